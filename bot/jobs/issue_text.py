@@ -11,7 +11,7 @@ from bot.lifecycle.evidence import matches, may_skip, quiet_since, wait_for
 from bot.lifecycle.machine import SKIPPED, wants_open_issue
 from bot.model.names import key_of, short_name
 from bot.model.results import RETRIED, Kind, Seed
-from bot.model.runs import Trust
+from bot.model.runs import Failure, Trust
 from bot.model.standing import Record, Standing, State
 from bot.model.verdicts import Incident, Role, Sighting
 from bot.reports.reproduce import reproduce
@@ -100,14 +100,7 @@ def evidence_of(history: History, tests: Sequence[Subject], setting: Setting) ->
         repeats=[one for one in history.repeats_of(lead.key) if one.trust == Trust.DEFAULT],
         shown=shown,
         seeded=bool(seeds),
-        command=reproduce(
-            failure.case,
-            failure.framework,
-            lead.path or failure.file,
-            seeds,
-            # A crash may name a method without its class, unless the source has confirmed the id.
-            died=failure.died and not (lead.line and key_of(failure.case) == key_of(lead.name)),
-        ),
+        command=reproduce_command(lead, failure, seeds),
         other_errors=_other_errors(sightings, shown),
         diagnosis=diagnose(history, verdict),
         rows=[(one, _seeds_of(history, one)) for one in reversed(sightings[-ROWS:])],
@@ -139,13 +132,16 @@ def _other_errors(sightings: Sequence[Sighting], shown: Sighting) -> list[tuple[
     return [(messages[signature], times) for signature, times in counts.most_common(3)]
 
 
+def reproduce_command(test: Subject, failure: Failure, seeds: Sequence[Seed]) -> str | None:
+    # A crash may name a method without its class, unless the source has confirmed the id.
+    is_confirmed = test.line and key_of(failure.case) == key_of(test.name)
+    file, died = test.path or failure.file, failure.died and not is_confirmed
+    return reproduce(failure.case, failure.framework, file, seeds, died=died)
+
+
 def _seeds_of(history: History, sighting: Sighting) -> tuple[Seed, ...]:
-    """The test's own, then its run's."""
-    origin = sighting.origin
-    runs = history.runs_of(origin.provider, origin.run, origin.attempt)
-    of_run = [seed for run in runs if run.origin.identity == origin.identity for seed in run.seeds]
-    named = {seed.name: seed for seed in reversed([*sighting.failure.seeds, *of_run])}
-    return tuple(reversed(named.values()))
+    run = history.index.records.get(sighting.origin.identity)
+    return run.run.seeds_of(sighting.failure) if run else sighting.failure.seeds
 
 
 def outlook_of(history: History, test: Subject, config: Config) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """What a history means for one test's standing. The server and `flakybot scan` share this."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Protocol, TypeVar
 
 from bot.config.repository import Config
 from bot.jobs.onboarding.holding import held_back
@@ -14,6 +15,7 @@ from bot.model.standing import Event, Record, Standing, State
 from bot.model.verdicts import Call, Sighting, Verdict
 from bot.triage.digesting import to_run
 from bot.triage.history import History
+from bot.triage.signatures import BLANK
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +24,19 @@ class Judgement:
     record: Record
     grounds: Sequence[Sighting]  # the failures that the events rest on
     latest: Failure | None  # tells the test's name and framework
+
+    def signatures_for(self, kind: str) -> tuple[str, ...]:
+        """The failures' signatures, if they belong on an issue of this kind."""
+        fits = (kind == "broken") == (Event.BROKE in self.events)
+        return signatures_of(self.grounds) if fits else ()
+
+
+class PastIssue(Protocol):
+    kind: str
+    signatures: tuple[str, ...]
+
+
+Past = TypeVar("Past", bound=PastIssue)
 
 
 def as_run(origin: Origin, report: Report) -> Run:
@@ -97,3 +112,17 @@ def passes_since(history: History, key: str, standing: Standing, record: Record)
     if not there and any(history.tally(key, jobs=record.jobs)):
         return 0  # those jobs may yet run; once the history has lost them, any job will do
     return sum(tally.passes for tally in there or tallies.values())
+
+
+def issue_to_reopen(latest_first: Iterable[Past], found: Judgement) -> Past | None:
+    """When a fixed test fails again: its earlier issue about the same error, if it has one.
+
+    A failure with no error text matches any issue, and so does an issue with no recorded error.
+    """
+    kind = "broken" if Event.BROKE in found.events else "flaky"
+    seen = set(signatures_of(found.grounds)) - {BLANK}
+    for issue in latest_first:
+        known = set(issue.signatures) - {BLANK}
+        if issue.kind == kind and (seen & known or not (seen and known)):
+            return issue
+    return None

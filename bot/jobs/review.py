@@ -10,7 +10,7 @@ from bot.jobs.context import Bot
 from bot.jobs.digest.counting import count_harm
 from bot.jobs.filing import file_issues
 from bot.jobs.incidents import report_incidents
-from bot.jobs.judging import Judgement, judge, passes_since, signatures_of
+from bot.jobs.judging import Judgement, issue_to_reopen, judge, passes_since
 from bot.jobs.pull_notes import note_pulls
 from bot.jobs.registry import DAY, HOUR, job
 from bot.jobs.skips.counting import notice
@@ -115,14 +115,14 @@ def _act_on(
         if event == Event.FLAKED_OFTEN and not _has_room_to_skip(session, repository):
             continue
         if test.state == State.FIXED and event in (Event.FLAKED, Event.BROKE):
-            _choose_issue(session, test, event, found)
+            earlier = issue_to_reopen(past_issues(session, test), found)
+            test.issue_id = earlier.id if earlier else None
         moved |= happen(session, test, event, now, **details)
     notice(session, test, found.grounds, now)
     if test.state not in OPEN or not test.issue_id:
         return
     issue = session.get_one(Issue, test.issue_id)
-    if (issue.kind == "broken") == (Event.BROKE in found.events):
-        issue.signatures = tuple(dict.fromkeys(issue.signatures + signatures_of(found.grounds)))
+    issue.signatures = tuple(dict.fromkeys(issue.signatures + found.signatures_for(issue.kind)))
     new_kinds = [kind for kind in test.record.kinds if kind not in before.kinds]
     # Where no error was kept, then or now, nothing shows that the way is new.
     failures = (one.failure for one in found.grounds if one.failure.message != RETRIED)
@@ -132,23 +132,6 @@ def _act_on(
         note(session, test, "failed-anew", now, kind=anew.kind, message=anew.message, **details)
     if test.record != before or test.state == State.BROKEN:
         touch(session, test)
-
-
-def _choose_issue(session: Session, test: Test, event: Event, found: Judgement) -> None:
-    """A known failure goes back to its issue. Any other gets a new one."""
-    kind = "flaky" if event == Event.FLAKED else "broken"
-    seen = set(signatures_of(found.grounds)) - {BLANK}
-    same = (
-        issue.id
-        for issue in past_issues(session, test)
-        # One that a person opened, or that `track` did, may never have recorded a failure.
-        if issue.kind == kind and _may_be_alike(seen, set(issue.signatures) - {BLANK})
-    )
-    test.issue_id = next(same, None)
-
-
-def _may_be_alike(signatures: set[str], others: set[str]) -> bool:
-    return bool(signatures & others) or not (signatures and others)
 
 
 def _has_room_to_skip(session: Session, repository: Repository) -> bool:

@@ -7,7 +7,12 @@ from datetime import datetime, timedelta
 from bot.config.repository import Config
 from bot.jobs import issue_text
 from bot.jobs.issue_text import Setting, Subject
-from bot.jobs.judging import as_waiting, judge, kind_of_issue, signatures_of
+from bot.jobs.judging import (
+    Judgement,
+    as_waiting,
+    issue_to_reopen,
+    judge,
+)
 from bot.lifecycle.filing import next_issues
 from bot.lifecycle.machine import step, wants_open_issue
 from bot.model.names import without_case
@@ -26,7 +31,7 @@ class Finding:
     body: str = ""
     open: bool = True
     keys: list[str] = field(default_factory=list)
-    signatures: set[str] = field(default_factory=set)
+    signatures: tuple[str, ...] = ()
     evidence: str = ""
 
 
@@ -45,12 +50,11 @@ class Scan:
     def add(self, run: Run) -> None:
         self.history.add(run)
         self.runs += 1
-        now, grounds = run.origin.finished_at, {}
-        for key in sorted(self.history.affected_by(run)):
-            grounds[key] = self._reconsider(key, now)
+        now = run.origin.finished_at
+        judged = {key: self._reconsider(key, now) for key in sorted(self.history.affected_by(run))}
         waiting = [
             as_waiting(self.history, key, self._tests[key].standing)
-            for key in grounds
+            for key in judged
             if key in self._tests
             and key not in self._issue_of
             and wants_open_issue(self._tests[key].standing)
@@ -66,12 +70,14 @@ class Scan:
             for one in group:
                 issue.keys.append(one.test)
                 self._issue_of[one.test] = issue
-        for key in grounds.keys() & self._issue_of.keys():
-            self._issue_of[key].signatures.update(grounds[key])
-            if self._issue_of[key].kind == "broken":
-                self._write(self._issue_of[key])  # it cannot be described once it is mended
+        for key in judged.keys() & self._issue_of.keys():
+            issue = self._issue_of[key]
+            signatures = issue.signatures + judged[key].signatures_for(issue.kind)
+            issue.signatures = tuple(dict.fromkeys(signatures))
+            if issue.kind == "broken":
+                self._write(issue)  # it cannot be described once it is mended
 
-    def _reconsider(self, key: str, now: datetime) -> tuple[str, ...]:
+    def _reconsider(self, key: str, now: datetime) -> Judgement:
         test = self._tests.get(key) or Subject(
             key=key, name=key, standing=Standing(), record=Record()
         )
@@ -80,26 +86,19 @@ class Scan:
             self.history, key, test.standing, test.record, self.config, now, lambda *_: True
         )
         if found.latest is None or (key not in self._tests and found.events == [Event.CLEARED]):
-            return ()
-        signatures, standing = signatures_of(found.grounds), test.standing
+            return found
+        standing = test.standing
         for event in found.events:
             before, standing = standing, step(standing, event, now)
             if before.state == State.FIXED != standing.state:
-                self._return_to_issue(key, kind_of_issue(standing), signatures)
+                self._issue_of.pop(key, None)
+                past = (issue for _, issue in reversed(self._issues) if key in issue.keys)
+                if earlier := issue_to_reopen(past, found):
+                    self._issue_of[key] = earlier
         name = without_case(found.latest.case)
         test = replace(test, name=name, framework=found.latest.framework)
         self._tests[key] = replace(test, standing=standing, record=found.record)
-        return signatures
-
-    def _return_to_issue(self, key: str, kind: str, signatures: tuple[str, ...]) -> None:
-        self._issue_of.pop(key, None)
-        for _, issue in self._issues:
-            if (
-                key in issue.keys
-                and issue.kind == kind
-                and issue.signatures.intersection(signatures)
-            ):
-                self._issue_of[key] = issue
+        return found
 
     def _write(self, issue: Finding) -> None:
         tests = [self._tests[key] for key in issue.keys]

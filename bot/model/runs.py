@@ -83,6 +83,13 @@ class Run:
     trouble: str = ""
     trouble_kind: Kind | None = None
 
+    def seeds_of(self, failure: Failure) -> tuple[Seed, ...]:
+        """The test's own seeds, then those of the whole run that have other names."""
+        named: dict[str, Seed] = {}
+        for seed in (*failure.seeds, *self.seeds):
+            named.setdefault(seed.name, seed)
+        return tuple(named.values())
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Repeats:

@@ -2,22 +2,16 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from sqlmodel import Session, col, func, select
 
-from bot.model.runs import Failure, Run
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import FailureRow, Reading, RunRow
-from bot.store.tables.tests import Alias, Change, Issue, Test
+from bot.store.tables.tests import Change, Issue, Test
 from bot.store.tables.trials import Trial
-
-
-@dataclass(frozen=True, slots=True)
-class Failed:
-    failure: Failure
-    run: Run  # without its tests and failures
+from bot.store.tests import keys_of
+from bot.store.trials import Failed
 
 
 def public_named(session: Session, full_name: str) -> list[Repository]:
@@ -57,10 +51,6 @@ def latest_problems(session: Session, repository_id: int) -> list[str]:
     return reading.problems if reading else []
 
 
-def keys_of(session: Session, test: Test) -> list[str]:
-    return [test.key, *session.exec(select(Alias.key).filter_by(test_id=test.id))]
-
-
 def latest_failures(session: Session, test: Test, limit: int, offset: int = 0) -> list[Failed]:
     """In the order of their arrival, the last first, which is the order that the index has."""
     ids: list[int] = []
@@ -68,7 +58,11 @@ def latest_failures(session: Session, test: Test, limit: int, offset: int = 0) -
         under = select(FailureRow.id).filter_by(repository_id=test.repository_id, test=key)
         ids += session.exec(under.order_by(col(FailureRow.id).desc()).limit(offset + limit))
     wanted = col(FailureRow.id).in_(sorted(ids, reverse=True)[offset : offset + limit])
-    query = select(col(FailureRow.facts), col(RunRow.facts)).join(RunRow).where(wanted)
+    query = (
+        select(col(FailureRow.facts), col(RunRow.facts), col(RunRow.order_id))
+        .join(RunRow)
+        .where(wanted)
+    )
     return [Failed(*row) for row in session.exec(query.order_by(col(FailureRow.id).desc()))]
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import insert
 from sqlmodel import Session, col, select
 
 from bot.model.runs import Origin, Repeats, Run, Trust
-from bot.store.shared import share, shared
+from bot.store.shared import share
 from bot.store.tables.repositories import MergedPull, Repository
 from bot.store.tables.runs import FailureRow, Reading, RepeatsRow, RunRow
 
@@ -63,12 +63,6 @@ def add_run(
     if failures:
         session.connection().execute(insert(FailureRow), failures)
     return True
-
-
-def recorded_order(session: Session, repository_id: int, origin: Origin) -> list[str]:
-    """The test ids of a failing run, in the order that they ran."""
-    row = find_run(session, repository_id, origin)
-    return list(shared(session, row.order_id)) if row and row.order_id else []
 
 
 def add_repeats(session: Session, repository: Repository, repeats: Repeats) -> None:

@@ -10,9 +10,10 @@ from itertools import chain, islice, zip_longest
 from sqlmodel import Session, col, select
 
 from bot.model.runs import Origin, Run
-from bot.store.browsing import Failed, keys_of
 from bot.store.tables.runs import FailureRow, RunRow, SharedValue
 from bot.store.tables.tests import Test
+from bot.store.tests import keys_of
+from bot.store.trials import Failed
 from bot.triage.records import Record
 
 MOST_JOBS = 8

@@ -108,3 +108,7 @@ def add_alias(session: Session, repository: Repository, test: Test, key: str) ->
     if find_test(session, repository.id, key) is None:
         session.add(Alias(repository_id=repository.id, key=key, test_id=test.id))
         repository.renames += 1
+
+
+def keys_of(session: Session, test: Test) -> list[str]:
+    return [test.key, *session.exec(select(Alias.key).filter_by(test_id=test.id))]

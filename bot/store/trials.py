@@ -7,11 +7,13 @@ from datetime import UTC, datetime
 from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, func, select
 
+from bot.model.results import Seed
 from bot.model.runs import Failure, Origin, Run, Trust
 from bot.store.shared import shared
 from bot.store.tables.runs import FailureRow, RunRow
-from bot.store.tables.tests import Alias, Test
+from bot.store.tables.tests import Test
 from bot.store.tables.trials import Trial
+from bot.store.tests import keys_of
 
 UNASKED = ("probe", "suspect")  # the purposes that share `probes.minutes_per_day`
 MOST_FAILURES = 200
@@ -23,8 +25,12 @@ class Failed:
     """A stored failure, and the run that it was in."""
 
     failure: Failure
-    run: Run
+    run: Run  # without its tests and failures
     order_id: int | None
+
+    @property
+    def seeds(self) -> tuple[Seed, ...]:
+        return self.run.seeds_of(self.failure)
 
 
 def find_trial(session: Session, repository_id: int, key: str) -> Trial | None:
@@ -68,7 +74,7 @@ def minutes_today(
 
 def stored_failures(session: Session, test: Test) -> list[Failed]:
     """The latest first, under any of the test's keys."""
-    keys = [test.key, *session.exec(select(Alias.key).filter_by(test_id=test.id))]
+    keys = keys_of(session, test)
     query = (
         select(col(FailureRow.facts), col(RunRow.facts), col(RunRow.order_id))
         .join(RunRow)

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from bot.config.triage import Triage
-from bot.model.runs import Origin, Repeats, Run, Trust
+from bot.model.runs import Repeats, Run, Trust
 from bot.model.verdicts import Incident, Role, Sighting, Verdict
 from bot.triage.companions import failing_with
 from bot.triage.episodes import Reading
 from bot.triage.evidence import UNEXPLAINED
 from bot.triage.incidents import incidents_in, may_change
-from bot.triage.index import Index, place_of
+from bot.triage.index import Index
 from bot.triage.judging import count_passes, verdict_of
 from bot.triage.reach import affected_tests
 from bot.triage.records import Record, began
@@ -128,12 +128,6 @@ class History:
 
     def runs_of(self, provider: str, run: str, attempt: int) -> list[Run]:
         return [record.run for record in self.index.attempt[provider, run, attempt]]
-
-    def last_ran(self, test: str) -> Origin | None:
-        """The newest trusted run in which the test passed or failed."""
-        suites = self.index.suites_with(test)
-        newest = [records[-1] for suite, records in suites if suite.trust is not Trust.FORK]
-        return max(newest, key=place_of).origin if newest else None
 
     def repeats_of(self, test: str) -> list[Repeats]:
         batches = self._repeats.get(test, {}).values()

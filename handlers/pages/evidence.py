@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from bot.model.results import Seed
+from bot.jobs.describe import subject_of
+from bot.jobs.issue_text import reproduce_command
 from bot.model.runs import Origin, Trust
-from bot.reports.reproduce import reproduce
-from bot.store.browsing import Failed
 from bot.store.strips import Cell
 from bot.store.tables.tests import Change, Test
 from bot.store.tables.trials import Trial
+from bot.store.trials import Failed
 from handlers.pages.rendering import sentence, web_address
 
 Json = dict[str, Any]
@@ -36,7 +36,7 @@ def of_run(origin: Origin) -> Json:
 
 
 def of_failure(test: Test, failed: Failed) -> Json:
-    failure, seeds = failed.failure, _seeds(failed)
+    failure, seeds = failed.failure, failed.seeds
     return of_run(failed.run.origin) | {
         "case": failure.case,
         "kind": failure.kind,
@@ -45,7 +45,7 @@ def of_failure(test: Test, failed: Failed) -> Json:
         "excerpt": failure.excerpt,
         "recovered": failure.recovered,
         "seeds": [asdict(seed) for seed in seeds],
-        "reproduce": reproduce(failure.case, failure.framework, test.path or failure.file, seeds),
+        "reproduce": reproduce_command(subject_of(test), failure, seeds),
     }
 
 
@@ -60,7 +60,7 @@ def causes_of(test: Test, failures: Sequence[Failed]) -> list[Json]:
 
 def _cause(test: Test, group: Sequence[Failed]) -> Json:
     origins = [failed.run.origin for failed in group]
-    seeds = list(dict.fromkeys(filter(None, map(_seeds, group))))[:MOST_SEEDS]
+    seeds = list(dict.fromkeys(filter(None, (one.seeds for one in group))))[:MOST_SEEDS]
     return {
         "flake": group[0].failure.signature in test.record.signatures,
         "failures": len({origin.identity for origin in origins}),
@@ -73,15 +73,7 @@ def _cause(test: Test, group: Sequence[Failed]) -> Json:
 
 def _how_telling(failed: Failed) -> tuple[bool, ...]:
     trusted = failed.run.origin.trust != Trust.FORK
-    return trusted, bool(_seeds(failed)), bool(failed.failure.excerpt)
-
-
-def _seeds(failed: Failed) -> tuple[Seed, ...]:
-    """The test's own, then its run's."""
-    named: dict[str, Seed] = {}
-    for seed in (*failed.failure.seeds, *failed.run.seeds):
-        named.setdefault(seed.name, seed)
-    return tuple(named.values())
+    return trusted, bool(failed.seeds), bool(failed.failure.excerpt)
 
 
 def of_strips(strips: Mapping[str, Sequence[Cell]]) -> list[Json]:

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -63,3 +64,17 @@ def test_a_bad_line_is_named(cli, tmp_path, fields, message):
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
     assert len(done.stderr.splitlines()) == 1
+
+
+def test_a_breakage_that_comes_back_with_no_error_text_reopens_its_issue(cli, tmp_path):
+    red, green = [({"test_pad": "KeyError: 'pad'"}, {})] * 3, [((), {})] * 3
+    listed = history(tmp_path, *green, *red, *green, *red)
+    for number in (3, 4, 5, 9, 10, 11):
+        report = tmp_path / f"{number}.xml"
+        report.write_text(re.sub("(?s)<failure.*</failure>", "<failure/>", report.read_text()))
+
+    found = json.loads(cli("scan", listed, "--json").stdout)
+
+    assert [(one["title"], one["open"]) for one in found["issues"]] == [
+        ("Broken test: test_pad", True)
+    ]

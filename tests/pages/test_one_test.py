@@ -4,7 +4,7 @@ import pytest
 
 from bot.jobs.record import record
 from bot.jobs.steps import note
-from bot.model.results import Kind, Outcome, Report, Result
+from bot.model.results import Ending, Kind, Outcome, Report, Result
 from bot.model.runs import Origin
 from bot.model.standing import Event
 from bot.store import strips
@@ -20,13 +20,13 @@ FAIL = Result(NAME, Outcome.FAILED, ERROR, kind=Kind.ASSERTION)
 OTHER = Result(f"{FILE}::test_countsketch_too", Outcome.PASSED)
 
 
-def upload(repo, run, *results, dots=0, **origin):
+def upload(repo, run, *results, dots=0, report=None, **origin):
     repo.world.skip(minutes=1)
     usual = {"provider": "upload", "job": "linux", "commit": repo.head}
     where = Origin(run=str(run), finished_at=repo.world.now, **usual | origin)
     with repo.bot.db.change(repo.id) as (session, repository):
         ensure_test(session, repo.id, NAME)
-    report = Report("junit", list(results), unnamed_passes=dots)
+    report = report or Report("junit", list(results), unnamed_passes=dots)
     record(repo.bot, repository, ("upload", where.run, 1), [(where, report)])
 
 
@@ -169,3 +169,18 @@ def test_what_ci_reports_is_only_ever_text(world, repo):
         assert policy["Content-Security-Policy"].startswith("default-src 'none'")
         assert "unsafe" not in policy["Content-Security-Policy"]
     assert json_of(repo, path)["name"].endswith(markup)
+
+
+def test_the_page_and_the_issue_give_one_command_for_a_crash(repo):
+    crash = Result(f"{FILE}::test_method", Outcome.FAILED, "Segmentation fault", kind=Kind.CRASH)
+    crash.framework = "pytest"
+    died = Report("pytest", [crash], ending=Ending.CRASH, died_in=crash.test)
+    passed = Report("pytest", [Result(crash.test, Outcome.PASSED)])
+    for attempt, report in enumerate((died, passed), 1):
+        upload(repo, 1, report=report, attempt=attempt)
+    repo.settle()
+
+    [cause] = json_of(repo, path_of(repo, "test_method"))["causes"]
+
+    assert cause["example"]["reproduce"] == f"python -m pytest {FILE} -k test_method"
+    assert cause["example"]["reproduce"] in repo.issue_for("test_method").body

@@ -9,7 +9,8 @@ from bot.jobs.record import record
 from bot.model.results import Kind, Outcome, Report, Result, Seed
 from bot.model.runs import Origin
 from bot.store.histories import Histories
-from bot.store.runs import recorded_order
+from bot.store.runs import find_run
+from bot.store.shared import shared
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import FailureRow, RunRow, SharedValue
 
@@ -46,7 +47,7 @@ def test_a_run_comes_back_as_it_went_in(repo, repository):
     with repo.bot.history(repository) as history:
         assert history.runs_of("upload", "1", 1) == [as_run(origin, red)]
     with repo.bot.db.read() as session:
-        order = recorded_order(session, repository.id, origin)
+        order = shared(session, find_run(session, repository.id, origin).order_id)
     assert order == [result.test for result in red.results]
 
 

@@ -255,7 +255,6 @@ def test_tally_counts_only_passes_and_flakes(ci):
     assert tally(key(5)) == {"linux": Tally(4, 1), "mac": Tally(2, 0)}
     assert tally(key(5), jobs=["linux"], trusted_only=True) == {"linux": Tally(3, 1)}
     assert tally(key(5), since=last.origin.started_at) == {"linux": Tally(1), "mac": Tally(1)}
-    assert ci.history.last_ran(key(5)) == last.origin
     assert ci.history.runs_of("upload", last.origin.run, 1) == [last]
 
 
