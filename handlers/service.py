@@ -94,7 +94,7 @@ def announce(settings: Settings, listener: socket.socket, token: str | None) -> 
 
 
 def work(settings: Settings, timing: Timing, supervised: bool) -> NoReturn:
-    from bot.jobs.registry import perform
+    from bot.jobs.dispatch import perform
     from bot.queue.worker import Worker
     from handlers.timers import start_timers
 

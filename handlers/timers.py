@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from bot.jobs.context import Bot
-from bot.jobs.registry import task
-from bot.jobs.ticks import tasks_due
+from bot.jobs.dispatch import task
+from bot.jobs.timers import tasks_due
 from bot.logs import cause
 
 PROXY_SECONDS = 30

@@ -9,12 +9,12 @@ from aiohttp import BodyPartReader, web
 from aiohttp.http_exceptions import HttpProcessingError
 from sqlalchemy.exc import SQLAlchemyError
 
-from bot.ci.upload_fields import MAX_BYTES, MAX_FILES, ROUTE, read_claim
+from bot.ci.upload.fields import MAX_BYTES, MAX_FILES, ROUTE, read_claim
 from bot.errors import BadInput, RetryLater
 from bot.github.oidc import Issuer, issuer_of
 from bot.jobs.context import Bot
-from bot.jobs.senders import NotAllowed, Unknown, identify
-from bot.jobs.upload import Receipt, Unreadable, accept
+from bot.jobs.intake.upload_senders import NotAllowed, Unknown, identify
+from bot.jobs.intake.uploads import Receipt, Unreadable, accept
 from bot.logs import cause
 
 MAX_FIELDS = 200

@@ -12,7 +12,7 @@ from gidgethub.sansio import Event
 
 from bot.errors import BadInput
 from bot.jobs.context import Bot
-from bot.jobs.registry import jobs
+from bot.jobs.dispatch import jobs
 from bot.logs import about, cause
 from bot.queue.tasks import Queue, Task
 from handlers.events import tasks_for

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from bot import grammar
 from bot.config.repository import Config
 from bot.grammar import USAGE, Command, Mistake, Verb, read_comment
-from bot.jobs.commands import labelling, obeying, rerunning
-from bot.jobs.trials import running, suspects
+from bot.jobs.commands import answer, label, rerun
+from bot.jobs.trials import progress, suspects
 from handlers.events.issue_comment import STARTS_WITH_A_MENTION
 
 PAGE = (Path(__file__).parents[1] / "docs/commands.md").read_text()
@@ -198,13 +198,13 @@ def test_the_page_states_the_limits_and_settings_that_hold():
     assert stated == [
         grammar.MOST_COMMANDS,
         grammar.LONGEST_LINE,
-        labelling.MOST_LABELS,
-        rerunning.MOST_AT_ONCE,
-        obeying.FOR_A_WRITER,
-        obeying.FOR_A_STRANGER,
-        obeying.FOR_ALL_STRANGERS,
+        label.MOST_LABELS,
+        rerun.MOST_AT_ONCE,
+        answer.FOR_A_WRITER,
+        answer.FOR_A_STRANGER,
+        answer.FOR_ALL_STRANGERS,
     ]
-    assert f"{running.GRACE.seconds // 3600} hours" in PAGE
+    assert f"{progress.GRACE.seconds // 3600} hours" in PAGE
     assert f"{suspects.SHARE:.0%}" in PAGE
     for section, key, default in re.findall(r"`(rerun|probes)\.(\w+)`(?: \(([\d,]+)\))?", PAGE):
         value = getattr(getattr(Config(), section), key)

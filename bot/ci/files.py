@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from bot.ci.upload_fields import read_claim
+from bot.ci.upload.fields import read_claim
 from bot.config.seeds import SeedPattern
 from bot.errors import BadInput
 from bot.model.results import Report

@@ -15,7 +15,7 @@ from bot.github.app import GitHubApp
 from bot.github.errors import NotFound, RateLimited
 from bot.github.repo import Repo
 from bot.github.values import RepoInfo
-from bot.jobs.registry import DryRun, task
+from bot.jobs.dispatch import DryRun, task
 from bot.queue.tasks import Queue
 from bot.settings import Settings
 from bot.store.database import Database

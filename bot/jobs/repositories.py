@@ -14,8 +14,8 @@ from bot.github.errors import NotFound, TooLarge, Uninstalled
 from bot.github.repo import Repo
 from bot.github.values import RepoInfo
 from bot.jobs.context import Bot
-from bot.jobs.onboarding.surveying import follow_setup
-from bot.jobs.registry import DAY, job
+from bot.jobs.dispatch import DAY, job
+from bot.jobs.survey.status_section import follow_setup
 from bot.queue.tasks import Lane
 from bot.store.onboarding import want_backfill
 from bot.store.posts import find_post, want_issue

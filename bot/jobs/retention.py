@@ -5,7 +5,7 @@ from datetime import timedelta
 from sqlmodel import select
 
 from bot.jobs.context import Bot
-from bot.jobs.registry import DAY, job, task
+from bot.jobs.dispatch import DAY, job, task
 from bot.lifecycle.machine import OPEN
 from bot.queue.tasks import Lane
 from bot.store.retention import evidence_of, prune

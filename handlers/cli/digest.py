@@ -9,7 +9,7 @@ import typer
 from sqlalchemy.exc import DatabaseError
 from sqlmodel import Session, col, func, select
 
-from bot.ci.upload_fields import check_repository
+from bot.ci.upload.fields import check_repository
 from bot.errors import BadInput
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import digest_text, place_of

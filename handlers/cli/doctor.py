@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
+from bot.doctor.checklist import SERVER, Examination
+from bot.doctor.checks import Check, Status, problem
 from bot.errors import BadInput
 from bot.github.repo_api import repo_path
-from bot.jobs.doctor.checks import Check, Status, problem
-from bot.jobs.doctor.examining import SERVER, Examination
 from bot.logs import hide_secrets, scrub
 from bot.settings import load_settings
 from bot.templates.words import count

@@ -6,9 +6,9 @@ import typer
 from bot.config.reading import PATHS, local_config
 from bot.config.schema import schema_text
 from bot.errors import BadInput
-from bot.onboarding import files
-from bot.onboarding.projects import Project, recognise
-from bot.onboarding.source import EXAMPLE, check_source, is_pinned, own_source
+from bot.init import files
+from bot.init.projects import Project, recognise
+from bot.init.source import EXAMPLE, check_source, is_pinned, own_source
 
 JENKINSFILE = ".github/flakybot.Jenkinsfile"
 

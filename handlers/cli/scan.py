@@ -9,8 +9,8 @@ import typer
 from bot.ci.files import runs_in
 from bot.config.reading import local_config
 from bot.errors import BadInput
-from bot.jobs.judging import as_run
-from bot.jobs.scan import Scan
+from bot.lifecycle.decide import as_run
+from bot.scan.replay import Scan
 from bot.templates.words import count
 
 _REPOSITORY = re.compile(r"\w[\w-]*/(?!\.+$)[\w.-]+", re.ASCII)

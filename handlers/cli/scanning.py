@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from bot.errors import BadInput
-from bot.jobs.onboarding.findings import Findings, Found, age
-from bot.jobs.onboarding.gaps import words_for
-from bot.jobs.onboarding.past_runs import DAYS, RUNS
-from bot.jobs.onboarding.preview import Preview, open_project
-from bot.jobs.scan import Scan
+from bot.jobs.survey.findings import Findings, Found, age
+from bot.jobs.survey.gaps import words_for
+from bot.jobs.survey.past_runs import DAYS, RUNS
 from bot.model.onboarding import OldSkip
 from bot.model.verdicts import Call
+from bot.scan.replay import Scan
+from bot.scan.repository import Preview, open_project
 from bot.settings import Settings
 from bot.templates.words import count, day
 

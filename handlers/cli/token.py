@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bot.ci.upload_fields import check_repository
+from bot.ci.upload.fields import check_repository
 from bot.errors import BadInput
 from bot.settings import load_settings
 from bot.store.database import Database

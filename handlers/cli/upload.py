@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 import typer
 from typer import Option
 
-from bot.ci import upload_client
-from bot.ci.upload_environment import from_checkout, from_environment
-from bot.ci.upload_fields import REQUIRED, ROUTE, read_claim
+from bot.ci.upload import client
+from bot.ci.upload.environment import from_checkout, from_environment
+from bot.ci.upload.fields import REQUIRED, ROUTE, read_claim
 from bot.errors import BadInput, RetryLater
 
 
@@ -56,10 +56,8 @@ def command(
     parts = _parts(files)
     try:
         token = _stored_token(claim.fork)
-        answer = upload_client.retrying(
-            lambda: upload_client.send(
-                url, token or upload_client.oidc_token(os.environ, url), form, parts
-            ),
+        answer = client.retrying(
+            lambda: client.send(url, token or client.oidc_token(os.environ, url), form, parts),
             retries,
             time.sleep,
         )
@@ -100,9 +98,9 @@ def _filled(flags: dict[str, str]) -> dict[str, str]:
     return fields
 
 
-def _parts(patterns: list[str]) -> list[upload_client.Part]:
-    files, unmatched = upload_client.expand(patterns)
-    parts, problems = upload_client.pack(files)
+def _parts(patterns: list[str]) -> list[client.Part]:
+    files, unmatched = client.expand(patterns)
+    parts, problems = client.pack(files)
     problems += [f"no file matches {pattern}" for pattern in unmatched]
     if not parts:
         raise BadInput("; ".join(problems[:3]))

@@ -1,6 +1,6 @@
 from gidgethub.sansio import Event
 
-from bot.jobs.registry import task
+from bot.jobs.dispatch import task
 from bot.queue.tasks import Task
 from handlers.events.routing import router
 

@@ -3,7 +3,7 @@ from typing import Any
 from gidgethub.routing import Router
 from gidgethub.sansio import Event
 
-from bot.jobs.registry import task
+from bot.jobs.dispatch import task
 from bot.queue.tasks import Task
 
 router = Router()

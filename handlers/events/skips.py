@@ -1,6 +1,6 @@
 from gidgethub.sansio import Event
 
-from bot.jobs.skips.fixes import CLAIM
+from bot.jobs.skips.fix_checks import CLAIM
 from bot.queue.tasks import Task
 from handlers.events.routing import router, task_for
 

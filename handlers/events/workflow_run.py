@@ -1,6 +1,6 @@
 from gidgethub.sansio import Event
 
-from bot.jobs.onboarding.past_runs import RAN_NOTHING
+from bot.jobs.survey.past_runs import RAN_NOTHING
 from bot.queue.tasks import Task
 from handlers.events.routing import router, task_for
 

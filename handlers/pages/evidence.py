@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from bot.jobs.describe import subject_of
-from bot.jobs.issue_text import reproduce_command
+from bot.jobs.issues.text import reproduce_command
+from bot.jobs.issues.updates import subject_of
 from bot.model.runs import Origin, Trust
 from bot.store.strips import Cell
 from bot.store.tables.tests import Change, Test

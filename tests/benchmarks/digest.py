@@ -20,7 +20,7 @@ from datetime import timedelta
 import requests
 from sqlmodel import col, func, select
 
-from bot.jobs.digest.status import status_content
+from bot.jobs.digest.status_issue import status_content
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import digest_text, place_of
 from bot.model.results import Kind

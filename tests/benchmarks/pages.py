@@ -13,7 +13,7 @@ from datetime import timedelta
 
 import requests
 
-from bot.jobs.steps import happen
+from bot.jobs.timeline import happen
 from bot.model.results import Kind
 from bot.model.runs import Failure, Origin, Run
 from bot.model.standing import Event

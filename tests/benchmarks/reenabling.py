@@ -18,7 +18,7 @@ from pathlib import Path
 from statistics import median, quantiles
 
 from bot.config.repository import Config
-from bot.jobs.skips.probing import KEPT_BACK
+from bot.jobs.skips.probes import KEPT_BACK
 from bot.lifecycle import streaks
 from bot.lifecycle.rota import Turn, share_out
 from bot.triage.statistics import lower_bound

@@ -16,12 +16,12 @@ from functools import partial
 from pathlib import Path
 
 from bot.config.repository import Config
-from bot.jobs.judging import as_run
-from bot.jobs.record import record
-from bot.jobs.scan import Scan
+from bot.jobs.intake.results import record
+from bot.lifecycle.decide import as_run
 from bot.model.results import Kind, Outcome, Report, Result
 from bot.model.runs import Origin
 from bot.reports.reading import read_report
+from bot.scan.replay import Scan
 from bot.store.database import Database
 from bot.store.runs import add_run
 from bot.store.tables.repositories import Repository

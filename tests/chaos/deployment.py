@@ -5,8 +5,8 @@ import time
 
 from sqlalchemy.exc import DBAPIError
 
-from bot.jobs.registry import task
-from bot.jobs.ticks import tasks_due
+from bot.jobs.dispatch import task
+from bot.jobs.timers import tasks_due
 from bot.queue.backlog import read_backlog
 from bot.queue.durable import RETRY, DurableQueue
 from bot.queue.rows import DELAYED, workflows

@@ -2,7 +2,7 @@
 
 import importlib
 
-from bot.jobs.registry import jobs
+from bot.jobs.dispatch import jobs
 
 jobs()
 for name in (

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.ci import jenkins_server
+from bot.ci.jenkins import server
 from tests.jenkins import Jenkins
 
 
@@ -12,5 +12,5 @@ def jenkins():
 
 @pytest.fixture
 def client(jenkins):
-    with jenkins_server.Jenkins(jenkins.url, jenkins.credentials) as client:
+    with server.Jenkins(jenkins.url, jenkins.credentials) as client:
         yield client

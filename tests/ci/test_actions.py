@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bot.ci.actions import collect
+from bot.ci.actions.attempts import collect
 from bot.errors import RetryLater
 from bot.model.results import Ending, Kind, Seed
 from tests.ci.workflow_runs import PASSED, collected, console, junit, outcomes

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.ci.actions_log import Checkout, Upload, read_facts
+from bot.ci.actions.log import Checkout, Upload, read_facts
 from bot.model.runs import Trust
 from tests.ci.workflow_runs import PASSED, collected
 from tests.standin import Job

@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bot.ci import jenkins_server
-from bot.ci.jenkins import collect
-from bot.ci.jenkins_builds import read_build
-from bot.ci.jenkins_server import Refused
+from bot.ci.jenkins import server
+from bot.ci.jenkins.builds import read_build
+from bot.ci.jenkins.results import collect
+from bot.ci.jenkins.server import Refused
 from bot.errors import RetryLater
 from bot.model.results import Outcome, Seed
 from tests.jenkins import Jenkins, Stage
@@ -200,7 +200,7 @@ def test_a_restarting_jenkins_is_asked_again(jenkins, main, read):
 
 def test_a_wrong_token_names_the_setting(jenkins, main):
     with (
-        jenkins_server.Jenkins(jenkins.url, "flakybot:old") as client,
+        server.Jenkins(jenkins.url, "flakybot:old") as client,
         pytest.raises(Refused, match="FLAKYBOT_JENKINS"),
     ):
         read_build(client, client.place(main.ran(HEAD).url))

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.ci.jenkins_addresses import Place, below, classic_place, server_of
+from bot.ci.jenkins.addresses import Place, below, classic_place, server_of
 
 SERVER = "https://ci.example.org/jenkins"
 

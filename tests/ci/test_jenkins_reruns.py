@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.ci.jenkins_reruns import (
+from bot.ci.jenkins.reruns import (
     fetch_answers,
     find_build,
     job_parameters,
@@ -13,7 +13,7 @@ from bot.ci.jenkins_reruns import (
     start,
     was_started,
 )
-from bot.ci.jenkins_server import Refused
+from bot.ci.jenkins.server import Refused
 from bot.model.trials import Answer, Request, combine, workflow_inputs
 from bot.shipped import shipped
 from tests.jenkins import Stage

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from bot.ci.upload_environment import from_environment
-from bot.ci.upload_fields import read_claim
+from bot.ci.upload.environment import from_environment
+from bot.ci.upload.fields import read_claim
 
 SHA, HEAD = "a" * 40, "b" * 40
 

@@ -1,6 +1,6 @@
 """Small reports for jobs of the stand-in, and a short way to collect them."""
 
-from bot.ci.actions import collect
+from bot.ci.actions.attempts import collect
 from tests.github.clients import client_of
 
 INSIDE = {"passed": "", "failed": '<failure message="assert 1 == 2"/>', "skipped": "<skipped/>"}

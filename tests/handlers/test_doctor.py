@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bot.jobs.doctor.examining import Examination
+from bot.doctor.checklist import Examination
 from bot.queue.storage import connect, heartbeats, migrate_queue, set_aside
 from bot.settings import Settings
 from bot.shipped import shipped

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from bot.jobs.onboarding.preview import RESERVE
+from bot.scan.repository import RESERVE
 from tests.scenarios.onboarding import skip, with_skips
 from tests.scenarios.story import job, junit
 

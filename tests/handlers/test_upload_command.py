@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from bot.ci import upload_client
+from bot.ci.upload import client
 from bot.errors import RetryLater
 from bot.model.runs import Trust
 from tests.jenkins.samples import junit
@@ -98,7 +98,7 @@ def test_retries_wait_longer_each_time_or_as_the_server_asks():
             raise faults.pop(0)
         return {"status": "stored"}
 
-    assert upload_client.retrying(attempt, 3, pauses.append) == {"status": "stored"}
+    assert client.retrying(attempt, 3, pauses.append) == {"status": "stored"}
     assert pauses == [1, 2, 20]
 
 

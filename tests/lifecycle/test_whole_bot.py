@@ -15,7 +15,7 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from bot.jobs.registry import task
+from bot.jobs.dispatch import task
 from bot.settings import Settings
 from bot.store.database import Database
 from tests.scenarios.skipping import EAGER, TEST, bot_pulls, source, with_decorator

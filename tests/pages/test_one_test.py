@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from bot.jobs.record import record
-from bot.jobs.steps import note
+from bot.jobs.intake.results import record
+from bot.jobs.timeline import note
 from bot.model.results import Ending, Kind, Outcome, Report, Result
 from bot.model.runs import Origin
 from bot.model.standing import Event

@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from bot.jobs.context import Bot
-from bot.jobs.registry import jobs
+from bot.jobs.dispatch import jobs
 from bot.queue.attempts import Attempt
 from bot.queue.durable import DurableQueue
 from bot.queue.rows import IN_FLIGHT, inputs, workflows

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import cmarkgfm
 import lxml.html
 
-from bot.jobs.registry import task
+from bot.jobs.dispatch import task
 from bot.store.health import harm_by_test, last_days, trend
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test

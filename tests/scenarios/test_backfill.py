@@ -1,7 +1,7 @@
 import pytest
 
-from bot.jobs.onboarding.backfill import RESERVE
-from bot.jobs.registry import perform, task
+from bot.jobs.dispatch import perform, task
+from bot.jobs.survey.backfill import RESERVE
 from tests.scenarios.onboarding import Veteran, skip, with_skips
 from tests.scenarios.story import FILE, job
 from tests.scenarios.world import World

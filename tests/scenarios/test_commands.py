@@ -4,7 +4,7 @@ import pytest
 
 from bot.errors import RetryLater
 from bot.grammar import read_comment
-from bot.jobs.commands import obeying
+from bot.jobs.commands import answer
 from tests.jenkins import Jenkins, Stage
 from tests.jenkins.samples import console
 from tests.recorded import origins
@@ -71,7 +71,7 @@ def test_write_access_is_asked_of_github(repo, talk, role, state):
 
 
 def test_strangers_cannot_make_the_bot_talk_for_ever(repo, talk, monkeypatch):
-    monkeypatch.setattr(obeying, "FOR_ALL_STRANGERS", obeying.FOR_A_STRANGER + 1)
+    monkeypatch.setattr(answer, "FOR_ALL_STRANGERS", answer.FOR_A_STRANGER + 1)
     replies = [repo.say(talk, "@flakybot help", by="visitor") for _ in range(6)]
     assert ["last reply" in reply.body for reply in replies[:5]] == [False] * 4 + [True]
     assert replies[5] is None
@@ -231,7 +231,7 @@ def test_a_command_that_is_cut_short_still_tells_what_it_did(repo, monkeypatch):
             raise deaths.pop()
         return ()
 
-    monkeypatch.setattr(obeying, "_at_the_limit", die_once)
+    monkeypatch.setattr(answer, "_at_the_limit", die_once)
 
     reply = repo.say(issue, "@flakybot ignore")
 

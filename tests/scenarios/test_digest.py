@@ -11,7 +11,7 @@ from pydantic import SecretStr
 from bot.github.errors import GitHubError
 from bot.jobs.context import Bot
 from bot.jobs.digest.slack import webhook_of
-from bot.jobs.registry import perform, task
+from bot.jobs.dispatch import perform, task
 from bot.settings import Settings
 from tests.scenarios.digests import (
     at,

@@ -2,8 +2,8 @@
 
 from datetime import timedelta
 
-from bot.jobs.recovery import MOST_TRIES
-from bot.jobs.registry import task
+from bot.jobs.dispatch import task
+from bot.jobs.intake.recovery import MOST_TRIES
 from tests.scenarios.story import Story, job
 
 

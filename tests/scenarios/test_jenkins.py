@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.ci import jenkins_server
-from bot.ci.jenkins_reruns import rebuild
+from bot.ci.jenkins import server
+from bot.ci.jenkins.reruns import rebuild
 from bot.model.runs import Trust
 from tests.jenkins import Jenkins, Stage
 from tests.jenkins.samples import console
@@ -40,7 +40,7 @@ def test_a_failure_that_passes_on_a_rebuild_gets_an_issue(repo, jenkins, branch,
     announce(red := branch("main").ran(repo.head, stages=RED))
     assert repo.accusations == []
 
-    with jenkins_server.Jenkins(jenkins.url, jenkins.credentials) as client:
+    with server.Jenkins(jenkins.url, jenkins.credentials) as client:
         rebuild(client, client.place(red.url))
     announce(jenkins.waiting[0].start(stages=GREEN), "success")
 

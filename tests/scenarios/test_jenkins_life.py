@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.jobs.trials.ordering import has_failed
+from bot.jobs.trials.plan import has_failed
 from bot.model.trials import ANSWER_FILE, Request
 from bot.shipped import shipped
 from tests.jenkins import Jenkins, Stage

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.jobs.registry import task
+from bot.jobs.dispatch import task
 from tests.scenarios.story import Story
 
 

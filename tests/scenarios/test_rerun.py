@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.jobs.registry import perform, task
+from bot.jobs.dispatch import perform, task
 from bot.model.runs import Trust
 from bot.model.trials import Finding, Problem, Replay
 from bot.store.trials import minutes_today

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from bot.jobs.registry import task
+from bot.jobs.dispatch import task
 from bot.store import retention
 from bot.store.shared import shared
 from bot.store.tables import metadata

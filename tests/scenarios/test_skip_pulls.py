@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bot.jobs.registry import perform, task
+from bot.jobs.dispatch import perform, task
 from tests.scenarios.skipping import EAGER, TEST, bot_pulls, merge, proposed, source, with_decorator
 from tests.scenarios.story import FILE, SOURCE, Story, job
 from tests.scenarios.trials import request_of, with_workflow

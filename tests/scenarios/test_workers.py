@@ -8,7 +8,7 @@ import pytest
 
 from bot.errors import RetryLater
 from bot.jobs import context
-from bot.jobs.registry import perform, task
+from bot.jobs.dispatch import perform, task
 from bot.store.posts import want_comment, want_issue
 from bot.store.tables.posts import Content
 from bot.store.tables.repositories import Repository

@@ -10,8 +10,8 @@ from aiohttp import web
 
 from bot.errors import RetryLater
 from bot.jobs.context import Bot
-from bot.jobs.registry import perform
-from bot.jobs.ticks import tasks_due
+from bot.jobs.dispatch import perform
+from bot.jobs.timers import tasks_due
 from bot.settings import Settings
 from bot.store.database import Database
 from handlers.server import make_app

@@ -4,8 +4,8 @@ from datetime import timedelta
 import pytest
 from sqlmodel import func, select
 
-from bot.jobs.judging import as_run
-from bot.jobs.record import record
+from bot.jobs.intake.results import record
+from bot.lifecycle.decide import as_run
 from bot.model.results import Kind, Outcome, Report, Result, Seed
 from bot.model.runs import Origin
 from bot.store.histories import Histories

@@ -7,11 +7,11 @@ from sqlmodel import Session, col, select
 from bot.jobs.context import Bot
 from bot.jobs.digest.schedule import WEEK, Edition, edition_due, latest_edition
 from bot.jobs.digest.slack import send_waiting, webhook_of
-from bot.jobs.digest.status import status_content, want_status
+from bot.jobs.digest.status_issue import status_content, want_status
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import digest_text, place_of, slack_text
-from bot.jobs.people import follow_issue
-from bot.jobs.registry import HOUR, job
+from bot.jobs.dispatch import HOUR, job
+from bot.jobs.issues.closed_by_people import follow_issue
 from bot.queue.tasks import Lane
 from bot.store.posts import STATUS, find_post, want_comment
 from bot.store.tables.health import SentDigest

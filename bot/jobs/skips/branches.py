@@ -9,7 +9,7 @@ from bot.github.codeowners import owners_of
 from bot.github.errors import GitHubError, Rejected
 from bot.github.values import Pull
 from bot.jobs.context import Bot
-from bot.jobs.skips.drafting import Draft
+from bot.jobs.skips.drafts import Draft
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Marker, Proposal
 

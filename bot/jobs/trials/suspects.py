@@ -11,8 +11,8 @@ from sqlmodel import Session
 
 from bot.config.repository import Config
 from bot.jobs.context import Bot
-from bot.jobs.registry import DAY, HOUR, job
-from bot.jobs.trials.ordering import has_failed, order_trial
+from bot.jobs.dispatch import DAY, HOUR, job
+from bot.jobs.trials.plan import has_failed, order_trial
 from bot.model.runs import Trust
 from bot.model.standing import State
 from bot.model.trials import Company, Mode

@@ -8,15 +8,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from bot.ci import jenkins_reruns
-from bot.ci.jenkins_addresses import Place
-from bot.ci.jenkins_builds import read_build
-from bot.ci.jenkins_server import Jenkins, Missing
+from bot.ci.jenkins import reruns
+from bot.ci.jenkins.addresses import Place
+from bot.ci.jenkins.builds import read_build
+from bot.ci.jenkins.server import Jenkins, Missing
 from bot.errors import BadInput
 from bot.github.actions_values import WorkflowRun
 from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
 from bot.jobs.context import Bot
-from bot.jobs.creating import CLOCK_SKEW
+from bot.jobs.posts.create_once import CLOCK_SKEW
 from bot.model.trials import ANSWER_FILE, ARTIFACT_PREFIX, MAX_ANSWER, Answer, workflow_inputs
 from bot.store.tables.repositories import Repository
 from bot.store.tables.trials import Trial, TrialState
@@ -129,28 +129,28 @@ class OnJenkins:
 
     def start(self, claim: Callable[[], None]) -> Started:
         trial = self._trial
-        parameters = jenkins_reruns.job_parameters(trial.request, trial.labels, trial.job)
+        parameters = reruns.job_parameters(trial.request, trial.labels, trial.job)
         try:
             self._jenkins.api(self._job.path, "name")  # while Jenkins is down, no try is used up
         except Missing as error:
             raise CannotGoOn(TrialState.NO_WORKFLOW, str(error)) from None
         claim()
-        return Started(queue_item=jenkins_reruns.start(self._jenkins, self._job, parameters))
+        return Started(queue_item=reruns.start(self._jenkins, self._job, parameters))
 
     def find(self) -> Started | None:
         jenkins, trial, nonce = self._jenkins, self._trial, self._trial.request.nonce
         try:
-            build = jenkins_reruns.find_build(jenkins, self._job, nonce, trial.queue_item)
-        except jenkins_reruns.Cancelled:
+            build = reruns.find_build(jenkins, self._job, nonce, trial.queue_item)
+        except reruns.Cancelled:
             raise CannotGoOn(TrialState.CANCELLED) from None
         if build:
             return Started(build.number, jenkins.url(build))
-        waits = jenkins_reruns.was_started(jenkins, self._job, nonce)
+        waits = reruns.was_started(jenkins, self._job, nonce)
         return Started(queue_item=trial.queue_item) if waits else None
 
     def collect(self, number: int, give_up: bool) -> Ended | None:
         place = Place(self._job.names, number)
-        found = jenkins_reruns.fetch_answers(self._jenkins, place)
+        found = reruns.fetch_answers(self._jenkins, place)
         if found is None:
             request = self._trial.request
             given_up = Ended(False, request.shards * request.seconds, given_up=True)

@@ -27,4 +27,6 @@ class WaitingUpload(SQLModel, table=True):
     __tablename__ = "waiting_uploads"
 
     key: str = column(Words, primary_key=True)  # a digest of its repository and its run's identity
-    data: bytes = column(LargeBinary)  # bot.jobs.upload.Upload as JSON, compressed with zlib
+    data: bytes = column(
+        LargeBinary
+    )  # bot.jobs.intake.uploads.Upload as JSON, compressed with zlib

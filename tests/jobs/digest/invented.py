@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import count
 
-from bot.jobs.judging import as_run
+from bot.lifecycle.decide import as_run
 from bot.model.results import Kind, Outcome, Report, Result
 from bot.model.runs import Origin, Trust
 from bot.store.runs import add_run

@@ -11,7 +11,7 @@ from sqlmodel import select
 from bot.jobs.context import Bot
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import digest_text, place_of
-from bot.jobs.registry import perform, task
+from bot.jobs.dispatch import perform, task
 from bot.model.runs import Repeats, Trust
 from bot.store.health import job_health
 from bot.store.runs import add_repeats

@@ -4,10 +4,10 @@ from itertools import islice
 
 import pytest
 
-from bot.jobs.digest.status import status_content
+from bot.jobs.digest.status_issue import status_content
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import digest_text, place_of, slack_text
-from bot.jobs.steps import happen
+from bot.jobs.timeline import happen
 from bot.lifecycle.streaks import Streak
 from bot.model.runs import Trust
 from bot.model.standing import Event

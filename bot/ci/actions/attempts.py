@@ -1,0 +1,212 @@
+"""Collects the results of one attempt of a workflow run, from its logs and artifacts."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+
+from bot.ci.actions import artifacts
+from bot.ci.actions.code import Code, CodeFinder
+from bot.ci.actions.jobs import JobFindings, explain, has_tests, job_names, machine, ran_in
+from bot.ci.actions.log import Checkout, read_facts, spell_out_timeout
+from bot.config.seeds import SeedPattern
+from bot.errors import BadInput, RetryLater
+from bot.github.actions import ARTIFACT_LIMIT
+from bot.github.actions_values import Artifact
+from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
+from bot.github.repo import Repo
+from bot.github.values import RepoInfo
+from bot.model.results import Report
+from bot.model.runs import Origin
+from bot.reports.bundles import read_bundle
+from bot.reports.merging import merge
+from bot.reports.reading import NotAReport, Unreadable, read_report
+
+ARTIFACTS_PER_JOB = 20
+
+
+@dataclass
+class Collected:
+    runs: list[tuple[Origin, Report]] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    artifact_ids: list[int] = field(default_factory=list)  # those that belong to this attempt
+
+
+def collect(
+    repo: Repo,
+    info: RepoInfo,
+    run_id: int,
+    attempt: int,
+    *,
+    seed_patterns: Sequence[SeedPattern] = (),
+    seen_artifacts: Collection[int] = (),
+) -> Collected:
+    """One run for each job that ran tests or went red. `seen_artifacts` are other attempts'."""
+    try:
+        return _Attempt(repo, info, run_id, attempt, seed_patterns).collect(seen_artifacts)
+    except (NotFound, Gone) as error:
+        return Collected(problems=[f"Attempt {attempt} of run {run_id} is gone: {error}"])
+
+
+class _Attempt:
+    def __init__(
+        self, repo: Repo, info: RepoInfo, run_id: int, number: int, seeds: Sequence[SeedPattern]
+    ) -> None:
+        self._actions, self._seeds = repo.actions, seeds
+        self._run = repo.actions.run(run_id)
+        is_latest = number == self._run.attempt
+        self._attempt = self._run if is_latest else repo.actions.attempt(run_id, number)
+        self._finder = CodeFinder(repo, info, self._run)
+        self._collected = Collected()
+
+    def collect(self, seen: Collection[int]) -> Collected:
+        attempt = self._attempt
+        if attempt.status != "completed":
+            raise RetryLater(f"attempt {attempt.attempt} of run {attempt.id} has not finished", 30)
+        listed = self._actions.jobs(attempt.id, attempt.attempt)
+        names = job_names(self._run, listed)
+        jobs = [JobFindings(job, names[job.id]) for job in listed if ran_in(attempt, job)]
+        for found in jobs:
+            self._read_annotations(found)
+            self._read_log(found)
+        if jobs:
+            self._read_artifacts(jobs, seen)
+        for found in jobs:
+            report, red = self._report(found)
+            if red or has_tests(report):
+                code = self._finder.code(self._checkout(found, jobs))
+                self._collected.runs.append((self._origin(found, code, red), report))
+        return self._collected
+
+    def _read_annotations(self, found: JobFindings) -> None:
+        if found.job.conclusion != "success":
+            with self._noting(f"The check run of {found.name}"):
+                notes = self._actions.annotations(found.job)
+                found.errors = [note.message for note in notes if note.level == "failure"]
+
+    def _read_log(self, found: JobFindings) -> None:
+        with (
+            self._noting(f"The log of {found.name}"),
+            self._actions.download_log(found.job.id) as log,
+        ):
+            found.facts = read_facts(log)
+            if found.timed_out:
+                spell_out_timeout(log)
+            log.seek(0)
+            try:
+                found.console = read_report(log, seed_patterns=self._seeds)
+            except NotAReport as error:
+                if isinstance(error, Unreadable):  # else it just ran no tests, like most jobs
+                    raise
+
+    def _read_artifacts(self, jobs: list[JobFindings], seen: Collection[int]) -> None:
+        listed = self._actions.artifacts(self._run.id)
+        made = self._credit([a for a in listed if artifacts.may_hold_reports(a.name)], jobs, seen)
+        listed_ids = {artifact.id for artifact in listed}
+        for found in sorted(jobs, key=lambda found: found.job.started_at or self._run.created_at):
+            if artifacts.only_gathers(found, jobs):
+                continue
+            for upload in sorted(found.facts.uploads if found.facts else (), key=str):
+                lost = upload.id and upload.id not in listed_ids
+                if lost and artifacts.may_hold_reports(upload.name):
+                    self._note(f"Artifact {upload.name} is missing: deleted, or lost in a re-run")
+            own = sorted(made[found], key=lambda artifact: artifact.size)
+            for artifact in own[:ARTIFACTS_PER_JOB]:
+                self._read_artifact(artifact, found)
+            if len(own) > ARTIFACTS_PER_JOB:
+                self._note(f"Only {ARTIFACTS_PER_JOB} artifacts of {found.name} were read")
+
+    def _credit(
+        self, listed: list[Artifact], jobs: list[JobFindings], seen: Collection[int]
+    ) -> dict[JobFindings, list[Artifact]]:
+        made: dict[JobFindings, list[Artifact]] = {found: [] for found in jobs}
+        until = self._next_attempt_start() if listed else None
+        for artifact in sorted(listed, key=lambda artifact: artifact.id):
+            maker = artifacts.claimed_by(artifact, jobs)
+            if not maker and (artifact.id in seen or not self._made_now(artifact, until)):
+                continue
+            if maker := maker or artifacts.likely_maker(artifact, jobs):
+                made[maker].append(artifact)
+                self._collected.artifact_ids.append(artifact.id)
+            else:
+                self._note(
+                    f"Artifact {artifact.name} was left out: which job made it is not clear."
+                    " Put the job's name and matrix values in the artifact's name"
+                )
+        return made
+
+    def _next_attempt_start(self) -> datetime | None:
+        following = self._attempt.attempt + 1
+        if following > self._run.attempt:
+            return None
+        if following == self._run.attempt:
+            return self._run.started_at
+        return self._actions.attempt(self._run.id, following).started_at
+
+    def _made_now(self, artifact: Artifact, until: datetime | None) -> bool:
+        if artifact.created_at is None:
+            return self._run.attempt == 1
+        begun = self._attempt.attempt == 1 or artifact.created_at >= self._attempt.started_at
+        return begun and (until is None or artifact.created_at < until)
+
+    def _read_artifact(self, artifact: Artifact, found: JobFindings) -> None:
+        what = f"Artifact {artifact.name}"
+        if artifact.expired:
+            self._note(f"{what} has expired")
+        elif artifact.size > ARTIFACT_LIMIT or not artifacts.worth_its_size(artifact):
+            self._note(f"{what} was left out: {artifact.size >> 20} MB is too large for reports")
+        else:
+            with self._noting(what), self._actions.download_artifact(artifact.id) as file:
+                bundle = read_bundle(file, artifact.name, seed_patterns=self._seeds)
+                found.files += [report for _, report in bundle.reports]
+                for problem in bundle.problems:
+                    self._note(f"{what}: {problem.removeprefix(f'{artifact.name}: ')}")
+
+    def _report(self, found: JobFindings) -> tuple[Report, bool]:
+        parts = [*found.files, *filter(None, [found.console])]
+        report = merge(parts) if parts else Report(format="none")
+        return report, explain(report, found)
+
+    def _checkout(self, found: JobFindings, jobs: list[JobFindings]) -> Checkout | None:
+        """A job that shows none has lost its log, or tests what another job built."""
+        for group in [found], jobs:
+            shown = (self._finder.checkout_among(f.facts.checkouts) for f in group if f.facts)
+            checkouts = {checkout.commit: checkout for checkout in shown if checkout}
+            if len(checkouts) == 1:
+                return checkouts.popitem()[1]
+        return None
+
+    def _origin(self, found: JobFindings, code: Code, red: bool) -> Origin:
+        job, image = found.job, found.facts.image if found.facts else ""
+        finished_at = job.completed_at or self._attempt.updated_at
+        return Origin(
+            provider="actions",
+            run=str(self._run.id),
+            attempt=self._attempt.attempt,
+            job=found.name,
+            **asdict(code),
+            runner=machine(job),
+            labels=job.labels,
+            env={"runner image": image} if image else {},
+            started_at=self._run.created_at,
+            finished_at=finished_at,
+            seconds=max((finished_at - (job.started_at or finished_at)).total_seconds(), 0),
+            url=job.url or self._attempt.url,
+            red=red,
+            cancelled=job.conclusion == "cancelled" and not red,
+        )
+
+    @contextmanager
+    def _noting(self, what: str) -> Iterator[None]:
+        """One file that cannot be had must not cost us the rest. A passing fault goes on up."""
+        try:
+            yield
+        except Gone:
+            self._note(f"{what} has expired")
+        except NotFound:
+            self._note(f"{what} is missing")
+        except (BadInput, Forbidden, Rejected, TooLarge) as error:
+            self._note(f"{what} could not be read: {error}")
+
+    def _note(self, problem: str) -> None:
+        self._collected.problems.append(problem)

@@ -1,0 +1,105 @@
+"""The jobs of one attempt: which really ran, what to call them, and why they stopped."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from bot.ci.actions.log import LogFacts
+from bot.github.actions_values import Job, WorkflowRun
+from bot.model.results import Ending, Kind, Outcome, Report
+
+_HOSTED = re.compile(r"GitHub Actions \d+|Hosted Agent")
+_TIMED_OUT = "exceeded the maximum execution time"
+_RUNNER_FAULTS = {
+    "lost communication with the server": "The runner lost communication with the server.",
+    "received a shutdown signal": "The runner was shut down.",
+    "was not acquired by": "No runner took the job.",
+    "job was not started because": "GitHub did not start the job.",
+    "IOException: No space left": "The runner's disk was full.",
+}
+
+
+@dataclass(eq=False)
+class JobFindings:
+    job: Job
+    name: str
+    facts: LogFacts | None = None  # None where the log could not be had
+    console: Report | None = None
+    files: list[Report] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)  # its annotations
+
+    @property
+    def timed_out(self) -> bool:
+        # GitHub mostly calls such a job cancelled, like one that a person stopped.
+        return self.job.conclusion == "timed_out" or any(_TIMED_OUT in e for e in self.errors)
+
+    @property
+    def printed_tests(self) -> bool:
+        return self.console is not None and has_tests(self.console)
+
+
+def has_tests(report: Report) -> bool:
+    return bool(report.results or report.unnamed_passes or report.unnamed_skips)
+
+
+def ran_in(attempt: WorkflowRun, job: Job) -> bool:
+    # A check that an action posts is listed as a job, with neither a runner nor steps.
+    if job.conclusion in ("", "skipped") or not (job.runner or job.steps or job.labels):
+        return False
+    if job.conclusion == "cancelled" and not (job.runner or job.steps):
+        return False
+    if attempt.attempt == 1:
+        return True
+    # One that was carried over from an earlier attempt keeps its old times.
+    began, ended = job.started_at or attempt.started_at, job.completed_at or attempt.started_at
+    carried_over = began < attempt.started_at and ended <= attempt.started_at
+    return not carried_over and job.attempt >= attempt.attempt
+
+
+def job_names(run: WorkflowRun, jobs: Sequence[Job]) -> dict[int, str]:
+    """By job id, such as `ci / test (ubuntu-latest, 3.12)` for a job of ci.yml."""
+    # The run's own name will not do: `run-name` changes it, and two workflows may share one.
+    workflow = PurePosixPath(run.path).stem or run.name
+    passing = re.compile(rf"\b(?:{re.escape(run.head[:7])}[0-9a-f]*|(?=\d{{7}}){run.id})\b")
+    namesakes = defaultdict(list)
+    for job in sorted(jobs, key=lambda job: job.id):
+        namesakes[f"{workflow} / {passing.sub('*', job.name)}"].append(job)
+    names = {}
+    for name, group in namesakes.items():
+        # A matrix with a fixed `name:`. Its legs must not pass for retries of each other.
+        labels_differ = len({job.labels for job in group}) == len(group)
+        for position, job in enumerate(group, 1):
+            leg = ", ".join(job.labels) if labels_differ else position
+            names[job.id] = f"{name} [{leg}]" if len(group) > 1 else name
+    return names
+
+
+def machine(job: Job) -> str:
+    """A hosted runner is thrown away after one job, so its name says nothing."""
+    return "" if _HOSTED.fullmatch(job.runner) else job.runner
+
+
+def explain(report: Report, found: JobFindings) -> bool:
+    """Adds what only GitHub knows about how a job ended. True if it went red."""
+    job = found.job
+    if found.timed_out:
+        report.trouble, report.trouble_kind = "The job ran out of time.", Kind.TIMEOUT
+        if report.ending != Ending.CRASH:
+            report.ending = Ending.TIMEOUT
+        return True
+    if lost := next((sign for sign in _RUNNER_FAULTS for e in found.errors if sign in e), None):
+        report.trouble = _RUNNER_FAULTS[lost]
+        report.trouble_kind = Kind.INFRASTRUCTURE
+        if report.ending == Ending.FINISHED and not has_tests(report):
+            report.ending = Ending.KILLED
+        return True
+    if job.conclusion not in ("failure", "startup_failure"):
+        return False
+    if not report.trouble and not any(r.outcome == Outcome.FAILED for r in report.results):
+        step = next((step.name for step in job.steps if step.conclusion == "failure"), "")
+        where = f' in the step "{step}"' if step else ""
+        report.trouble = f"The job failed{where}, and no failed test was found."
+        report.trouble_kind = Kind.ERROR
+    return True

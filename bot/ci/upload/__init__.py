@@ -1,0 +1,1 @@
+"""Any other CI system, whose jobs send their results with `flakybot upload`."""

@@ -1,0 +1,81 @@
+"""One repository's config, issues, way to rerun, and results."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from bot.ci.jenkins.server import Jenkins, Refused
+from bot.config.reading import MAX_BYTES, PATHS, read_config
+from bot.config.repository import Config
+from bot.doctor.checks import Check, Status, guarded, of_gap, ok, problem, warning
+from bot.errors import BadInput, RetryLater
+from bot.github.errors import TooLarge
+from bot.github.repo import Repo
+from bot.github.values import RepoInfo
+from bot.jobs.repositories import first_of
+from bot.jobs.survey.gaps import workflow_gaps
+from bot.logs import cause
+from bot.model.onboarding import Gap
+from bot.settings import Settings
+from bot.store.tables.repositories import Repository
+
+QUIET = timedelta(days=14)
+ACCESS = "Check the installation's permissions."
+
+
+def check_repository(
+    settings: Settings, repo: Repo, info: RepoInfo, stored: Repository | None, now: datetime
+) -> Iterator[Check]:
+    config = stored.config if stored else Config()
+    try:
+        config = read_config(data := first_of(repo, PATHS, MAX_BYTES))
+    except (BadInput, TooLarge) as error:
+        mend = "Mend it on the default branch. Until then the last valid settings are used."
+        yield problem("config", f"{PATHS[0]}: {error}", mend)
+    else:
+        yield ok("config", "It is valid." if data else "There is none: the defaults apply.")
+    if config.dry_run:
+        mend = f"Remove `dry_run` from {PATHS[0]} when you have seen enough."
+        yield warning("dry-run", "The bot writes nothing here.", mend)
+    if info.has_issues:
+        yield ok("issues", "Issues are enabled.")
+    else:
+        mend = 'Turn on "Issues" under "Features" in the repository\'s settings.'
+        yield problem("issues", "Issues are disabled, so no test can be reported.", mend)
+    yield from guarded("reruns", _reruns(settings, repo, config), ACCESS)
+    yield _results(stored, now)
+
+
+def _reruns(settings: Settings, repo: Repo, config: Config) -> Iterator[Check]:
+    if config.rerun.jenkins_job:
+        yield _jenkins_job(settings, config.rerun.jenkins_job)
+        return
+    gaps = workflow_gaps(repo, config)
+    for gap in gaps:
+        is_a_choice = gap.kind == "no_workflow" and not config.probes.minutes_per_day
+        yield of_gap("reruns", gap, Status.WARNING if is_a_choice else Status.PROBLEM)
+    if not gaps:
+        yield ok("reruns", f"{config.rerun.workflow} is ready.")
+
+
+def _jenkins_job(settings: Settings, url: str) -> Check:
+    jenkins = Jenkins.listed(settings, url)
+    if jenkins is None:
+        mend = "Add the server's address and credentials to FLAKYBOT_JENKINS."
+        return problem("reruns", f"{url} is on no server that the bot may use.", mend)
+    try:
+        with jenkins:
+            jenkins.api(jenkins.place(url).job.path, "name")
+    except (RetryLater, Refused) as error:
+        mend = "Check `rerun.jenkins_job`, and the credentials in FLAKYBOT_JENKINS."
+        return problem("reruns", cause(error), mend)
+    return ok("reruns", f"The Jenkins job {url} answers.")
+
+
+def _results(stored: Repository | None, now: datetime) -> Check:
+    last = stored.last_result_at if stored else None
+    if last is None:
+        return of_gap("results", Gap("no_results"), Status.WARNING)
+    message = f"The last results came in on {last:%Y-%m-%d}."
+    if now - last > QUIET:
+        return warning("results", message, "If CI has run since, see the deliveries and the queue.")
+    return ok("results", message)

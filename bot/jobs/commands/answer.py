@@ -1,0 +1,132 @@
+"""From a comment to its commands, each carried out once for someone who may give it."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
+from bot.grammar import LONGEST_LINE, MOST_COMMANDS, USAGE, Command, Mistake, Verb, read_comment
+from bot.jobs.commands import label, rerun, retry, states
+from bot.jobs.commands.comment import Asked, Refusal, reply
+from bot.jobs.commands.replies import write_reply
+from bot.jobs.context import Bot
+from bot.jobs.dispatch import job
+from bot.queue.tasks import Lane
+from bot.store.commands import askings_since
+from bot.store.tables.commands import Asking, Part
+from bot.store.tables.repositories import Repository
+
+log = logging.getLogger(__name__)
+
+TOO_OLD = timedelta(days=90)  # retention may have pruned the record of its having been obeyed
+OPEN_TO_ALL = (Verb.HELP, Verb.STATUS)
+# Comments answered in an hour, in one repository.
+FOR_A_WRITER = 60
+FOR_A_STRANGER = 5
+FOR_ALL_STRANGERS = 30
+
+
+def _help(asked: Asked, command: Command) -> Part:
+    return reply("help", usage=USAGE, config=asked.repository.config)
+
+
+ACTIONS: dict[Verb, Callable[[Asked, Command], Part]] = {
+    Verb.RERUN: rerun.rerun,
+    Verb.BISECT: rerun.rerun,
+    Verb.STATUS: states.status,
+    Verb.HELP: _help,
+    Verb.DISABLE: states.decide,
+    Verb.ENABLE: states.decide,
+    Verb.TRACK: states.decide,
+    Verb.IGNORE: states.decide,
+    Verb.FIXED_BY: states.fixed_by,
+    Verb.RETRY: retry.retry,
+    Verb.LABEL: label.label,
+}
+
+
+@job("obey", Lane.DECIDE)
+def obey(bot: Bot, repository: Repository, comment: dict[str, Any]) -> None:
+    said: dict[str, Any] = comment | {"at": datetime.fromisoformat(comment["at"])}
+    asked = Asked(bot=bot, repository=repository, **said)
+    commands = read_comment(asked.body, bot.github.identity().slug)
+    asking = _take_up(asked) if commands else None
+    if asking is None:
+        return
+    asked.may_write = asking.may_write
+    for done in range(len(asking.parts), len(commands)):
+        part = _carry_out(asked, commands[done])
+        last_words = _at_the_limit(asked) if done + 1 == len(commands) else ()
+        with bot.change(repository) as (session, _):
+            asking = session.get_one(Asking, (repository.id, asked.id))
+            asking.parts = (*asking.parts[:done], part, *last_words)
+    write_reply(bot, repository, asked.id)
+    for part in asking.parts:
+        if part.trial:
+            bot.then("run-trial", repository, trial=part.trial)
+
+
+def _take_up(asked: Asked) -> Asking | None:
+    """Put the comment on record and react to it, unless it is past a limit or deleted."""
+    bot, repository = asked.bot, asked.repository
+    with bot.db.read() as session:
+        if known := session.get(Asking, (repository.id, asked.id)):
+            return known
+    if bot.now() - asked.at > TOO_OLD:
+        return None
+    asked.may_write = asked.repo.permission(asked.author) in ("admin", "write")
+    if _answers_left(asked) <= 0:
+        log.warning("%s's comment on #%d is past the hourly limit", asked.author, asked.number)
+        return None
+    try:
+        with suppress(Forbidden, Rejected):  # such as on a locked issue
+            asked.repo.issues.react(asked.id)
+    except (NotFound, Gone):
+        return None
+    asking = Asking(
+        repository_id=repository.id,
+        comment_id=asked.id,
+        number=asked.number,
+        author=asked.author,
+        may_write=asked.may_write,
+        at=bot.now(),
+    )
+    with bot.change(repository) as (session, _):
+        session.add(asking)
+    return asking
+
+
+def _answers_left(asked: Asked) -> int:
+    with asked.bot.db.read() as session:
+        recent = askings_since(session, asked.repository.id, asked.bot.now() - timedelta(hours=1))
+    own = sum(one.author == asked.author for one in recent)
+    if asked.may_write:
+        return FOR_A_WRITER - own
+    return min(FOR_A_STRANGER - own, FOR_ALL_STRANGERS - sum(not one.may_write for one in recent))
+
+
+def _at_the_limit(asked: Asked) -> tuple[Part, ...]:
+    """The last reply of the hour says that it is, so that the silence after it is no riddle."""
+    return (reply("at_the_limit"),) if _answers_left(asked) <= 0 else ()
+
+
+def _carry_out(asked: Asked, command: Command | Mistake) -> Part:
+    try:
+        if isinstance(command, Mistake):
+            limits = {"commands": MOST_COMMANDS, "line": LONGEST_LINE}
+            raise Refusal("mistake", mistake=command, usage=USAGE, limits=limits)
+        if not _is_allowed(asked, command.verb):
+            raise Refusal("not_allowed", verb=command.verb)
+        return ACTIONS[command.verb](asked, command)
+    except Refusal as refusal:
+        return refusal.reply
+    except (Forbidden, Gone, NotFound, Rejected, TooLarge) as error:
+        return Refusal("github_refused", line=command.line, why=str(error)).reply
+
+
+def _is_allowed(asked: Asked, verb: Verb) -> bool:
+    if asked.may_write or verb in OPEN_TO_ALL:
+        return True
+    return verb is Verb.RETRY and asked.pull is not None and asked.pull.author == asked.author

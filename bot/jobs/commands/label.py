@@ -1,0 +1,28 @@
+"""`label add` and `label remove`."""
+
+import difflib
+
+from bot.grammar import Command
+from bot.jobs.commands.comment import Asked, Refusal, reply
+from bot.store.tables.commands import Part
+
+MOST_LABELS = 10
+
+
+def label(asked: Asked, command: Command) -> Part:
+    """Only labels that exist: GitHub would make a new one out of every slip."""
+    if len(command.names) > MOST_LABELS:
+        raise Refusal("too_many_labels", most=MOST_LABELS)
+    issues = asked.repo.issues
+    known = {name.casefold(): name for name in issues.labels()}
+    for name in command.names:
+        if name.casefold() not in known:
+            near = difflib.get_close_matches(name.casefold(), known)
+            raise Refusal("unknown_label", name=name, near=[known[one] for one in near])
+    labels = list(dict.fromkeys(known[name.casefold()] for name in command.names))
+    if command.remove:
+        for name in labels:
+            issues.remove_label(asked.number, name)
+    else:
+        issues.add_labels(asked.number, labels)
+    return reply("labelled", labels=labels, removed=command.remove)

@@ -1,0 +1,99 @@
+"""One reply for each comment, written again whenever one of its trials moves on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sqlmodel import Session
+
+from bot.jobs.context import Bot
+from bot.jobs.dispatch import job
+from bot.jobs.issues.updates import setting_of
+from bot.model.results import Seed
+from bot.model.runs import Trust
+from bot.model.trials import Answer, Cause, Replay
+from bot.queue.tasks import Lane
+from bot.reports.reproduce import reproduce
+from bot.runner.seeds import OURS, spelt
+from bot.store.posts import want_comment
+from bot.store.tables.commands import Asking, Part
+from bot.store.tables.repositories import Repository
+from bot.store.tables.trials import Trial
+from bot.templates import BODY_LIMIT, say
+from bot.triage.statistics import fisher_tail, interval, upper_bound
+
+SHOWN_CAUSES = 5
+CHANCE = 0.05
+
+
+@dataclass(frozen=True)
+class ShownCause:
+    cause: Cause
+    seeds: list[str]
+    replays: list[tuple[str, Replay]]
+    decides: bool | None  # whether the seed does; None where the replays cannot tell
+
+
+@job("reply", Lane.DECIDE)
+def reply_with_trial(bot: Bot, repository: Repository, trial: int) -> None:
+    with bot.db.read() as session:
+        comment = session.get_one(Trial, trial).context["comment"]
+    write_reply(bot, repository, comment)
+
+
+def write_reply(bot: Bot, repository: Repository, comment: int) -> None:
+    with bot.change(repository) as (session, repository):
+        asking = session.get_one(Asking, (repository.id, comment))
+        room = BODY_LIMIT // max(1, len(asking.parts))
+        texts = [_text(bot, session, repository, part, room) for part in asking.parts]
+        if texts:
+            body = "\n\n---\n\n".join(dict.fromkeys(texts))
+            want_comment(session, repository.id, f"reply:{comment}", body, on=asking.number)
+    bot.then("publish", repository)
+
+
+def _text(bot: Bot, session: Session, repository: Repository, part: Part, room: int) -> str:
+    if part.trial is None:
+        return part.text
+    trial = session.get_one(Trial, part.trial)
+    values = {"trial": trial, "setting": setting_of(bot, repository)}
+    answer = trial.answer
+    if answer is None or answer.problem:
+        return say("trial", "no_result", **values)
+    causes = [_shown(cause, answer, trial) for cause in answer.causes]
+    values |= {
+        "interval": interval(answer.failed, answer.runs),
+        "bound": upper_bound(answer.failed, answer.runs),
+        "recorded": [(_label(one.seeds), one) for one in answer.replays if one.recorded],
+    }
+    texts = (say("trial", "result", causes=causes[:n], **values) for n in (SHOWN_CAUSES, 1, 0))
+    return next((text for text in texts if len(text) < room), None) or say(
+        "trial", "too_long", trial=trial
+    )
+
+
+def _shown(cause: Cause, answer: Answer, trial: Trial) -> ShownCause:
+    own = [one for one in answer.replays if one.seeds in cause.seeds and not one.recorded]
+    if trial.trust is Trust.FORK:  # a stranger's code could have written any command
+        seeds = cause.seeds[0] if cause.seeds else ()
+        request = trial.request
+        command = reproduce(request.test, answer.framework, request.file, seeds)
+        cause = replace(cause, reproduce=command or "")
+    labels = list(dict.fromkeys(filter(None, map(_label, cause.seeds))))
+    replays = [(_label(one.seeds), one) for one in own]
+    return ShownCause(cause, labels, replays, _seed_decides(own, answer))
+
+
+def _seed_decides(replays: Sequence[Replay], answer: Answer) -> bool | None:
+    """Where most runs fail under any seed, replays that all fail prove nothing."""
+    steady = sum(one.runs for one in replays if one.failed == one.runs)
+    if not steady:
+        return False if replays else None
+    if any(one.failed < one.runs for one in replays):
+        return None
+    return fisher_tail(steady, steady, answer.failed, answer.runs) < CHANCE or None
+
+
+def _label(seeds: Sequence[Seed]) -> str:
+    """The runner's one number, under which it sets all the others."""
+    ours = (seed.value for seed in seeds if seed.name == OURS)
+    return next(ours, None) or " ".join(map(spelt, seeds))

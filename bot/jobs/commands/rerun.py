@@ -1,0 +1,84 @@
+"""`rerun` and `bisect`: order a trial, whose result the reply will hold."""
+
+from bot.errors import BadInput
+from bot.grammar import Command, Verb
+from bot.jobs.commands.comment import Asked, Refusal, jobs_meant
+from bot.jobs.commands.named_tests import tests_meant
+from bot.jobs.trials.plan import needs_its_polluters, order_trial
+from bot.model.runs import Trust
+from bot.model.trials import Company, Mode
+from bot.runner.naming import case_of, tidy
+from bot.runner.seeds import read_seeds
+from bot.store.tables.commands import Part
+from bot.store.trials import find_trial, latest_by_job, open_trials
+
+MOST_AT_ONCE = 20  # trials that people have asked for, in one repository
+
+
+def rerun(asked: Asked, command: Command) -> Part:
+    bot, config = asked.bot, asked.repository.config.rerun
+    key = f"command:{asked.id}:{command.line}"
+    with bot.db.read() as session:
+        if known := find_trial(session, asked.repository.id, key):
+            return Part(trial=known.id)
+        under_way = [t for t in open_trials(session, asked.repository.id) if t.purpose == "command"]
+    if len(under_way) >= MOST_AT_ONCE:
+        raise Refusal("too_many_trials", most=MOST_AT_ONCE)
+    runs = command.runs or min(config.default_runs, config.max_runs)
+    if runs > config.max_runs:
+        raise Refusal("too_many_runs", runs=runs, most=config.max_runs)
+    try:
+        read_seeds([command.seed] if command.seed else [])
+    except BadInput as error:
+        raise Refusal("bad_seed", why=str(error)) from None
+    commit, trust = _code_to_test(asked)
+    named = tests_meant(asked, command.verb, command.test, commit)[0]
+    job = _job(asked, command.names[0]) if command.names else None
+    with bot.change(asked.repository) as (session, repository):
+        test = named.row(session, repository.id)
+        trial = order_trial(
+            session,
+            repository,
+            test,
+            "command",
+            key,
+            now=bot.now(),
+            commit=commit,
+            trust=trust,
+            mode=Mode.BISECT if command.verb is Verb.BISECT else Mode.RERUN,
+            runs=runs,
+            company=Company.ORDER if needs_its_polluters(session, test) else Company.ALONE,
+            job=job,
+            case=test.name + case_of(tidy(command.test)),
+            seed=command.seed,
+            lift=True,
+            pull_request=asked.number if trust is not Trust.DEFAULT else None,
+            then="reply",
+            watched=True,
+            context={"comment": asked.id},
+        )
+    return Part(trial=trial.id)
+
+
+def _code_to_test(asked: Asked) -> tuple[str, Trust]:
+    pull = asked.pull
+    if pull is None or pull.merged:
+        return asked.default_head, Trust.DEFAULT
+    if not pull.from_fork:
+        return pull.head, Trust.BRANCH
+    if not asked.repository.config.rerun.forks:
+        raise Refusal("fork")
+    # GitHub's time comes first: a commit's own date is whatever its author says.
+    pushed_at = pull.head_pushed_at or asked.repo.git.commit(pull.head).committed_at
+    if pushed_at > asked.at:
+        raise Refusal("fork_moved", head=pull.head)
+    return pull.head, Trust.FORK
+
+
+def _job(asked: Asked, name: str) -> str:
+    with asked.bot.db.read() as session:
+        known = [row.job for row in latest_by_job(session, asked.repository.id, pulls_too=True)]
+    meant = jobs_meant(name, known)
+    if len(meant) > 1:
+        raise Refusal("ambiguous_job", name=name, jobs=meant)
+    return meant[0]

@@ -1,0 +1,54 @@
+"""The standing issue, whose body shows the present state. The digests are its comments."""
+
+from sqlmodel import Session
+
+from bot.jobs.context import Bot
+from bot.jobs.digest.summary import summarise
+from bot.jobs.digest.text import place_of, status_text
+from bot.jobs.dispatch import HOUR, job
+from bot.queue.tasks import Lane
+from bot.store.health import last_days, trend
+from bot.store.onboarding import first_findings
+from bot.store.posts import STATUS, find_post, want_issue
+from bot.store.tables.posts import Content, Post
+from bot.store.tables.repositories import Repository
+from bot.templates import say
+from bot.templates.markdown import Markdown
+
+DAYS = 28
+
+
+@job("status", Lane.DECIDE, every=HOUR)
+def refresh_status(bot: Bot, repository: Repository, create: bool = False) -> None:
+    """Without `create`, a repository that has no status issue gets none."""
+    with bot.db.read() as session:
+        post = find_post(session, repository.id, STATUS)
+        if not (is_wanted(post) if post else create):
+            return
+        content = status_content(bot, session, repository)
+    if post is None or post.due or post.wanted != content:
+        with bot.change(repository) as (session, _):
+            want_status(session, repository, content)
+        bot.then("publish", repository)
+
+
+def is_wanted(post: Post) -> bool:
+    """False once a person has closed or deleted it."""
+    return post.wanted.open and not post.lost
+
+
+def want_status(session: Session, repository: Repository, content: Content) -> Post | None:
+    post = find_post(session, repository.id, STATUS)
+    if post and not is_wanted(post):
+        return None
+    return want_issue(session, repository.id, STATUS, content)
+
+
+def status_content(bot: Bot, session: Session, repository: Repository) -> Content:
+    """Nothing in it counts this week's green runs, so none of them changes it."""
+    now = bot.now()
+    last_week, this_week = trend(session, repository, now, weeks=2)
+    summary = summarise(session, repository, now, last_week.days, last_days(repository, now, DAYS))
+    setup = Markdown(first_findings(session, repository.id))
+    body = status_text(summary, place_of(bot.settings, repository), this_week, setup)
+    return Content(title=say("digest", "title"), body=body)

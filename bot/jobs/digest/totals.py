@@ -1,0 +1,132 @@
+"""Keep the sums of test health in step with the verdicts."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from datetime import date, timedelta
+
+from sqlmodel import Session, select
+
+from bot.config.digest import Digest
+from bot.jobs.context import Bot
+from bot.jobs.digest.harm import count_of, ran_tests
+from bot.jobs.dispatch import DAY, job
+from bot.model.runs import Origin, Run, Trust
+from bot.model.verdicts import Call, Incident, Role
+from bot.queue.tasks import Lane
+from bot.store.counting import Attempt, counted_failures, forget_counted, recount
+from bot.store.health import day_of
+from bot.store.histories import WINDOW
+from bot.store.tables.health import IncidentSeen, JobSeen
+from bot.store.tables.repositories import Repository
+from bot.store.tests import tests_by_key
+from bot.triage.history import History
+from bot.triage.records import Record, began
+
+JOB_DAYS = 20  # enough to know a job's habits
+Identity = tuple[str, str, int, str, str]
+
+
+def count_harm(
+    bot: Bot, repository: Repository, history: History, runs: Sequence[Run], keys: Collection[str]
+) -> None:
+    """`runs` are new, and the verdicts on `keys` may have changed. A repeat changes nothing."""
+    if not runs and not keys:
+        return
+    now, config = bot.now(), repository.config.digest
+    flakes = _Flakes(history, runs)
+    attempts = {run.origin.identity[:3] for run in runs}
+    with bot.db.read() as session:
+        counted = counted_failures(session, repository.id, keys, now)
+        flakes.look_up(session, repository, keys)
+        for key in keys:
+            attempts |= flakes.miscounted(key, counted[key])
+        jobs = {one: found for one in attempts if (found := history.index.attempt[one])}
+        failed = {test for some in jobs.values() for one in some for test in one.accused}
+        flakes.look_up(session, repository, failed.difference(keys))
+    counts = {one: count_of(some, flakes.flaked, config) for one, some in jobs.items()}
+    incidents = history.incidents()
+    with bot.change(repository) as (session, _):
+        recount(session, repository.id, counts, now)
+        _note_jobs(session, repository.id, runs, config)
+        _note_incidents(session, repository.id, incidents, config)
+
+
+class _Flakes:
+    """Which failures were flakes, by today's verdicts."""
+
+    def __init__(self, history: History, news: Sequence[Run]) -> None:
+        self.history = history
+        self.earliest = min((began(run.origin) for run in news), default=None)
+        self.called_flaky: set[str] = set()
+        self._found: dict[tuple[str, bool], set[Identity]] = {}
+
+    def look_up(self, session: Session, repository: Repository, keys: Collection[str]) -> None:
+        tests = tests_by_key(session, repository.id, keys)
+        self.called_flaky.update(key for key, test in tests.items() if test.standing.flaky)
+
+    def flaked(self, test: str, record: Record) -> bool:
+        start = self.history.index.window(test)
+        return record.origin.identity in self._of(test, bool(start and record.began < start))
+
+    def miscounted(self, test: str, counted: Counter[Attempt]) -> set[Attempt]:
+        start = self.history.index.window(test)
+        whole = bool(start and self.earliest and self.earliest < start)
+        actual = Counter(identity[:3] for identity in self._of(test, whole))
+        differing = {one for one in {*actual, *counted} if actual[one] != counted[one]}
+        if whole or not start:
+            return differing
+        jobs = self.history.index.attempt
+        return {one for one in differing if any(job.began >= start for job in jobs[one])}
+
+    def _of(self, test: str, whole: bool) -> set[Identity]:
+        """A frequent failer is judged on its latest runs, unless older ones must be counted."""
+        if (test, whole) not in self._found:
+            verdict = self.history.judge_whole(test) if whole else self.history.judge(test)
+            # One failure between two passes may as well have been a mistake that was put right.
+            known = verdict.call is Call.FLAKY or test in self.called_flaky
+            roles = (Role.RETRIED, Role.ISOLATED) if known else (Role.RETRIED,)
+            flakes = (one for one in verdict.flakes if one.role in roles)
+            self._found[test, whole] = {one.origin.identity for one in flakes}
+        return self._found[test, whole]
+
+
+def _note_jobs(session: Session, repository_id: int, runs: Sequence[Run], config: Digest) -> None:
+    by_job: dict[str, list[Origin]] = defaultdict(list)
+    for run in runs:
+        if ran_tests(run) and run.origin.trust != Trust.FORK:
+            by_job[run.origin.job].append(run.origin)
+    for name, origins in by_job.items():
+        last = max(origins, key=lambda origin: origin.finished_at)
+        row = session.get(JobSeen, (repository_id, name))
+        row = row or JobSeen(repository_id=repository_id, job=name, last_at=last.finished_at)
+        if last.finished_at >= row.last_at:
+            row.last_at, row.url = last.finished_at, last.url
+        days = {*row.days, *(day_of(config, origin.finished_at) for origin in origins)}
+        row.days = tuple(sorted(days)[-JOB_DAYS:])
+        session.add(row)
+
+
+def _note_incidents(
+    session: Session, repository_id: int, incidents: Sequence[Incident], config: Digest
+) -> None:
+    """They mirror the history: one that has left it, or was explained away, goes."""
+    query = select(IncidentSeen).filter_by(repository_id=repository_id)
+    rows = {row.key: row for row in session.exec(query)}
+    for incident in incidents:
+        days: dict[Attempt, date] = {
+            origin.identity[:3]: day_of(config, origin.finished_at) for origin in incident.runs
+        }
+        row = rows.pop(incident.key, None)
+        row = row or IncidentSeen(repository_id=repository_id, key=incident.key, over=False)
+        row.kind, row.message = incident.kind, incident.message.partition("\n")[0][:200]
+        row.over, row.runs = incident.over_at is not None, dict(Counter(days.values()))
+        session.add(row)
+    for row in rows.values():
+        session.delete(row)
+
+
+@job("forget-counted", Lane.DECIDE, every=7 * DAY)
+def forget_old_counts(bot: Bot, repository: Repository) -> None:
+    before = (bot.now() - WINDOW - timedelta(days=7)).date()
+    with bot.change(repository) as (session, _):
+        forget_counted(session, repository.id, before)

@@ -1,0 +1,1 @@
+"""Results coming in: from Actions, Jenkins and uploads, and after downtime."""

@@ -1,0 +1,137 @@
+"""Catch up after downtime. GitHub never sends a failed delivery again by itself."""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from sqlalchemy.exc import IntegrityError
+
+from bot.errors import RetryLater
+from bot.github.actions_values import WorkflowRun
+from bot.github.app_values import Delivery
+from bot.github.errors import NotFound, Rejected
+from bot.jobs.context import Bot
+from bot.jobs.dispatch import DAY, HOUR, job, task
+from bot.jobs.survey.past_runs import RAN_NOTHING
+from bot.jobs.timers import TICK
+from bot.queue.tasks import Lane
+from bot.store.recovery import attempts_read, forget_deliveries, unsettled_deliveries
+from bot.store.tables.deliveries import DeliveryLog, MissedDelivery
+from bot.store.tables.onboarding import Backfill
+from bot.store.tables.repositories import Repository
+
+log = logging.getLogger(__name__)
+
+REDELIVERABLE = 3 * DAY
+LOG_LAG = timedelta(minutes=10)  # of GitHub's log, or of our clock
+REFUSED = (400, 413)  # the same body would get the same answer
+MOST_TRIES = 10
+FIRST_WAIT = timedelta(minutes=10)  # doubles with each try
+BATCH = 50  # a minute: GitHub limits the rate of POSTs
+
+RERUNNABLE = 30 * DAY
+MOST_RUNS = 5000
+
+
+@job("recover-deliveries", Lane.FETCH, every=TICK, for_repository=False)
+def recover_deliveries(bot: Bot, restarted: bool = False) -> None:
+    """After a restart nothing waits its turn, since the server's absence was the likely cause."""
+    if not bot.settings.registered:
+        return
+    _read_log(bot)
+    now = bot.now()
+    with bot.db.read() as session:
+        missed = unsettled_deliveries(session, now - REDELIVERABLE)
+    due = [one for one in missed if one.tries < MOST_TRIES and (restarted or _is_due(one, now))]
+    for one in sorted(due, key=lambda one: one.tries)[:BATCH]:
+        _redeliver(bot, one)
+    if len(due) > BATCH:
+        # The id is made from the time, so that a backlog has one such job however many find it.
+        key = f"recover-deliveries:more:{now:%Y-%m-%dT%H:%M}"
+        bot.queue.put(task("recover-deliveries", id=key, delay=60))
+
+
+def _read_log(bot: Bot) -> None:
+    """Each stretch is read twice, since a listing that was cut short looks whole."""
+    began, app_id = bot.now(), bot.settings.app_id or 0
+    oldest = began - REDELIVERABLE
+    with bot.db.read() as session:
+        mark = session.get(DeliveryLog, app_id)
+    since = max(oldest, min(mark.read_twice_at, began) - LOG_LAG) if mark else oldest
+    try:
+        attempts = bot.github.deliveries(since)
+    except NotFound:  # the App has no webhook
+        return
+    try:
+        with bot.db.write() as session:
+            forget_deliveries(session, oldest)
+            known = {one.guid: one for one in unsettled_deliveries(session, oldest)}
+            for one in _first_failures(attempts):
+                if one.guid not in known and not session.get(MissedDelivery, one.guid):
+                    row = MissedDelivery(guid=one.guid, delivery_id=one.id, at=one.delivered_at)
+                    session.add(known.setdefault(one.guid, row))
+            for guid in known.keys() & {one.guid for one in attempts if _settles(one)}:
+                known[guid].settled = True
+            before = mark.read_at if mark else oldest
+            session.merge(DeliveryLog(app_id=app_id, read_at=began, read_twice_at=before))
+    except IntegrityError:
+        raise RetryLater("another worker is reading the delivery log") from None
+
+
+def _first_failures(attempts: Sequence[Delivery]) -> list[Delivery]:
+    """A failed redelivery starts nothing, or each would be the reason for the next."""
+    return [one for one in attempts if not one.redelivery and not _settles(one)]
+
+
+def _settles(attempt: Delivery) -> bool:
+    return attempt.succeeded or attempt.status_code in REFUSED
+
+
+def _is_due(missed: MissedDelivery, now: datetime) -> bool:
+    return missed.asked_at is None or now - missed.asked_at >= FIRST_WAIT * (1 << missed.tries) / 2
+
+
+def _redeliver(bot: Bot, missed: MissedDelivery) -> None:
+    """Twice does no harm: the queue drops a delivery that it has had."""
+    log.info("Asking GitHub for the missed delivery %s", missed.guid)
+    with suppress(NotFound, Rejected):  # it has left the log
+        bot.github.redeliver(missed.delivery_id)
+    with bot.db.write() as session:
+        if row := session.get(MissedDelivery, missed.guid):
+            row.tries, row.asked_at = missed.tries + 1, bot.now()
+
+
+@job("recover-runs", Lane.FETCH, every=HOUR)
+def recover_runs(bot: Bot, repository: Repository) -> None:
+    """Read the workflow runs of which no delivery told. Those from before are the backfill's."""
+    began = bot.now()
+    with bot.db.read() as session:
+        backfill = session.get(Backfill, repository.id)
+    start = max(repository.enrolled_at, backfill.began_at) if backfill else repository.enrolled_at
+    last = min(repository.runs_read_at or start, began)
+    # Runs are listed by when they were created, so a re-run hides among the old ones. That takes
+    # a long listing, which is made only once the deliveries may be gone.
+    since = began - RERUNNABLE if began - last > REDELIVERABLE - DAY else last - DAY
+    runs = bot.repo(repository).actions.runs(since, limit=MOST_RUNS)
+    if any(run.repo_id != repository.id for run in runs):
+        return  # another repository has taken the name
+    ended = [(run, attempt) for run in runs for attempt in _attempts_since(run, start)]
+    with bot.db.read() as session:
+        read = attempts_read(session, repository.id, {run.id for run, _ in ended})
+    missed = [(run, attempt) for run, attempt in ended if (run.id, attempt) not in read]
+    for run, attempt in sorted(missed, key=lambda pair: (pair[0].id, pair[1])):
+        key = f"recovered:{repository.id}:{run.id}:{attempt}"
+        bot.queue.put(
+            task("ingest", repository.id, id=key, run=run.id, attempt=attempt, event=run.event)
+        )
+    with bot.change(repository) as (_, repository):
+        repository.runs_read_at = began
+
+
+def _attempts_since(run: WorkflowRun, start: datetime) -> range:
+    """Those that began after `start`, and have ended with something to read."""
+    if run.started_at < start:
+        return range(0)
+    has_ended = run.status == "completed" and run.conclusion not in RAN_NOTHING
+    return range(1 if run.created_at >= start else run.attempt, run.attempt + has_ended)

@@ -1,0 +1,59 @@
+"""Results come in here, wherever they come from."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+
+from sqlmodel import Session
+
+from bot.jobs.context import Bot
+from bot.jobs.skips.green_runs import count_xfails
+from bot.lifecycle.decide import as_run
+from bot.model.results import Report
+from bot.model.runs import Origin, Run, Trust
+from bot.store.runs import add_run, note_reading
+from bot.store.tables.repositories import Repository
+from bot.store.tests import add_alias, find_test, methods_like, twins_of
+from bot.triage.digesting import order_of
+
+log = logging.getLogger(__name__)
+
+
+def record(
+    bot: Bot,
+    repository: Repository,
+    attempt: tuple[str, str, int],
+    reports: Sequence[tuple[Origin, Report]],
+    problems: Sequence[str] = (),
+    artifacts: Sequence[int] = (),
+) -> int:
+    """Store the jobs of one (provider, run, attempt), start triage, and count the new ones."""
+    runs = [(as_run(origin, report), report) for origin, report in reports]
+    added = 0
+    with bot.change(repository) as (session, repository):
+        for run, report in runs:
+            if add_run(session, repository, run, partial(order_of, report)):
+                _learn_spellings(session, repository, run)
+                count_xfails(session, repository, run.origin, report, bot.now())
+                repository.last_result_at = bot.now()
+                added += 1
+        note_reading(session, repository.id, attempt, bot.now(), problems, artifacts)
+    for problem in problems:
+        log.warning("%s run %s, attempt %s: %s", *attempt, problem)
+    if runs:
+        bot.then("review", repository)
+    return added
+
+
+def _learn_spellings(session: Session, repository: Repository, run: Run) -> None:
+    """A job that runs from another folder spells a known test with more or less of its path."""
+    if run.origin.trust == Trust.FORK:
+        return
+    dumped = {one.test for one in run.failures if one.died and one.framework == "pytest"}
+    for key in list(dict.fromkeys(failure.test for failure in run.failures))[:50]:
+        if find_test(session, repository.id, key) is None:
+            twins = twins_of(session, repository.id, key)
+            if not twins and key in dumped:
+                twins = methods_like(session, repository.id, key)
+            if len(twins) == 1 and twins[0].key not in run.ran:
+                add_alias(session, repository, twins[0], key)

@@ -1,0 +1,139 @@
+"""Follow what people do to the bot's issues. They win."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import timedelta
+
+from sqlmodel import col, select
+
+from bot.github.errors import Gone, NotFound
+from bot.github.values import Issue
+from bot.jobs.context import Bot
+from bot.jobs.dispatch import HOUR, job
+from bot.jobs.issues.permissions import closed_by_stranger
+from bot.jobs.posts.create_once import is_ours
+from bot.jobs.posts.publish import DISMISSALS
+from bot.jobs.timeline import happen
+from bot.model.standing import Event, State
+from bot.queue.tasks import Lane
+from bot.store.posts import STATUS
+from bot.store.tables.posts import Post
+from bot.store.tables.repositories import Repository
+from bot.store.tables.tests import Test
+from bot.store.tests import issue_numbered, tests_of
+
+LATE = timedelta(minutes=5)  # a close that is noticed later may have had runs and commits after it
+
+
+# In the publisher's lane, so that a write on its way is never taken for a person's.
+@job("follow-issue", Lane.PUBLISH)
+def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
+    with bot.db.read() as session:
+        query = select(Post).filter_by(repository_id=repository.id, kind="issue", number=number)
+        post = session.exec(query).first()
+    if post is None or post.lost:
+        return
+    repo = bot.repo(repository)
+    try:
+        issue = repo.issues.get(number)
+    except (Gone, NotFound):
+        issue = None
+    # GitHub answers just so when it is the repository that is out of reach, or has no issues.
+    if not bot.confirm(repository).has_issues:
+        return
+    event, fix = _what_happened(post, issue), None
+    if event == Event.CLOSED and issue and issue.closed_by == bot.github.identity().login:
+        _undo_own_close(bot, repository, post)
+        return
+    if event and issue and post.adopted and closed_by_stranger(repo, issue):
+        with bot.change(repository) as (session, _):
+            row = session.get_one(Post, post.id)
+            row.lost, row.due = "closed by a stranger", False  # so its tests get one of our own
+        bot.then("file-issues", repository)
+        return
+    closed_at = issue.closed_at if issue and event == Event.CLOSED else None
+    missed_at = closed_at if closed_at and bot.now() - closed_at > LATE else None
+    if event == Event.CLOSED:
+        fix = repo.issues.closing_commit(number) if issue else None
+        if missed_at and not fix:
+            fix = repo.git.head_at(repository.default_branch, missed_at)
+        fix = fix or repo.git.head(repository.default_branch)
+
+    with bot.change(repository) as (session, repository):
+        row = session.get_one(Post, post.id)
+        story = issue_numbered(session, repository.id, number)
+        if (story or row.key == STATUS) and event and row.sent and row.sent == post.sent:
+            is_open = event == Event.TRACKED
+            row.wanted, row.sent = (
+                replace(row.wanted, open=is_open),
+                replace(row.sent, open=is_open),
+            )
+            by = issue.closed_by if issue and not is_open else ""
+            for test in _meant(tests_of(session, story), event) if story else ():
+                # Probes measure from the time of the close, and have gone on without it.
+                at = missed_at if missed_at and not test.standing.marked else bot.now()
+                happen(session, test, event, at, commit=fix, by=by)
+        row.dismissed = _is_dismissed(issue)
+        if issue is None or (issue.locked and issue.state == "closed" and row.wanted.open):
+            row.lost, row.due = "locked" if issue else "deleted", False
+        elif row.dismissed and not story and row.sent:
+            row.sent = replace(row.sent, open=row.wanted.open)  # so it is never reopened
+    if missed_at:
+        bot.then("look-for-relapse", repository, number=number)
+    bot.then("file-issues", repository)
+
+
+def _meant(tests: list[Test], event: Event) -> list[Test]:
+    """To reopen a shared issue brings back an ignored or deleted test only if it has no other."""
+    if event != Event.TRACKED:
+        return tests
+    present = [test for test in tests if test.state != State.GONE]
+    return [test for test in present if test.state != State.IGNORED] or present or tests
+
+
+def _undo_own_close(bot: Bot, repository: Repository, post: Post) -> None:
+    """A close whose answer was lost, and which is no longer wanted."""
+    with bot.change(repository) as (session, _):
+        row = session.get_one(Post, post.id)
+        if row.sent:
+            row.sent, row.due = replace(row.sent, open=False), True
+    bot.then("publish", repository)
+
+
+def _is_dismissed(issue: Issue | None) -> bool:
+    return issue is not None and issue.state == "closed" and issue.state_reason in DISMISSALS
+
+
+def _what_happened(post: Post, issue: Issue | None) -> Event | None:
+    """A state that the bot neither left the issue in nor is about to give it is a person's."""
+    # Bots that close stale issues say `not planned` too, which must not silence a test for good.
+    if issue and _is_dismissed(issue) and not post.dismissed and "[bot]" not in issue.closed_by:
+        return Event.DISMISSED
+    is_open = issue is not None and issue.state == "open"
+    if post.sent and post.sent.open == post.wanted.open != is_open:
+        return Event.TRACKED if is_open else Event.CLOSED
+    return None
+
+
+@job("follow-issues", Lane.FETCH, every=6 * HOUR)
+def follow_issues(bot: Bot, repository: Repository) -> None:
+    """Catch what webhooks missed."""
+    with bot.db.read() as session:
+        query = select(Post).filter_by(repository_id=repository.id, kind="issue", lost="")
+        ours = {p.number: p for p in session.exec(query.where(col(Post.number).is_not(None)))}
+    began = bot.now()
+    if ours:
+        since = (repository.issues_read_at or repository.enrolled_at) - timedelta(days=1)
+        for issue in bot.repo(repository).issues.list("all", since=since):
+            if issue.number in ours and _what_happened(ours[issue.number], issue):
+                bot.then("follow-issue", repository, number=issue.number)
+            elif issue.number not in ours and _is_double(bot, issue, ours.values()):
+                bot.then("close-double", repository, number=issue.number)
+    with bot.change(repository) as (_, repository):
+        repository.issues_read_at = began
+
+
+def _is_double(bot: Bot, issue: Issue, posts: Iterable[Post]) -> bool:
+    """A create that took effect long after it was given up on. One that was reopened stays."""
+    is_untouched = issue.state == "open" and not issue.state_reason
+    return is_untouched and any(is_ours(bot, post, issue) for post in posts if post.tries > 1)

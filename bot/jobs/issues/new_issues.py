@@ -1,0 +1,151 @@
+"""Give an issue to each test that needs one, within the limits."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+
+from sqlmodel import Session, col, or_, select
+
+from bot.jobs.context import Bot
+from bot.jobs.dispatch import job
+from bot.jobs.issues.adoption import find_matches, issue_for
+from bot.jobs.issues.existing import Match, Use
+from bot.jobs.issues.updates import describe
+from bot.jobs.timeline import happen, note
+from bot.lifecycle.decide import as_waiting, kind_of_issue, signatures_of, steady_failures
+from bot.lifecycle.filing import Waiting, next_issues
+from bot.lifecycle.machine import OPEN, wants_open_issue
+from bot.model.standing import Event
+from bot.queue.tasks import Lane
+from bot.store.onboarding import issues_today, was_asked_for
+from bot.store.tables.posts import Post
+from bot.store.tables.repositories import Repository
+from bot.store.tables.tests import Issue, Test
+from bot.store.tests import find_test, past_issues
+from bot.triage.history import History
+
+
+@job("file-issues", Lane.DECIDE)
+def file_issues(bot: Bot, repository: Repository, cause: str = "") -> None:
+    """Then writes whatever issues are out of date. `cause` is the CI run that prompted this."""
+    with bot.db.read() as session:
+        needed = bool(waiting_tests(session, repository))
+    if needed:
+        # Without a run to charge them to, the issues that waited go out a few an hour.
+        charged = cause or f"{bot.now():%Y-%m-%dT%H}"
+        with bot.history(repository) as history, bot.db.read() as session:
+            _, groups = _plan(session, repository, history, bot.now(), charged)
+        matches = find_matches(bot, repository, [test for group in groups for test in group])
+        with bot.history(repository) as history, bot.change(repository) as (session, repository):
+            is_done = _file(session, repository, history, bot.now(), charged, matches)
+        if groups:
+            bot.then("tell-findings", repository)
+        if not is_done:
+            bot.then("file-issues", repository, cause=cause)
+    describe(bot, repository)
+
+
+def waiting_tests(session: Session, repository: Repository) -> list[Test]:
+    query = select(Test).outerjoin(Issue).outerjoin(Post)
+    query = query.where(Test.repository_id == repository.id, col(Test.state).in_(sorted(OPEN)))
+    homeless = session.exec(query.where(or_(col(Test.issue_id).is_(None), Post.lost != "")))
+    return [test for test in homeless if wants_open_issue(test.standing)]
+
+
+def _plan(
+    session: Session, repository: Repository, history: History, now: datetime, cause: str
+) -> tuple[list[tuple[Test, Issue]], list[list[Test]]]:
+    """The tests that join a companion's issue, and the groups whose turn it is to get one."""
+    tests = {test.key: test for test in waiting_tests(session, repository)}
+    joining, waiting = [], []
+    for test in tests.values():
+        one = as_waiting(history, test.key, test.standing)
+        if shared := _companions_issue(session, repository, one, tests):
+            joining.append((test, shared))
+        else:
+            is_first = test.issue_id is None and not test.standing.relapses
+            waiting.append(replace(one, asked=is_first and was_asked_for(session, test)))
+    today = issues_today(session, repository.id, now)
+    opened = (len(today), sum(issue.opened_by == cause for issue in today))
+    groups = next_issues(waiting, *opened, repository.config.issues)
+    return joining, [[tests[one.test] for one in group] for group in groups]
+
+
+def _file(
+    session: Session,
+    repository: Repository,
+    history: History,
+    now: datetime,
+    cause: str,
+    matches: Mapping[int, Match | None],
+) -> bool:
+    """False if there may be more to file at once."""
+    joining, groups = _plan(session, repository, history, now, cause)
+    for test, issue in joining:
+        _place(session, history, test, issue, "joined", now)
+    is_done = True
+    for group in groups:
+        dismissed = [
+            (test, match.issue)
+            for test in group
+            if (match := matches.get(test.id)) and match.use == Use.RESPECT
+        ]
+        for test, theirs in dismissed:
+            happen(session, test, Event.DISMISSED, now, by=theirs.closed_by, url=theirs.url)
+        if dismissed or any(test.id not in matches for test in group):
+            is_done = False
+            continue
+        found = [match for test in group if (match := matches[test.id])]
+        match = min(found, key=lambda match: match.use != Use.ADOPT, default=None)
+        issue = _issue(session, repository, group[0], match, now, cause)
+        for test in group:
+            _place(session, history, test, issue, "filed", now)
+    return is_done
+
+
+def _issue(
+    session: Session,
+    repository: Repository,
+    lead: Test,
+    match: Match | None,
+    now: datetime,
+    cause: str,
+) -> Issue:
+    theirs = issue_for(session, repository, match, lead, now, cause) if match else None
+    if match and theirs and match.use == Use.ADOPT:
+        return theirs
+    earlier = next((old for old in past_issues(session, lead) if old.post_id), theirs)
+    issue = Issue(
+        repository_id=repository.id,
+        kind=kind_of_issue(lead.standing),
+        lead_id=lead.id,
+        earlier_id=earlier.id if earlier else None,
+        opened_at=now,
+        opened_by=cause,
+        told_at=now,
+    )
+    session.add(issue)
+    session.flush()
+    return issue
+
+
+def _companions_issue(
+    session: Session, repository: Repository, one: Waiting, waiting: dict[str, Test]
+) -> Issue | None:
+    for key in one.companions:
+        other = None if key in waiting else find_test(session, repository.id, key)
+        if other and other.issue_id and wants_open_issue(other.standing):
+            issue = session.get_one(Issue, other.issue_id)
+            if issue.kind == one.kind:
+                return issue
+    return None
+
+
+def _place(
+    session: Session, history: History, test: Test, issue: Issue, how: str, now: datetime
+) -> None:
+    verdict = history.judge(test.key, test.standing.cutoff)
+    grounds = verdict.flakes if issue.kind == "flaky" else steady_failures(verdict)
+    issue.signatures = tuple(dict.fromkeys(issue.signatures + signatures_of(grounds)))
+    test.issue_id = issue.id
+    note(session, test, how, now)

@@ -1,0 +1,184 @@
+"""An issue's title, labels and body, from plain values. The server and `scan` share this."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bot.config.repository import Config
+from bot.lifecycle.decide import passes_since, steady_failures
+from bot.lifecycle.evidence import matches, may_skip, quiet_since, wait_for
+from bot.lifecycle.machine import SKIPPED, wants_open_issue
+from bot.model.names import key_of, short_name
+from bot.model.results import RETRIED, Kind, Seed
+from bot.model.runs import Failure, Trust
+from bot.model.standing import Record, Standing, State
+from bot.model.verdicts import Incident, Role, Sighting
+from bot.reports.reproduce import reproduce
+from bot.templates import render, say
+from bot.templates.markdown import Markdown, inert
+from bot.triage.diagnosis import diagnose
+from bot.triage.history import History, counts_against
+
+ROWS = 10
+TITLE_LIMIT = 200
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Subject:
+    """A test of an issue."""
+
+    key: str
+    name: str
+    standing: Standing
+    record: Record
+    path: str | None = None
+    line: int | None = None
+    framework: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Setting:
+    """What an issue can point to. Offline, none of it is known."""
+
+    repo_url: str = ""
+    branch: str = ""
+    page_url: str = ""
+    owners: Sequence[str] = ()
+    earlier: int | None = None  # the number of the issue that this one follows
+
+
+def title_of(kind: str, tests: Sequence[Subject], ambiguous: bool = False) -> str:
+    name = tests[0].name if ambiguous else short_name(tests[0].name)
+    if tests[0].framework == "gtest":  # a case's own name, such as `Basic`, says little
+        name = tests[0].name.replace("::", ".")
+    name = inert(" ".join(name.split()))
+    name = name if len(name) <= TITLE_LIMIT else "…" + name[1 - TITLE_LIMIT :]
+    others = f" and {len(tests) - 1} more" if len(tests) > 1 else ""
+    return f"{kind.capitalize()} test: {name}{others}"
+
+
+def labels_of(kind: str, tests: Sequence[Subject], config: Config) -> list[str]:
+    labels = list(config.labels if kind == "flaky" else config.broken_labels)
+    if any(test.standing.state == State.BROKEN for test in tests):
+        labels += config.broken_labels
+    if any(test.standing.marked for test in tests):
+        labels.append(config.disabled_label)
+    if config.kind_labels:
+        labels += [f"failure: {one}" for one in tests[0].record.kinds if one != Kind.ERROR]
+    return labels
+
+
+def evidence_of(history: History, tests: Sequence[Subject], setting: Setting) -> Markdown | None:
+    """What someone needs to fix the test. None where the history has nothing new to say."""
+    lead = tests[0]
+    verdict = history.judge(lead.key)
+    broken = lead.standing.state == State.BROKEN or not lead.standing.flaky
+    if broken and verdict.breakage is None:
+        return None  # what was written while it lasted says more
+    own = [one for one in verdict.sightings if one.role == Role.RERUN or counts_against(one)]
+    sightings = steady_failures(verdict) if broken else own
+    if not sightings:
+        return None
+    # What has come back since a fix may not be what was fixed.
+    cutoff = lead.standing.cutoff
+    since_fix = [one for one in sightings if cutoff and one.origin.finished_at > cutoff]
+    shown = _most_telling(since_fix if since_fix and lead.standing.relapses else sightings)
+    failure, seeds = shown.failure, _seeds_of(history, shown)
+    tallies = history.tally(lead.key)
+    hit = {job: tally for job, tally in tallies.items() if tally.failures}
+    return render(
+        "evidence",
+        tests=tests,
+        setting=setting,
+        breakage=verdict.breakage if broken else None,
+        jobs=list(dict.fromkeys(one.origin.job for one in sightings)),
+        failures=sum(tally.failures for tally in hit.values()),
+        runs=sum(tally.runs for tally in hit.values()),
+        passes_elsewhere=sum(tally.passes for job, tally in tallies.items() if job not in hit),
+        retried=len({one.origin.identity for one in sightings if one.role == Role.RETRIED}),
+        repeats=[one for one in history.repeats_of(lead.key) if one.trust == Trust.DEFAULT],
+        shown=shown,
+        seeded=bool(seeds),
+        command=reproduce_command(lead, failure, seeds),
+        other_errors=_other_errors(sightings, shown),
+        diagnosis=diagnose(history, verdict),
+        rows=[(one, _seeds_of(history, one)) for one in reversed(sightings[-ROWS:])],
+        total=len(sightings),
+    )
+
+
+def _most_telling(sightings: Sequence[Sighting]) -> Sighting:
+    """A recent failure of the commonest sort, with a seed and a log if one has them."""
+    recent = sightings[-50:]
+    counts = Counter(one.failure.signature for one in recent)
+    return max(
+        reversed(recent),
+        key=lambda one: (
+            one.origin.trust != Trust.FORK,
+            one.failure.message not in ("", RETRIED),
+            counts[one.failure.signature],
+            bool(one.failure.seeds),
+            bool(one.failure.excerpt),
+        ),
+    )
+
+
+def _other_errors(sightings: Sequence[Sighting], shown: Sighting) -> list[tuple[str, int]]:
+    explained = (one.failure for one in sightings if one.failure.message not in ("", RETRIED))
+    counts = Counter(failure.signature for failure in explained)
+    del counts[shown.failure.signature]
+    messages = {one.failure.signature: one.failure.message for one in sightings}
+    return [(messages[signature], times) for signature, times in counts.most_common(3)]
+
+
+def reproduce_command(test: Subject, failure: Failure, seeds: Sequence[Seed]) -> str | None:
+    # A crash may name a method without its class, unless the source has confirmed the id.
+    is_confirmed = test.line and key_of(failure.case) == key_of(test.name)
+    file, died = test.path or failure.file, failure.died and not is_confirmed
+    return reproduce(failure.case, failure.framework, file, seeds, died=died)
+
+
+def _seeds_of(history: History, sighting: Sighting) -> tuple[Seed, ...]:
+    run = history.index.records.get(sighting.origin.identity)
+    return run.run.seeds_of(sighting.failure) if run else sighting.failure.seeds
+
+
+def outlook_of(history: History, test: Subject, config: Config) -> dict[str, Any]:
+    """The values that templates/next.md needs. The server adds to `back`."""
+    standing, record = test.standing, test.record
+    days, needed = wait_for(standing, record, config.fixed)[0]
+    running = standing.state not in SKIPPED
+    return {
+        "test": test,
+        "state": standing.state,
+        "back": {},
+        "days": days,
+        "needed": needed,
+        "passes": passes_since(history, test.key, standing, record) if running else 0,
+        "since": quiet_since(standing, record),
+        "listed": matches(test.name, config.ignore),
+        "may_skip": may_skip(test.name, config) and not standing.keep_enabled,
+    }
+
+
+def body_of(
+    evidence: str, outlooks: Sequence[dict[str, Any]], config: Config, setting: Setting
+) -> Markdown:
+    return render(
+        "issue",
+        evidence=Markdown(evidence),
+        outlooks=outlooks,
+        is_open=any(wants_open_issue(one["test"].standing) for one in outlooks),
+        config=config,
+        setting=setting,
+    )
+
+
+def incident_text(incident: Incident, setting: Setting) -> tuple[str, str]:
+    jobs = list(dict.fromkeys(origin.job for origin in incident.runs))
+    cause = " ".join(incident.message.partition("\n")[0].split())[:120]
+    if incident.kind == "dying-suite":
+        cause = f"the suite dies in {' '.join(jobs[0].split())[:120]}"
+    body = say("incident", "body", incident=incident, jobs=jobs, setting=setting, most=ROWS)
+    return f"CI incident: {inert(cause)[:TITLE_LIMIT] or 'many tests fail at once'}", body

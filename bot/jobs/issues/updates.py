@@ -1,0 +1,237 @@
+"""Write what each out-of-date issue should say, and the comments that are due on it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from sqlmodel import Session, col, select
+
+from bot.github.codeowners import matches, owners_of
+from bot.github.errors import GitHubError
+from bot.jobs.context import Bot
+from bot.jobs.dispatch import job
+from bot.jobs.issues.text import (
+    Setting,
+    Subject,
+    body_of,
+    evidence_of,
+    labels_of,
+    outlook_of,
+    title_of,
+)
+from bot.jobs.skips.due import needs_a_probe_now, needs_tending
+from bot.jobs.skips.way_back import way_back
+from bot.jobs.source import CommitSource, target_of
+from bot.lifecycle.machine import wants_open_issue
+from bot.markers.editing import inspect
+from bot.model.names import short_name
+from bot.model.standing import State
+from bot.queue.tasks import Lane
+from bot.store.posts import want_comment, want_issue
+from bot.store.tables.posts import Content, Post
+from bot.store.tables.repositories import Repository
+from bot.store.tables.tests import Change, Issue, Test
+from bot.store.tests import tests_of
+from bot.templates import say
+from bot.triage.history import History
+
+MOST_OUTLOOKS = 10
+
+
+@job("describe", Lane.DECIDE)
+def describe(bot: Bot, repository: Repository) -> None:
+    with bot.db.read() as session:
+        stale = session.exec(select(Issue).filter_by(repository_id=repository.id, stale=True)).all()
+        new = [tests_of(session, issue)[:MOST_OUTLOOKS] for issue in stale if issue.post_id is None]
+    _locate(bot, repository, [test for tests in new for test in tests if test.path is None])
+    for one in stale:
+        with bot.history(repository) as history, bot.change(repository) as (session, repository):
+            _describe(bot, session, repository, history, session.get_one(Issue, one.id))
+    with bot.db.read() as session:
+        due = session.exec(select(Post.id).filter_by(repository_id=repository.id, due=True)).first()
+        tend = bool(stale) and needs_tending(session, repository.id, bot.now())
+        probe = bool(stale) and needs_a_probe_now(session, repository.id)
+    for name, is_needed in (("publish", due), ("tend-skips", tend), ("probe", probe)):
+        if is_needed:
+            bot.then(name, repository)
+
+
+def _locate(bot: Bot, repository: Repository, tests: Sequence[Test]) -> None:
+    """Find each test's file, which decides its owners, before its issue first goes out."""
+    if not tests:
+        return
+    repo = bot.repo(repository)
+    try:
+        source = CommitSource(repo, repo.git.head(repository.default_branch) or "HEAD")
+        findings = {test.id: inspect(source, target_of(test)) for test in tests}
+    except GitHubError:
+        return  # an issue without owners is better than none
+    with bot.change(repository) as (session, _):
+        for test_id, finding in findings.items():
+            if finding.path and not finding.moved_to:
+                test = session.get_one(Test, test_id)
+                test.path, test.line = finding.path, finding.line
+                test.name = _node_id(test.name, finding.path)
+
+
+def _node_id(name: str, path: str) -> str:
+    """pytest's XML writes `tests.test_a.TestB::test_c` for `tests/test_a.py::TestB::test_c`."""
+    container, _, last = name.partition("::")
+    module = path.removesuffix(".py").replace("/", ".")
+    if not path.endswith(".py") or not last or not f"{container}.".startswith(f"{module}."):
+        return name
+    return "::".join([path, *container.removeprefix(module).split(".")[1:], last])
+
+
+def setting_of(bot: Bot, repository: Repository, tests: Sequence[Test] = ()) -> Setting:
+    public = (bot.settings.public_url or "").rstrip("/")
+    owners = (owners_of(repository.codeowners, test.path) for test in tests if test.path)
+    return Setting(
+        repo_url=f"{bot.settings.web_url}/{repository.full_name}",
+        branch=repository.default_branch,
+        page_url=f"{public}/r/{repository.full_name}/tests/{tests[0].id}"
+        if public and tests
+        else "",
+        owners=list(dict.fromkeys(owner for some in owners for owner in some)),
+    )
+
+
+def subject_of(test: Test) -> Subject:
+    return Subject(
+        key=test.key,
+        name=test.name,
+        standing=test.standing,
+        record=test.record,
+        path=test.path,
+        line=test.line,
+        framework=test.framework,
+    )
+
+
+def _describe(
+    bot: Bot, session: Session, repository: Repository, history: History, issue: Issue
+) -> None:
+    issue.stale = False
+    tests, key = tests_of(session, issue), f"issue:{issue.id}"
+    post = session.get(Post, issue.post_id) if issue.post_id else None
+    if tests:
+        content = _content(bot, session, repository, history, issue, tests)
+        # A title is chosen once: people search and link by it.
+        content = replace(content, title=post.wanted.title) if post and post.sent else content
+    elif post:  # its tests have gone on to other issues
+        content = replace(post.wanted, open=False)
+    else:
+        return
+    was_open = post is not None and post.wanted.open
+    post = want_issue(session, repository.id, post.key if post else key, content)
+    issue.post_id = post.id
+    _tell(bot, session, repository, history, issue, post, tests, was_open)
+
+
+def _content(
+    bot: Bot,
+    session: Session,
+    repository: Repository,
+    history: History,
+    issue: Issue,
+    tests: Sequence[Test],
+) -> Content:
+    config, subjects = repository.config, [subject_of(test) for test in tests]
+    earlier = session.exec(select(Post.number).join(Issue).where(Issue.id == issue.earlier_id))
+    setting = replace(setting_of(bot, repository, tests), earlier=earlier.first())
+    issue.evidence = (
+        evidence_of(history, subjects, setting)
+        or issue.evidence
+        or say("changes", "no_evidence", tests=subjects)
+    )
+    outlooks = [
+        outlook_of(history, subject, config) | {"back": way_back(session, test, config)}
+        for test, subject in zip(tests[:MOST_OUTLOOKS], subjects, strict=False)
+    ]
+    paths = [test.path for test in tests if test.path]
+    areas = [
+        label
+        for label, patterns in config.areas.items()
+        if any(matches(pattern, path) for pattern in patterns for path in paths)
+    ]
+    ignored = all(test.state == State.IGNORED for test in tests)
+    return Content(
+        title=title_of(issue.kind, subjects, _has_namesake(session, tests[0])),
+        body=body_of(issue.evidence, outlooks, config, setting),
+        labels=tuple(dict.fromkeys(labels_of(issue.kind, subjects, config) + areas)),
+        open=any(wants_open_issue(test.standing) for test in tests),
+        reason="not_planned" if ignored else "completed",
+    )
+
+
+def _has_namesake(session: Session, test: Test) -> bool:
+    """Whether another issue is already about a test of the same short name."""
+    ending = col(Test.name).endswith(f"::{short_name(test.name)}", autoescape=True)
+    query = select(Test.id).filter_by(repository_id=test.repository_id).where(ending)
+    return session.exec(query.where(col(Test.issue_id) < test.issue_id)).first() is not None
+
+
+def _tell(
+    bot: Bot,
+    session: Session,
+    repository: Repository,
+    history: History,
+    issue: Issue,
+    post: Post,
+    tests: Sequence[Test],
+    was_open: bool,
+) -> None:
+    """One comment for all that is new, or else now and then one for the recurrences."""
+    untold = select(Change).filter_by(issue_id=issue.id, told=False).order_by(col(Change.id))
+    alike: dict[tuple[str, str, str], list[Change]] = defaultdict(list)
+    for change in session.exec(untold).all():
+        change.told = True
+        alike[change.event, change.before, change.after].append(change)
+    if post.number is None and not post.tries:
+        return  # the body will say it all
+    parts = [
+        say(
+            "changes",
+            "comment",
+            change=changes[-1],
+            names=[short_name(session.get_one(Test, one.test_id).name) for one in changes],
+            setting=setting_of(bot, repository),
+            config=repository.config,
+            is_open=post.wanted.open,
+            was_open=was_open,
+        )
+        for changes in alike.values()
+    ]
+    if body := "\n\n".join(filter(None, parts)):
+        key = f"change:{max(change.id for changes in alike.values() for change in changes)}"
+    else:
+        body = _recurrences(bot, repository, history, issue, tests)
+        key = f"recurrences:{issue.id}:{issue.told_at:%Y-%m-%dT%H:%M}"
+    if body:
+        want_comment(session, repository.id, key, body, on=post)
+        issue.told_at = bot.now()
+
+
+def _recurrences(
+    bot: Bot, repository: Repository, history: History, issue: Issue, tests: Sequence[Test]
+) -> str:
+    if bot.now() - issue.told_at < timedelta(days=repository.config.issues.comment_every_days):
+        return ""
+    origins = {
+        flake.origin.identity: flake.origin
+        for test in tests
+        if test.state in (State.FLAKY, State.DISABLING)
+        for flake in history.judge(test.key, test.standing.cutoff).flakes
+        if flake.origin.finished_at > issue.told_at and flake.origin.provider != "rerun"
+    }.values()
+    if not origins:
+        return ""
+    return say(
+        "changes",
+        "recurrences",
+        runs=len(origins),
+        pulls=len({origin.pull_request for origin in origins} - {None}),
+        since=issue.told_at,
+        latest=max(origins, key=lambda origin: origin.finished_at),
+    )

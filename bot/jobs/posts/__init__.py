@@ -1,0 +1,1 @@
+"""Making GitHub's issues and comments say what the database says they should."""

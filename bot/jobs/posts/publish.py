@@ -1,0 +1,185 @@
+"""Make GitHub's issues and comments match the database, by sending the difference."""
+
+import logging
+from dataclasses import replace
+
+from sqlmodel import col, select
+
+from bot.errors import RetryLater
+from bot.github.errors import Forbidden, GitHubError, Gone, NotFound, RateLimited, Uninstalled
+from bot.github.values import Issue
+from bot.jobs.context import Bot
+from bot.jobs.dispatch import HOUR, job
+from bot.jobs.posts.create_once import (
+    create_comment,
+    create_issue,
+    framed,
+    prepare_labels,
+    with_section,
+)
+from bot.queue.tasks import Lane
+from bot.store.tables.posts import Content, Post
+from bot.store.tables.repositories import Repository
+
+log = logging.getLogger(__name__)
+
+DISMISSALS = ("not_planned", "duplicate")
+BATCH = 25  # then the repository goes to the back of the queue
+MOST_FAULTS = 5  # then GitHub is taken to be down
+
+
+@job("publish", Lane.PUBLISH, every=HOUR)
+def publish(bot: Bot, repository: Repository) -> None:
+    with bot.db.read() as session:
+        query = select(Post).filter_by(repository_id=repository.id, due=True)
+        due = sorted(session.exec(query.order_by(col(Post.id))), key=_urgency)
+    if repository.config.dry_run:
+        _log_only(bot, repository, due)
+        return
+    if due and not bot.confirm(repository).has_issues:
+        log.warning("%s has issues switched off, so its issues wait", repository.full_name)
+        due = [post for post in due if post.kind == "comment" and post.parent_id is None]
+    sent, refusal = 0, None
+    faults: list[RetryLater] = []
+    for post in due:
+        if len(faults) == MOST_FAULTS:
+            break
+        if sent == BATCH:
+            bot.then("publish", repository)
+            break
+        try:
+            sent += _send(bot, repository, post.id)
+        except RateLimited as limit:
+            bot.hold_writes(repository, limit.seconds)
+            raise
+        except Uninstalled:
+            raise
+        except (RetryLater, GitHubError) as error:  # one post's trouble holds up no other
+            log.warning("%s was not published: %s", post.key, error)
+            if isinstance(error, RetryLater):
+                faults.append(error)
+            else:
+                refusal = error
+    # A refusal would soon set the job aside, and the posts that only need time with it.
+    if trouble := min(faults, key=lambda fault: fault.seconds, default=refusal):
+        raise trouble
+
+
+def _urgency(post: Post) -> int:
+    """Someone is waiting for a reply, and an issue's last comment should come before it closes."""
+    if post.kind == "comment":
+        return 0 if post.parent_id is None else 2
+    return 1 if post.wanted.open else 3
+
+
+def _log_only(bot: Bot, repository: Repository, due: list[Post]) -> None:
+    with bot.change(repository) as (session, _):
+        for post in (session.get_one(Post, one.id) for one in due if not one.logged):
+            wanted = post.wanted
+            verb = "post" if post.sent is None else "update"
+            what = f"{verb if wanted.open else 'close'} {post.kind} {wanted.title or post.key!r}"
+            log.info("dry run: would %s in %s:\n%s", what, repository.full_name, wanted.body)
+            # Issues are opened when the dry run ends; its comments would be old news by then.
+            post.logged, post.due, post.done_at = True, post.kind == "issue", bot.now()
+
+
+def _send(bot: Bot, repository: Repository, post_id: int) -> bool:
+    """Whether the post is dealt with, as opposed to waiting for something else."""
+    with bot.db.read() as session:
+        post = session.get_one(Post, post_id)
+        parent = session.get(Post, post.parent_id) if post.parent_id else None
+    if not post.due:
+        return False
+    if post.kind == "issue":
+        return _send_issue(bot, repository, post)
+    number = parent.number if parent else post.number
+    if parent and (parent.lost or not (number or parent.due)):
+        _done(bot, repository, post, None)
+    elif number:
+        _done(bot, repository, post, post.wanted, lost=_send_comment(bot, repository, post, number))
+    return bool(number)
+
+
+def _send_comment(bot: Bot, repository: Repository, post: Post, number: int) -> str:
+    """Why the comment can never be written, if so."""
+    repo = bot.repo(repository)
+    try:
+        if post.comment_id is None:
+            if create_comment(bot, repository, post, number):
+                return ""
+        elif post.sent and post.sent.body == post.wanted.body:
+            return ""
+        repo.issues.edit_comment(post.comment_id or 0, framed(post))
+    except (NotFound, Gone):
+        bot.confirm(repository)  # GitHub also answers 404 when the repository is out of reach
+        return "deleted"
+    except Forbidden as error:
+        if error.permission:
+            raise
+        bot.confirm(repository)  # or archived
+        return "locked"
+    return ""
+
+
+def _send_issue(bot: Bot, repository: Repository, post: Post) -> bool:
+    if post.number is None:
+        if not create_issue(bot, repository, post):
+            return False
+        if post.sent in (None, post.wanted):
+            _done(bot, repository, post, post.sent)
+            return True
+    assert post.number and post.sent
+    try:
+        issue = bot.repo(repository).issues.get(post.number)
+    except (NotFound, Gone):
+        issue = None
+    if issue is None or _people_first(post, post.sent, issue):
+        bot.then("follow-issue", repository, number=post.number)
+        return False
+    _update(bot, repository, post, post.sent, issue)
+    _done(bot, repository, post, post.wanted)
+    return True
+
+
+def _people_first(post: Post, sent: Content, issue: Issue) -> bool:
+    """Whether reopening would override what someone did since the bot last looked."""
+    reopening = post.wanted.open and not sent.open and issue.state == "closed"
+    return reopening and (issue.locked or (issue.state_reason in DISMISSALS and not post.dismissed))
+
+
+def _update(bot: Bot, repository: Repository, post: Post, sent: Content, issue: Issue) -> None:
+    """Send only what the bot itself has changed, so that people's edits stay."""
+    wanted, issues = post.wanted, bot.repo(repository).issues
+    changes = {}
+    if post.adopted:
+        _send_comment(bot, repository, post, issue.number)
+    else:
+        if issue.title == sent.title != wanted.title:
+            changes["title"] = wanted.title
+        if sent.body != wanted.body and (body := with_section(issue.body, post)) != issue.body:
+            changes["body"] = body
+    if wanted.open != sent.open and wanted.open != (issue.state == "open"):
+        changes["state"] = "open" if wanted.open else "closed"
+        changes["state_reason"] = "reopened" if wanted.open else wanted.reason
+    has = {label.casefold() for label in issue.labels}
+    added = [one for one in wanted.labels if one not in sent.labels and one.casefold() not in has]
+    prepare_labels(bot, repository, added)
+    issues.add_labels(issue.number, added)
+    for label in sent.labels:
+        if label not in wanted.labels and label.casefold() in has:
+            issues.remove_label(issue.number, label)
+    if changes:
+        issues.edit(issue.number, **changes)
+
+
+def _done(
+    bot: Bot, repository: Repository, post: Post, sent: Content | None, lost: str = ""
+) -> None:
+    with bot.change(repository) as (session, _):
+        row = session.get_one(Post, post.id)
+        if sent and row.sent and post.sent and row.sent.open != post.sent.open:
+            sent = replace(sent, open=row.sent.open)  # a person's doing, noticed meanwhile
+        row.sent, row.lost, row.done_at = sent or row.sent, lost or row.lost, bot.now()
+        row.due = not row.lost and row.wanted != post.wanted
+    if row.due:  # this worker may have been paused, and have written over a later text
+        bot.then("publish", repository)

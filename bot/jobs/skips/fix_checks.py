@@ -1,0 +1,148 @@
+"""CI does not run a skipped test, so run it on each pull request that says it is the fix."""
+
+import re
+from datetime import datetime
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from bot.github.values import Pull
+from bot.jobs.context import Bot
+from bot.jobs.dispatch import job
+from bot.jobs.skips.drafts import can_probe
+from bot.jobs.skips.probes import order_probe
+from bot.lifecycle import streaks
+from bot.model.runs import Trust
+from bot.queue.tasks import Lane
+from bot.store.posts import want_comment
+from bot.store.skips import live_probing, probings_of
+from bot.store.tables.repositories import Repository
+from bot.store.tables.skips import FixCheck, Probing
+from bot.store.tables.tests import Test
+from bot.store.tables.trials import Trial
+from bot.store.tests import issue_numbered, tests_of
+from bot.store.trials import minutes_today
+from bot.templates import say
+
+MOST_TESTS = 5
+MOST_ROUNDS = 10  # for one pull request
+
+CLAIM = re.compile(
+    r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+"
+    r"(?:(?:https?://[^/\s]+/)?([\w.-]+/[\w.-]+?)(?:/issues/|#)|#|GH-)(\d{1,9})\b"
+)
+_NOT_SAID = re.compile(r"<!--.*?(?:-->|\Z)|```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
+
+
+def claimed_in(text: str, full_name: str) -> list[int]:
+    claims = CLAIM.findall(_NOT_SAID.sub(" ", text))
+    ours = (int(number) for name, number in claims if name.lower() in ("", full_name.lower()))
+    return list(dict.fromkeys(ours))[:20]
+
+
+@job("check-fix", Lane.DECIDE)
+def check_fix(bot: Bot, repository: Repository, number: int) -> None:
+    config = repository.config
+    with bot.db.read() as session:
+        if not (config.probes.minutes_per_day and probings_of(session, repository.id)):
+            return
+    pull = bot.repo(repository).pulls.get(number)
+    with bot.db.read() as session:
+        if not _said_to_be_fixed(session, repository, pull) or config.dry_run:
+            return
+    if not can_probe(bot, repository):
+        return
+    with bot.change(repository) as (session, repository):
+        trials = [
+            _check(session, repository, pull, test, probing, bot.now())
+            for test, probing in _said_to_be_fixed(session, repository, pull)
+        ]
+        _comment(session, repository, number)
+    for trial in filter(None, trials):
+        bot.then("run-trial", repository, trial=trial)
+    bot.then("publish", repository)
+
+
+def _said_to_be_fixed(
+    session: Session, repository: Repository, pull: Pull
+) -> list[tuple[Test, Probing]]:
+    if pull.state != "open" or pull.base_branch != repository.default_branch:
+        return []
+    numbers = claimed_in(f"{pull.title}\n{pull.body}", repository.full_name)
+    issues = filter(None, (issue_numbered(session, repository.id, one) for one in numbers))
+    tests = (test for issue in issues for test in tests_of(session, issue))
+    return [(test, one) for test in tests if (one := live_probing(session, test))][:MOST_TESTS]
+
+
+def _check(
+    session: Session,
+    repository: Repository,
+    pull: Pull,
+    test: Test,
+    probing: Probing,
+    now: datetime,
+) -> int | None:
+    """The trial that is under way, if any. One at a time: later pushes wait for it."""
+    which: dict[str, Any] = {
+        "repository_id": repository.id,
+        "pull": pull.number,
+        "test_id": test.id,
+    }
+    check = session.exec(select(FixCheck).filter_by(**which)).first() or FixCheck(**which)
+    session.add(check)
+    if check.trial_id or check.commit == pull.head:
+        return check.trial_id
+    config, check.commit = repository.config, pull.head
+    left = config.probes.minutes_per_day - minutes_today(session, repository.id, now)
+    if pull.from_fork and not config.probes.forks:
+        check.text = say("pulls", "fix_not_run", test=test, why="fork", config=config)
+    elif check.rounds >= MOST_ROUNDS or left < 1:
+        why = "budget" if left < 1 else "rounds"
+        check.text = say("pulls", "fix_not_run", test=test, why=why, config=config)
+    else:
+        check.rounds += 1
+        check.text = say("pulls", "fix_running", test=test, commit=pull.head)
+        check.trial_id = order_probe(
+            session,
+            repository,
+            test,
+            probing,
+            f"fix:{pull.number}:{test.id}:{check.rounds}",
+            now=now,
+            commit=pull.head,
+            trust=Trust.FORK if pull.from_fork else Trust.BRANCH,
+            runs=streaks.greens_needed(probing.streak, config),
+            company=None,
+            minutes=min(left, config.rerun.minutes),
+            then="read-fix-check",
+        ).id
+    return check.trial_id
+
+
+@job("read-fix-check", Lane.DECIDE)
+def read_fix_check(bot: Bot, repository: Repository, trial: int) -> None:
+    with bot.change(repository) as (session, repository):
+        query = select(FixCheck).filter_by(repository_id=repository.id, trial_id=trial)
+        check, ended = session.exec(query).first(), session.get_one(Trial, trial)
+        if check and ended.finished_at:
+            test, answer = session.get_one(Test, check.test_id), ended.answer
+            streak = session.get_one(Probing, test.id).streak
+            check.trial_id = None
+            check.text = say(
+                "pulls",
+                "fix_result",
+                test=test,
+                trial=ended,
+                replays=[one for one in answer.replays if one.recorded] if answer else [],
+                confidence=streaks.confidence(streak, answer.runs) if answer else None,
+            )
+            _comment(session, repository, check.pull)
+    bot.then("publish", repository)
+    if check:
+        bot.then("check-fix", repository, number=check.pull)
+
+
+def _comment(session: Session, repository: Repository, number: int) -> None:
+    query = select(FixCheck.text).filter_by(repository_id=repository.id, pull=number)
+    if texts := session.exec(query.order_by(col(FixCheck.id))).all():
+        want_comment(session, repository.id, f"fix:{number}", "\n\n".join(texts), on=number)

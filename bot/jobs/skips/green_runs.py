@@ -1,0 +1,179 @@
+"""Keeping a skipped test's streak. Every function here needs `Bot.change`."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import Any
+
+from sqlmodel import Session
+
+from bot.config.repository import Config
+from bot.jobs.skips.reach import common_to, covers, is_among
+from bot.jobs.timeline import happen, note, touch
+from bot.lifecycle import streaks
+from bot.model.names import key_of
+from bot.model.results import Outcome, Report
+from bot.model.runs import Origin, Trust
+from bot.model.standing import Event, State
+from bot.model.verdicts import Role, Sighting
+from bot.store.skips import live_probing, xfailed_tests
+from bot.store.tables.repositories import Repository
+from bot.store.tables.skips import Marker, Probing
+from bot.store.tables.tests import Test
+from bot.store.tables.trials import Trial
+from bot.store.trials import stored_failures
+from bot.triage.records import began
+from bot.triage.statistics import lower_bound
+
+
+def keep_in_step(session: Session, test: Test, now: datetime) -> None:
+    """A test has a streak for as long as it is skipped."""
+    last = session.get(Probing, test.id)
+    if not test.standing.marked:
+        if last:
+            last.over = True
+    elif last is None or last.over:
+        record, number = test.record, last.streak.number + 1 if last else 1
+        failures = [
+            (one.run.origin, one.failure)
+            for one in stored_failures(session, test)
+            if one.run.origin.trust != Trust.FORK
+            and (one.failure.signature in record.signatures or not record.signatures)
+        ]
+        if last:
+            session.delete(last)
+            session.flush()
+        session.add(
+            Probing(
+                test_id=test.id,
+                repository_id=test.repository_id,
+                since=now,
+                heard_at=now,
+                failing=common_to(test, failures),
+                streak=streaks.begun(number, record.failures, record.runs, lower_bound),
+            )
+        )
+        touch(session, test)
+
+
+def count_greens(
+    session: Session,
+    test: Test,
+    probing: Probing,
+    greens: int,
+    day: date,
+    config: Config,
+    now: datetime,
+) -> None:
+    probing.streak = streaks.extended(probing.streak, greens, day)
+    heard(probing, now)
+    finish_if_done(session, test, probing, config, now)
+
+
+def finish_if_done(
+    session: Session, test: Test, probing: Probing, config: Config, now: datetime
+) -> None:
+    if streaks.is_done(probing.streak, config):
+        happen(session, test, Event.STREAK_DONE, now, greens=probing.streak.greens)
+
+
+def end_streak(
+    session: Session,
+    test: Test,
+    probing: Probing,
+    started: datetime,
+    now: datetime,
+    failed: int = 0,
+    runs: int = 0,
+    **details: Any,
+) -> None:
+    """`failed` and `runs` count fresh runs. What began before a fix cannot speak against it."""
+    cutoff = test.standing.cutoff
+    is_news = bool(cutoff and cutoff > (probing.failed_at or probing.since))
+    details |= {"failed": failed, "runs": runs, "greens": probing.streak.greens}
+    details["refutes"] = is_news or test.standing.closed
+    probing.streak = streaks.ended(probing.streak, failed, runs, lower_bound)
+    heard(probing, now)
+    touch(session, test)
+    if cutoff and started < cutoff:
+        return
+    probing.failed_at, probing.failed_url = now, details.get("url", "")
+    if not happen(session, test, Event.PROBE_FAILED, now, **details):
+        note(session, test, Event.PROBE_FAILED, now, **details)
+
+
+def heard(probing: Probing, now: datetime) -> None:
+    probing.heard_at, probing.misses, probing.trouble = now, 0, ""
+
+
+def stall(
+    session: Session,
+    test: Test,
+    probing: Probing,
+    now: datetime,
+    trouble: str,
+    detail: str = "",
+    url: str = "",
+) -> None:
+    """Say why no greens come in: in the issue's text while it lasts, and once in a comment."""
+    if trouble != probing.trouble:
+        note(session, test, "stalled", now, trouble=trouble, detail=detail, url=url)
+    probing.trouble, probing.detail, probing.trouble_url = trouble, detail, url
+
+
+def count_xfails(
+    session: Session, repository: Repository, origin: Origin, report: Report, now: datetime
+) -> None:
+    """Under an xfail, ordinary CI is the probe. Call this once for each new run."""
+    if origin.trust == Trust.FORK or origin.cancelled:
+        return
+    for test, probing in xfailed_tests(session, repository.id):
+        if began(origin) < probing.since or origin.job not in (test.record.jobs or [origin.job]):
+            continue
+        keys, cases = {test.key, key_of(test.name)}, probing.failing.cases
+        own = [result for result in report.results if key_of(result.test) in keys]
+        # A plain failure off the default branch is of code from before the marker.
+        if any(
+            (one.outcome is Outcome.SKIPPED and one.message.startswith("xfail"))
+            or (one.outcome is Outcome.FAILED and origin.trust == Trust.DEFAULT)
+            for one in own
+            if not cases or is_among(one.test, cases, test)
+        ):
+            where = {"url": origin.url, "at": origin.commit}
+            end_streak(session, test, probing, began(origin), now, 1, 1, **where)
+            continue
+        passed = [one.test for one in own if one.outcome is Outcome.PASSED]
+        is_clean = passed and all(one.outcome is not Outcome.FAILED for one in own)
+        if is_clean and all(is_among(case, passed, test) for case in cases):
+            # A green run makes no write, so the issue shows this with its daily update.
+            count_greens(session, test, probing, 1, now.date(), repository.config, now)
+
+
+def notice(session: Session, test: Test, flakes: Sequence[Sighting], now: datetime) -> None:
+    """Act on flakes that the source says cannot happen, and on those that reruns found."""
+    marker = session.get(Marker, test.id) if test.state == State.GONE else None
+    on_default = [one for one in flakes if one.origin.trust == Trust.DEFAULT]
+    if marker and any(began(one.origin) > marker.looked_at for one in on_default):
+        marker.commit = ""
+    if not (test.standing.marked and (probing := live_probing(session, test))):
+        return
+    marker = session.get_one(Marker, test.id)
+    for flake in on_default:
+        origin = flake.origin
+        if began(origin) <= probing.since:
+            continue
+        if flake.role == Role.RERUN:
+            trial = session.get(Trial, int(origin.run))
+            is_new = origin.finished_at > (probing.failed_at or probing.since)
+            cutoff = test.standing.cutoff or probing.since
+            if is_new and trial and trial.purpose != "probe" and trial.ordered_at >= cutoff:
+                end_streak(session, test, probing, trial.ordered_at, now, url=origin.url)
+        elif not marker.widening and _slipped_past(marker, test, flake):
+            marker.widening = "due"
+            end_streak(session, test, probing, began(origin), now, url=origin.url)
+
+
+def _slipped_past(marker: Marker, test: Test, flake: Sighting) -> bool:
+    if marker.xfail and flake.failure.died:
+        return True
+    reach = marker.reach if marker.ours else None
+    return marker.conditional and not (reach and covers(reach, test, flake.origin, flake.failure))

@@ -1,0 +1,253 @@
+"""Run each skipped test every day, with its marker lifted, and count what comes back."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlmodel import Session, select
+
+from bot.config.repository import Config
+from bot.jobs.context import Bot
+from bot.jobs.dispatch import HOUR, job
+from bot.jobs.skips.drafts import can_probe
+from bot.jobs.skips.due import is_probed, is_urgent
+from bot.jobs.skips.green_runs import count_greens, end_streak, finish_if_done, heard, stall
+from bot.jobs.skips.reach import respelt
+from bot.jobs.timeline import happen, touch
+from bot.jobs.trials.plan import has_failed, order_trial
+from bot.lifecycle import streaks
+from bot.lifecycle.rota import SHORTEST, Turn, share_out
+from bot.model.standing import Event
+from bot.model.trials import Answer, Company
+from bot.queue.tasks import Lane
+from bot.store.skips import live_probing, probings_of
+from bot.store.tables.posts import Post
+from bot.store.tables.repositories import Repository
+from bot.store.tables.skips import Marker, Probing
+from bot.store.tables.tests import Issue, Test
+from bot.store.tables.trials import Trial, TrialState
+from bot.store.trials import minutes_today, trials_of
+from bot.triage.statistics import lower_bound
+
+KEPT_BACK = 0.1  # of a day's minutes, for a test that someone says is fixed
+PATIENCE = timedelta(days=7)  # without a green or a failure, before the issue is told
+MISSES = 2  # probes without a result, before the issue is told
+
+
+@job("probe", Lane.DECIDE, every=HOUR)
+def probe(bot: Bot, repository: Repository) -> None:
+    """Then has the issues written that this, or the job before it, has changed."""
+    with bot.db.read() as session:
+        is_idle = not probings_of(session, repository.id)
+    if not is_idle:
+        _start_probes(bot, repository)
+    with bot.db.read() as session:
+        stale = select(Issue.id).filter_by(repository_id=repository.id, stale=True)
+        due = select(Post.id).filter_by(repository_id=repository.id, due=True)
+        is_stale, is_due = session.exec(stale).first(), session.exec(due).first()
+    if is_stale or is_due:
+        bot.then("file-issues" if is_stale else "publish", repository)
+
+
+def _start_probes(bot: Bot, repository: Repository) -> None:
+    now, config = bot.now(), repository.config
+    with bot.change(repository) as (session, _):
+        if not _shares(session, repository, now):
+            _take_stock(session, repository, now)
+            return
+    possible = can_probe(bot, repository)
+    head = bot.repo(repository).git.head(repository.default_branch) if possible else None
+    ordered = []
+    with bot.change(repository) as (session, repository):
+        for test_id, seconds in _shares(session, repository, now).items():
+            test, probing = session.get_one(Test, test_id), session.get_one(Probing, test_id)
+            probing.probed_at, probing.again = now, False
+            if head and not config.dry_run:
+                probing.trial_id = _order(session, repository, test, probing, head, seconds, now)
+                ordered.append(probing.trial_id)
+            elif not possible and not session.get_one(Marker, test_id).xfail:
+                stall(session, test, probing, now, "no-workflow")
+        _take_stock(session, repository, now)
+    for trial in ordered:
+        bot.then("run-trial", repository, trial=trial)
+
+
+def _take_stock(session: Session, repository: Repository, now: datetime) -> None:
+    """What follows from the settings, from people and from time, without any probe."""
+    config = repository.config
+    for test, probing in probings_of(session, repository.id):
+        streak, marker = probing.streak, session.get_one(Marker, test.id)
+        if test.standing.keep_disabled and streak.greens:  # the next offer needs new evidence
+            probing.streak = streaks.ended(streak, 0, 0, lower_bound)
+        if not is_probed(test):
+            continue
+        finish_if_done(session, test, probing, config, now)
+        obstacle = _obstacle(marker, probing, test, config)
+        if obstacle and not marker.xfail:
+            stall(session, test, probing, now, obstacle, marker.refusal)
+        elif not probing.trouble and _is_forgotten(marker, probing, now):
+            stall(session, test, probing, now, "quiet-ci" if marker.xfail else "starved")
+        # Someone says that it is fixed and nothing can check, so CI itself will have to.
+        has_tried = obstacle or not (probing.trial_id or is_urgent(test, probing))
+        if probing.trouble and test.standing.closed and has_tried:
+            happen(session, test, Event.STREAK_DONE, now, greens=streak.greens)
+
+
+def _is_forgotten(marker: Marker, probing: Probing, now: datetime) -> bool:
+    """Probes that are started and fail to report are `_miss`'s to tell of."""
+    last = probing.heard_at if marker.xfail else probing.probed_at or probing.since
+    return now - last > PATIENCE and not probing.trial_id
+
+
+def _obstacle(marker: Marker, probing: Probing, test: Test, config: Config) -> str:
+    if marker.refusal:
+        return "cannot-lift"
+    if not config.probes.minutes_per_day:
+        return "no-budget"
+    is_placed = test.record.jobs or probing.failing.platform or probing.failing.cases or marker.ours
+    return "no-job" if marker.conditional and not is_placed else ""
+
+
+def _is_due(test: Test, probing: Probing, now: datetime) -> bool:
+    is_new_day = probing.probed_at is None or probing.probed_at.date() < now.date()
+    return is_new_day or probing.again or is_urgent(test, probing)
+
+
+def _shares(session: Session, repository: Repository, now: datetime) -> dict[int, float]:
+    """The seconds that each test gets now."""
+    config, probings = repository.config, probings_of(session, repository.id)
+    # What a probe's set-up costs is known only when it ends, so the others wait for that.
+    is_busy = any(probing.trial_id for _, probing in probings)
+    turns = [
+        Turn(
+            test=test.id,
+            last=probing.probed_at,
+            urgent=is_urgent(test, probing),
+            seconds=probing.pace and probing.pace * _batch(probing, config, now),
+            setup=min(probing.setup, config.probes.minutes_per_day * 60 / 2),
+        )
+        for test, probing in probings
+        if is_probed(test) and not probing.trial_id and _is_due(test, probing, now)
+        if not streaks.is_done(probing.streak, config)
+        if not _obstacle(session.get_one(Marker, test.id), probing, test, config)
+        if not is_busy or is_urgent(test, probing)
+    ]
+    if not turns:
+        return {}
+    budget = config.probes.minutes_per_day * 60.0
+    if not any(turn.urgent for turn in turns):
+        budget = max(budget * (1 - KEPT_BACK), SHORTEST)
+    left = budget - minutes_today(session, repository.id, now) * 60
+    return share_out(turns, left, config.rerun.minutes * config.rerun.max_shards * 60)
+
+
+def _batch(probing: Probing, config: Config, now: datetime) -> int:
+    return streaks.next_batch(probing.streak, config, now.date())
+
+
+def _order(
+    session: Session,
+    repository: Repository,
+    test: Test,
+    probing: Probing,
+    head: str,
+    seconds: float,
+    now: datetime,
+) -> int:
+    past = trials_of(session, test)
+    # Running its file before each run is dear, so first see whether it fails without that.
+    is_scout = test.framework != "ctest" and not any(
+        has_failed(one) or (one.answer and one.answer.runs and one.context.get("scout"))
+        for one in past
+    )
+    config = repository.config
+    trial = order_probe(
+        session,
+        repository,
+        test,
+        probing,
+        f"probe:{test.id}:{len(past)}:{now:%Y-%m-%dT%H:%M}",
+        now=now,
+        commit=head,
+        runs=streaks.greens_needed(probing.streak, config)
+        if is_scout
+        else _batch(probing, config, now),
+        company=Company.ALONE if is_scout or test.framework == "ctest" else None,
+        minutes=seconds / 60,
+        then="read-probe",
+        context={"scout": is_scout},
+    )
+    owed_first = sorted(trial.request.replay, key=lambda seeds: seeds in probing.streak.passed)
+    trial.request = replace(trial.request, replay=tuple(owed_first))
+    return trial.id
+
+
+def order_probe(
+    session: Session, repository: Repository, test: Test, probing: Probing, key: str, **how: Any
+) -> Trial:
+    """Of the case that failed, on the platform where it did: no other's pass is a green."""
+    cases, platform = probing.failing.cases, probing.failing.platform
+    is_narrow = session.get_one(Marker, test.id).conditional
+    case = respelt(cases[0], test) if is_narrow and len(cases) == 1 else None
+    trial = order_trial(session, repository, test, "probe", key, case=case, lift=True, **how)
+    if not (trial.labels or trial.on_jenkins) and platform in ("windows", "macos"):
+        trial.labels = (f"{platform}-latest",)
+    return trial
+
+
+@job("read-probe", Lane.DECIDE)
+def read_probe(bot: Bot, repository: Repository, trial: int) -> None:
+    with bot.change(repository) as (session, repository):
+        ended = session.get_one(Trial, trial)
+        test = session.get_one(Test, ended.test_id)
+        probing = live_probing(session, test)
+        if probing and probing.trial_id == trial and ended.finished_at:
+            probing.trial_id = None
+            touch(session, test)
+            answer = ended.answer
+            if answer and not answer.problem and (answer.runs or has_failed(ended)):
+                _count(session, test, probing, ended, answer, repository.config, bot.now())
+            else:
+                _miss(session, test, probing, ended, bot.now())
+    probe(bot, repository)
+
+
+def _count(
+    session: Session,
+    test: Test,
+    probing: Probing,
+    trial: Trial,
+    answer: Answer,
+    config: Config,
+    now: datetime,
+) -> None:
+    probing.setup = max(0, trial.seconds - answer.seconds)
+    if has_failed(trial):
+        probing.pace = answer.seconds / answer.runs if answer.runs else probing.pace
+        where = {"url": trial.url, "at": trial.commit}
+        end_streak(
+            session, test, probing, trial.ordered_at, now, answer.failed, answer.runs, **where
+        )
+    elif trial.context.get("scout"):
+        probing.again = True
+        heard(probing, now)
+    else:
+        probing.pace = answer.seconds / answer.runs
+        probing.greens_a_day = answer.runs if answer.partial else None
+        passed = [one.seeds for one in answer.replays if one.recorded]
+        probing.streak = streaks.replayed(probing.streak, trial.request.replay, passed)
+        greens = min(answer.runs, trial.request.runs)
+        count_greens(session, test, probing, greens, trial.ordered_at.date(), config, now)
+
+
+def _miss(session: Session, test: Test, probing: Probing, trial: Trial, now: datetime) -> None:
+    probing.misses, probing.pace = probing.misses + 1, None
+    answer = trial.answer
+    if trial.state == TrialState.NO_WORKFLOW:
+        stall(session, test, probing, now, "no-workflow", trial.detail)
+    elif probing.misses >= MISSES:
+        trouble = "no-answer" if answer is None else "cannot-run" if answer.problem else "too-slow"
+        detail = (answer.detail if answer else trial.detail) or trial.state.replace("-", " ")
+        stall(
+            session, test, probing, now, trouble, "" if trouble == "too-slow" else detail, trial.url
+        )

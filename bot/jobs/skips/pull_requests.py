@@ -1,0 +1,238 @@
+"""Make the bot's pull requests match the standings: one for each issue that needs one."""
+
+import secrets
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlmodel import Session, col, select
+
+from bot.errors import RetryLater
+from bot.github.errors import Forbidden, Rejected
+from bot.github.values import Pull
+from bot.jobs.context import Bot
+from bot.jobs.skips import branches
+from bot.jobs.skips.drafts import Draft, draft_of
+from bot.jobs.skips.due import SKIP, UNSKIP, wanted_pulls
+from bot.jobs.source import CommitSource
+from bot.jobs.timeline import happen, note, touch
+from bot.markers.editing import Reason
+from bot.model.standing import Event, State
+from bot.store.posts import want_comment
+from bot.store.skips import live_proposal, live_proposals
+from bot.store.tables.repositories import Repository
+from bot.store.tables.skips import Marker, Proposal
+from bot.store.tables.tests import Change, Test
+from bot.store.tests import post_of
+from bot.templates import say
+
+ASKED = {SKIP: Event.SKIP_ASKED, UNSKIP: Event.UNSKIP_ASKED}
+DECLINED = {SKIP: Event.SKIP_DECLINED, UNSKIP: Event.UNSKIP_DECLINED}
+
+
+def new_proposals(bot: Bot, repository: Repository) -> tuple[list[Proposal], bool]:
+    """Also whether one has to wait for its issue, whose address goes in the marker."""
+    made, waiting = [], False
+    with bot.change(repository) as (session, _):
+        taken = {test for one in live_proposals(session, repository.id) for test in one.tests}
+        for (issue_id, kind), tests in wanted_pulls(session, repository.id).items():
+            post = post_of(session, tests[0])
+            if live_proposal(session, issue_id) or taken & {test.id for test in tests}:
+                continue
+            if post is None or post.number is None:
+                waiting = True
+                continue
+            proposal = Proposal(
+                repository_id=repository.id,
+                issue_id=issue_id,
+                live_for=issue_id,
+                kind=kind,
+                branch=f"flakybot/{kind}-{post.number}-{secrets.token_hex(3)}",
+                tests=[test.id for test in tests],
+                heads=[],
+            )
+            session.add(proposal)
+            session.flush()
+            made.append(proposal)
+    return made, waiting
+
+
+def reconcile(
+    bot: Bot, repository: Repository, source: CommitSource, proposal: Proposal, pull: Pull | None
+) -> None:
+    """`source` must have been followed, and be no older than `pull`."""
+    if pull and not proposal.number:
+        _opened(bot, repository, proposal, pull)
+    with bot.db.read() as session:
+        tests = _waiting_for(session, proposal)
+    if pull and pull.state == "closed":
+        _closed(bot, repository, source, proposal, pull, tests)
+    elif proposal.withdrawing or not tests:
+        _withdraw(bot, repository, source, proposal, pull)
+    else:
+        try:
+            _bring_up_to_date(bot, repository, source, proposal, pull, tests)
+        except (Forbidden, Rejected) as error:
+            if pull:
+                raise
+            with bot.change(repository) as (session, _):
+                for test in tests:
+                    _refuse(session, test.id, proposal, str(error), bot.now(), by_github=True)
+            _withdraw(bot, repository, source, proposal, None)
+
+
+def _waiting_for(session: Session, proposal: Proposal) -> list[Test]:
+    wanted = wanted_pulls(session, proposal.repository_id)
+    return wanted.get((proposal.issue_id, proposal.kind), [])
+
+
+def _bring_up_to_date(
+    bot: Bot,
+    repository: Repository,
+    source: CommitSource,
+    proposal: Proposal,
+    pull: Pull | None,
+    tests: Sequence[Test],
+) -> None:
+    conflicts = pull is not None and pull.mergeable is False and proposal.base != source.commit
+    differs = {test.id for test in tests} != set(proposal.tests)
+    if pull is None or ((conflicts or differs) and pull.head in proposal.heads):
+        draft = _draft(bot, repository, source, proposal, tests)
+        if not draft.edits:
+            _withdraw(bot, repository, source, proposal, pull)
+            return
+        pushed = branches.push(bot, repository, proposal, draft, source.commit)
+        if pull is None:
+            pull = branches.create(bot, repository, proposal, draft)
+            _opened(bot, repository, proposal, pull)
+        elif pushed:
+            branches.reword(bot, repository, proposal, pull, draft)
+    if not proposal.reviewers_asked:
+        paths = [test.path for test in tests if test.path]
+        branches.hand_over(bot, repository, proposal, pull, paths)
+
+
+def _draft(
+    bot: Bot,
+    repository: Repository,
+    source: CommitSource,
+    proposal: Proposal,
+    tests: Sequence[Test],
+) -> Draft:
+    draft = draft_of(bot, repository, source, proposal, tests)
+    if draft.refusals:
+        with bot.change(repository) as (session, _):
+            for test_id, refusal in draft.refusals.items():
+                foreign = refusal.reason is Reason.UNSUPPORTED_LANGUAGE
+                _refuse(session, test_id, proposal, str(refusal), bot.now(), foreign=foreign)
+    return draft
+
+
+def _refuse(
+    session: Session, test_id: int, proposal: Proposal, reason: str, now: datetime, **how: bool
+) -> None:
+    test, marker = session.get_one(Test, test_id), session.get(Marker, test_id)
+    if marker and test.state == State.DISABLING:
+        marker.refusal = reason
+    _give_up(session, test, Event.CANNOT_EDIT, now, reason=reason, kind=proposal.kind, **how)
+
+
+def _give_up(session: Session, test: Test, event: Event, now: datetime, **details: object) -> None:
+    if test.state == State.DISABLED:  # it was the wider skip
+        session.get_one(Marker, test.id).widening = "declined"
+        note(session, test, event, now, **details)
+    else:
+        happen(session, test, event, now, **details)
+
+
+def _opened(bot: Bot, repository: Repository, proposal: Proposal, pull: Pull) -> None:
+    with bot.change(repository) as (session, _):
+        row = session.get_one(Proposal, proposal.id)
+        if row.number is None:
+            row.number, row.opened_at = pull.number, bot.now()
+            for test in _tests_in(session, row):
+                note(session, test, "proposed", bot.now(), number=pull.number, kind=row.kind)
+    proposal.number = row.number
+
+
+def _closed(
+    bot: Bot,
+    repository: Repository,
+    source: CommitSource,
+    proposal: Proposal,
+    pull: Pull,
+    waiting: Sequence[Test],
+) -> None:
+    """A merge that left a test as it was, or was reverted at once, declines it too."""
+    git = bot.repo(repository).git
+    landed = pull.merged and pull.base_branch == repository.default_branch
+    is_fresh = (bot.now() - (pull.closed_at or bot.now())).total_seconds() < 3600
+    if landed and waiting and is_fresh and not git.contains(source.commit, pull.merge_commit):
+        raise RetryLater(f"the default branch does not show the merge of #{pull.number} yet")
+    outcome = "merged" if pull.merged else "withdrawn" if proposal.withdrawing else "declined"
+    if outcome != "declined":  # a declined one can be reopened only while it has its branch
+        branches.delete_branch(bot, repository, proposal)
+    with bot.change(repository) as (session, _):
+        if not _end(session, proposal, outcome) or outcome == "withdrawn":
+            return
+        for test in _waiting_for(session, proposal):
+            if test.id in proposal.tests and not _asked_since(session, test, proposal, pull):
+                _give_up(session, test, DECLINED[proposal.kind], bot.now(), number=pull.number)
+
+
+def _asked_since(session: Session, test: Test, proposal: Proposal, pull: Pull) -> bool:
+    asks = select(Change).filter_by(test_id=test.id, event=ASKED[proposal.kind])
+    return bool(
+        pull.closed_at and session.exec(asks.where(col(Change.at) > pull.closed_at)).first()
+    )
+
+
+def _withdraw(
+    bot: Bot, repository: Repository, source: CommitSource, proposal: Proposal, pull: Pull | None
+) -> None:
+    if pull is None:
+        branches.delete_branch(bot, repository, proposal)
+        with bot.change(repository) as (session, _):
+            _end(session, proposal, "withdrawn")
+        return
+    pulls = bot.repo(repository).pulls
+    pull = pulls.get(pull.number)  # it may be its own merge that the source shows
+    if pull.state == "open":
+        branches.save(bot, repository, proposal, withdrawing=True)
+        pull = pulls.edit(pull.number, state="closed")
+    if proposal.withdrawing and not pull.merged:
+        with bot.change(repository) as (session, _):
+            tests, kept = _tests_in(session, proposal), pull.head not in proposal.heads
+            body = say("pulls", "withdrawn", kind=proposal.kind, tests=tests, kept=kept)
+            want_comment(session, repository.id, f"withdrawn:{proposal.id}", body, on=pull.number)
+    _closed(bot, repository, source, proposal, pull, ())
+
+
+def _end(session: Session, proposal: Proposal, outcome: str) -> bool:
+    row = session.get_one(Proposal, proposal.id)
+    if row.outcome:
+        return False
+    row.outcome, row.live_for = outcome, None
+    for test in _tests_in(session, row):
+        touch(session, test)
+    return True
+
+
+def _tests_in(session: Session, proposal: Proposal) -> list[Test]:
+    return list(session.exec(select(Test).where(col(Test.id).in_(proposal.tests))))
+
+
+def revive(bot: Bot, repository: Repository, number: int) -> None:
+    """To reopen a pull request that was declined is to ask for it after all."""
+    with bot.db.read() as session:
+        query = select(Proposal).filter_by(repository_id=repository.id, number=number)
+        declined = session.exec(query.filter_by(outcome="declined")).first()
+    if declined is None or bot.repo(repository).pulls.get(number).state != "open":
+        return
+    with bot.change(repository) as (session, _):
+        proposal = session.get_one(Proposal, declined.id)
+        needed = (State.FLAKY, State.BROKEN) if proposal.kind == SKIP else (State.DISABLED,)
+        tests = [test for test in _tests_in(session, proposal) if test.state in needed]
+        if tests and not live_proposal(session, proposal.issue_id):
+            proposal.outcome, proposal.live_for = "", proposal.issue_id
+            for test in tests:
+                happen(session, test, ASKED[proposal.kind], bot.now(), number=number)

@@ -1,0 +1,75 @@
+"""The job that joins the source and the pull requests, since a merge changes both at once."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from bot.errors import RetryLater
+from bot.github.errors import GitHubError, RateLimited, Uninstalled
+from bot.github.values import Pull
+from bot.jobs.context import Bot
+from bot.jobs.dispatch import HOUR, DryRun, job, task
+from bot.jobs.skips.branches import find_pull
+from bot.jobs.skips.due import followed_tests
+from bot.jobs.skips.pull_requests import new_proposals, reconcile, revive
+from bot.jobs.skips.source_state import follow_source
+from bot.jobs.source import CommitSource
+from bot.queue.tasks import Lane
+from bot.store.skips import live_proposals
+from bot.store.tables.repositories import Repository
+from bot.store.tables.skips import Proposal
+
+log = logging.getLogger(__name__)
+
+SECOND_LOOK = 60  # seconds, for GitHub to number an issue or to try a merge
+
+
+@job("tend-skips", Lane.PUBLISH, every=6 * HOUR)
+def tend_skips(
+    bot: Bot, repository: Repository, reopened: int | None = None, again: bool = False
+) -> None:
+    if reopened:
+        revive(bot, repository, reopened)
+    with bot.db.read() as session:
+        live = live_proposals(session, repository.id)
+        if not (live or followed_tests(session, repository.id, bot.now())):
+            return
+    bot.confirm(repository)
+    troubles: list[Exception] = []
+    found: list[tuple[Proposal, Pull | None]] = []
+    for proposal in live:
+        with _set_aside(troubles, proposal):
+            found.append((proposal, find_pull(bot, repository, proposal)))
+    repo = bot.repo(repository)
+    # Read after the pull requests, so that it holds the merge of any that was seen merged.
+    if (head := repo.git.head(repository.default_branch)) is None:
+        return
+    source = CommitSource(repo, head)
+    follow_source(bot, repository, source)
+    for proposal, pull in found:
+        with _set_aside(troubles, proposal):
+            reconcile(bot, repository, source, proposal, pull)
+    made, waiting = new_proposals(bot, repository)
+    for proposal in made:
+        with _set_aside(troubles, proposal):
+            reconcile(bot, repository, source, proposal, None)
+    untried = any(pull and pull.state == "open" and pull.mergeable is None for _, pull in found)
+    if (waiting or untried) and not again:
+        bot.queue.put(task("tend-skips", repository.id, delay=SECOND_LOOK, again=True))
+    bot.then("probe", repository)
+    if troubles:
+        raise troubles[-1]
+
+
+@contextmanager
+def _set_aside(troubles: list[Exception], proposal: Proposal) -> Iterator[None]:
+    """One pull request's trouble holds up no other."""
+    try:
+        yield
+    except (RateLimited, Uninstalled):
+        raise
+    except DryRun as write:
+        log.info("dry run: would %s, for the branch %s", write, proposal.branch)
+    except (RetryLater, GitHubError) as error:
+        log.warning("%s has to wait: %s", proposal.branch, error)
+        troubles.append(error)

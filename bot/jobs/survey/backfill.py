@@ -1,0 +1,98 @@
+"""Read the runs from before the installation, a few at a time."""
+
+from bot.github.errors import GitHubError, RateLimited, Uninstalled
+from bot.github.repo import Repo
+from bot.jobs.context import Bot
+from bot.jobs.dispatch import HOUR, job, task
+from bot.jobs.intake.results import record
+from bot.jobs.intake.runs import read_attempt
+from bot.jobs.issues.existing import REFUSALS
+from bot.jobs.survey.past_runs import past_attempts
+from bot.queue.tasks import Lane
+from bot.store.tables.onboarding import Backfill
+from bot.store.tables.repositories import Repository
+
+RESERVE = 2000  # requests that stay free for today's runs; the smallest limit is 5,000 an hour
+BATCH = 10  # attempts; then the repository goes to the back of the queue
+PAUSE = 15 * 60
+MOST_TRIES = 8
+
+
+# The timer takes up a backfill whose own next task was lost.
+@job("backfill", Lane.FETCH, every=HOUR)
+def backfill(bot: Bot, repository: Repository) -> None:
+    with bot.db.read() as session:
+        state = session.get(Backfill, repository.id)
+    if state is None or state.finished_at:
+        return
+    repo = bot.repo(repository)
+    try:
+        repo.info()  # its reply says how many requests are left
+        if state.left is None and _has_room(repo):
+            state = _list(bot, repository, repo)
+        for attempt in (state.left or ())[:BATCH]:
+            if not _has_room(repo):
+                break
+            state = _read(bot, repository, attempt)
+    except RateLimited as limit:
+        _go_on(bot, repository, state, max(limit.seconds, 60))
+        return
+    if state.left == ():
+        bot.then("survey", repository, anew=True)  # before it is over, so that it is never lost
+        with bot.change(repository) as (session, _):
+            session.get_one(Backfill, repository.id).finished_at = bot.now()
+    elif _has_room(repo):
+        _go_on(bot, repository, state, 0)
+    else:
+        bot.queue.put(task("survey", repository.id, id=f"{_name(state)}:paused", anew=True))
+        _go_on(bot, repository, state, PAUSE)
+
+
+def _has_room(repo: Repo) -> bool:
+    return repo.rate_remaining is None or repo.rate_remaining > RESERVE
+
+
+def _list(bot: Bot, repository: Repository, repo: Repo) -> Backfill:
+    try:
+        attempts, problem = past_attempts(repo, repository.config, bot.now()), ""
+    except REFUSALS as error:
+        attempts, problem = [], str(error)
+    with bot.change(repository) as (session, _):
+        state = session.get_one(Backfill, repository.id)
+        if state.left is None:
+            state.left, state.listed, state.problem = tuple(attempts), len(attempts), problem
+    return state
+
+
+def _read(bot: Bot, repository: Repository, attempt: tuple[int, int]) -> Backfill:
+    """One run that GitHub always fails on, or that kills the worker, must not hold up the rest."""
+    run, number = attempt
+    with bot.change(repository) as (session, _):
+        state = session.get_one(Backfill, repository.id)
+        state.tries += 1
+    trouble = f"given up after {MOST_TRIES} tries" if state.tries > MOST_TRIES else ""
+    try:
+        if not trouble:
+            read_attempt(bot, repository, run, number, "listed", backfilled=True)
+    except Uninstalled:
+        raise
+    except GitHubError as error:
+        trouble = str(error)
+    if trouble:
+        record(bot, repository, ("actions", str(run), number), [], [f"Run {run}: {trouble}"])
+    with bot.change(repository) as (session, _):
+        state = session.get_one(Backfill, repository.id)
+        if state.left:
+            state.left, state.tries = tuple(one for one in state.left if one != attempt), 0
+    return state
+
+
+def _go_on(bot: Bot, repository: Repository, state: Backfill, delay: float) -> None:
+    """Under an id, so that the timer's task and the backfill's own go on as one."""
+    moment = int((bot.now().timestamp() + delay) // delay) if delay else 0
+    id = f"{_name(state)}:{len(state.left or ())}:{moment}"
+    bot.queue.put(task("backfill", repository.id, id=id, delay=delay))
+
+
+def _name(state: Backfill) -> str:
+    return f"backfill:{state.repository_id}:{state.began_at.timestamp():.0f}"

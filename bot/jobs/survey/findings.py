@@ -1,0 +1,129 @@
+"""What the past shows, as the status issue and `flakybot scan OWNER/REPO` tell it."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+
+from bot.config.repository import Config
+from bot.jobs.issues.existing import Match
+from bot.lifecycle.decide import steady_failures
+from bot.lifecycle.evidence import matches
+from bot.markers.values import Target
+from bot.model.names import without_case
+from bot.model.onboarding import Gap, Survey
+from bot.model.verdicts import Call, Incident, Verdict
+from bot.templates import render, say
+from bot.templates.markdown import Markdown
+from bot.triage.history import History
+
+ROWS = 30
+_WORST_FIRST = (Call.BROKEN, Call.FLAKY, Call.SUSPECT)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Found:
+    test: str
+    framework: str
+    call: Call
+    failures: int
+    runs: int  # in the jobs where it failed
+    message: str
+    last_at: datetime
+    last_url: str
+    match: Match | None = None
+
+    @property
+    def use(self) -> str:
+        """What becomes of its existing issue."""
+        return say("onboarding", "use", use=self.match.use) if self.match else ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Findings:
+    read: int  # attempts of workflow runs
+    left: int = 0
+    days: int
+    tests: Sequence[Found] = ()
+    incidents: Sequence[Incident] = ()
+    survey: Survey
+    gaps: Sequence[Gap]
+    waiting: bool = False  # for the rate limit, to read on
+    adopted: Sequence[int] = ()
+
+    @property
+    def accused(self) -> list[Found]:
+        return [one for one in self.tests if one.call != Call.SUSPECT]
+
+    @property
+    def suspects(self) -> list[Found]:
+        return [one for one in self.tests if one.call == Call.SUSPECT]
+
+
+def tests_found(
+    history: History, config: Config, apart_from: Collection[str] = (), past_only: bool = False
+) -> list[Found]:
+    """Worst first. With `past_only`, those that failed in a backfilled run."""
+    keys = (key for key in history.index.accused.lists if key not in apart_from)
+    verdicts = (history.judge(key) for key in list(keys))
+    found = [
+        _found(history, verdict)
+        for verdict in verdicts
+        if verdict.call in _WORST_FIRST
+        and any(not past_only or one.origin.backfilled for one in verdict.sightings)
+    ]
+    found = [one for one in found if not matches(one.test, config.ignore)]
+    return sorted(found, key=lambda one: (_WORST_FIRST.index(one.call), -one.failures, one.test))
+
+
+def _found(history: History, verdict: Verdict) -> Found:
+    steady = steady_failures(verdict) if verdict.call == Call.BROKEN else []
+    grounds = steady or verdict.flakes or verdict.sightings
+    hit = [tally for tally in history.tally(verdict.test).values() if tally.failures]
+    failures = len({one.origin.identity for one in grounds})
+    if hit and not steady:
+        failures = sum(tally.failures for tally in hit)
+    last = grounds[-1]
+    return Found(
+        test=without_case(last.failure.case),
+        framework=last.failure.framework,
+        call=verdict.call,
+        failures=failures,
+        runs=failures if steady else max(failures, sum(tally.runs for tally in hit)),
+        message=last.failure.message.partition("\n")[0],
+        last_at=last.origin.finished_at,
+        last_url=last.origin.url,
+    )
+
+
+def with_issues(
+    tests: Sequence[Found], match: Callable[[Target, str], Match | None]
+) -> list[Found]:
+    """The worst of them get the issue that they already have."""
+    return [
+        replace(one, match=match(Target(one.test, one.framework), one.call))
+        if position < ROWS and one.call != Call.SUSPECT
+        else one
+        for position, one in enumerate(tests)
+    ]
+
+
+def age(since: datetime | None, now: datetime) -> str:
+    """So coarse that the status issue seldom changes for it."""
+    return say("onboarding", "age", months=since and int((now - since).days / 30.44))
+
+
+def tell(findings: Findings, config: Config, repo_url: str, now: datetime, limit: int) -> Markdown:
+    """In at most `limit` characters: the tables get shorter until it fits."""
+    for rows in (ROWS, 10, 3, 0):
+        text = render(
+            "findings",
+            found=findings,
+            config=config,
+            repo_url=repo_url,
+            age=partial(age, now=now),
+            rows=rows,
+        )
+        if len(text) <= limit:
+            break
+    return text

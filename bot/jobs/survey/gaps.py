@@ -1,0 +1,105 @@
+"""What is missing from a repository's set-up. The status issue, `scan` and `doctor` share this."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import yaml
+
+from bot.config.repository import Config
+from bot.github.app_values import Installation
+from bot.github.manifest import shipped_manifest
+from bot.github.repo import Repo
+from bot.init.files import SOURCE_LINE
+from bot.jobs.issues.existing import REFUSALS
+from bot.model.onboarding import Gap
+from bot.model.runs import Trust
+from bot.shipped import shipped
+from bot.templates import say
+from bot.triage.history import History
+
+_LEVELS = {"read": 1, "write": 2, "admin": 3}
+_WORKFLOW_LIMIT = 512 << 10
+_NOTHING_TO_MEND = ("has expired", "is gone")
+
+
+def words_for(gap: Gap) -> dict[str, str]:
+    return {part: str(say("onboarding", part, gap=gap)) for part in ("problem", "mend")}
+
+
+def missing_permissions(held: Mapping[str, str]) -> list[str]:
+    return [
+        f"{name}: {level}"
+        for name, level in shipped_manifest()["default_permissions"].items()
+        if _LEVELS.get(held.get(name, ""), 0) < _LEVELS[level]
+    ]
+
+
+def missing_events(held: Iterable[str]) -> list[str]:
+    return sorted(set(shipped_manifest()["default_events"]) - set(held))
+
+
+def installation_gaps(installation: Installation) -> list[Gap]:
+    lacking = {
+        "permissions": missing_permissions(installation.permissions),
+        "events": missing_events(installation.events),
+    }
+    return [Gap(kind, tuple(names)) for kind, names in lacking.items() if names]
+
+
+def workflow_gaps(repo: Repo, config: Config) -> list[Gap]:
+    if config.rerun.jenkins_job:
+        return []
+    path = f".github/workflows/{config.rerun.workflow.rpartition('/')[2]}"
+    try:
+        data = repo.git.file(path, limit=_WORKFLOW_LIMIT)
+        workflow = repo.actions.workflow(path) if data is not None else None
+    except REFUSALS as error:
+        return [Gap("workflow_unreadable", (path, str(error)))]
+    if data is None:
+        return [Gap("no_workflow", (path,))]
+    text, gaps = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"), []
+    if workflow and workflow.state != "active":
+        gaps.append(Gap("workflow_disabled", (path,)))
+    wanted = _inputs(shipped("flakybot-rerun.yml").read_text(encoding="utf-8"))
+    if lacking := sorted(wanted - _inputs(text)):
+        gaps.append(Gap("workflow_inputs", (path, *lacking)))
+    if SOURCE_LINE.search(text):
+        gaps.append(Gap("workflow_source", (path,)))
+    return gaps
+
+
+def _inputs(workflow: str) -> set[str]:
+    """Read as nodes, so that aliases are never expanded and `on` stays a word."""
+    try:
+        node = yaml.compose(workflow, yaml.SafeLoader)
+    except (yaml.YAMLError, RecursionError):
+        return set()
+    for name in ("on", "workflow_dispatch", "inputs"):
+        node = _children(node).get(name)
+    return set(_children(node))
+
+
+def _children(node: yaml.Node | None) -> dict[str, yaml.Node]:
+    pairs = node.value if isinstance(node, yaml.MappingNode) else ()
+    return {key.value: value for key, value in pairs if isinstance(key, yaml.ScalarNode)}
+
+
+def result_gaps(history: History, problems: Iterable[str]) -> list[Gap]:
+    """`problems` are what could not be read of recent runs."""
+    runs = sorted(
+        (record.run for record in history.index.records.values()),
+        key=lambda run: run.origin.finished_at,
+    )
+    tested = [run for run in runs if run.ran or run.unnamed_passes]
+    gaps = [] if tested else [Gap("no_results")]
+    latest = {run.origin.job: run for run in tested if run.origin.trust != Trust.FORK}
+    if dots := sorted(job for job, run in latest.items() if run.unnamed_passes):
+        gaps.append(Gap("no_xml", tuple(dots)))
+    # One mistake shows in every run, each time with that run's numbers.
+    lasting = [one for one in problems if not any(sign in one for sign in _NOTHING_TO_MEND)]
+    alike = {re.sub(r"\d+", "", one): one for one in reversed(lasting)}
+    commonest = Counter(re.sub(r"\d+", "", one) for one in lasting).most_common(5)
+    if commonest:
+        gaps.append(Gap("unreadable", tuple(alike[shape] for shape, _ in commonest)))
+    return gaps

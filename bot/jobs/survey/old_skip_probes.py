@@ -1,0 +1,89 @@
+"""With `probes.old_skips`, the skips that call themselves flaky become tests that are followed."""
+
+from datetime import datetime
+
+from sqlmodel import Session
+
+from bot.jobs.context import Bot
+from bot.jobs.dispatch import HOUR, job
+from bot.jobs.issues.adoption import project_of
+from bot.jobs.issues.new_issues import waiting_tests
+from bot.jobs.timeline import happen
+from bot.lifecycle.evidence import matches
+from bot.markers.editing import inspect
+from bot.markers.files import language_of
+from bot.markers.values import Finding, Target
+from bot.model.names import key_of
+from bot.model.onboarding import OldSkip
+from bot.model.standing import Event, State
+from bot.queue.tasks import Lane
+from bot.store.onboarding import OLD_SKIP, issues_today
+from bot.store.tables.onboarding import SurveyRow
+from bot.store.tables.repositories import Repository
+from bot.store.tests import ensure_test, find_test, twins_of
+
+_FRAMEWORKS = {"python": "pytest", "go": "go", "gtest": "gtest", "ctest": "ctest"}
+
+
+@job("take-old-skips", Lane.DECIDE, every=HOUR)
+def take_old_skips(bot: Bot, repository: Repository) -> None:
+    """A few at a time, oldest first, leaving room in the day's limit for new flakes."""
+    config = repository.config
+    if not config.probes.old_skips:
+        return
+    with bot.db.read() as session:
+        row = session.get(SurveyRow, repository.id)
+        if row is None or waiting_tests(session, repository):
+            return
+        today = len(issues_today(session, repository.id, bot.now()))
+    share = max(1, config.issues.per_day - config.issues.per_run)
+    room = max(0, min(config.issues.per_run, share - today))
+    due = [
+        skip
+        for skip in row.survey.skips
+        if _can_be_probed(skip)
+        and key_of(skip.test) not in row.taken
+        and not matches(skip.test, config.ignore)
+    ][:room]
+    source = project_of(bot, repository).source if due else None
+    if source is None:
+        return
+    # The survey may be a week old.
+    findings = {skip: inspect(source, _target(skip)) for skip in due}
+    with bot.change(repository) as (session, repository):
+        row = session.get_one(SurveyRow, repository.id)
+        row.taken = [*row.taken, *(key_of(skip.test) for skip in due)]
+        for skip, finding in findings.items():
+            if _still_stands(finding):
+                _take(session, repository, skip, finding, bot.now())
+    bot.then("file-issues", repository)
+    bot.then("tend-skips", repository)
+
+
+def _can_be_probed(skip: OldSkip) -> bool:
+    """Nothing says on what machine a conditional one fails, and a shared one cannot be lifted."""
+    is_liftable = language_of(skip.path) in _FRAMEWORKS and not skip.shared
+    return skip.flaky and is_liftable and not skip.conditional
+
+
+def _target(skip: OldSkip) -> Target:
+    return Target(skip.test, _FRAMEWORKS[language_of(skip.path) or ""], skip.path)
+
+
+def _still_stands(finding: Finding) -> bool:
+    skip = finding.skip
+    return bool(skip and skip.flaky and not (skip.conditional or skip.shared or finding.moved_to))
+
+
+def _take(
+    session: Session, repository: Repository, skip: OldSkip, finding: Finding, now: datetime
+) -> None:
+    key, framework = key_of(skip.test), _target(skip).framework
+    test = find_test(session, repository.id, key)
+    if test is None and len(twins := twins_of(session, repository.id, key)) == 1:
+        test = twins[0]
+    test = test or ensure_test(session, repository.id, skip.test, framework)
+    if test.state in (State.HEALTHY, State.SUSPECT):
+        test.path, test.line, test.framework = skip.path, finding.line, test.framework or framework
+        happen(session, test, Event.TRACKED, now, by=OLD_SKIP)
+        happen(session, test, Event.MARKED, now)

@@ -1,0 +1,109 @@
+"""Look at a repository's skips and set-up, and keep the status issue's account of them true."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from bot.jobs.context import Bot
+from bot.jobs.dispatch import DAY, job
+from bot.jobs.issues.adoption import is_kept_up, matcher_for, project_of
+from bot.jobs.issues.existing import Project
+from bot.jobs.survey import gaps
+from bot.jobs.survey.findings import Findings, tell, tests_found, with_issues
+from bot.jobs.survey.old_skips import survey_skips
+from bot.jobs.survey.past_runs import DAYS
+from bot.model.onboarding import Gap
+from bot.model.standing import State
+from bot.queue.tasks import Lane
+from bot.store.onboarding import issue_posts, reading_problems
+from bot.store.tables.onboarding import Backfill, SurveyRow
+from bot.store.tables.repositories import Repository
+from bot.store.tests import tests_in
+
+SKIPS_KEEP = timedelta(days=7)
+PROBLEMS_KEEP = timedelta(days=7)
+SECTION_LIMIT = 15_000
+TRACKED = frozenset(State) - {State.HEALTHY, State.SUSPECT}
+
+
+@job("survey", Lane.FETCH, every=DAY)
+def survey(bot: Bot, repository: Repository, anew: bool = False) -> None:
+    """Once a week, and when the config asks for something new. Daily while set-up is missing."""
+    with bot.db.read() as session:
+        row, backfill = session.get(SurveyRow, repository.id), session.get(Backfill, repository.id)
+    is_old = row is not None and bot.now() - row.at >= SKIPS_KEEP
+    is_due = anew or is_old or _has_opted(row, repository)
+    if not is_due and not (row and row.gaps):
+        return
+    project = project_of(bot, repository)
+    missing = tuple(_gaps(bot, repository, project, backfill)) if backfill else ()
+    if row and not is_due:
+        found, at = row.survey, row.at
+    elif row and project.source and project.source.commit == row.survey.commit:
+        found, at = row.survey, bot.now()
+    else:
+        found, at = survey_skips(project), bot.now()
+    with bot.change(repository) as (session, _):
+        row = session.get(SurveyRow, repository.id)
+        row = row or SurveyRow(repository_id=repository.id, taken=[])
+        row.at, row.survey, row.gaps = at, found, missing
+        row.probing = repository.config.probes.old_skips
+        session.add(row)
+    bot.then("tell-findings", repository)
+    bot.then("take-old-skips", repository)
+
+
+def _has_opted(row: SurveyRow | None, repository: Repository) -> bool:
+    """In or out of probing old skips, since the last survey."""
+    return repository.config.probes.old_skips != (row is not None and row.probing)
+
+
+def follow_setup(bot: Bot, repository: Repository) -> None:
+    """After a push to the default branch, which may have mended the workflow or opted in."""
+    with bot.db.read() as session:
+        row = session.get(SurveyRow, repository.id)
+    if _has_opted(row, repository) or (row and any("workflow" in gap.kind for gap in row.gaps)):
+        bot.then("survey", repository)
+
+
+def _gaps(bot: Bot, repository: Repository, project: Project, backfill: Backfill) -> list[Gap]:
+    installation = bot.github.installation_for(repository.full_name)
+    found = gaps.installation_gaps(installation) if installation else []
+    if backfill.problem and repository.last_result_at is None:
+        found.append(Gap("runs_unreadable", (backfill.problem,)))
+    if backfill.left == ():
+        with bot.db.read() as session:
+            problems = reading_problems(session, repository.id, bot.now() - PROBLEMS_KEEP)
+        with bot.history(repository) as history:
+            found += gaps.result_gaps(history, problems)
+    return found + gaps.workflow_gaps(project.repo, repository.config)
+
+
+@job("tell-findings", Lane.DECIDE)
+def tell_findings(bot: Bot, repository: Repository) -> None:
+    """Write the status issue's section. A test drops out of it once it has an issue."""
+    with bot.db.read() as session:
+        row, backfill = session.get(SurveyRow, repository.id), session.get(Backfill, repository.id)
+        if row is None or backfill is None:
+            return
+        tracked = {test.key for test in tests_in(session, repository.id, TRACKED)}
+        posts = issue_posts(session, repository.id).items()
+    with bot.history(repository) as history:
+        findings = Findings(
+            read=backfill.listed - len(backfill.left or ()),
+            left=len(backfill.left or ()),
+            days=DAYS,
+            tests=tests_found(history, repository.config, tracked, past_only=True),
+            incidents=[one for one in history.incidents() if one.runs[-1].backfilled],
+            survey=row.survey,
+            gaps=row.gaps,
+            waiting=backfill.left != (),
+            adopted=sorted(number for number, post in posts if is_kept_up(post)),
+        )
+    project = project_of(bot, repository)
+    if findings.accused:
+        matcher = matcher_for(bot, repository, project)
+        findings = replace(findings, tests=with_issues(findings.tests, matcher.match))
+    section = tell(findings, repository.config, project.url, bot.now(), SECTION_LIMIT)
+    with bot.change(repository) as (session, _):
+        session.get_one(SurveyRow, repository.id).section = section
+    bot.then("status", repository, create=True)

@@ -1,0 +1,169 @@
+"""Seeing a trial through: one dispatch, its answers, and a word to its owner however it ends."""
+
+import logging
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
+
+from bot.errors import BadInput, RetryLater
+from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
+from bot.jobs.context import Bot
+from bot.jobs.dispatch import job, task
+from bot.jobs.timeline import touch
+from bot.jobs.timers import TICK
+from bot.jobs.trials.answers import accepted, as_repeats
+from bot.jobs.trials.venues import CannotGoOn, Ended, Started, Venue, venue_of
+from bot.model.trials import Answer
+from bot.queue.tasks import Lane
+from bot.reports.redaction import redact
+from bot.store.runs import add_repeats
+from bot.store.tables.repositories import Repository
+from bot.store.tables.tests import Test
+from bot.store.tables.trials import Trial, TrialState
+from bot.store.trials import open_trials
+
+log = logging.getLogger(__name__)
+
+GRACE = timedelta(hours=3)  # for a free machine and the project's set-up
+LISTING_LAG = 120  # seconds after which a dispatch that is not listed counts as lost
+MOST_TRIES = 3
+POLL = 60  # seconds
+
+
+@job("watch-trials", Lane.FETCH, every=TICK)
+def watch_trials(bot: Bot, repository: Repository, run: int | None = None) -> None:
+    """A workflow's `run` has ended, or a webhook or a worker may have been lost."""
+    with bot.db.read() as session:
+        trials = open_trials(session, repository.id)
+    for trial in trials:
+        if run is None or trial.run in (run, None):
+            bot.then("run-trial", repository, trial=trial.id)
+
+
+@job("run-trial", Lane.FETCH)
+def run_trial(bot: Bot, repository: Repository, trial: int) -> None:
+    with bot.db.read() as session:
+        row = session.get(Trial, trial)
+    if row is None or row.told:
+        return
+    if row.finished_at or _advance(bot, repository, row):
+        bot.then("review", repository)
+        if row.then:
+            bot.then(row.then, repository, trial=trial)
+        with bot.change(repository) as (session, _):
+            session.get_one(Trial, trial).told = True
+
+
+def _advance(bot: Bot, repository: Repository, trial: Trial) -> bool:
+    """Whether it has now ended."""
+    waited = bot.now() - (trial.sent_at or trial.ordered_at)
+    overdue = waited > timedelta(seconds=trial.request.seconds) + GRACE
+    try:
+        with venue_of(bot, repository, trial) as venue:
+            ended = _look(bot, repository, trial, venue, overdue)
+    except CannotGoOn as error:
+        _finish(bot, repository, trial, error.state, problems=[str(error)])
+    except (BadInput, Forbidden, Gone, NotFound, Rejected, TooLarge) as error:
+        state = TrialState.UNANSWERED if trial.state == TrialState.RUNNING else TrialState.REFUSED
+        _finish(bot, repository, trial, state, problems=[str(error)])
+    except RetryLater as error:
+        if waited < timedelta(seconds=trial.request.seconds) + 2 * GRACE:
+            raise
+        _finish(bot, repository, trial, TrialState.TIMED_OUT, problems=[str(error)])
+    else:
+        if ended is None:
+            return False
+        answer, problems = accepted(trial.request, ended.answers)
+        unanswered = TrialState.TIMED_OUT if ended.given_up else TrialState.UNANSWERED
+        state = TrialState.CANCELLED if ended.cancelled else unanswered
+        if answer and not (ended.cancelled and _is_empty(answer)):
+            state = TrialState.ANSWERED
+        _finish(bot, repository, trial, state, answer, ended.seconds, problems + ended.problems)
+    return True
+
+
+def _is_empty(answer: Answer) -> bool:
+    return answer.partial and not (answer.runs or answer.replays or answer.problem)
+
+
+def _look(
+    bot: Bot, repository: Repository, trial: Trial, venue: Venue, overdue: bool
+) -> Ended | None:
+    if trial.state != TrialState.ORDERED and not trial.url and (found := venue.find()):
+        _note_start(bot, repository, trial, found)
+    if trial.state != TrialState.RUNNING:
+        _note_start(bot, repository, trial, _dispatch(bot, repository, trial, venue))
+    elif trial.run and (ended := venue.collect(trial.run, give_up=overdue)):
+        return ended
+    elif overdue:
+        raise CannotGoOn(TrialState.TIMED_OUT, "its run never appeared")
+    # Actions tells us when a run ends; Jenkins does not.
+    is_new = bot.now() - (trial.sent_at or trial.ordered_at) < TICK
+    if trial.on_jenkins or (is_new and not trial.url):
+        _poll(bot, repository, trial)
+    return None
+
+
+def _poll(bot: Bot, repository: Repository, trial: Trial) -> None:
+    """The id is made from the time, so that all who wait for one trial wait as one."""
+    turn, past = divmod(bot.now().timestamp(), POLL)
+    key = f"run-trial:{trial.id}:{turn:.0f}"
+    bot.queue.put(task("run-trial", repository.id, id=key, delay=POLL - past + 1, trial=trial.id))
+
+
+def _dispatch(bot: Bot, repository: Repository, trial: Trial, venue: Venue) -> Started:
+    if repository.config.dry_run:
+        log.info("dry run: would start a %s trial of %s", trial.purpose, trial.request.test)
+        raise CannotGoOn(TrialState.REFUSED, "dry_run is on")
+    if trial.sent_at:
+        lag = max(LISTING_LAG, bot.settings.settle_seconds)
+        if (wait := lag - (bot.now() - trial.sent_at).total_seconds()) > 0:
+            raise RetryLater(f"trial {trial.id} may yet have started", wait)
+    if trial.tries >= MOST_TRIES:
+        raise CannotGoOn(TrialState.REFUSED, f"{MOST_TRIES} tries to start it all failed")
+    return venue.start(partial(_claim, bot, repository, trial))
+
+
+def _claim(bot: Bot, repository: Repository, trial: Trial) -> None:
+    """Put the dispatch on record before it leaves, unless another worker has."""
+    with bot.change(repository) as (session, _):
+        row = session.get_one(Trial, trial.id)
+        if (row.tries, row.state) != (trial.tries, trial.state):
+            raise RetryLater(f"another worker is starting trial {trial.id}")
+        row.tries, row.state, row.sent_at = row.tries + 1, TrialState.SENT, bot.now()
+    trial.tries, trial.state, trial.sent_at = row.tries, row.state, row.sent_at
+
+
+def _note_start(bot: Bot, repository: Repository, trial: Trial, started: Started) -> None:
+    with bot.change(repository) as (session, _):
+        row = session.get_one(Trial, trial.id)
+        if row.finished_at is None:
+            row.state, row.queue_item = TrialState.RUNNING, row.queue_item or started.queue_item
+            if row.run in (None, started.run):
+                row.run, row.url = started.run, row.url or started.url
+    trial.state, trial.run, trial.url = TrialState.RUNNING, row.run, row.url
+    if row.url and row.watched:
+        bot.then(row.then, repository, trial=trial.id)
+
+
+def _finish(
+    bot: Bot,
+    repository: Repository,
+    trial: Trial,
+    state: TrialState,
+    answer: Answer | None = None,
+    seconds: float = 0,
+    problems: Sequence[str] = (),
+) -> None:
+    with bot.change(repository) as (session, repository):
+        row = session.get_one(Trial, trial.id)
+        if row.finished_at:
+            return
+        row.state, row.finished_at = state, bot.now()
+        row.seconds = max(seconds, answer.seconds if answer else 0)
+        row.detail = redact("; ".join(dict.fromkeys(problems)))[:1000]
+        row.answer = answer if state is TrialState.ANSWERED else None
+        if row.answer and row.answer.problem is None:
+            test = session.get_one(Test, row.test_id)
+            add_repeats(session, repository, as_repeats(row, row.answer, test, bot.now()))
+            touch(session, test)

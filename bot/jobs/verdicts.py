@@ -1,0 +1,195 @@
+"""Draw conclusions from the runs that have come in, and from the time that has passed."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from sqlmodel import Session, select
+
+from bot.errors import RetryLater
+from bot.jobs.context import Bot
+from bot.jobs.digest.totals import count_harm
+from bot.jobs.dispatch import DAY, HOUR, job
+from bot.jobs.issues.incidents import report_incidents
+from bot.jobs.issues.new_issues import file_issues
+from bot.jobs.pull_comments import note_pulls
+from bot.jobs.skips.green_runs import notice
+from bot.jobs.timeline import happen, note, touch
+from bot.lifecycle.decide import Judgement, issue_to_reopen, judge, passes_since
+from bot.lifecycle.evidence import Contains, matches, may_skip, quiet_since, stayed_green
+from bot.lifecycle.machine import OPEN
+from bot.model.names import without_case
+from bot.model.results import RETRIED, Kind
+from bot.model.runs import Origin, Run
+from bot.model.standing import Event, Record, Standing, State
+from bot.queue.tasks import Lane
+from bot.store.tables.repositories import Repository
+from bot.store.tables.skips import Marker
+from bot.store.tables.tests import Issue, Test
+from bot.store.tests import (
+    ignored_by_config,
+    issue_numbered,
+    past_issues,
+    tests_by_key,
+    tests_in,
+    tests_of,
+)
+from bot.triage.history import History
+from bot.triage.signatures import BLANK
+
+CAN_GO_QUIET = (State.FLAKY, State.DISABLING, State.WATCHING)
+
+
+@job("review", Lane.DECIDE, every=HOUR)
+def review(bot: Bot, repository: Repository) -> None:
+    with bot.histories.of(repository.id, bot.now()) as recent:
+        history, news = recent.history, list(recent.unreviewed.values())
+        runs = [one for one in news if isinstance(one, Run)]
+        keys = {one for one in news if isinstance(one, str)}
+        keys.update(*map(history.affected_by, runs))
+        reconsider(bot, repository, history, keys)
+        report_incidents(bot, repository, history)
+        count_harm(bot, repository, history, runs, keys)
+        note_pulls(bot, repository, runs)
+        with bot.change(repository) as (_, repository):
+            repository.reviewed = max(repository.reviewed, recent.revision)
+    cause = f"{runs[-1].origin.provider}:{runs[-1].origin.run}" if runs else ""
+    file_issues(bot, repository, cause)
+
+
+def reconsider(bot: Bot, repository: Repository, history: History, keys: Collection[str]) -> None:
+    if not keys:
+        return
+    with bot.db.read() as session:
+        known = tests_by_key(session, repository.id, keys).values()
+    contains = _ancestry(bot, repository, history, [test for test in known if test.standing.fix])
+    config = repository.config
+    with bot.change(repository) as (session, repository):
+        tests = tests_by_key(session, repository.id, keys)
+        for key in sorted(keys):
+            test = tests.get(key)
+            standing, record = (test.standing, test.record) if test else (Standing(), Record())
+            found = judge(history, key, standing, record, config, bot.now(), contains)
+            if test is None and found.latest and found.events != [Event.CLEARED]:
+                name = without_case(found.latest.case)
+                session.add(test := Test(repository_id=repository.id, key=key, name=name))
+                session.flush()
+            if test:
+                _act_on(bot, session, repository, test, found)
+
+
+def _ancestry(bot: Bot, repository: Repository, history: History, tests: list[Test]) -> Contains:
+    """Ask GitHub now which failing commits contain each fix: no transaction may wait for it."""
+    answers: dict[tuple[str, str], bool] = {}
+
+    def ask(origin: Origin, fix: str) -> bool:
+        if (origin.commit, fix) not in answers:
+            git = bot.repo(repository).git
+            # A pull request's merge commit may be gone; then its two parents tell.
+            commits = dict.fromkeys(filter(None, (origin.commit, origin.base, origin.head)))
+            answers[origin.commit, fix] = any(git.contains(commit, fix) for commit in commits)
+        return answers[origin.commit, fix]
+
+    def recall(origin: Origin, fix: str) -> bool:
+        if (origin.commit, fix) not in answers:
+            raise RetryLater("a test's fix changed while it was being judged")
+        return answers[origin.commit, fix]
+
+    for test in tests:
+        judge(history, test.key, test.standing, test.record, repository.config, bot.now(), ask)
+    return recall
+
+
+def _act_on(
+    bot: Bot, session: Session, repository: Repository, test: Test, found: Judgement
+) -> None:
+    now, before = bot.now(), test.record
+    if found.latest:
+        test.framework = test.framework or found.latest.framework
+        if ".py::" in found.latest.case and ".py::" not in test.name:  # the spelling that runs
+            test.name = without_case(found.latest.case)
+    test.record = found.record
+    last = found.grounds[-1] if found.grounds else None
+    details = {"url": last.origin.url, "at": last.origin.commit} if last else {}
+    moved = False
+    for event in found.events:
+        if event == Event.FLAKED_OFTEN and not _has_room_to_skip(session, repository):
+            continue
+        if test.state == State.FIXED and event in (Event.FLAKED, Event.BROKE):
+            earlier = issue_to_reopen(past_issues(session, test), found)
+            test.issue_id = earlier.id if earlier else None
+        moved |= happen(session, test, event, now, **details)
+    notice(session, test, found.grounds, now)
+    if test.state not in OPEN or not test.issue_id:
+        return
+    issue = session.get_one(Issue, test.issue_id)
+    issue.signatures = tuple(dict.fromkeys(issue.signatures + found.signatures_for(issue.kind)))
+    new_kinds = [kind for kind in test.record.kinds if kind not in before.kinds]
+    # Where no error was kept, then or now, nothing shows that the way is new.
+    failures = (one.failure for one in found.grounds if one.failure.message != RETRIED)
+    anew = next((failure for failure in failures if failure.kind in new_kinds), None)
+    was_unexplained = before.signatures == (BLANK,) and before.kinds == (Kind.ERROR,)
+    if anew and before.kinds and not was_unexplained and not moved:
+        note(session, test, "failed-anew", now, kind=anew.kind, message=anew.message, **details)
+    if test.record != before or test.state == State.BROKEN:
+        touch(session, test)
+
+
+def _has_room_to_skip(session: Session, repository: Repository) -> bool:
+    """Only the bot's own skips count: a project may come with a hundred old ones."""
+    proposed = tests_in(session, repository.id, {State.DISABLING})
+    ours = select(Marker.test_id).filter_by(repository_id=repository.id, skipped=True, ours=True)
+    return len(proposed) + len(session.exec(ours).all()) < repository.config.max_disabled
+
+
+@job("close-quiet", Lane.DECIDE, every=HOUR)
+def close_quiet(bot: Bot, repository: Repository) -> None:
+    """Close what has stayed green for long enough."""
+    now, policy = bot.now(), repository.config.fixed
+    latest = now - timedelta(days=min(policy.days, policy.slow_days))
+    with bot.db.read() as session:
+        tests = tests_in(session, repository.id, CAN_GO_QUIET)
+    tests = [test for test in tests if (quiet_since(test.standing, test.record) or now) <= latest]
+    if not tests:
+        return
+    head = bot.repo(repository).git.head(repository.default_branch)
+    with bot.history(repository) as history, bot.change(repository) as (session, _):
+        for test in (session.get_one(Test, one.id) for one in tests):
+            passes = passes_since(history, test.key, test.standing, test.record)
+            if stayed_green(test.standing, test.record, passes, policy, now):
+                days = (now - (quiet_since(test.standing, test.record) or now)).days
+                happen(
+                    session, test, Event.STAYED_GREEN, now, commit=head, passes=passes, days=days
+                )
+    bot.then("describe", repository)
+
+
+@job("look-again", Lane.DECIDE, every=DAY)
+def look_again(bot: Bot, repository: Repository) -> None:
+    """Old failures age out, settings change, and the counts in each open issue move on."""
+    with bot.change(repository) as (session, _):
+        unlisted = []
+        for test in ignored_by_config(session, repository.id):
+            if not matches(test.name, repository.config.ignore):
+                happen(session, test, Event.UNLISTED, bot.now())
+                unlisted.append(test)
+        tests = tests_in(session, repository.id, {State.SUSPECT, *OPEN})
+        for test in tests:
+            touch(session, test)
+            if test.state in OPEN and matches(test.name, repository.config.ignore):
+                happen(session, test, Event.DISMISSED, bot.now(), by="config")
+            if not may_skip(test.name, repository.config):
+                happen(session, test, Event.SKIP_FORBIDDEN, bot.now())
+    with bot.history(repository) as history:
+        reconsider(bot, repository, history, {test.key for test in tests + unlisted})
+    file_issues(bot, repository)
+
+
+@job("look-for-relapse", Lane.DECIDE)
+def look_for_relapse(bot: Bot, repository: Repository, number: int) -> None:
+    """Among the runs between an issue's closing and the bot's hearing of it."""
+    with bot.db.read() as session:
+        issue = issue_numbered(session, repository.id, number)
+        keys = [test.key for test in tests_of(session, issue)] if issue else []
+    with bot.history(repository) as history:
+        reconsider(bot, repository, history, keys)
+    file_issues(bot, repository)

@@ -1,0 +1,128 @@
+"""What a history means for one test's standing. The server and `flakybot scan` share this."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Protocol, TypeVar
+
+from bot.config.repository import Config
+from bot.lifecycle import evidence
+from bot.lifecycle.backfilled import held_back
+from bot.lifecycle.filing import Waiting
+from bot.model.results import Report
+from bot.model.runs import Failure, Origin, Run, Trust
+from bot.model.standing import Event, Record, Standing, State
+from bot.model.verdicts import Call, Sighting, Verdict
+from bot.triage.digesting import to_run
+from bot.triage.history import History
+from bot.triage.signatures import BLANK
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    events: list[Event]
+    record: Record
+    grounds: Sequence[Sighting]  # the failures that the events rest on
+    latest: Failure | None  # tells the test's name and framework
+
+    def signatures_for(self, kind: str) -> tuple[str, ...]:
+        """The failures' signatures, if they belong on an issue of this kind."""
+        fits = (kind == "broken") == (Event.BROKE in self.events)
+        return signatures_of(self.grounds) if fits else ()
+
+
+class PastIssue(Protocol):
+    kind: str
+    signatures: tuple[str, ...]
+
+
+Past = TypeVar("Past", bound=PastIssue)
+
+
+def as_run(origin: Origin, report: Report) -> Run:
+    return to_run(replace(origin, env={**report.versions, **origin.env}), report)
+
+
+def judge(
+    history: History,
+    key: str,
+    standing: Standing,
+    record: Record,
+    config: Config,
+    now: datetime,
+    contains: evidence.Contains,
+) -> Judgement:
+    verdict = history.judge(key, standing.cutoff)
+    latest = verdict.sightings[-1].failure if verdict.sightings else None
+    if latest is None or evidence.matches(latest.case, config.ignore):
+        return Judgement(evidence.events_of(standing, Call.HEALTHY, ()), record, (), latest)
+    flakes = evidence.flakes_that_count(standing, record, verdict, contains)
+    events = evidence.events_of(standing, verdict.call, flakes)
+    if standing.state == State.FIXED and (flakes or verdict.call == Call.BROKEN):
+        record = replace(record, kinds=())  # the labels describe what has come back
+    if verdict.call == Call.BROKEN:
+        steady = steady_failures(verdict)
+        if not standing.flaky or standing.state == State.FIXED:
+            # A breakage's signatures stay out of the record, or they would pass for known flakes.
+            record = replace(record, kinds=evidence.remembered(record, steady).kinds)
+        return Judgement(held_back(events, standing, verdict, steady), record, steady, latest)
+    if (updated := evidence.remembered(record, flakes)) != record:
+        tallies = history.tally(key, standing.cutoff, updated.jobs).values()
+        failures, runs = sum(t.failures for t in tallies), sum(t.runs for t in tallies)
+        updated = replace(updated, failures=failures, runs=runs) if failures else updated
+    if evidence.skip_is_due(latest.case, flakes, config, now):
+        events.append(Event.FLAKED_OFTEN)
+    return Judgement(held_back(events, standing, verdict, flakes), updated, flakes, latest)
+
+
+def steady_failures(verdict: Verdict) -> list[Sighting]:
+    """The default branch's failures in the present breakage."""
+    if verdict.breakage is None:
+        return []
+    on_default = [one for one in verdict.sightings if one.origin.trust == Trust.DEFAULT]
+    first = verdict.breakage.first_bad
+    start = first.started_at or first.finished_at
+    return [one for one in on_default if (one.origin.started_at or one.origin.finished_at) >= start]
+
+
+def kind_of_issue(standing: Standing) -> str:
+    return "flaky" if standing.flaky else "broken"
+
+
+def signatures_of(grounds: Sequence[Sighting]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(sighting.failure.signature for sighting in grounds))
+
+
+def as_waiting(history: History, key: str, standing: Standing) -> Waiting:
+    verdict = history.judge(key, standing.cutoff)
+    return Waiting(
+        test=key,
+        kind=kind_of_issue(standing),
+        harm=len({one.origin.identity for one in verdict.flakes or steady_failures(verdict)}),
+        companions=verdict.companions,
+        asked=verdict.call not in (Call.FLAKY, Call.BROKEN) and not standing.relapses,
+    )
+
+
+def passes_since(history: History, key: str, standing: Standing, record: Record) -> int:
+    """Real CI passes since the wait began, in the jobs where the test failed."""
+    since = evidence.quiet_since(standing, record)
+    tallies = history.tally(key, since, trusted_only=True)
+    there = [tally for job, tally in tallies.items() if job in record.jobs and tally.passes]
+    if not there and any(history.tally(key, jobs=record.jobs)):
+        return 0  # those jobs may yet run; once the history has lost them, any job will do
+    return sum(tally.passes for tally in there or tallies.values())
+
+
+def issue_to_reopen(latest_first: Iterable[Past], found: Judgement) -> Past | None:
+    """When a fixed test fails again: its earlier issue about the same error, if it has one.
+
+    A failure with no error text matches any issue, and so does an issue with no recorded error.
+    """
+    kind = "broken" if Event.BROKE in found.events else "flaky"
+    seen = set(signatures_of(found.grounds)) - {BLANK}
+    for issue in latest_first:
+        known = set(issue.signatures) - {BLANK}
+        if issue.kind == kind and (seen & known or not (seen and known)):
+            return issue
+    return None

@@ -1,0 +1,139 @@
+"""Replay runs through the server's own triage and lifecycle, in memory, and collect the issues."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+
+from bot.config.repository import Config
+from bot.jobs.issues import text
+from bot.jobs.issues.text import Setting, Subject
+from bot.lifecycle.decide import (
+    Judgement,
+    as_waiting,
+    issue_to_reopen,
+    judge,
+)
+from bot.lifecycle.filing import next_issues
+from bot.lifecycle.machine import step, wants_open_issue
+from bot.model.names import without_case
+from bot.model.runs import Run
+from bot.model.standing import Event, Record, Standing, State
+from bot.triage.history import History
+
+
+@dataclass
+class Finding:
+    """An issue that the bot would open."""
+
+    kind: str  # flaky, broken or incident
+    tests: list[str]  # the accused, by id
+    title: str = ""
+    body: str = ""
+    open: bool = True
+    keys: list[str] = field(default_factory=list)
+    signatures: tuple[str, ...] = ()
+    evidence: str = ""
+
+
+class Scan:
+    """The limits on new issues only delay them, so a scan leaves them out and shows every one."""
+
+    def __init__(self, config: Config, setting: Setting | None = None) -> None:
+        self.config = config
+        self.setting = setting or Setting()
+        self.history = History(config.triage)
+        self.runs = 0
+        self._tests: dict[str, Subject] = {}
+        self._issues: list[tuple[datetime, Finding]] = []
+        self._issue_of: dict[str, Finding] = {}
+
+    def add(self, run: Run) -> None:
+        self.history.add(run)
+        self.runs += 1
+        now = run.origin.finished_at
+        judged = {key: self._reconsider(key, now) for key in sorted(self.history.affected_by(run))}
+        waiting = [
+            as_waiting(self.history, key, self._tests[key].standing)
+            for key in judged
+            if key in self._tests
+            and key not in self._issue_of
+            and wants_open_issue(self._tests[key].standing)
+        ]
+        unlimited = self.config.issues.model_copy(
+            update=dict.fromkeys(("per_run", "per_day"), len(waiting))
+        )
+        for group in next_issues(waiting, 0, 0, unlimited):
+            shared = (self._issue_of.get(key) for key in group[0].companions)
+            issue = next((one for one in shared if one and one.kind == group[0].kind), None)
+            if issue is None:
+                self._issues.append((now, issue := Finding(group[0].kind, [])))
+            for one in group:
+                issue.keys.append(one.test)
+                self._issue_of[one.test] = issue
+        for key in judged.keys() & self._issue_of.keys():
+            issue = self._issue_of[key]
+            signatures = issue.signatures + judged[key].signatures_for(issue.kind)
+            issue.signatures = tuple(dict.fromkeys(signatures))
+            if issue.kind == "broken":
+                self._write(issue)  # it cannot be described once it is mended
+
+    def _reconsider(self, key: str, now: datetime) -> Judgement:
+        test = self._tests.get(key) or Subject(
+            key=key, name=key, standing=Standing(), record=Record()
+        )
+        # Offline nobody closes an issue or merges a skip, so no failure can predate a fix.
+        found = judge(
+            self.history, key, test.standing, test.record, self.config, now, lambda *_: True
+        )
+        if found.latest is None or (key not in self._tests and found.events == [Event.CLEARED]):
+            return found
+        standing = test.standing
+        for event in found.events:
+            before, standing = standing, step(standing, event, now)
+            if before.state == State.FIXED != standing.state:
+                self._issue_of.pop(key, None)
+                past = (issue for _, issue in reversed(self._issues) if key in issue.keys)
+                if earlier := issue_to_reopen(past, found):
+                    self._issue_of[key] = earlier
+        name = without_case(found.latest.case)
+        test = replace(test, name=name, framework=found.latest.framework)
+        self._tests[key] = replace(test, standing=standing, record=found.record)
+        return found
+
+    def _write(self, issue: Finding) -> None:
+        tests = [self._tests[key] for key in issue.keys]
+        issue.evidence = text.evidence_of(self.history, tests, self.setting) or issue.evidence
+
+    def issues(self) -> list[Finding]:
+        """Every one ever opened, in order, each as it would read now."""
+        names: Counter[str] = Counter()
+        for _, issue in self._issues:
+            tests = [self._tests[key] for key in issue.keys]
+            held = [test for test in tests if self._issue_of.get(test.key) is issue]
+            if self._issue_of.get(tests[0].key) is issue:
+                self._write(issue)
+            issue.tests = [test.name for test in tests]
+            issue.open = any(wants_open_issue(test.standing) for test in held)
+            issue.title = text.title_of(issue.kind, tests)
+            names[issue.title] += 1
+            if names[issue.title] > 1:
+                issue.title = text.title_of(issue.kind, tests, ambiguous=True)
+            over = [replace(tests[0], standing=Standing(state=State.FIXED))]
+            outlooks = [text.outlook_of(self.history, t, self.config) for t in held or over]
+            issue.body = text.body_of(issue.evidence, outlooks[:10], self.config, self.setting)
+        incidents = [
+            (
+                incident.runs[0].finished_at + timedelta.resolution,
+                Finding(
+                    "incident",
+                    [],
+                    *text.incident_text(incident, self.setting),
+                    open=incident.over_at is None,
+                ),
+            )
+            for incident in self.history.incidents()
+        ]
+        return [issue for _, issue in sorted(self._issues + incidents, key=lambda pair: pair[0])]
+
+    def suspects(self) -> list[str]:
+        return [test.name for test in self._tests.values() if test.standing.state == State.SUSPECT]
