@@ -11,3 +11,7 @@ class RetryLater(Exception):
     def __init__(self, message: str, seconds: float = 0) -> None:
         super().__init__(message)
         self.seconds = seconds
+
+
+class DryRun(Exception):
+    """A write that `dry_run` stopped. The message says what it was."""

@@ -12,7 +12,6 @@ from gidgethub.sansio import Event
 
 from bot.errors import BadInput
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import jobs
 from bot.logs import about, cause
 from bot.queue.tasks import Queue, Task
 from handlers.events import tasks_for
@@ -74,7 +73,6 @@ class Batches:
 
 
 def add_routes(app: web.Application, bot: Bot) -> None:
-    jobs()  # imports their modules, which the first delivery would otherwise do on the loop
     batches = Batches(bot.queue)
 
     async def receive(request: web.Request) -> web.Response:

@@ -36,6 +36,11 @@ class Rerun(Section):
     passed: str | None = None
     """A regular expression that the output of `command` must hold for a run to count as passed."""
 
+    @property
+    def provider(self) -> str:
+        """The CI system that runs the trials."""
+        return "jenkins" if self.jenkins_job else "actions"
+
     @field_validator("command")
     @classmethod
     def _is_one_command(cls, command: str | None) -> str | None:

@@ -3,20 +3,22 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from functools import partial
 
 from sqlalchemy import delete
 from sqlmodel import Session, col, func, select
 
-from bot.errors import RetryLater
+from bot.ci.provider import CiAccess, Provider
+from bot.ci.providers import PROVIDERS
+from bot.errors import DryRun, RetryLater
 from bot.github.app import GitHubApp
 from bot.github.errors import NotFound, RateLimited
 from bot.github.repo import Repo
 from bot.github.values import RepoInfo
-from bot.jobs.dispatch import DryRun, task
-from bot.queue.tasks import Queue
+from bot.jobs import catalog
+from bot.queue.tasks import Queue, Task
 from bot.settings import Settings
 from bot.store.database import Database
 from bot.store.histories import Histories
@@ -78,7 +80,7 @@ class Bot:
                 return info
         except NotFound:
             pass
-        self.queue.put(task("follow-installation", installation=repository.installation))
+        self.enqueue(catalog.follow_installation(installation=repository.installation))
         raise RetryLater(f"{repository.full_name} was renamed, archived or taken out of reach")
 
     def change(self, repository: Repository) -> AbstractContextManager[tuple[Session, Repository]]:
@@ -89,9 +91,29 @@ class Bot:
         with self.histories.of(repository.id, self.now()) as recent:
             yield recent.history
 
-    def then(self, job: str, repository: Repository, /, **args: Any) -> None:
-        """Queue a job. Call it after the commit, even if a repeat had nothing left to change."""
-        self.queue.put(task(job, repository.id, **args))
+    def enqueue(
+        self,
+        task: Task,
+        repository: Repository | None = None,
+        *,
+        id: str | None = None,
+        delay: float = 0,
+    ) -> None:
+        """Call it after the commit, even if a repeated job found nothing left to change."""
+        owner = repository.id if repository else task.repository
+        self.queue.put(replace(task, repository=owner, id=id, delay=delay))
+
+    def ci(self, repository: Repository, provider: str | None = None) -> Provider:
+        """One of `PROVIDERS`; by default, the one that runs the repository's trials."""
+        access = CiAccess(
+            settings=self.settings,
+            info=info_of(repository),
+            config=repository.config,
+            repo=partial(self.repo, repository),
+            login=lambda: self.github.identity().login,
+            now=self.now,
+        )
+        return PROVIDERS[provider or access.config.rerun.provider](access)
 
     def hold_writes(self, repository: Repository, seconds: float) -> None:
         """Keep every worker from writing. GitHub may ban an App that goes on past a limit."""
@@ -128,6 +150,12 @@ class Bot:
                 raise RateLimited("writes to GitHub must wait", (turn - now).total_seconds())
             session.add(Write(installation=installation, at=turn))
         return turn
+
+
+def info_of(repository: Repository) -> RepoInfo:
+    return RepoInfo(
+        id=repository.id, full_name=repository.full_name, default_branch=repository.default_branch
+    )
 
 
 def open_bot(settings: Settings, queue: Queue) -> Bot:

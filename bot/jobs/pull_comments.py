@@ -1,32 +1,26 @@
 """Tell a pull request which of its failures are not its fault, and retry those that are flakes."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from sqlmodel import Session, select
 
-from bot.ci.jenkins.reruns import rebuild
-from bot.ci.jenkins.server import Jenkins, Refused
-from bot.github.errors import Forbidden, Gone, NotFound, Rejected
+from bot.github.errors import Gone, NotFound
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import DryRun, job
 from bot.jobs.issues.updates import setting_of
+from bot.jobs.retries import can_retry, retry_flakes
 from bot.lifecycle.machine import OPEN
 from bot.model.runs import Origin, Run
 from bot.model.standing import State
-from bot.queue.tasks import Lane
 from bot.store.posts import find_post, want_comment
 from bot.store.tables.repositories import Repository
-from bot.store.tables.retries import Rebuild
 from bot.store.tables.runs import RunRow
 from bot.store.tables.tests import Test
 from bot.store.tests import post_of, tests_by_key
 from bot.templates import render
 from bot.triage.history import History
-from bot.triage.pulls import Failed, SortedFailures, sort_failures
-
-log = logging.getLogger(__name__)
+from bot.triage.pulls import Failed, sort_failures
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,12 +39,11 @@ def note_pulls(bot: Bot, repository: Repository, runs: Iterable[Run]) -> None:
     runs = (run for run in runs if not run.origin.backfilled)
     recent = (run.origin for run in runs if run.origin.finished_at >= repository.enrolled_at)
     for number in sorted({origin.pull_request for origin in recent if origin.pull_request}):
-        bot.then("note-pull", repository, number=number)
+        bot.enqueue(catalog.comment_on_pull(number=number), repository)
 
 
-@job("note-pull", Lane.DECIDE)
-def note_pull(bot: Bot, repository: Repository, number: int) -> None:
-    key, wishes = f"pull:{number}", repository.config.pull_requests
+def comment_on_pull(bot: Bot, repository: Repository, number: int) -> None:
+    key = f"pull:{number}"
     with bot.history(repository) as history, bot.db.read() as session:
         runs = _latest_runs(session, repository, history, number)
         failing = {failure.test for run in runs for failure in run.failures}
@@ -72,20 +65,20 @@ def note_pull(bot: Bot, repository: Repository, number: int) -> None:
     comparable = newest.head or newest.provider == "actions"
     if pull.state != "open" or (comparable and _head_of(newest) != pull.head):
         return
-    retrying = wishes.retry and found.only_flakes and _retry(bot, repository, found)
-    if wishes.comment:
+    retrying = retry_flakes(bot, repository, found)
+    if repository.config.pull_requests.comment:
         body = render(
-            "pull_note",
+            "pull_comment",
             **lines,
             found=found,
             head=_head_of(newest),
             retrying=retrying,
-            can_retry=newest.provider in ("actions", "jenkins"),
+            can_retry=can_retry(newest),
             setting=setting_of(bot, repository),
         )
         with bot.change(repository) as (session, _):
             want_comment(session, repository.id, key, body, on=number)
-        bot.then("publish", repository)
+        bot.enqueue(catalog.publish(), repository)
 
 
 def _is_known(test: Test) -> bool:
@@ -119,40 +112,3 @@ def _lines(session: Session, failures: Sequence[Failed], tests: dict[str, Test])
             lines[key] = Line(failed, [], post.number if post else None, *rate)
         lines[key].origins.append(failed.origin)
     return list(lines.values())
-
-
-def _retry(bot: Bot, repository: Repository, found: SortedFailures) -> bool:
-    """Only a first attempt is retried, so none is retried twice. Its results are stored by now."""
-    origins = {(one.origin.provider, one.origin.run): one.origin for one in found.flakes}.values()
-    ways = {"actions": _rerun_failed_jobs, "jenkins": _rebuild}
-    if not all(origin.attempt == 1 and origin.provider in ways for origin in origins):
-        return False
-    try:
-        for origin in origins:
-            ways[origin.provider](bot, repository, origin)
-    except DryRun as write:
-        log.info("dry run: would %s", write)
-    except (Forbidden, Rejected, NotFound, Refused) as error:
-        log.warning("A flaky run of %s could not be retried: %s", repository.full_name, error)
-        return False
-    return True
-
-
-def _rerun_failed_jobs(bot: Bot, repository: Repository, origin: Origin) -> None:
-    actions = bot.repo(repository).actions
-    if actions.run(int(origin.run)).attempt == origin.attempt:
-        actions.rerun_failed(int(origin.run))
-
-
-def _rebuild(bot: Bot, repository: Repository, origin: Origin) -> None:
-    if repository.config.dry_run:
-        raise DryRun(f"rebuild {origin.url}")
-    jenkins = Jenkins.listed(bot.settings, origin.url)
-    if jenkins is None:
-        raise Refused(f"{origin.url} is no longer on a server of FLAKYBOT_JENKINS")
-    with bot.change(repository) as (session, _):
-        if session.get(Rebuild, (repository.id, origin.run)):
-            return
-        session.add(Rebuild(repository_id=repository.id, run=origin.run))
-    with jenkins:
-        rebuild(jenkins, jenkins.place(origin.url))

@@ -13,14 +13,11 @@ from bot.github import codeowners
 from bot.github.errors import NotFound, TooLarge, Uninstalled
 from bot.github.repo import Repo
 from bot.github.values import RepoInfo
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import DAY, job
-from bot.jobs.survey.status_section import follow_setup
-from bot.queue.tasks import Lane
-from bot.store.onboarding import want_backfill
+from bot.store.onboarding import old_skips_toggled, want_backfill
 from bot.store.posts import find_post, want_issue
-from bot.store.runs import trust_pull
-from bot.store.tables.onboarding import Backfill
+from bot.store.tables.onboarding import Backfill, SurveyRow
 from bot.store.tables.posts import Content
 from bot.store.tables.repositories import Repository
 from bot.templates import say
@@ -111,7 +108,6 @@ def _retire(bot: Bot, repositories: Sequence[Repository]) -> None:
         log.info("%s is no longer looked after", one.full_name)
 
 
-@job("follow-installations", Lane.FETCH, every=DAY, for_repository=False)
 def follow_installations(bot: Bot) -> None:
     if not bot.settings.registered:
         return
@@ -121,7 +117,6 @@ def follow_installations(bot: Bot) -> None:
         follow_installation(bot, installation)
 
 
-@job("follow-installation", Lane.FETCH, for_repository=False)
 def follow_installation(bot: Bot, installation: int, added: Sequence[int] = ()) -> None:
     """`added` are the repositories that the event brings. A run's event may have overtaken it."""
     with bot.db.read() as session:
@@ -137,9 +132,9 @@ def follow_installation(bot: Bot, installation: int, added: Sequence[int] = ()) 
         is_new = not (known and known.active) or (info.id in added and backfill is None)
         repository = enrol(bot, installation, info, backfill=is_new and not info.archived)
         if before.pop(info.id, None) is None:
-            bot.then("refresh", repository)
+            bot.enqueue(catalog.refresh(), repository)
         if is_new:
-            bot.then("backfill", repository)
+            bot.enqueue(catalog.backfill(), repository)
     # A listing can be short, so absence from it is only a reason to ask.
     _retire(bot, [one for one in before.values() if not _still_ours(bot, one)])
 
@@ -149,7 +144,6 @@ def _still_ours(bot: Bot, repository: Repository) -> bool:
     return found is not None and found.id == repository.id
 
 
-@job("refresh", Lane.DECIDE, every=DAY)
 def refresh(bot: Bot, repository: Repository) -> None:
     try:
         info = bot.repo(repository).info()
@@ -158,7 +152,12 @@ def refresh(bot: Bot, repository: Repository) -> None:
     if info is None or info.id != repository.id:
         _retire(bot, [repository])
     elif (repository := enrol(bot, repository.installation, info)).active:
-        follow_setup(bot, read_settings(bot, repository))
+        config = read_settings(bot, repository).config
+        with bot.db.read() as session:
+            survey = session.get(SurveyRow, repository.id)
+        lacked_workflow = survey and any("workflow" in gap.kind for gap in survey.gaps)
+        if lacked_workflow or old_skips_toggled(survey, config):  # a push may have changed either
+            bot.enqueue(catalog.survey(), repository)
 
 
 def read_settings(bot: Bot, repository: Repository) -> Repository:
@@ -189,18 +188,11 @@ def read_settings(bot: Bot, repository: Repository) -> Repository:
             )
             want_issue(session, repository.id, "config", content)
     if has_changed:  # an unwanted skip must not wait a day to be withdrawn
-        bot.then("look-again", repository)
-    bot.then("publish", repository)  # a dry run may have ended too
+        bot.enqueue(catalog.review_tracked(), repository)
+    bot.enqueue(catalog.publish(), repository)  # a dry run may have ended too
     return repository
 
 
 def first_of(repo: Repo, paths: Sequence[str], limit: int) -> bytes:
     found = (repo.git.file(path, limit=limit) for path in paths)
     return next((data for data in found if data is not None), b"")
-
-
-@job("trust-pull", Lane.DECIDE)
-def trust_merged_pull(bot: Bot, repository: Repository, number: int) -> None:
-    with bot.change(repository) as (session, repository):
-        trust_pull(session, repository, number, bot.now())
-    bot.then("review", repository)

@@ -1,36 +1,65 @@
-"""Timers. A tick's id is made from the time, so that many schedulers make one."""
+"""When jobs run by themselves: an APScheduler trigger for each period and each digest's time.
 
-from datetime import datetime, timedelta
+A firing only enqueues, under an id made from the time, so that many schedulers make one job.
+"""
 
-from sqlmodel import select
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
+from apscheduler.triggers.base import BaseTrigger
+from apscheduler.triggers.cron import CronTrigger
+from apscheduler.triggers.interval import IntervalTrigger
+
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import job, jobs, task
-from bot.queue.tasks import Lane, Task
-from bot.store.tables.repositories import Repository
+from bot.store.browsing import active_repositories
 
-TICK = timedelta(minutes=15)
+EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-def tasks_due(now: datetime) -> list[Task]:
-    return [task("tick", id=f"tick:{_period(now, TICK)}")]
+@dataclass(frozen=True)
+class Timer:
+    trigger: BaseTrigger
+    job: catalog.Job[...]
+    seconds: float  # firings within one such stretch of time make one job
+    repository: int | None = None  # by default, every active one
 
-
-@job("tick", Lane.DECIDE, for_repository=False)
-def tick(bot: Bot) -> None:
-    """Ask for this period's run of every recurring job; the queue drops those it has had."""
-    with bot.db.read() as session:
-        active = session.exec(select(Repository.id).filter_by(active=True)).all()
-    now = bot.now()
-    bot.queue.put(
-        *(
-            task(name, repository, id=f"{name}:{repository}:{_period(now, recurring.every)}")
-            for name, recurring in jobs().items()
-            if recurring.every
-            for repository in (active if recurring.for_repository else [0])
+    def fire(self, bot: Bot) -> None:
+        ids = [self.repository or 0]
+        if self.job.for_repository and not self.repository:
+            with bot.db.read() as session:
+                ids = [one.id for one in active_repositories(session)]
+        task, period = self.job(), int(bot.now().timestamp() // self.seconds)
+        bot.queue.put(
+            *(replace(task, repository=one, id=f"{task.job}:{one}:{period}") for one in ids)
         )
-    )
 
 
-def _period(now: datetime, length: timedelta) -> int:
-    return int(now.timestamp() // length.total_seconds())
+def periodic_timers() -> dict[str, Timer]:
+    return {
+        name: Timer(IntervalTrigger(seconds=seconds, start_date=EPOCH, timezone=UTC), job, seconds)
+        for name, job in catalog.JOBS.items()
+        if job.every and (seconds := job.every.total_seconds())
+    }
+
+
+def digest_timers(bot: Bot) -> dict[str, Timer]:
+    """A timer's name holds its time, so a change of the config makes a new one."""
+    with bot.db.read() as session:
+        digests = {one.id: one.config.digest for one in active_repositories(session)}
+    return {
+        f"digest:{id}:{at.day}:{at.hour}:{at.timezone}": Timer(
+            CronTrigger(day_of_week=at.day[:3], hour=at.hour, timezone=at.zone),
+            catalog.post_digest,
+            60,
+            id,
+        )
+        for id, at in digests.items()
+        if at.enabled
+    }
+
+
+def fire_timers(bot: Bot) -> None:
+    """The queue drops each job that has had its run in this period."""
+    for timer in periodic_timers().values():
+        timer.fire(bot)

@@ -1,34 +1,37 @@
-"""Draw conclusions from the runs that have come in, and from the time that has passed."""
+"""From stored runs to verdicts and standings, and then to all that those make due."""
 
 from collections.abc import Collection
-from datetime import timedelta
 
-from sqlmodel import Session, select
+from sqlmodel import Session
 
 from bot.errors import RetryLater
+from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.digest.totals import count_harm
-from bot.jobs.dispatch import DAY, HOUR, job
 from bot.jobs.issues.incidents import report_incidents
-from bot.jobs.issues.new_issues import file_issues
+from bot.jobs.issues.new_issues import open_issues
+from bot.jobs.issues.updates import update_issues
 from bot.jobs.pull_comments import note_pulls
+from bot.jobs.skips.due import are_skips_behind, has_room_to_skip
 from bot.jobs.skips.green_runs import notice
+from bot.jobs.skips.probes import start_probes
 from bot.jobs.timeline import happen, note, touch
-from bot.lifecycle.decide import Judgement, issue_to_reopen, judge, passes_since
-from bot.lifecycle.evidence import Contains, matches, may_skip, quiet_since, stayed_green
+from bot.lifecycle.decide import Judgement, issue_to_reopen, judge
+from bot.lifecycle.evidence import Contains, matches
 from bot.lifecycle.machine import OPEN
+from bot.lifecycle.when_to_skip import may_skip
 from bot.model.names import without_case
 from bot.model.results import RETRIED, Kind
 from bot.model.runs import Origin, Run
 from bot.model.standing import Event, Record, Standing, State
-from bot.queue.tasks import Lane
+from bot.store.posts import has_posts_due
 from bot.store.tables.repositories import Repository
-from bot.store.tables.skips import Marker
 from bot.store.tables.tests import Issue, Test
 from bot.store.tests import (
     ignored_by_config,
     issue_numbered,
     past_issues,
+    stale_issues,
     tests_by_key,
     tests_in,
     tests_of,
@@ -36,10 +39,7 @@ from bot.store.tests import (
 from bot.triage.history import History
 from bot.triage.signatures import BLANK
 
-CAN_GO_QUIET = (State.FLAKY, State.DISABLING, State.WATCHING)
 
-
-@job("review", Lane.DECIDE, every=HOUR)
 def review(bot: Bot, repository: Repository) -> None:
     with bot.histories.of(repository.id, bot.now()) as recent:
         history, news = recent.history, list(recent.unreviewed.values())
@@ -53,7 +53,28 @@ def review(bot: Bot, repository: Repository) -> None:
         with bot.change(repository) as (_, repository):
             repository.reviewed = max(repository.reviewed, recent.revision)
     cause = f"{runs[-1].origin.provider}:{runs[-1].origin.run}" if runs else ""
-    file_issues(bot, repository, cause)
+    open_and_follow_up(bot, repository, cause)
+
+
+def open_and_follow_up(bot: Bot, repository: Repository, cause: str = "") -> None:
+    open_issues(bot, repository, cause)
+    follow_up(bot, repository)
+
+
+def follow_up(bot: Bot, repository: Repository) -> None:
+    """The one place that says what follows from a change to a test. Any job may queue it."""
+    with bot.db.read() as session:
+        has_changed = bool(stale_issues(session, repository.id))
+    if has_changed:
+        start_probes(bot, repository)
+        update_issues(bot, repository)
+    with bot.db.read() as session:
+        posts_due = has_posts_due(session, repository.id)
+        skips_due = has_changed and are_skips_behind(session, repository.id, bot.now())
+    if posts_due:
+        bot.enqueue(catalog.publish(), repository)
+    if skips_due:
+        bot.enqueue(catalog.sync_skips(), repository)
 
 
 def reconsider(bot: Bot, repository: Repository, history: History, keys: Collection[str]) -> None:
@@ -112,7 +133,7 @@ def _act_on(
     details = {"url": last.origin.url, "at": last.origin.commit} if last else {}
     moved = False
     for event in found.events:
-        if event == Event.FLAKED_OFTEN and not _has_room_to_skip(session, repository):
+        if event == Event.FLAKED_OFTEN and not has_room_to_skip(session, repository):
             continue
         if test.state == State.FIXED and event in (Event.FLAKED, Event.BROKE):
             earlier = issue_to_reopen(past_issues(session, test), found)
@@ -134,37 +155,7 @@ def _act_on(
         touch(session, test)
 
 
-def _has_room_to_skip(session: Session, repository: Repository) -> bool:
-    """Only the bot's own skips count: a project may come with a hundred old ones."""
-    proposed = tests_in(session, repository.id, {State.DISABLING})
-    ours = select(Marker.test_id).filter_by(repository_id=repository.id, skipped=True, ours=True)
-    return len(proposed) + len(session.exec(ours).all()) < repository.config.max_disabled
-
-
-@job("close-quiet", Lane.DECIDE, every=HOUR)
-def close_quiet(bot: Bot, repository: Repository) -> None:
-    """Close what has stayed green for long enough."""
-    now, policy = bot.now(), repository.config.fixed
-    latest = now - timedelta(days=min(policy.days, policy.slow_days))
-    with bot.db.read() as session:
-        tests = tests_in(session, repository.id, CAN_GO_QUIET)
-    tests = [test for test in tests if (quiet_since(test.standing, test.record) or now) <= latest]
-    if not tests:
-        return
-    head = bot.repo(repository).git.head(repository.default_branch)
-    with bot.history(repository) as history, bot.change(repository) as (session, _):
-        for test in (session.get_one(Test, one.id) for one in tests):
-            passes = passes_since(history, test.key, test.standing, test.record)
-            if stayed_green(test.standing, test.record, passes, policy, now):
-                days = (now - (quiet_since(test.standing, test.record) or now)).days
-                happen(
-                    session, test, Event.STAYED_GREEN, now, commit=head, passes=passes, days=days
-                )
-    bot.then("describe", repository)
-
-
-@job("look-again", Lane.DECIDE, every=DAY)
-def look_again(bot: Bot, repository: Repository) -> None:
+def review_tracked(bot: Bot, repository: Repository) -> None:
     """Old failures age out, settings change, and the counts in each open issue move on."""
     with bot.change(repository) as (session, _):
         unlisted = []
@@ -181,15 +172,14 @@ def look_again(bot: Bot, repository: Repository) -> None:
                 happen(session, test, Event.SKIP_FORBIDDEN, bot.now())
     with bot.history(repository) as history:
         reconsider(bot, repository, history, {test.key for test in tests + unlisted})
-    file_issues(bot, repository)
+    open_and_follow_up(bot, repository)
 
 
-@job("look-for-relapse", Lane.DECIDE)
-def look_for_relapse(bot: Bot, repository: Repository, number: int) -> None:
+def review_closed(bot: Bot, repository: Repository, number: int) -> None:
     """Among the runs between an issue's closing and the bot's hearing of it."""
     with bot.db.read() as session:
         issue = issue_numbered(session, repository.id, number)
         keys = [test.key for test in tests_of(session, issue)] if issue else []
     with bot.history(repository) as history:
         reconsider(bot, repository, history, keys)
-    file_issues(bot, repository)
+    open_and_follow_up(bot, repository)

@@ -9,11 +9,10 @@ from bot.config.repository import Config
 from bot.lifecycle import evidence
 from bot.lifecycle.backfilled import held_back
 from bot.lifecycle.filing import Waiting
-from bot.model.results import Report
-from bot.model.runs import Failure, Origin, Run, Trust
+from bot.lifecycle.when_to_skip import skip_is_due
+from bot.model.runs import Failure, Trust
 from bot.model.standing import Event, Record, Standing, State
 from bot.model.verdicts import Call, Sighting, Verdict
-from bot.triage.digesting import to_run
 from bot.triage.history import History
 from bot.triage.signatures import BLANK
 
@@ -37,10 +36,6 @@ class PastIssue(Protocol):
 
 
 Past = TypeVar("Past", bound=PastIssue)
-
-
-def as_run(origin: Origin, report: Report) -> Run:
-    return to_run(replace(origin, env={**report.versions, **origin.env}), report)
 
 
 def judge(
@@ -70,7 +65,7 @@ def judge(
         tallies = history.tally(key, standing.cutoff, updated.jobs).values()
         failures, runs = sum(t.failures for t in tallies), sum(t.runs for t in tallies)
         updated = replace(updated, failures=failures, runs=runs) if failures else updated
-    if evidence.skip_is_due(latest.case, flakes, config, now):
+    if skip_is_due(latest.case, flakes, config, now):
         events.append(Event.FLAKED_OFTEN)
     return Judgement(held_back(events, standing, verdict, flakes), updated, flakes, latest)
 

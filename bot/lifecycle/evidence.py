@@ -6,12 +6,12 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 
-from bot.config.repository import Config, Fixed
+from bot.config.repository import Fixed
 from bot.lifecycle.machine import OPEN
 from bot.model.names import key_of, short_name, without_case
 from bot.model.runs import Origin, Trust
 from bot.model.standing import Event, Record, Standing, State
-from bot.model.verdicts import Call, Role, Sighting, Verdict
+from bot.model.verdicts import Call, Sighting, Verdict
 
 Contains = Callable[[Origin, str], bool]  # whether a run tested a commit that contains another
 
@@ -51,26 +51,6 @@ def events_of(standing: Standing, call: Call, flakes: Sequence[Sighting]) -> lis
     if flakes:
         return [*events, Event.FLAKED]
     return [*events, Event.SUSPECTED if call == Call.SUSPECT else Event.CLEARED]
-
-
-def may_skip(test: str, config: Config) -> bool:
-    """Whether the config lets the bot propose a skip unasked."""
-    allowed = config.disable.auto and config.max_disabled > 0
-    return allowed and not matches(test, config.never_disable)
-
-
-def skip_is_due(test: str, flakes: Sequence[Sighting], config: Config, now: datetime) -> bool:
-    """Forks never cause a skip, nor does being the test that a process happened to die in."""
-    start = now - timedelta(days=config.disable.within_days)
-    runs = {
-        sighting.origin.identity
-        for sighting in flakes
-        if sighting.origin.finished_at >= start
-        and sighting.origin.trust != Trust.FORK
-        and sighting.role != Role.RERUN
-        and not sighting.failure.died
-    }
-    return may_skip(test, config) and len(runs) >= config.disable.after_flakes
 
 
 def remembered(record: Record, failures: Sequence[Sighting]) -> Record:

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from bot.model.results import Ending, Kind, Seed
+
+CLOCK_SKEW = timedelta(minutes=10)  # the most that our clock is taken to differ from GitHub's
 
 
 class Trust(StrEnum):

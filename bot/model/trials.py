@@ -46,6 +46,19 @@ class Mode(StrEnum):
     BISECT = "bisect"
 
 
+class TrialState(StrEnum):
+    ORDERED = "ordered"
+    SENT = "sent"  # a dispatch has left, and may or may not have arrived
+    RUNNING = "running"  # or waiting for a machine
+    # The rest are endings.
+    ANSWERED = "answered"  # the answer may still name a `problem`, or be `partial`
+    NO_WORKFLOW = "no-workflow"
+    REFUSED = "refused"  # it could not be started
+    CANCELLED = "cancelled"
+    UNANSWERED = "unanswered"  # it ended without an answer that can be used
+    TIMED_OUT = "timed-out"  # it never reported
+
+
 class Company(StrEnum):
     """What runs before the test, in the same process."""
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from sqlmodel import Session, col, select
 
+from bot.config.repository import Config
 from bot.model.onboarding import OldIssue
 from bot.model.standing import Event
 from bot.store.tables.onboarding import Backfill, IssueListing, OldIssueRow, SurveyRow
@@ -87,3 +88,8 @@ def was_asked_for(session: Session, test: Test) -> bool:
 def issues_today(session: Session, repository_id: int, now: datetime) -> list[Issue]:
     query = select(Issue).filter_by(repository_id=repository_id)
     return list(session.exec(query.where(Issue.opened_at > now - timedelta(days=1))))
+
+
+def old_skips_toggled(survey: SurveyRow | None, config: Config) -> bool:
+    """Whether `probes.old_skips` has been turned on or off since this survey."""
+    return config.probes.old_skips != (survey is not None and survey.probing)

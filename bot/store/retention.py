@@ -52,7 +52,7 @@ def evidence_of(session: Session, tests: Collection[Test]) -> Evidence:
     return found
 
 
-def prune(session: Session, repository: Repository, before: datetime, kept: Evidence) -> int:
+def delete_old(session: Session, repository: Repository, before: datetime, kept: Evidence) -> int:
     """Delete one batch from the first table that has old rows, and say how many rows that was."""
     return next(filter(None, _batches(session, repository, before, kept)), 0)
 

@@ -112,3 +112,8 @@ def add_alias(session: Session, repository: Repository, test: Test, key: str) ->
 
 def keys_of(session: Session, test: Test) -> list[str]:
     return [test.key, *session.exec(select(Alias.key).filter_by(test_id=test.id))]
+
+
+def stale_issues(session: Session, repository_id: int) -> list[Issue]:
+    """Those whose text is out of date, because something has happened to one of their tests."""
+    return list(session.exec(select(Issue).filter_by(repository_id=repository_id, stale=True)))

@@ -27,7 +27,7 @@ def to_run(origin: Origin, report: Report) -> Run:
         cases = Counter(keys)
         failures = {case: replace(f, cases=cases[f.test]) for case, f in failures.items()}
     return Run(
-        origin=origin,
+        origin=replace(origin, env={**report.versions, **origin.env}),
         ending=report.ending,
         ran=frozenset(keys),
         failures=_without_parents(failures),

@@ -9,9 +9,9 @@ import typer
 from bot.ci.files import runs_in
 from bot.config.reading import local_config
 from bot.errors import BadInput
-from bot.lifecycle.decide import as_run
 from bot.scan.replay import Scan
 from bot.templates.words import count
+from bot.triage.digesting import to_run
 
 _REPOSITORY = re.compile(r"\w[\w-]*/(?!\.+$)[\w.-]+", re.ASCII)
 _REPORT = re.compile(r"\.(?:xml|log|txt|jsonl?|trx|gz|zip)$", re.IGNORECASE)
@@ -49,7 +49,7 @@ def command(
         config, told, more = local_config(Path()), "", {}
         scan, paths = Scan(config), [Path(target) for target in targets]
         for origin, report in runs_in(paths, config.seeds, default_branch, warnings.append):
-            scan.add(as_run(origin, report))
+            scan.add(to_run(origin, report))
     for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)
     if as_json:

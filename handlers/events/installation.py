@@ -1,6 +1,6 @@
 from gidgethub.sansio import Event
 
-from bot.jobs.dispatch import task
+from bot.jobs import catalog
 from bot.queue.tasks import Task
 from handlers.events.routing import router
 
@@ -15,5 +15,5 @@ async def installation_changed(event: Event, tasks: list[Task]) -> None:
         int(one["id"]) for one in data.get("repositories" if is_new else "repositories_added") or ()
     ]
     tasks.append(
-        task("follow-installation", installation=int(data["installation"]["id"]), added=added)
+        catalog.follow_installation(installation=int(data["installation"]["id"]), added=added)
     )

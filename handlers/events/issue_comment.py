@@ -2,6 +2,7 @@ import re
 
 from gidgethub.sansio import Event
 
+from bot.jobs import catalog
 from bot.queue.tasks import Task
 from handlers.events.routing import router, task_for
 
@@ -23,4 +24,4 @@ async def comment_created(event: Event, tasks: list[Task]) -> None:
             "number": int(issue["number"]),
             "on_pull": issue.get("pull_request") is not None,
         }
-        tasks.append(task_for(event, "obey", comment=said))
+        tasks.append(task_for(event, catalog.answer_comment(comment=said)))

@@ -1,5 +1,6 @@
 from gidgethub.sansio import Event
 
+from bot.jobs import catalog
 from bot.jobs.skips.fix_checks import CLAIM
 from bot.queue.tasks import Task
 from handlers.events.routing import router, task_for
@@ -8,7 +9,7 @@ from handlers.events.routing import router, task_for
 @router.register("push")
 async def source_changed(event: Event, tasks: list[Task]) -> None:
     if event.data["ref"] == f"refs/heads/{event.data['repository']['default_branch']}":
-        tasks.append(task_for(event, "tend-skips"))
+        tasks.append(task_for(event, catalog.sync_skips()))
 
 
 @router.register("pull_request", action="closed")
@@ -17,7 +18,7 @@ async def proposal_answered(event: Event, tasks: list[Task]) -> None:
     pull = event.data["pull_request"]
     if pull["head"]["ref"].startswith("flakybot/"):
         reopened = int(pull["number"]) if event.data["action"] == "reopened" else None
-        tasks.append(task_for(event, "tend-skips", reopened=reopened))
+        tasks.append(task_for(event, catalog.sync_skips(reopened=reopened)))
 
 
 @router.register("pull_request", action="opened")
@@ -27,4 +28,4 @@ async def proposal_answered(event: Event, tasks: list[Task]) -> None:
 async def fix_offered(event: Event, tasks: list[Task]) -> None:
     pull = event.data["pull_request"]
     if CLAIM.search(f"{pull.get('title')}\n{pull.get('body')}"):
-        tasks.append(task_for(event, "check-fix", number=int(pull["number"])))
+        tasks.append(task_for(event, catalog.check_fix(number=int(pull["number"]))))

@@ -17,7 +17,6 @@ from pathlib import Path
 
 from bot.config.repository import Config
 from bot.jobs.intake.results import record
-from bot.lifecycle.decide import as_run
 from bot.model.results import Kind, Outcome, Report, Result
 from bot.model.runs import Origin
 from bot.reports.reading import read_report
@@ -25,7 +24,7 @@ from bot.scan.replay import Scan
 from bot.store.database import Database
 from bot.store.runs import add_run
 from bot.store.tables.repositories import Repository
-from bot.triage.digesting import order_of
+from bot.triage.digesting import order_of, to_run
 from tests.benchmarks.reading import junitparser, write_xml
 from tests.scenarios.story import Story
 from tests.scenarios.world import World
@@ -85,7 +84,7 @@ def large():
 
         def triage(world):
             scan = Scan(Config())
-            scan.add(as_run(origin(world, 0), read()))
+            scan.add(to_run(origin(world, 0), read()))
             scan.issues()
 
         rounds = []
@@ -129,7 +128,7 @@ def cost_after(days):
     with fresh_bot() as (world, repository):
         with world.bot.change(repository) as (session, row):
             for where, report in simulated(world, random.Random(1), range(past)):
-                add_run(session, row, as_run(where, report), partial(order_of, report))
+                add_run(session, row, to_run(where, report), partial(order_of, report))
         world.bot.then("review", repository)
         cold = timed(world.settle)
         world.wait(days=2)  # until every issue that was waiting has been written

@@ -5,8 +5,6 @@ import time
 
 from sqlalchemy.exc import DBAPIError
 
-from bot.jobs.dispatch import task
-from bot.jobs.timers import tasks_due
 from bot.queue.backlog import read_backlog
 from bot.queue.durable import RETRY, DurableQueue
 from bot.queue.rows import DELAYED, workflows
@@ -14,7 +12,7 @@ from bot.queue.storage import writing
 from bot.settings import Settings
 from tests.chaos.forking import Forked, set_clock
 from tests.processes import Service, wait_for
-from tests.scenarios.world import START
+from tests.scenarios.world import START, task
 from tests.standin import GitHub
 
 TIMINGS = {
@@ -68,8 +66,8 @@ class Deployment:
         set_clock(self.folder / "clock", self.now)
 
     def tick(self):
-        """What each worker's timer does within a minute."""
-        self.queue.put(*tasks_due(self.now))
+        """Fire the workers' timers, which go by the real clock."""
+        self.queue.put(task("tick"))
 
     def unacknowledged(self):
         with self.github.lock:

@@ -2,11 +2,9 @@
 
 import importlib
 
-from bot.jobs.dispatch import jobs
-
-jobs()
 for name in (
     "alembic.command",
+    "bot.jobs.dispatch",
     "bot.queue.worker",
     "handlers.cli.serve",
     "handlers.server",

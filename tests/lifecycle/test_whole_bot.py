@@ -15,13 +15,12 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from bot.jobs.dispatch import task
 from bot.settings import Settings
 from bot.store.database import Database
 from tests.scenarios.skipping import EAGER, TEST, bot_pulls, source, with_decorator
 from tests.scenarios.story import FILE, SOURCE, Story
 from tests.scenarios.trials import answer, with_workflow
-from tests.scenarios.world import World
+from tests.scenarios.world import World, task
 
 FATES = st.sampled_from(["prompt", "late", "twice", "lost"])
 EDITS = {

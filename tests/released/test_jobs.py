@@ -9,8 +9,9 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import jobs
+from bot.jobs.dispatch import FUNCTIONS
 from bot.queue.attempts import Attempt
 from bot.queue.durable import DurableQueue
 from bot.queue.rows import IN_FLIGHT, inputs, workflows
@@ -24,11 +25,11 @@ from tests.released.waiting_jobs import FILES, JOBS, dump_of, tell
 @pytest.mark.parametrize("name", JOBS)
 def test_a_job_keeps_its_lane_and_its_arguments(name):
     lane, *arguments = JOBS[name]
-    job = jobs()[name]
+    job = catalog.JOBS[name]
     given = [None] * (1 + job.for_repository)
 
     assert job.lane == lane
-    inspect.signature(job.run).bind(*given, **dict.fromkeys(arguments))
+    inspect.signature(FUNCTIONS[name]).bind(*given, **dict.fromkeys(arguments))
 
 
 def upgraded(folder):

@@ -9,10 +9,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import cmarkgfm
 import lxml.html
 
-from bot.jobs.dispatch import task
 from bot.store.health import harm_by_test, last_days, trend
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
+from tests.scenarios.world import task
 
 
 def march(day, hour=9, minute=0):

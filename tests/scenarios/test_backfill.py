@@ -1,10 +1,10 @@
 import pytest
 
-from bot.jobs.dispatch import perform, task
+from bot.jobs.dispatch import perform
 from bot.jobs.survey.backfill import RESERVE
 from tests.scenarios.onboarding import Veteran, skip, with_skips
 from tests.scenarios.story import FILE, job
-from tests.scenarios.world import World
+from tests.scenarios.world import World, task
 from tests.standin import Job, rerun_workflow
 
 

@@ -11,7 +11,7 @@ from pydantic import SecretStr
 from bot.github.errors import GitHubError
 from bot.jobs.context import Bot
 from bot.jobs.digest.slack import webhook_of
-from bot.jobs.dispatch import perform, task
+from bot.jobs.dispatch import perform
 from bot.settings import Settings
 from tests.scenarios.digests import (
     at,
@@ -24,6 +24,7 @@ from tests.scenarios.digests import (
     weeks_of,
 )
 from tests.scenarios.story import ERROR, Story, job
+from tests.scenarios.world import task
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from bot.jobs.dispatch import task
 from bot.jobs.intake.recovery import MOST_TRIES
 from tests.scenarios.story import Story, job
+from tests.scenarios.world import task
 
 
 def do(repo, name, *repository, **args):

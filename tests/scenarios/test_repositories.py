@@ -2,8 +2,8 @@
 
 import pytest
 
-from bot.jobs.dispatch import task
 from tests.scenarios.story import Story
+from tests.scenarios.world import task
 
 
 def leave_an_issue_unsent(repo):

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.jobs.dispatch import perform, task
+from bot.jobs.dispatch import perform
 from bot.model.runs import Trust
 from bot.model.trials import Finding, Problem, Replay
 from bot.store.trials import minutes_today
@@ -24,6 +24,7 @@ from tests.scenarios.trials import (
     trials,
     with_workflow,
 )
+from tests.scenarios.world import task
 from tests.standin import Job, rerun_workflow
 
 SEEDED = """import random

@@ -4,14 +4,13 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from bot.jobs.dispatch import task
 from bot.store import retention
 from bot.store.shared import shared
 from bot.store.tables import metadata
 from bot.store.tests import find_test
 from bot.store.trials import stored_failures
 from tests.scenarios.story import TESTS, job
-from tests.scenarios.world import START
+from tests.scenarios.world import START, task
 
 KEY = "tests.test_operator.test_countsketch"
 

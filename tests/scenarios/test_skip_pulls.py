@@ -4,10 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bot.jobs.dispatch import perform, task
+from bot.jobs.dispatch import perform
 from tests.scenarios.skipping import EAGER, TEST, bot_pulls, merge, proposed, source, with_decorator
 from tests.scenarios.story import FILE, SOURCE, Story, job
 from tests.scenarios.trials import request_of, with_workflow
+from tests.scenarios.world import task
 from tests.standin import Job
 
 CONFLICT = {FILE: SOURCE.replace(f"def {TEST}():", f"def {TEST}(tmp_path):")}

@@ -8,11 +8,12 @@ import pytest
 
 from bot.errors import RetryLater
 from bot.jobs import context
-from bot.jobs.dispatch import perform, task
+from bot.jobs.dispatch import perform
 from bot.store.posts import want_comment, want_issue
 from bot.store.tables.posts import Content
 from bot.store.tables.repositories import Repository
 from tests.scenarios.story import Story
+from tests.scenarios.world import task
 
 NOTICE = Content(title="A notice", body="Words")
 

@@ -9,9 +9,10 @@ from datetime import UTC, datetime, timedelta
 from aiohttp import web
 
 from bot.errors import RetryLater
+from bot.jobs.catalog import JOBS
 from bot.jobs.context import Bot
 from bot.jobs.dispatch import perform
-from bot.jobs.timers import tasks_due
+from bot.jobs.timers import fire_timers
 from bot.settings import Settings
 from bot.store.database import Database
 from handlers.server import make_app
@@ -19,6 +20,10 @@ from tests.standin import GitHub
 
 START = datetime(2026, 3, 2, 12, tzinfo=UTC)  # a Monday
 PATIENCE = timedelta(minutes=5)  # `settle` lets this much time pass for a retry or a delay
+
+
+def task(name, repository=0, **args):
+    return replace(JOBS[name](**args), repository=repository)
 
 
 class InlineQueue:
@@ -101,5 +106,5 @@ class World:
         end = self.now + timedelta(**length)
         while self.now < end:
             self.now = min(end, self.now + step)
-            self.queue.put(*tasks_due(self.now))
+            fire_timers(self.bot)
             self.settle()

@@ -5,7 +5,6 @@ import pytest
 from sqlmodel import func, select
 
 from bot.jobs.intake.results import record
-from bot.lifecycle.decide import as_run
 from bot.model.results import Kind, Outcome, Report, Result, Seed
 from bot.model.runs import Origin
 from bot.store.histories import Histories
@@ -13,6 +12,7 @@ from bot.store.runs import find_run
 from bot.store.shared import shared
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import FailureRow, RunRow, SharedValue
+from bot.triage.digesting import to_run
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def test_a_run_comes_back_as_it_went_in(repo, repository):
     origin, _ = store(repo, repository, 1, red, labels=("gpu",), pull_request=2**33)
 
     with repo.bot.history(repository) as history:
-        assert history.runs_of("upload", "1", 1) == [as_run(origin, red)]
+        assert history.runs_of("upload", "1", 1) == [to_run(origin, red)]
     with repo.bot.db.read() as session:
         order = shared(session, find_run(session, repository.id, origin).order_id)
     assert order == [result.test for result in red.results]

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from datetime import datetime
 
 from bot.ci.actions import artifacts
 from bot.ci.actions.code import Code, CodeFinder
 from bot.ci.actions.jobs import JobFindings, explain, has_tests, job_names, machine, ran_in
 from bot.ci.actions.log import Checkout, read_facts, spell_out_timeout
+from bot.ci.provider import Collected
 from bot.config.seeds import SeedPattern
 from bot.errors import BadInput, RetryLater
 from bot.github.actions import ARTIFACT_LIMIT
@@ -25,13 +26,6 @@ from bot.reports.reading import NotAReport, Unreadable, read_report
 ARTIFACTS_PER_JOB = 20
 
 
-@dataclass
-class Collected:
-    runs: list[tuple[Origin, Report]] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    artifact_ids: list[int] = field(default_factory=list)  # those that belong to this attempt
-
-
 def collect(
     repo: Repo,
     info: RepoInfo,
@@ -45,7 +39,8 @@ def collect(
     try:
         return _Attempt(repo, info, run_id, attempt, seed_patterns).collect(seen_artifacts)
     except (NotFound, Gone) as error:
-        return Collected(problems=[f"Attempt {attempt} of run {run_id} is gone: {error}"])
+        problem = f"Attempt {attempt} of run {run_id} is gone: {error}"
+        return Collected(("actions", str(run_id), attempt), problems=[problem])
 
 
 class _Attempt:
@@ -57,7 +52,7 @@ class _Attempt:
         is_latest = number == self._run.attempt
         self._attempt = self._run if is_latest else repo.actions.attempt(run_id, number)
         self._finder = CodeFinder(repo, info, self._run)
-        self._collected = Collected()
+        self._collected = Collected(("actions", str(run_id), number))
 
     def collect(self, seen: Collection[int]) -> Collected:
         attempt = self._attempt

@@ -5,7 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from typing import IO, BinaryIO, cast
 from urllib.parse import quote
 
@@ -14,6 +14,7 @@ from bot.ci.jenkins.findings import Found, after_retries, has_failure, has_tests
 from bot.ci.jenkins.junit import read_test_report
 from bot.ci.jenkins.server import Jenkins, Missing, Refused
 from bot.ci.jenkins.stages import Stage, log_path, read_stages
+from bot.ci.provider import Collected
 from bot.config.seeds import SeedPattern
 from bot.model.results import Ending, Report
 from bot.model.runs import Origin
@@ -28,13 +29,6 @@ EDGE = 2 * 2**20  # how much of the console's two ends is searched for Jenkins's
 _NOTE = re.compile(rb"\x1b\[8mha:[^\x1b]*\x1b\[0m")  # markup that Jenkins keeps inside a log
 _MACHINE = re.compile(r"Running on (.{1,200}?) in \S*[/\\]|Building remotely on (\S{1,200})")
 _TIMED_OUT = re.compile(r"Timeout has been exceeded|Build timed out \(after")
-
-
-@dataclass
-class Collected:
-    attempt: tuple[str, str, int]  # provider, run and attempt
-    runs: list[tuple[Origin, Report]] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
 
 
 def collect(

@@ -8,12 +8,11 @@ from typing import Any
 
 from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
 from bot.grammar import LONGEST_LINE, MOST_COMMANDS, USAGE, Command, Mistake, Verb, read_comment
+from bot.jobs import catalog
 from bot.jobs.commands import label, rerun, retry, states
 from bot.jobs.commands.comment import Asked, Refusal, reply
 from bot.jobs.commands.replies import write_reply
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import job
-from bot.queue.tasks import Lane
 from bot.store.commands import askings_since
 from bot.store.tables.commands import Asking, Part
 from bot.store.tables.repositories import Repository
@@ -47,8 +46,7 @@ ACTIONS: dict[Verb, Callable[[Asked, Command], Part]] = {
 }
 
 
-@job("obey", Lane.DECIDE)
-def obey(bot: Bot, repository: Repository, comment: dict[str, Any]) -> None:
+def answer_comment(bot: Bot, repository: Repository, comment: dict[str, Any]) -> None:
     said: dict[str, Any] = comment | {"at": datetime.fromisoformat(comment["at"])}
     asked = Asked(bot=bot, repository=repository, **said)
     commands = read_comment(asked.body, bot.github.identity().slug)
@@ -65,7 +63,7 @@ def obey(bot: Bot, repository: Repository, comment: dict[str, Any]) -> None:
     write_reply(bot, repository, asked.id)
     for part in asking.parts:
         if part.trial:
-            bot.then("run-trial", repository, trial=part.trial)
+            bot.enqueue(catalog.run_trial(trial=part.trial), repository)
 
 
 def _take_up(asked: Asked) -> Asking | None:

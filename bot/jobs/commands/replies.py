@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 from sqlmodel import Session
 
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import job
 from bot.jobs.issues.updates import setting_of
 from bot.model.results import Seed
 from bot.model.runs import Trust
 from bot.model.trials import Answer, Cause, Replay
-from bot.queue.tasks import Lane
 from bot.reports.reproduce import reproduce
 from bot.runner.seeds import OURS, spelt
 from bot.store.posts import want_comment
@@ -33,7 +32,6 @@ class ShownCause:
     decides: bool | None  # whether the seed does; None where the replays cannot tell
 
 
-@job("reply", Lane.DECIDE)
 def reply_with_trial(bot: Bot, repository: Repository, trial: int) -> None:
     with bot.db.read() as session:
         comment = session.get_one(Trial, trial).context["comment"]
@@ -48,7 +46,7 @@ def write_reply(bot: Bot, repository: Repository, comment: int) -> None:
         if texts:
             body = "\n\n---\n\n".join(dict.fromkeys(texts))
             want_comment(session, repository.id, f"reply:{comment}", body, on=asking.number)
-    bot.then("publish", repository)
+    bot.enqueue(catalog.publish(), repository)
 
 
 def _text(bot: Bot, session: Session, repository: Repository, part: Part, room: int) -> str:

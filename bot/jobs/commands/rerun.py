@@ -2,6 +2,7 @@
 
 from bot.errors import BadInput
 from bot.grammar import Command, Verb
+from bot.jobs import catalog
 from bot.jobs.commands.comment import Asked, Refusal, jobs_meant
 from bot.jobs.commands.named_tests import tests_meant
 from bot.jobs.trials.plan import needs_its_polluters, order_trial
@@ -53,7 +54,7 @@ def rerun(asked: Asked, command: Command) -> Part:
             seed=command.seed,
             lift=True,
             pull_request=asked.number if trust is not Trust.DEFAULT else None,
-            then="reply",
+            then=catalog.reply_with_trial,
             watched=True,
             context={"comment": asked.id},
         )

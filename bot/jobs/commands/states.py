@@ -6,6 +6,7 @@ from typing import Any
 
 from bot.github.errors import NotFound
 from bot.grammar import Command, Verb
+from bot.jobs import catalog
 from bot.jobs.commands.comment import Asked, Refusal, reply
 from bot.jobs.commands.named_tests import Named, find, tests_meant, tests_of_issue
 from bot.jobs.issues.text import outlook_of
@@ -116,7 +117,7 @@ def _apply(asked: Asked, verb: Verb, named: Named, **details: Any) -> Part:
             for event in events:
                 happen(session, test, event, bot.now(), **details)
             changed = test.standing != standing
-    bot.then("file-issues", repository)
+    bot.enqueue(catalog.open_and_follow_up(), repository)
     return reply(
         verb.replace("-", "_"),
         test=test,

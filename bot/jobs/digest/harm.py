@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from bot.ci.providers import PROVIDERS
 from bot.config.digest import Digest
 from bot.model.runs import Run
 from bot.store.counting import Count, Share
@@ -28,8 +29,8 @@ def count_of(jobs: Sequence[Record], flaked: Flaked, config: Digest) -> Count | 
     culprits = {job: _culprits(job, flaked) for job in red}
     lost: dict[str, int] = {}
     if red and all(culprits.values()):
-        # Jenkins cannot repeat a part of a build, so all of it is thrown away.
-        wasted = jobs if jobs[0].origin.provider == "jenkins" else red + stopped
+        provider = PROVIDERS.get(jobs[0].origin.provider)
+        wasted = jobs if provider and not provider.retries_single_jobs else red + stopped
         lost = _time_lost(wasted, culprits)
     return Count(
         day=day_of(config, max(job.origin.finished_at for job in jobs)),

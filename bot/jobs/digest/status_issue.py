@@ -2,11 +2,10 @@
 
 from sqlmodel import Session
 
+from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import place_of, status_text
-from bot.jobs.dispatch import HOUR, job
-from bot.queue.tasks import Lane
 from bot.store.health import last_days, trend
 from bot.store.onboarding import first_findings
 from bot.store.posts import STATUS, find_post, want_issue
@@ -18,8 +17,7 @@ from bot.templates.markdown import Markdown
 DAYS = 28
 
 
-@job("status", Lane.DECIDE, every=HOUR)
-def refresh_status(bot: Bot, repository: Repository, create: bool = False) -> None:
+def update_status_issue(bot: Bot, repository: Repository, create: bool = False) -> None:
     """Without `create`, a repository that has no status issue gets none."""
     with bot.db.read() as session:
         post = find_post(session, repository.id, STATUS)
@@ -29,7 +27,7 @@ def refresh_status(bot: Bot, repository: Repository, create: bool = False) -> No
     if post is None or post.due or post.wanted != content:
         with bot.change(repository) as (session, _):
             want_status(session, repository, content)
-        bot.then("publish", repository)
+        bot.enqueue(catalog.publish(), repository)
 
 
 def is_wanted(post: Post) -> bool:

@@ -9,10 +9,8 @@ from sqlmodel import Session, select
 from bot.config.digest import Digest
 from bot.jobs.context import Bot
 from bot.jobs.digest.harm import count_of, ran_tests
-from bot.jobs.dispatch import DAY, job
 from bot.model.runs import Origin, Run, Trust
 from bot.model.verdicts import Call, Incident, Role
-from bot.queue.tasks import Lane
 from bot.store.counting import Attempt, counted_failures, forget_counted, recount
 from bot.store.health import day_of
 from bot.store.histories import WINDOW
@@ -125,7 +123,6 @@ def _note_incidents(
         session.delete(row)
 
 
-@job("forget-counted", Lane.DECIDE, every=7 * DAY)
 def forget_old_counts(bot: Bot, repository: Repository) -> None:
     before = (bot.now() - WINDOW - timedelta(days=7)).date()
     with bot.change(repository) as (session, _):

@@ -4,22 +4,19 @@ from datetime import datetime
 
 from sqlmodel import Session, col, select
 
+from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.digest.schedule import WEEK, Edition, edition_due, latest_edition
 from bot.jobs.digest.slack import send_waiting, webhook_of
 from bot.jobs.digest.status_issue import status_content, want_status
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import digest_text, place_of, slack_text
-from bot.jobs.dispatch import HOUR, job
 from bot.jobs.issues.closed_by_people import follow_issue
-from bot.queue.tasks import Lane
 from bot.store.posts import STATUS, find_post, want_comment
 from bot.store.tables.health import SentDigest
 from bot.store.tables.repositories import Repository
 
 
-# In the publisher's lane, as `follow_issue` must be.
-@job("digest", Lane.PUBLISH, every=HOUR)
 def post_digest(bot: Bot, repository: Repository) -> None:
     now = bot.now()
     with bot.db.read() as session:
@@ -30,7 +27,7 @@ def post_digest(bot: Bot, repository: Repository) -> None:
         if status and status.number:
             follow_issue(bot, repository, status.number)  # its closing may have been missed
         _write(bot, repository, edition, now)
-        bot.then("publish", repository)
+        bot.enqueue(catalog.publish(), repository)
     send_waiting(bot, repository)
 
 

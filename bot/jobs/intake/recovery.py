@@ -7,15 +7,14 @@ from datetime import datetime, timedelta
 
 from sqlalchemy.exc import IntegrityError
 
+from bot.ci.actions.runs import ended_attempts
 from bot.errors import RetryLater
 from bot.github.actions_values import WorkflowRun
 from bot.github.app_values import Delivery
 from bot.github.errors import NotFound, Rejected
+from bot.jobs import catalog
+from bot.jobs.catalog import DAY
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import DAY, HOUR, job, task
-from bot.jobs.survey.past_runs import RAN_NOTHING
-from bot.jobs.timers import TICK
-from bot.queue.tasks import Lane
 from bot.store.recovery import attempts_read, forget_deliveries, unsettled_deliveries
 from bot.store.tables.deliveries import DeliveryLog, MissedDelivery
 from bot.store.tables.onboarding import Backfill
@@ -34,7 +33,6 @@ RERUNNABLE = 30 * DAY
 MOST_RUNS = 5000
 
 
-@job("recover-deliveries", Lane.FETCH, every=TICK, for_repository=False)
 def recover_deliveries(bot: Bot, restarted: bool = False) -> None:
     """After a restart nothing waits its turn, since the server's absence was the likely cause."""
     if not bot.settings.registered:
@@ -49,7 +47,7 @@ def recover_deliveries(bot: Bot, restarted: bool = False) -> None:
     if len(due) > BATCH:
         # The id is made from the time, so that a backlog has one such job however many find it.
         key = f"recover-deliveries:more:{now:%Y-%m-%dT%H:%M}"
-        bot.queue.put(task("recover-deliveries", id=key, delay=60))
+        bot.enqueue(catalog.recover_deliveries(), id=key, delay=60)
 
 
 def _read_log(bot: Bot) -> None:
@@ -102,7 +100,6 @@ def _redeliver(bot: Bot, missed: MissedDelivery) -> None:
             row.tries, row.asked_at = missed.tries + 1, bot.now()
 
 
-@job("recover-runs", Lane.FETCH, every=HOUR)
 def recover_runs(bot: Bot, repository: Repository) -> None:
     """Read the workflow runs of which no delivery told. Those from before are the backfill's."""
     began = bot.now()
@@ -122,9 +119,8 @@ def recover_runs(bot: Bot, repository: Repository) -> None:
     missed = [(run, attempt) for run, attempt in ended if (run.id, attempt) not in read]
     for run, attempt in sorted(missed, key=lambda pair: (pair[0].id, pair[1])):
         key = f"recovered:{repository.id}:{run.id}:{attempt}"
-        bot.queue.put(
-            task("ingest", repository.id, id=key, run=run.id, attempt=attempt, event=run.event)
-        )
+        task = catalog.read_workflow_run(run=run.id, attempt=attempt, event=run.event)
+        bot.enqueue(task, repository, id=key)
     with bot.change(repository) as (_, repository):
         repository.runs_read_at = began
 
@@ -133,5 +129,4 @@ def _attempts_since(run: WorkflowRun, start: datetime) -> range:
     """Those that began after `start`, and have ended with something to read."""
     if run.started_at < start:
         return range(0)
-    has_ended = run.status == "completed" and run.conclusion not in RAN_NOTHING
-    return range(1 if run.created_at >= start else run.attempt, run.attempt + has_ended)
+    return ended_attempts(run)[0 if run.created_at >= start else run.attempt - 1 :]

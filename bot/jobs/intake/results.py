@@ -6,15 +6,15 @@ from functools import partial
 
 from sqlmodel import Session
 
+from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.skips.green_runs import count_xfails
-from bot.lifecycle.decide import as_run
 from bot.model.results import Report
 from bot.model.runs import Origin, Run, Trust
-from bot.store.runs import add_run, note_reading
+from bot.store.runs import add_run, note_reading, trust_pull
 from bot.store.tables.repositories import Repository
 from bot.store.tests import add_alias, find_test, methods_like, twins_of
-from bot.triage.digesting import order_of
+from bot.triage.digesting import order_of, to_run
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def record(
     artifacts: Sequence[int] = (),
 ) -> int:
     """Store the jobs of one (provider, run, attempt), start triage, and count the new ones."""
-    runs = [(as_run(origin, report), report) for origin, report in reports]
+    runs = [(to_run(origin, report), report) for origin, report in reports]
     added = 0
     with bot.change(repository) as (session, repository):
         for run, report in runs:
@@ -41,7 +41,7 @@ def record(
     for problem in problems:
         log.warning("%s run %s, attempt %s: %s", *attempt, problem)
     if runs:
-        bot.then("review", repository)
+        bot.enqueue(catalog.review(), repository)
     return added
 
 
@@ -57,3 +57,9 @@ def _learn_spellings(session: Session, repository: Repository, run: Run) -> None
                 twins = methods_like(session, repository.id, key)
             if len(twins) == 1 and twins[0].key not in run.ran:
                 add_alias(session, repository, twins[0], key)
+
+
+def trust_merged_pull(bot: Bot, repository: Repository, number: int) -> None:
+    with bot.change(repository) as (session, repository):
+        trust_pull(session, repository, number, bot.now())
+    bot.enqueue(catalog.review(), repository)

@@ -1,62 +1,54 @@
-"""Read a finished workflow run."""
+"""Read a finished run of a CI system that the bot can reach."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 
-from bot.ci.actions.attempts import collect
-from bot.github.errors import Gone, NotFound
-from bot.github.values import RepoInfo
+from bot.ci.provider import CiRun, StillRunning
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import job
 from bot.jobs.intake.results import record
-from bot.jobs.trials.venues import is_rerun_workflow
-from bot.queue.tasks import Lane
 from bot.store.onboarding import backfilled_rows, count_as_news
 from bot.store.runs import readings_of
 from bot.store.tables.repositories import Repository
 
+LOOK_AGAIN = 120  # seconds, while a build runs
+LONGEST_BUILD = timedelta(days=2)
 
-@job("ingest", Lane.FETCH)
-def ingest(bot: Bot, repository: Repository, run: int, attempt: int, event: str = "") -> None:
-    """`event` is what started the run. Where that is known, it saves a request."""
-    read_attempt(bot, repository, run, attempt, event)
+
+def read_workflow_run(
+    bot: Bot, repository: Repository, run: int, attempt: int, event: str = ""
+) -> None:
+    read_run(bot, repository, CiRun(provider="actions", id=str(run), attempt=attempt, event=event))
     with bot.db.read() as session:
         overtaken = backfilled_rows(session, repository.id, run, attempt)
-    if overtaken:
+    if overtaken:  # the backfill read it first, and took it for a run of the past
         with bot.change(repository) as (session, repository):
             count_as_news(session, repository, run, attempt)
-        bot.then("review", repository)
+        bot.enqueue(catalog.review(), repository)
 
 
-def read_attempt(
-    bot: Bot, repository: Repository, run: int, attempt: int, event: str, backfilled: bool = False
-) -> None:
-    with bot.db.read() as session:
-        readings = readings_of(session, repository.id, "actions", str(run))
-    if any(reading.attempt == attempt for reading in readings):
-        if repository.reviewed < repository.revision:  # an earlier try may have died before asking
-            bot.then("review", repository)
-        return
-    info = RepoInfo(
-        id=repository.id, full_name=repository.full_name, default_branch=repository.default_branch
-    )
-    which = ("actions", str(run), attempt)
+def read_build(bot: Bot, repository: Repository, url: str, sha: str) -> None:
     try:
-        repo = bot.repo(repository)
-        if event in ("", "workflow_dispatch") and is_rerun_workflow(
-            repo.actions.run(run), repository
-        ):
-            record(bot, repository, which, [])  # its failures were asked for, and are no CI run's
-            return
-        found = collect(
-            repo,
-            info,
-            run,
-            attempt,
-            seed_patterns=repository.config.seeds,
-            seen_artifacts={artifact for reading in readings for artifact in reading.artifacts},
-        )
-    except (NotFound, Gone) as error:
-        record(bot, repository, which, [], [f"the run is gone: {error}"])
-        return
-    runs = [(replace(origin, backfilled=backfilled), report) for origin, report in found.runs]
-    record(bot, repository, which, runs, found.problems, list(found.artifact_ids))
+        read_run(bot, repository, CiRun(provider="jenkins", url=url, commit=sha))
+    except StillRunning as build:
+        # Some pipelines post a status for each stage, and none when the build ends. The id is
+        # made from the time, so that all of those wait as one.
+        if bot.now() - build.started_at < LONGEST_BUILD:
+            turn = int(bot.now().timestamp() // LOOK_AGAIN)
+            key = f"read-jenkins:{repository.id}:{build.url}:{sha}:{turn}"
+            task = catalog.read_build(url=build.url, sha=sha)
+            bot.enqueue(task, repository, id=key, delay=LOOK_AGAIN)
+
+
+def read_run(bot: Bot, repository: Repository, run: CiRun, backfilled: bool = False) -> None:
+    def already(id: str) -> Mapping[int, Sequence[int]]:
+        with bot.db.read() as session:
+            readings = readings_of(session, repository.id, run.provider, id)
+        return {reading.attempt: reading.artifacts for reading in readings}
+
+    if found := bot.ci(repository, run.provider).read(run, already):
+        runs = [(replace(origin, backfilled=backfilled), report) for origin, report in found.runs]
+        record(bot, repository, found.attempt, runs, found.problems, found.artifact_ids)
+    elif repository.reviewed < repository.revision:  # an earlier try may have died before asking
+        bot.enqueue(catalog.review(), repository)

@@ -20,14 +20,13 @@ from bot.ci.upload.files import Files, read_files
 from bot.errors import BadInput
 from bot.github.errors import NotFound
 from bot.github.repo import Repo
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import job, task
 from bot.jobs.intake.results import record
 from bot.jobs.intake.upload_senders import Sender
 from bot.jobs.repositories import find_repository, run_for
 from bot.model.results import Outcome, Report
 from bot.model.runs import Origin, Trust
-from bot.queue.tasks import Lane
 from bot.reports.redaction import redact
 from bot.store.runs import find_run
 from bot.store.tables.repositories import Repository
@@ -139,12 +138,11 @@ def _keep(bot: Bot, upload: Upload) -> bool:
     except IntegrityError:
         is_new = False
     # For a repeat too: the first try may have died before it came this far.
-    checking = task("check-upload", upload.repository_id or 0, key=key)
-    bot.queue.put(replace(checking, delivery=f"upload-{key[:12]}"))
+    task, delivery = catalog.check_upload(key=key), f"upload-{key[:12]}"
+    bot.enqueue(replace(task, repository=upload.repository_id or 0, delivery=delivery))
     return is_new
 
 
-@job("check-upload", Lane.FETCH, for_repository=False)
 def check_upload(bot: Bot, key: str) -> None:
     with bot.db.read() as session:
         waiting = session.get(WaitingUpload, key)

@@ -7,8 +7,7 @@ from functools import partial
 
 from sqlmodel import Session, select
 
-from bot.github.values import RepoInfo
-from bot.jobs.context import Bot
+from bot.jobs.context import Bot, info_of
 from bot.jobs.issues.existing import (
     REFUSALS,
     Match,
@@ -35,9 +34,7 @@ ONLY_LINKED = "only linked to"
 
 
 def project_of(bot: Bot, repository: Repository) -> Project:
-    info = RepoInfo(
-        id=repository.id, full_name=repository.full_name, default_branch=repository.default_branch
-    )
+    info = info_of(repository)
     named = partial(bot.github.repo, repository.installation)
     return Project(bot.repo(repository), info, repository.config, bot.settings.web_url, named)
 

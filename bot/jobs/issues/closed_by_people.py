@@ -8,14 +8,13 @@ from sqlmodel import col, select
 
 from bot.github.errors import Gone, NotFound
 from bot.github.values import Issue
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import HOUR, job
 from bot.jobs.issues.permissions import closed_by_stranger
 from bot.jobs.posts.create_once import is_ours
 from bot.jobs.posts.publish import DISMISSALS
 from bot.jobs.timeline import happen
 from bot.model.standing import Event, State
-from bot.queue.tasks import Lane
 from bot.store.posts import STATUS
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
@@ -25,8 +24,6 @@ from bot.store.tests import issue_numbered, tests_of
 LATE = timedelta(minutes=5)  # a close that is noticed later may have had runs and commits after it
 
 
-# In the publisher's lane, so that a write on its way is never taken for a person's.
-@job("follow-issue", Lane.PUBLISH)
 def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
     with bot.db.read() as session:
         query = select(Post).filter_by(repository_id=repository.id, kind="issue", number=number)
@@ -49,7 +46,7 @@ def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
         with bot.change(repository) as (session, _):
             row = session.get_one(Post, post.id)
             row.lost, row.due = "closed by a stranger", False  # so its tests get one of our own
-        bot.then("file-issues", repository)
+        bot.enqueue(catalog.open_and_follow_up(), repository)
         return
     closed_at = issue.closed_at if issue and event == Event.CLOSED else None
     missed_at = closed_at if closed_at and bot.now() - closed_at > LATE else None
@@ -79,8 +76,8 @@ def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
         elif row.dismissed and not story and row.sent:
             row.sent = replace(row.sent, open=row.wanted.open)  # so it is never reopened
     if missed_at:
-        bot.then("look-for-relapse", repository, number=number)
-    bot.then("file-issues", repository)
+        bot.enqueue(catalog.review_closed(number=number), repository)
+    bot.enqueue(catalog.open_and_follow_up(), repository)
 
 
 def _meant(tests: list[Test], event: Event) -> list[Test]:
@@ -97,7 +94,7 @@ def _undo_own_close(bot: Bot, repository: Repository, post: Post) -> None:
         row = session.get_one(Post, post.id)
         if row.sent:
             row.sent, row.due = replace(row.sent, open=False), True
-    bot.then("publish", repository)
+    bot.enqueue(catalog.publish(), repository)
 
 
 def _is_dismissed(issue: Issue | None) -> bool:
@@ -115,7 +112,6 @@ def _what_happened(post: Post, issue: Issue | None) -> Event | None:
     return None
 
 
-@job("follow-issues", Lane.FETCH, every=6 * HOUR)
 def follow_issues(bot: Bot, repository: Repository) -> None:
     """Catch what webhooks missed."""
     with bot.db.read() as session:
@@ -126,9 +122,9 @@ def follow_issues(bot: Bot, repository: Repository) -> None:
         since = (repository.issues_read_at or repository.enrolled_at) - timedelta(days=1)
         for issue in bot.repo(repository).issues.list("all", since=since):
             if issue.number in ours and _what_happened(ours[issue.number], issue):
-                bot.then("follow-issue", repository, number=issue.number)
+                bot.enqueue(catalog.follow_issue(number=issue.number), repository)
             elif issue.number not in ours and _is_double(bot, issue, ours.values()):
-                bot.then("close-double", repository, number=issue.number)
+                bot.enqueue(catalog.close_double(number=issue.number), repository)
     with bot.change(repository) as (_, repository):
         repository.issues_read_at = began
 

@@ -6,17 +6,15 @@ from datetime import datetime
 
 from sqlmodel import Session, col, or_, select
 
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import job
 from bot.jobs.issues.adoption import find_matches, issue_for
 from bot.jobs.issues.existing import Match, Use
-from bot.jobs.issues.updates import describe
 from bot.jobs.timeline import happen, note
 from bot.lifecycle.decide import as_waiting, kind_of_issue, signatures_of, steady_failures
 from bot.lifecycle.filing import Waiting, next_issues
 from bot.lifecycle.machine import OPEN, wants_open_issue
 from bot.model.standing import Event
-from bot.queue.tasks import Lane
 from bot.store.onboarding import issues_today, was_asked_for
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
@@ -25,24 +23,22 @@ from bot.store.tests import find_test, past_issues
 from bot.triage.history import History
 
 
-@job("file-issues", Lane.DECIDE)
-def file_issues(bot: Bot, repository: Repository, cause: str = "") -> None:
-    """Then writes whatever issues are out of date. `cause` is the CI run that prompted this."""
+def open_issues(bot: Bot, repository: Repository, cause: str) -> None:
+    """`cause` is the CI run that prompted this, which may open only so many."""
     with bot.db.read() as session:
-        needed = bool(waiting_tests(session, repository))
-    if needed:
-        # Without a run to charge them to, the issues that waited go out a few an hour.
-        charged = cause or f"{bot.now():%Y-%m-%dT%H}"
-        with bot.history(repository) as history, bot.db.read() as session:
-            _, groups = _plan(session, repository, history, bot.now(), charged)
-        matches = find_matches(bot, repository, [test for group in groups for test in group])
-        with bot.history(repository) as history, bot.change(repository) as (session, repository):
-            is_done = _file(session, repository, history, bot.now(), charged, matches)
-        if groups:
-            bot.then("tell-findings", repository)
-        if not is_done:
-            bot.then("file-issues", repository, cause=cause)
-    describe(bot, repository)
+        if not waiting_tests(session, repository):
+            return
+    # Without a run to charge them to, the issues that waited go out a few an hour.
+    charged = cause or f"{bot.now():%Y-%m-%dT%H}"
+    with bot.history(repository) as history, bot.db.read() as session:
+        _, groups = _plan(session, repository, history, bot.now(), charged)
+    matches = find_matches(bot, repository, [test for group in groups for test in group])
+    with bot.history(repository) as history, bot.change(repository) as (session, repository):
+        is_done = _file(session, repository, history, bot.now(), charged, matches)
+    if groups:
+        bot.enqueue(catalog.write_findings(), repository)
+    if not is_done:
+        bot.enqueue(catalog.open_and_follow_up(cause=cause), repository)
 
 
 def waiting_tests(session: Session, repository: Repository) -> list[Test]:

@@ -7,8 +7,9 @@ from typing import Any
 
 from bot.config.repository import Config
 from bot.lifecycle.decide import passes_since, steady_failures
-from bot.lifecycle.evidence import matches, may_skip, quiet_since, wait_for
+from bot.lifecycle.evidence import matches, quiet_since, wait_for
 from bot.lifecycle.machine import SKIPPED, wants_open_issue
+from bot.lifecycle.when_to_skip import may_skip
 from bot.model.names import key_of, short_name
 from bot.model.results import RETRIED, Kind, Seed
 from bot.model.runs import Failure, Trust

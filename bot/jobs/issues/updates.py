@@ -10,7 +10,6 @@ from sqlmodel import Session, col, select
 from bot.github.codeowners import matches, owners_of
 from bot.github.errors import GitHubError
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import job
 from bot.jobs.issues.text import (
     Setting,
     Subject,
@@ -20,41 +19,31 @@ from bot.jobs.issues.text import (
     outlook_of,
     title_of,
 )
-from bot.jobs.skips.due import needs_a_probe_now, needs_tending
 from bot.jobs.skips.way_back import way_back
 from bot.jobs.source import CommitSource, target_of
 from bot.lifecycle.machine import wants_open_issue
 from bot.markers.editing import inspect
 from bot.model.names import short_name
 from bot.model.standing import State
-from bot.queue.tasks import Lane
 from bot.store.posts import want_comment, want_issue
 from bot.store.tables.posts import Content, Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Change, Issue, Test
-from bot.store.tests import tests_of
+from bot.store.tests import stale_issues, tests_of
 from bot.templates import say
 from bot.triage.history import History
 
 MOST_OUTLOOKS = 10
 
 
-@job("describe", Lane.DECIDE)
-def describe(bot: Bot, repository: Repository) -> None:
+def update_issues(bot: Bot, repository: Repository) -> None:
     with bot.db.read() as session:
-        stale = session.exec(select(Issue).filter_by(repository_id=repository.id, stale=True)).all()
+        stale = stale_issues(session, repository.id)
         new = [tests_of(session, issue)[:MOST_OUTLOOKS] for issue in stale if issue.post_id is None]
     _locate(bot, repository, [test for tests in new for test in tests if test.path is None])
     for one in stale:
         with bot.history(repository) as history, bot.change(repository) as (session, repository):
             _describe(bot, session, repository, history, session.get_one(Issue, one.id))
-    with bot.db.read() as session:
-        due = session.exec(select(Post.id).filter_by(repository_id=repository.id, due=True)).first()
-        tend = bool(stale) and needs_tending(session, repository.id, bot.now())
-        probe = bool(stale) and needs_a_probe_now(session, repository.id)
-    for name, is_needed in (("publish", due), ("tend-skips", tend), ("probe", probe)):
-        if is_needed:
-            bot.then(name, repository)
 
 
 def _locate(bot: Bot, repository: Repository, tests: Sequence[Test]) -> None:

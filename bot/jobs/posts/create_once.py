@@ -16,14 +16,13 @@ from bot.errors import RetryLater
 from bot.github.errors import Gone, NotFound
 from bot.github.repo import Repo
 from bot.github.values import Comment, Issue
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import job
-from bot.queue.tasks import Lane
+from bot.model.runs import CLOCK_SKEW
 from bot.store.tables.posts import Content, Post
 from bot.store.tables.repositories import Repository
 
 MARKER = "<!-- flakybot:v1 "
-CLOCK_SKEW = timedelta(minutes=10)
 MOST_LOOKUPS = 100
 UNUSED_NUMBERS = 3  # in a row, to be past the newest: a transferred issue also gives 404
 LISTING_LAG = timedelta(hours=1)
@@ -71,11 +70,10 @@ def create_issue(bot: Bot, repository: Repository, post: Post) -> bool:
             row.number, row.sent, row.created_at = found.number, sent, bot.now()
         post.number, post.sent = row.number, row.sent
     if post.number != found.number:  # this worker was paused in mid-request, and another took over
-        bot.then("close-double", repository, number=found.number)
+        bot.enqueue(catalog.close_double(number=found.number), repository)
     return True
 
 
-@job("close-double", Lane.PUBLISH)
 def close_double(bot: Bot, repository: Repository, number: int) -> None:
     bot.confirm(repository)
     bot.repo(repository).issues.edit(number, state="closed", state_reason="duplicate")
@@ -101,11 +99,10 @@ def create_comment(bot: Bot, repository: Repository, post: Post, number: int) ->
         row = session.get_one(Post, post.id)
         row.comment_id = post.comment_id = row.comment_id or found.id
     if post.comment_id != found.id:
-        bot.then("delete-double", repository, comment=found.id)
+        bot.enqueue(catalog.delete_double(comment=found.id), repository)
     return post.comment_id == found.id and found.body == framed(post)
 
 
-@job("delete-double", Lane.PUBLISH)
 def delete_double(bot: Bot, repository: Repository, comment: int) -> None:
     bot.repo(repository).issues.delete_comment(comment)
 

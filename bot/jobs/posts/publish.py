@@ -8,8 +8,8 @@ from sqlmodel import col, select
 from bot.errors import RetryLater
 from bot.github.errors import Forbidden, GitHubError, Gone, NotFound, RateLimited, Uninstalled
 from bot.github.values import Issue
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import HOUR, job
 from bot.jobs.posts.create_once import (
     create_comment,
     create_issue,
@@ -17,7 +17,6 @@ from bot.jobs.posts.create_once import (
     prepare_labels,
     with_section,
 )
-from bot.queue.tasks import Lane
 from bot.store.tables.posts import Content, Post
 from bot.store.tables.repositories import Repository
 
@@ -28,7 +27,6 @@ BATCH = 25  # then the repository goes to the back of the queue
 MOST_FAULTS = 5  # then GitHub is taken to be down
 
 
-@job("publish", Lane.PUBLISH, every=HOUR)
 def publish(bot: Bot, repository: Repository) -> None:
     with bot.db.read() as session:
         query = select(Post).filter_by(repository_id=repository.id, due=True)
@@ -45,7 +43,7 @@ def publish(bot: Bot, repository: Repository) -> None:
         if len(faults) == MOST_FAULTS:
             break
         if sent == BATCH:
-            bot.then("publish", repository)
+            bot.enqueue(catalog.publish(), repository)
             break
         try:
             sent += _send(bot, repository, post.id)
@@ -134,7 +132,7 @@ def _send_issue(bot: Bot, repository: Repository, post: Post) -> bool:
     except (NotFound, Gone):
         issue = None
     if issue is None or _people_first(post, post.sent, issue):
-        bot.then("follow-issue", repository, number=post.number)
+        bot.enqueue(catalog.follow_issue(number=post.number), repository)
         return False
     _update(bot, repository, post, post.sent, issue)
     _done(bot, repository, post, post.wanted)
@@ -182,4 +180,4 @@ def _done(
         row.sent, row.lost, row.done_at = sent or row.sent, lost or row.lost, bot.now()
         row.due = not row.lost and row.wanted != post.wanted
     if row.due:  # this worker may have been paused, and have written over a later text
-        bot.then("publish", repository)
+        bot.enqueue(catalog.publish(), repository)

@@ -1,1 +1,1 @@
-"""Skipping a test and bringing it back: pull requests, the source, and probes."""
+"""Skipping a test and bringing it back. bot/lifecycle/when_to_skip.py decides when one is due."""

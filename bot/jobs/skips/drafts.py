@@ -41,11 +41,7 @@ class Draft:
 
 
 def can_probe(bot: Bot, repository: Repository) -> bool:
-    config = repository.config
-    if not config.probes.minutes_per_day or config.rerun.jenkins_job:
-        return bool(config.probes.minutes_per_day)
-    workflow = bot.repo(repository).actions.workflow(config.rerun.workflow)
-    return workflow is not None and workflow.state == "active"
+    return bool(repository.config.probes.minutes_per_day) and bot.ci(repository).can_run_trials()
 
 
 def draft_of(

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from datetime import datetime, timedelta
 
-from sqlmodel import Session
+from sqlmodel import Session, select
 
 from bot.lifecycle.machine import OPEN
 from bot.model.standing import State
-from bot.store.skips import live_proposals, markers_of, probings_of
+from bot.store.skips import live_proposals, markers_of
+from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Marker, Probing
 from bot.store.tables.tests import Test
 from bot.store.tests import tests_in
@@ -45,7 +46,7 @@ def needs_a_look(test: Test, marker: Marker | None) -> bool:
     return marker is None or not marker.commit or marker.skipped != test.standing.marked
 
 
-def needs_tending(session: Session, repository_id: int, now: datetime) -> bool:
+def are_skips_behind(session: Session, repository_id: int, now: datetime) -> bool:
     """Whether a standing has got ahead of the pull requests, or of what was read of the source."""
     wanted, live = wanted_pulls(session, repository_id), live_proposals(session, repository_id)
     return (
@@ -68,9 +69,8 @@ def is_urgent(test: Test, probing: Probing) -> bool:
     return bool(cutoff and cutoff > (probing.probed_at or probing.since))
 
 
-def needs_a_probe_now(session: Session, repository_id: int) -> bool:
-    return any(
-        is_urgent(test, probing) or (test.standing.closed and probing.trouble)
-        for test, probing in probings_of(session, repository_id)
-        if is_probed(test) and not probing.trial_id
-    )
+def has_room_to_skip(session: Session, repository: Repository) -> bool:
+    """Only the bot's own skips count: a project may come with a hundred old ones."""
+    proposed = tests_in(session, repository.id, {State.DISABLING})
+    ours = select(Marker.test_id).filter_by(repository_id=repository.id, skipped=True, ours=True)
+    return len(proposed) + len(session.exec(ours).all()) < repository.config.max_disabled

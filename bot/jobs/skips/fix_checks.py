@@ -7,13 +7,12 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from bot.github.values import Pull
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import job
 from bot.jobs.skips.drafts import can_probe
 from bot.jobs.skips.probes import order_probe
 from bot.lifecycle import streaks
 from bot.model.runs import Trust
-from bot.queue.tasks import Lane
 from bot.store.posts import want_comment
 from bot.store.skips import live_probing, probings_of
 from bot.store.tables.repositories import Repository
@@ -40,7 +39,6 @@ def claimed_in(text: str, full_name: str) -> list[int]:
     return list(dict.fromkeys(ours))[:20]
 
 
-@job("check-fix", Lane.DECIDE)
 def check_fix(bot: Bot, repository: Repository, number: int) -> None:
     config = repository.config
     with bot.db.read() as session:
@@ -59,8 +57,8 @@ def check_fix(bot: Bot, repository: Repository, number: int) -> None:
         ]
         _comment(session, repository, number)
     for trial in filter(None, trials):
-        bot.then("run-trial", repository, trial=trial)
-    bot.then("publish", repository)
+        bot.enqueue(catalog.run_trial(trial=trial), repository)
+    bot.enqueue(catalog.publish(), repository)
 
 
 def _said_to_be_fixed(
@@ -114,12 +112,11 @@ def _check(
             runs=streaks.greens_needed(probing.streak, config),
             company=None,
             minutes=min(left, config.rerun.minutes),
-            then="read-fix-check",
+            then=catalog.read_fix_check,
         ).id
     return check.trial_id
 
 
-@job("read-fix-check", Lane.DECIDE)
 def read_fix_check(bot: Bot, repository: Repository, trial: int) -> None:
     with bot.change(repository) as (session, repository):
         query = select(FixCheck).filter_by(repository_id=repository.id, trial_id=trial)
@@ -137,9 +134,9 @@ def read_fix_check(bot: Bot, repository: Repository, trial: int) -> None:
                 confidence=streaks.confidence(streak, answer.runs) if answer else None,
             )
             _comment(session, repository, check.pull)
-    bot.then("publish", repository)
+    bot.enqueue(catalog.publish(), repository)
     if check:
-        bot.then("check-fix", repository, number=check.pull)
+        bot.enqueue(catalog.check_fix(number=check.pull), repository)
 
 
 def _comment(session: Session, repository: Repository, number: int) -> None:

@@ -4,11 +4,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlmodel import Session, select
+from sqlmodel import Session
 
 from bot.config.repository import Config
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import HOUR, job
 from bot.jobs.skips.drafts import can_probe
 from bot.jobs.skips.due import is_probed, is_urgent
 from bot.jobs.skips.green_runs import count_greens, end_streak, finish_if_done, heard, stall
@@ -18,14 +18,12 @@ from bot.jobs.trials.plan import has_failed, order_trial
 from bot.lifecycle import streaks
 from bot.lifecycle.rota import SHORTEST, Turn, share_out
 from bot.model.standing import Event
-from bot.model.trials import Answer, Company
-from bot.queue.tasks import Lane
+from bot.model.trials import Answer, Company, TrialState
 from bot.store.skips import live_probing, probings_of
-from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Marker, Probing
-from bot.store.tables.tests import Issue, Test
-from bot.store.tables.trials import Trial, TrialState
+from bot.store.tables.tests import Test
+from bot.store.tables.trials import Trial
 from bot.store.trials import minutes_today, trials_of
 from bot.triage.statistics import lower_bound
 
@@ -34,23 +32,16 @@ PATIENCE = timedelta(days=7)  # without a green or a failure, before the issue i
 MISSES = 2  # probes without a result, before the issue is told
 
 
-@job("probe", Lane.DECIDE, every=HOUR)
 def probe(bot: Bot, repository: Repository) -> None:
-    """Then has the issues written that this, or the job before it, has changed."""
-    with bot.db.read() as session:
-        is_idle = not probings_of(session, repository.id)
-    if not is_idle:
-        _start_probes(bot, repository)
-    with bot.db.read() as session:
-        stale = select(Issue.id).filter_by(repository_id=repository.id, stale=True)
-        due = select(Post.id).filter_by(repository_id=repository.id, due=True)
-        is_stale, is_due = session.exec(stale).first(), session.exec(due).first()
-    if is_stale or is_due:
-        bot.then("file-issues" if is_stale else "publish", repository)
+    start_probes(bot, repository)
+    bot.enqueue(catalog.follow_up(), repository)
 
 
-def _start_probes(bot: Bot, repository: Repository) -> None:
+def start_probes(bot: Bot, repository: Repository) -> None:
     now, config = bot.now(), repository.config
+    with bot.db.read() as session:
+        if not probings_of(session, repository.id):
+            return
     with bot.change(repository) as (session, _):
         if not _shares(session, repository, now):
             _take_stock(session, repository, now)
@@ -69,7 +60,7 @@ def _start_probes(bot: Bot, repository: Repository) -> None:
                 stall(session, test, probing, now, "no-workflow")
         _take_stock(session, repository, now)
     for trial in ordered:
-        bot.then("run-trial", repository, trial=trial)
+        bot.enqueue(catalog.run_trial(trial=trial), repository)
 
 
 def _take_stock(session: Session, repository: Repository, now: datetime) -> None:
@@ -174,7 +165,7 @@ def _order(
         else _batch(probing, config, now),
         company=Company.ALONE if is_scout or test.framework == "ctest" else None,
         minutes=seconds / 60,
-        then="read-probe",
+        then=catalog.read_probe,
         context={"scout": is_scout},
     )
     owed_first = sorted(trial.request.replay, key=lambda seeds: seeds in probing.streak.passed)
@@ -195,7 +186,6 @@ def order_probe(
     return trial
 
 
-@job("read-probe", Lane.DECIDE)
 def read_probe(bot: Bot, repository: Repository, trial: int) -> None:
     with bot.change(repository) as (session, repository):
         ended = session.get_one(Trial, trial)
@@ -209,7 +199,7 @@ def read_probe(bot: Bot, repository: Repository, trial: int) -> None:
                 _count(session, test, probing, ended, answer, repository.config, bot.now())
             else:
                 _miss(session, test, probing, ended, bot.now())
-    probe(bot, repository)
+    bot.enqueue(catalog.follow_up(), repository)
 
 
 def _count(

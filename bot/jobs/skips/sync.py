@@ -4,17 +4,16 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bot.errors import RetryLater
+from bot.errors import DryRun, RetryLater
 from bot.github.errors import GitHubError, RateLimited, Uninstalled
 from bot.github.values import Pull
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import HOUR, DryRun, job, task
 from bot.jobs.skips.branches import find_pull
 from bot.jobs.skips.due import followed_tests
 from bot.jobs.skips.pull_requests import new_proposals, reconcile, revive
 from bot.jobs.skips.source_state import follow_source
 from bot.jobs.source import CommitSource
-from bot.queue.tasks import Lane
 from bot.store.skips import live_proposals
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Proposal
@@ -24,8 +23,7 @@ log = logging.getLogger(__name__)
 SECOND_LOOK = 60  # seconds, for GitHub to number an issue or to try a merge
 
 
-@job("tend-skips", Lane.PUBLISH, every=6 * HOUR)
-def tend_skips(
+def sync_skips(
     bot: Bot, repository: Repository, reopened: int | None = None, again: bool = False
 ) -> None:
     if reopened:
@@ -55,8 +53,8 @@ def tend_skips(
             reconcile(bot, repository, source, proposal, None)
     untried = any(pull and pull.state == "open" and pull.mergeable is None for _, pull in found)
     if (waiting or untried) and not again:
-        bot.queue.put(task("tend-skips", repository.id, delay=SECOND_LOOK, again=True))
-    bot.then("probe", repository)
+        bot.enqueue(catalog.sync_skips(again=True), repository, delay=SECOND_LOOK)
+    bot.enqueue(catalog.follow_up(), repository)
     if troubles:
         raise troubles[-1]
 

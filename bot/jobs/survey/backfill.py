@@ -1,14 +1,14 @@
 """Read the runs from before the installation, a few at a time."""
 
+from bot.ci.provider import CiRun
 from bot.github.errors import GitHubError, RateLimited, Uninstalled
 from bot.github.repo import Repo
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import HOUR, job, task
 from bot.jobs.intake.results import record
-from bot.jobs.intake.runs import read_attempt
+from bot.jobs.intake.runs import read_run
 from bot.jobs.issues.existing import REFUSALS
 from bot.jobs.survey.past_runs import past_attempts
-from bot.queue.tasks import Lane
 from bot.store.tables.onboarding import Backfill
 from bot.store.tables.repositories import Repository
 
@@ -18,8 +18,6 @@ PAUSE = 15 * 60
 MOST_TRIES = 8
 
 
-# The timer takes up a backfill whose own next task was lost.
-@job("backfill", Lane.FETCH, every=HOUR)
 def backfill(bot: Bot, repository: Repository) -> None:
     with bot.db.read() as session:
         state = session.get(Backfill, repository.id)
@@ -38,13 +36,15 @@ def backfill(bot: Bot, repository: Repository) -> None:
         _go_on(bot, repository, state, max(limit.seconds, 60))
         return
     if state.left == ():
-        bot.then("survey", repository, anew=True)  # before it is over, so that it is never lost
+        bot.enqueue(
+            catalog.survey(anew=True), repository
+        )  # before it is over, so that it is never lost
         with bot.change(repository) as (session, _):
             session.get_one(Backfill, repository.id).finished_at = bot.now()
     elif _has_room(repo):
         _go_on(bot, repository, state, 0)
     else:
-        bot.queue.put(task("survey", repository.id, id=f"{_name(state)}:paused", anew=True))
+        bot.enqueue(catalog.survey(anew=True), repository, id=f"{_name(state)}:paused")
         _go_on(bot, repository, state, PAUSE)
 
 
@@ -73,7 +73,8 @@ def _read(bot: Bot, repository: Repository, attempt: tuple[int, int]) -> Backfil
     trouble = f"given up after {MOST_TRIES} tries" if state.tries > MOST_TRIES else ""
     try:
         if not trouble:
-            read_attempt(bot, repository, run, number, "listed", backfilled=True)
+            which = CiRun(provider="actions", id=str(run), attempt=number, event="listed")
+            read_run(bot, repository, which, backfilled=True)
     except Uninstalled:
         raise
     except GitHubError as error:
@@ -91,7 +92,7 @@ def _go_on(bot: Bot, repository: Repository, state: Backfill, delay: float) -> N
     """Under an id, so that the timer's task and the backfill's own go on as one."""
     moment = int((bot.now().timestamp() + delay) // delay) if delay else 0
     id = f"{_name(state)}:{len(state.left or ())}:{moment}"
-    bot.queue.put(task("backfill", repository.id, id=id, delay=delay))
+    bot.enqueue(catalog.backfill(), repository, id=id, delay=delay)
 
 
 def _name(state: Backfill) -> str:

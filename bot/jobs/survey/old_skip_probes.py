@@ -4,8 +4,8 @@ from datetime import datetime
 
 from sqlmodel import Session
 
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import HOUR, job
 from bot.jobs.issues.adoption import project_of
 from bot.jobs.issues.new_issues import waiting_tests
 from bot.jobs.timeline import happen
@@ -16,7 +16,6 @@ from bot.markers.values import Finding, Target
 from bot.model.names import key_of
 from bot.model.onboarding import OldSkip
 from bot.model.standing import Event, State
-from bot.queue.tasks import Lane
 from bot.store.onboarding import OLD_SKIP, issues_today
 from bot.store.tables.onboarding import SurveyRow
 from bot.store.tables.repositories import Repository
@@ -25,8 +24,7 @@ from bot.store.tests import ensure_test, find_test, twins_of
 _FRAMEWORKS = {"python": "pytest", "go": "go", "gtest": "gtest", "ctest": "ctest"}
 
 
-@job("take-old-skips", Lane.DECIDE, every=HOUR)
-def take_old_skips(bot: Bot, repository: Repository) -> None:
+def track_old_skips(bot: Bot, repository: Repository) -> None:
     """A few at a time, oldest first, leaving room in the day's limit for new flakes."""
     config = repository.config
     if not config.probes.old_skips:
@@ -56,8 +54,8 @@ def take_old_skips(bot: Bot, repository: Repository) -> None:
         for skip, finding in findings.items():
             if _still_stands(finding):
                 _take(session, repository, skip, finding, bot.now())
-    bot.then("file-issues", repository)
-    bot.then("tend-skips", repository)
+    bot.enqueue(catalog.open_and_follow_up(), repository)
+    bot.enqueue(catalog.sync_skips(), repository)
 
 
 def _can_be_probed(skip: OldSkip) -> bool:

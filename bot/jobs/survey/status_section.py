@@ -3,8 +3,8 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import DAY, job
 from bot.jobs.issues.adoption import is_kept_up, matcher_for, project_of
 from bot.jobs.issues.existing import Project
 from bot.jobs.survey import gaps
@@ -13,8 +13,7 @@ from bot.jobs.survey.old_skips import survey_skips
 from bot.jobs.survey.past_runs import DAYS
 from bot.model.onboarding import Gap
 from bot.model.standing import State
-from bot.queue.tasks import Lane
-from bot.store.onboarding import issue_posts, reading_problems
+from bot.store.onboarding import issue_posts, old_skips_toggled, reading_problems
 from bot.store.tables.onboarding import Backfill, SurveyRow
 from bot.store.tables.repositories import Repository
 from bot.store.tests import tests_in
@@ -25,13 +24,12 @@ SECTION_LIMIT = 15_000
 TRACKED = frozenset(State) - {State.HEALTHY, State.SUSPECT}
 
 
-@job("survey", Lane.FETCH, every=DAY)
 def survey(bot: Bot, repository: Repository, anew: bool = False) -> None:
     """Once a week, and when the config asks for something new. Daily while set-up is missing."""
     with bot.db.read() as session:
         row, backfill = session.get(SurveyRow, repository.id), session.get(Backfill, repository.id)
     is_old = row is not None and bot.now() - row.at >= SKIPS_KEEP
-    is_due = anew or is_old or _has_opted(row, repository)
+    is_due = anew or is_old or old_skips_toggled(row, repository.config)
     if not is_due and not (row and row.gaps):
         return
     project = project_of(bot, repository)
@@ -48,21 +46,8 @@ def survey(bot: Bot, repository: Repository, anew: bool = False) -> None:
         row.at, row.survey, row.gaps = at, found, missing
         row.probing = repository.config.probes.old_skips
         session.add(row)
-    bot.then("tell-findings", repository)
-    bot.then("take-old-skips", repository)
-
-
-def _has_opted(row: SurveyRow | None, repository: Repository) -> bool:
-    """In or out of probing old skips, since the last survey."""
-    return repository.config.probes.old_skips != (row is not None and row.probing)
-
-
-def follow_setup(bot: Bot, repository: Repository) -> None:
-    """After a push to the default branch, which may have mended the workflow or opted in."""
-    with bot.db.read() as session:
-        row = session.get(SurveyRow, repository.id)
-    if _has_opted(row, repository) or (row and any("workflow" in gap.kind for gap in row.gaps)):
-        bot.then("survey", repository)
+    bot.enqueue(catalog.write_findings(), repository)
+    bot.enqueue(catalog.track_old_skips(), repository)
 
 
 def _gaps(bot: Bot, repository: Repository, project: Project, backfill: Backfill) -> list[Gap]:
@@ -78,8 +63,7 @@ def _gaps(bot: Bot, repository: Repository, project: Project, backfill: Backfill
     return found + gaps.workflow_gaps(project.repo, repository.config)
 
 
-@job("tell-findings", Lane.DECIDE)
-def tell_findings(bot: Bot, repository: Repository) -> None:
+def write_findings(bot: Bot, repository: Repository) -> None:
     """Write the status issue's section. A test drops out of it once it has an issue."""
     with bot.db.read() as session:
         row, backfill = session.get(SurveyRow, repository.id), session.get(Backfill, repository.id)
@@ -106,4 +90,4 @@ def tell_findings(bot: Bot, repository: Repository) -> None:
     section = tell(findings, repository.config, project.url, bot.now(), SECTION_LIMIT)
     with bot.change(repository) as (session, _):
         session.get_one(SurveyRow, repository.id).section = section
-    bot.then("status", repository, create=True)
+    bot.enqueue(catalog.update_status_issue(create=True), repository)

@@ -11,6 +11,7 @@ from typing import Any
 from sqlmodel import Session
 
 from bot.config.rerun import Rerun
+from bot.jobs.catalog import Job
 from bot.model.results import Seed
 from bot.model.runs import Origin, Trust
 from bot.model.trials import MAX_ID, MAX_RUNS, Company, Finding, Mode, Request, usable_seeds
@@ -52,7 +53,7 @@ def order_trial(
     lift: bool | None = None,
     minutes: float | None = None,
     pull_request: int | None = None,
-    then: str = "",
+    then: Job[...] | None = None,
     watched: bool = False,
     context: Mapping[str, Any] | None = None,
 ) -> Trial:
@@ -92,7 +93,7 @@ def order_trial(
         test_id=test.id,
         key=key,
         purpose=purpose,
-        then=then,
+        then=then.name if then else "",
         watched=watched,
         context=dict(context or {}),
         commit=commit,
@@ -142,7 +143,7 @@ def _labels(
     session: Session, repository: Repository, job: str, origins: Sequence[Origin]
 ) -> tuple[str, ...]:
     """The job's machines as of its last run. One CI system's labels mean nothing to another."""
-    provider = "jenkins" if repository.config.rerun.jenkins_job else "actions"
+    provider = repository.config.rerun.provider
     latest = [row.facts.origin for row in latest_by_job(session, repository.id, pulls_too=True)]
     fitting = (
         origin.labels

@@ -5,21 +5,20 @@ from collections.abc import Sequence
 from datetime import timedelta
 from functools import partial
 
+from bot.ci.provider import CannotGoOn, Ended, Provider, Started
 from bot.errors import BadInput, RetryLater
 from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
+from bot.jobs import catalog
+from bot.jobs.catalog import QUARTER_HOUR
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import job, task
 from bot.jobs.timeline import touch
-from bot.jobs.timers import TICK
 from bot.jobs.trials.answers import accepted, as_repeats
-from bot.jobs.trials.venues import CannotGoOn, Ended, Started, Venue, venue_of
-from bot.model.trials import Answer
-from bot.queue.tasks import Lane
+from bot.model.trials import Answer, TrialState
 from bot.reports.redaction import redact
 from bot.store.runs import add_repeats
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
-from bot.store.tables.trials import Trial, TrialState
+from bot.store.tables.trials import Trial
 from bot.store.trials import open_trials
 
 log = logging.getLogger(__name__)
@@ -30,26 +29,24 @@ MOST_TRIES = 3
 POLL = 60  # seconds
 
 
-@job("watch-trials", Lane.FETCH, every=TICK)
 def watch_trials(bot: Bot, repository: Repository, run: int | None = None) -> None:
     """A workflow's `run` has ended, or a webhook or a worker may have been lost."""
     with bot.db.read() as session:
         trials = open_trials(session, repository.id)
     for trial in trials:
         if run is None or trial.run in (run, None):
-            bot.then("run-trial", repository, trial=trial.id)
+            bot.enqueue(catalog.run_trial(trial=trial.id), repository)
 
 
-@job("run-trial", Lane.FETCH)
 def run_trial(bot: Bot, repository: Repository, trial: int) -> None:
     with bot.db.read() as session:
         row = session.get(Trial, trial)
     if row is None or row.told:
         return
     if row.finished_at or _advance(bot, repository, row):
-        bot.then("review", repository)
+        bot.enqueue(catalog.review(), repository)
         if row.then:
-            bot.then(row.then, repository, trial=trial)
+            bot.enqueue(catalog.JOBS[row.then](trial=trial), repository)
         with bot.change(repository) as (session, _):
             session.get_one(Trial, trial).told = True
 
@@ -59,8 +56,8 @@ def _advance(bot: Bot, repository: Repository, trial: Trial) -> bool:
     waited = bot.now() - (trial.sent_at or trial.ordered_at)
     overdue = waited > timedelta(seconds=trial.request.seconds) + GRACE
     try:
-        with venue_of(bot, repository, trial) as venue:
-            ended = _look(bot, repository, trial, venue, overdue)
+        ci = bot.ci(repository, "jenkins" if trial.on_jenkins else "actions")
+        ended = _look(bot, repository, trial, ci, overdue)
     except CannotGoOn as error:
         _finish(bot, repository, trial, error.state, problems=[str(error)])
     except (BadInput, Forbidden, Gone, NotFound, Rejected, TooLarge) as error:
@@ -87,19 +84,18 @@ def _is_empty(answer: Answer) -> bool:
 
 
 def _look(
-    bot: Bot, repository: Repository, trial: Trial, venue: Venue, overdue: bool
+    bot: Bot, repository: Repository, trial: Trial, ci: Provider, overdue: bool
 ) -> Ended | None:
-    if trial.state != TrialState.ORDERED and not trial.url and (found := venue.find()):
+    if trial.state != TrialState.ORDERED and not trial.url and (found := ci.find_trial(trial)):
         _note_start(bot, repository, trial, found)
     if trial.state != TrialState.RUNNING:
-        _note_start(bot, repository, trial, _dispatch(bot, repository, trial, venue))
-    elif trial.run and (ended := venue.collect(trial.run, give_up=overdue)):
+        _note_start(bot, repository, trial, _dispatch(bot, repository, trial, ci))
+    elif trial.run and (ended := ci.end_of_trial(trial, trial.run, give_up=overdue)):
         return ended
     elif overdue:
         raise CannotGoOn(TrialState.TIMED_OUT, "its run never appeared")
-    # Actions tells us when a run ends; Jenkins does not.
-    is_new = bot.now() - (trial.sent_at or trial.ordered_at) < TICK
-    if trial.on_jenkins or (is_new and not trial.url):
+    is_new = bot.now() - (trial.sent_at or trial.ordered_at) < QUARTER_HOUR
+    if not ci.announces_trials or (is_new and not trial.url):
         _poll(bot, repository, trial)
     return None
 
@@ -108,10 +104,10 @@ def _poll(bot: Bot, repository: Repository, trial: Trial) -> None:
     """The id is made from the time, so that all who wait for one trial wait as one."""
     turn, past = divmod(bot.now().timestamp(), POLL)
     key = f"run-trial:{trial.id}:{turn:.0f}"
-    bot.queue.put(task("run-trial", repository.id, id=key, delay=POLL - past + 1, trial=trial.id))
+    bot.enqueue(catalog.run_trial(trial=trial.id), repository, id=key, delay=POLL - past + 1)
 
 
-def _dispatch(bot: Bot, repository: Repository, trial: Trial, venue: Venue) -> Started:
+def _dispatch(bot: Bot, repository: Repository, trial: Trial, ci: Provider) -> Started:
     if repository.config.dry_run:
         log.info("dry run: would start a %s trial of %s", trial.purpose, trial.request.test)
         raise CannotGoOn(TrialState.REFUSED, "dry_run is on")
@@ -121,7 +117,7 @@ def _dispatch(bot: Bot, repository: Repository, trial: Trial, venue: Venue) -> S
             raise RetryLater(f"trial {trial.id} may yet have started", wait)
     if trial.tries >= MOST_TRIES:
         raise CannotGoOn(TrialState.REFUSED, f"{MOST_TRIES} tries to start it all failed")
-    return venue.start(partial(_claim, bot, repository, trial))
+    return ci.start_trial(trial, partial(_claim, bot, repository, trial))
 
 
 def _claim(bot: Bot, repository: Repository, trial: Trial) -> None:
@@ -143,7 +139,7 @@ def _note_start(bot: Bot, repository: Repository, trial: Trial, started: Started
                 row.run, row.url = started.run, row.url or started.url
     trial.state, trial.run, trial.url = TrialState.RUNNING, row.run, row.url
     if row.url and row.watched:
-        bot.then(row.then, repository, trial=trial.id)
+        bot.enqueue(catalog.JOBS[row.then](trial=trial.id), repository)
 
 
 def _finish(

@@ -10,13 +10,13 @@ from datetime import datetime, timedelta
 from sqlmodel import Session
 
 from bot.config.repository import Config
+from bot.jobs import catalog
+from bot.jobs.catalog import DAY, HOUR
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import DAY, HOUR, job
 from bot.jobs.trials.plan import has_failed, order_trial
 from bot.model.runs import Trust
 from bot.model.standing import State
 from bot.model.trials import Company, Mode
-from bot.queue.tasks import Lane
 from bot.runner.perform import RUNNERS
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
@@ -43,14 +43,12 @@ class Step:
     number: int
 
 
-@job("settle-new-suspects", Lane.DECIDE, every=HOUR)
-def settle_new_suspects(bot: Bot, repository: Repository) -> None:
+def rerun_new_suspects(bot: Bot, repository: Repository) -> None:
     """Leaves the others to the daily job: without a workflow, each look costs a request."""
     _settle(bot, repository, 2 * HOUR)
 
 
-@job("settle-suspects", Lane.DECIDE, every=DAY)
-def settle_suspects(bot: Bot, repository: Repository, trial: int | None = None) -> None:
+def rerun_suspects(bot: Bot, repository: Repository, trial: int | None = None) -> None:
     """Also runs when a `trial` of its own has ended."""
     _settle(bot, repository, STILL_NEW)
 
@@ -67,8 +65,11 @@ def _settle(bot: Bot, repository: Repository, within: timedelta) -> None:
             or _is_ailing(session, repository, now)
         ):
             return
-    head = _head_to_test(bot, repository)
-    for step in steps if head else ():
+    if not bot.ci(repository).can_run_trials():
+        return
+    if (head := bot.repo(repository).git.head(repository.default_branch)) is None:
+        return
+    for step in steps:
         with bot.change(repository) as (session, repository):
             if not (minutes := _minutes(session, repository, now)):
                 return
@@ -85,19 +86,9 @@ def _settle(bot: Bot, repository: Repository, within: timedelta) -> None:
                 company=step.company,
                 runs=RUNS[step.company],
                 minutes=minutes,
-                then="settle-suspects",
+                then=catalog.rerun_suspects,
             )
-        bot.then("run-trial", repository, trial=trial.id)
-
-
-def _head_to_test(bot: Bot, repository: Repository) -> str:
-    """Empty where nothing can run a trial."""
-    repo, rerun = bot.repo(repository), repository.config.rerun
-    if not rerun.jenkins_job:
-        workflow = repo.actions.workflow(rerun.workflow)
-        if workflow is None or workflow.state != "active":
-            return ""
-    return repo.git.head(repository.default_branch) or ""
+        bot.enqueue(catalog.run_trial(trial=trial.id), repository)
 
 
 def _minutes(session: Session, repository: Repository, now: datetime) -> float:

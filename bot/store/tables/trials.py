@@ -1,5 +1,4 @@
 from datetime import datetime
-from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import JSON, Index, UniqueConstraint
@@ -8,19 +7,6 @@ from sqlmodel import SQLModel
 from bot.model.runs import Trust
 from bot.model.trials import Answer, Request
 from bot.store.columns import Id, Moment, Value, Words, column, refers_to, row_id
-
-
-class TrialState(StrEnum):
-    ORDERED = "ordered"
-    SENT = "sent"  # a dispatch has left, and may or may not have arrived
-    RUNNING = "running"  # or waiting for a machine
-    # The rest are endings.
-    ANSWERED = "answered"  # the answer may still name a `problem`, or be `partial`
-    NO_WORKFLOW = "no-workflow"
-    REFUSED = "refused"  # it could not be started
-    CANCELLED = "cancelled"
-    UNANSWERED = "unanswered"  # it ended without an answer that can be used
-    TIMED_OUT = "timed-out"  # it never reported
 
 
 class Trial(SQLModel, table=True):

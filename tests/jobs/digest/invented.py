@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import count
 
-from bot.lifecycle.decide import as_run
+from bot.jobs import catalog
 from bot.model.results import Kind, Outcome, Report, Result
 from bot.model.runs import Origin, Trust
 from bot.store.runs import add_run
+from bot.triage.digesting import to_run
 
 TESTS = [f"tests/test_{n // 20}.py::test_{n}" for n in range(120)]
 FLAKES = {TESTS[5]: "KeyError: 'a'", TESTS[45]: "ValueError: late", TESTS[85]: "OSError: busy"}
@@ -214,6 +215,6 @@ def report_of(fails):
 def store(bot, repository, jobs):
     with bot.change(repository) as (session, row):
         for origin, report in jobs:
-            add_run(session, row, as_run(origin, report), list)
+            add_run(session, row, to_run(origin, report), list)
         row.last_result_at = bot.now()
-    bot.then("review", repository)
+    bot.enqueue(catalog.review(), repository)

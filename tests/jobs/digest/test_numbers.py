@@ -11,7 +11,7 @@ from sqlmodel import select
 from bot.jobs.context import Bot
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import digest_text, place_of
-from bot.jobs.dispatch import perform, task
+from bot.jobs.dispatch import perform
 from bot.model.runs import Repeats, Trust
 from bot.store.health import job_health
 from bot.store.runs import add_repeats
@@ -20,6 +20,7 @@ from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import RunRow
 from tests.jobs.digest.invented import FLAKES, TESTS, Project, of, store
 from tests.scenarios.digests import harms_of, rendered, row_of, rows_under, weeks_of
+from tests.scenarios.world import task
 
 FLAKE = TESTS[5]
 

@@ -1,0 +1,159 @@
+"""GitHub Actions as a `Provider`."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import BinaryIO, ClassVar
+
+from bot.ci.actions.attempts import collect
+from bot.ci.actions.runs import is_a_trial
+from bot.ci.provider import (
+    RED,
+    AlreadyRead,
+    CannotGoOn,
+    CiAccess,
+    CiRun,
+    Collected,
+    Ended,
+    PullCheck,
+    Started,
+    TrialOrder,
+)
+from bot.errors import BadInput
+from bot.github.actions_values import WorkflowRun
+from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
+from bot.github.values import Pull
+from bot.model.runs import CLOCK_SKEW
+from bot.model.trials import (
+    ANSWER_FILE,
+    ARTIFACT_PREFIX,
+    MAX_ANSWER,
+    Answer,
+    TrialState,
+    workflow_inputs,
+)
+
+MOST_RUNS = 20  # of one pull request, whose jobs are listed
+
+
+class ActionsProvider:
+    retries_single_jobs: ClassVar[bool] = True
+    announces_trials: ClassVar[bool] = True
+
+    def __init__(self, access: CiAccess) -> None:
+        self._access, self._repo = access, access.repo()
+        self._actions = self._repo.actions
+
+    def read(self, run: CiRun, already: AlreadyRead) -> Collected | None:
+        access, earlier, which = self._access, already(run.id), ("actions", run.id, run.attempt)
+        if run.attempt in earlier:
+            return None
+        try:
+            may_be_a_trial = run.event in ("", "workflow_dispatch")
+            if may_be_a_trial and is_a_trial(self._actions.run(int(run.id)), access.config):
+                return Collected(which)
+        except (NotFound, Gone) as error:
+            return Collected(which, problems=[f"the run is gone: {error}"])
+        return collect(
+            self._repo,
+            access.info,
+            int(run.id),
+            run.attempt,
+            seed_patterns=access.config.seeds,
+            seen_artifacts={artifact for some in earlier.values() for artifact in some},
+        )
+
+    def checks(self, pull: Pull, pushes_too: bool) -> Iterator[PullCheck]:
+        events = {"pull_request", *(("push", "pull_request_target") if pushes_too else ())}
+        latest: dict[tuple[int, str], WorkflowRun] = {}
+        for run in self._actions.runs(head=pull.head, limit=100):
+            is_its = (run.head_repo_id, run.head_branch) == (pull.head_repo_id, pull.head_branch)
+            # To re-run one that waits for approval would be to approve it.
+            if is_its and run.event in events and run.conclusion != "action_required":
+                latest.setdefault((run.workflow_id, run.event), run)
+        for run in sorted(latest.values(), key=lambda run: run.conclusion not in RED)[:MOST_RUNS]:
+            workflow, running = PurePosixPath(run.path).stem or run.name, run.status != "completed"
+            which = CiRun(provider="actions", id=str(run.id), attempt=run.attempt, event=run.event)
+            jobs = self._actions.jobs(run.id, run.attempt)
+            for job in jobs:
+                name = f"{workflow} / {job.name}"
+                yield PullCheck(name, job.conclusion in RED, running, run.url, which, job.id)
+            if not jobs:
+                yield PullCheck(workflow, run.conclusion in RED, running, run.url, which)
+
+    def was_retried(self, run: CiRun) -> bool:
+        return self._actions.run(int(run.id)).attempt != run.attempt
+
+    def retry(self, run: CiRun, job: int | None = None) -> None:
+        if job:
+            self._actions.rerun_job(job)
+        else:
+            self._actions.rerun_failed(int(run.id))
+
+    def can_run_trials(self) -> bool:
+        workflow = self._actions.workflow(self._access.config.rerun.workflow)
+        return workflow is not None and workflow.state == "active"
+
+    def start_trial(self, trial: TrialOrder, claim: Callable[[], None]) -> Started:
+        workflow, info = self._actions.workflow(trial.workflow), self._access.info
+        if workflow is None:
+            raise CannotGoOn(TrialState.NO_WORKFLOW)
+        if workflow.state != "active":
+            raise CannotGoOn(TrialState.REFUSED, f"{workflow.path} is {workflow.state}")
+        inputs = workflow_inputs(trial.request, trial.labels, trial.job)
+        run = self._access.repo(claim).actions.dispatch(trial.workflow, info.default_branch, inputs)
+        url = f"{self._access.settings.web_url}/{info.full_name}/actions/runs/{run}"
+        return Started(run, url if run else "")
+
+    def find_trial(self, trial: TrialOrder) -> Started | None:
+        """Anyone who may dispatch can copy a nonce, so only the bot's own first run counts."""
+        since, login = trial.ordered_at - CLOCK_SKEW, self._access.login()
+        runs = self._actions.runs(since, workflow=trial.workflow, event="workflow_dispatch")
+        ours = [run for run in runs if trial.request.nonce in run.title and run.actor == login]
+        first = min(ours, key=lambda run: run.id, default=None)
+        return Started(first.id, first.url) if first else None
+
+    def end_of_trial(self, trial: TrialOrder, run: int, give_up: bool) -> Ended | None:
+        latest = self._actions.run(run)
+        if latest.status != "completed":
+            if not give_up:
+                return None
+            with suppress(Rejected, Forbidden):
+                self._actions.cancel(run)
+        jobs = self._actions.jobs(run, latest.attempt)
+        seconds = sum(
+            ((job.completed_at or self._access.now()) - job.started_at).total_seconds()
+            for job in jobs
+            if job.started_at and job.runner
+        )
+        ended = Ended(
+            latest.conclusion == "cancelled", seconds, given_up=latest.status != "completed"
+        )
+        wanted = {f"{ARTIFACT_PREFIX}{n + 1}" for n in range(trial.request.shards)}
+        listed = sorted(self._actions.artifacts(run), key=lambda artifact: artifact.id)
+        for name, artifact in {one.name: one for one in listed if one.name in wanted}.items():
+            try:
+                with self._actions.download_artifact(artifact.id, 2 * MAX_ANSWER) as file:
+                    ended.answers.append(Answer.from_json(_unpacked(file)))
+            except (BadInput, NotFound, Gone, TooLarge) as error:
+                ended.problems.append(f"{name}: {error}")
+        steps = (step for job in jobs for step in job.steps if step.conclusion == "failure")
+        if failed := next(steps, None):
+            ended.problems.append(f'the step "{failed.name}" failed')
+        elif latest.conclusion == "startup_failure":
+            ended.problems.append("GitHub could not start the workflow")
+        return ended
+
+
+def _unpacked(file: BinaryIO) -> bytes:
+    data = file.read()
+    if not data.startswith(b"PK"):
+        return data
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive, archive.open(ANSWER_FILE) as answer:
+            return answer.read(MAX_ANSWER + 1)
+    except (zipfile.BadZipFile, zlib.error, KeyError, RuntimeError, EOFError, OSError, ValueError):
+        raise BadInput(f"it holds no readable {ANSWER_FILE}") from None

@@ -1,0 +1,18 @@
+"""Which workflow runs, and which of their attempts, hold results of the repository's own CI."""
+
+from bot.config.repository import Config
+from bot.github.actions_values import WorkflowRun
+
+RAN_NOTHING = ("skipped", "action_required", "startup_failure", "stale")
+TRIAL_TITLE = "flakybot rerun "  # the shipped workflow's `run-name`, before the nonce
+
+
+def is_a_trial(run: WorkflowRun, config: Config) -> bool:
+    """Whether it is the rerun workflow, whose failures the bot asked for."""
+    named = run.path.rpartition("/")[2] == config.rerun.workflow.rpartition("/")[2]
+    return run.event == "workflow_dispatch" and (named or run.title.startswith(TRIAL_TITLE))
+
+
+def ended_attempts(run: WorkflowRun) -> range:
+    has_ended = run.status == "completed" and run.conclusion not in RAN_NOTHING
+    return range(1, run.attempt + has_ended)

@@ -1,0 +1,141 @@
+"""What the bot can ask of a CI system. providers.py lists the systems that answer to this."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import ClassVar, Protocol
+
+from bot.config.repository import Config
+from bot.errors import RetryLater
+from bot.github.repo import Repo
+from bot.github.values import Pull, RepoInfo
+from bot.model.results import Report
+from bot.model.runs import Origin
+from bot.model.trials import Answer, Request, TrialState
+from bot.settings import Settings
+
+RED = ("failure", "timed_out", "cancelled", "error")  # conclusions of jobs, and commit statuses
+
+# Given a run's id: each attempt of it that has been read, with the ids of its artifacts.
+AlreadyRead = Callable[[str], Mapping[int, Sequence[int]]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CiAccess:
+    """What a provider works with, for one repository."""
+
+    settings: Settings
+    info: RepoInfo
+    config: Config
+    repo: Callable[..., Repo]  # takes a check to make just before each write; see `Bot.repo`
+    login: Callable[[], str]  # the App's
+    now: Callable[[], datetime]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CiRun:
+    """One attempt of a workflow run or a build. Actions goes by its id, Jenkins by its address."""
+
+    provider: str
+    id: str = ""
+    attempt: int = 1
+    url: str = ""
+    commit: str = ""
+    event: str = ""  # what started it, where that is known
+
+
+@dataclass
+class Collected:
+    """The results of a `CiRun`: one run for each job that ran tests or went red."""
+
+    attempt: tuple[str, str, int]  # provider, run and attempt
+    runs: list[tuple[Origin, Report]] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    artifact_ids: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class PullCheck:
+    """A line among a pull request's checks: a job of a workflow run, or a build's status."""
+
+    name: str
+    red: bool
+    running: bool
+    url: str
+    run: CiRun
+    job: int | None = None  # its id, where it can be retried by itself
+
+
+class TrialOrder(Protocol):
+    request: Request
+    workflow: str  # its file, or the address of a Jenkins job
+    labels: tuple[str, ...]
+    job: str
+    ordered_at: datetime
+    queue_item: int | None
+
+
+@dataclass(frozen=True)
+class Started:
+    run: int | None = None  # not known while it waits, or where the dispatch does not tell
+    url: str = ""
+    queue_item: int | None = None
+
+
+@dataclass
+class Ended:
+    cancelled: bool
+    seconds: float
+    answers: list[Answer] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    given_up: bool = False  # it had not ended
+
+
+class StillRunning(Exception):
+    """A run cannot be read yet, and its CI system may never announce that it has ended."""
+
+    def __init__(self, url: str, started_at: datetime) -> None:
+        self.url, self.started_at = url, started_at
+
+
+class MayHaveStarted(RetryLater):
+    """A retry got no answer, and the CI system cannot be asked whether it took effect."""
+
+
+class CannotGoOn(Exception):
+    """The trial ends here. The message says why."""
+
+    def __init__(self, state: TrialState, why: str = "") -> None:
+        super().__init__(why)
+        self.state = state
+
+
+class Provider(Protocol):
+    retries_single_jobs: ClassVar[bool]  # otherwise a retry repeats the whole run
+    announces_trials: ClassVar[bool]  # a webhook tells when one ends; otherwise it is polled
+
+    def __init__(self, access: CiAccess) -> None: ...
+
+    def read(self, run: CiRun, already: AlreadyRead) -> Collected | None:
+        """None where there is nothing to store, as for an attempt that has been read before."""
+
+    def checks(self, pull: Pull, pushes_too: bool) -> Iterable[PullCheck]:
+        """The latest checks of a pull request's head."""
+
+    def was_retried(self, run: CiRun) -> bool | None:
+        """Whether a later attempt exists. None where the CI system cannot tell."""
+
+    def retry(self, run: CiRun, job: int | None = None) -> None:
+        """Run its failed jobs again, or this one job."""
+
+    def can_run_trials(self) -> bool:
+        """Whether the repository's rerun workflow or job is there and enabled."""
+
+    def start_trial(self, trial: TrialOrder, claim: Callable[[], None]) -> Started:
+        """`claim` is called just before the request leaves, and stops it by raising."""
+
+    def find_trial(self, trial: TrialOrder) -> Started | None:
+        """Its run, after a start whose outcome is not known."""
+
+    def end_of_trial(self, trial: TrialOrder, run: int, give_up: bool) -> Ended | None:
+        """None while it runs. To `give_up` is to cancel it and take what there is."""

@@ -1,0 +1,103 @@
+"""Why and how the bot has CI run failed jobs again: unasked for known flakes, or on `retry`."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from bot.ci.jenkins.server import Refused
+from bot.ci.provider import CiRun, MayHaveStarted, PullCheck, StillRunning
+from bot.ci.providers import PROVIDERS
+from bot.errors import DryRun
+from bot.github.errors import Forbidden, NotFound, Rejected
+from bot.jobs.context import Bot
+from bot.jobs.intake.runs import read_run
+from bot.model.runs import Origin
+from bot.store.tables.repositories import Repository
+from bot.store.tables.retries import Rebuild
+from bot.triage.pulls import SortedFailures
+
+log = logging.getLogger(__name__)
+
+REFUSALS = (Forbidden, NotFound, Rejected, Refused)
+
+
+@dataclass(frozen=True)
+class Retried:
+    checks: Sequence[PullCheck]
+    how: str  # started, running, unknown or refused
+    why: str = ""
+
+
+def can_retry(origin: Origin) -> bool:
+    return origin.provider in PROVIDERS
+
+
+def retry_flakes(bot: Bot, repository: Repository, found: SortedFailures) -> bool:
+    """Re-run a pull request's failed jobs once, if only known flakes failed in a first attempt.
+
+    Returns whether they are running again.
+    """
+    origins = {(one.origin.provider, one.origin.run): one.origin for one in found.flakes}.values()
+    if not (repository.config.pull_requests.retry and found.only_flakes):
+        return False
+    if not all(origin.attempt == 1 and can_retry(origin) for origin in origins):
+        return False
+    try:
+        for origin in origins:
+            _retry_once(bot, repository, origin)
+    except DryRun as write:
+        log.info("dry run: would %s", write)
+    except REFUSALS as error:
+        log.warning("A flaky run of %s could not be retried: %s", repository.full_name, error)
+        return False
+    return True
+
+
+def _retry_once(bot: Bot, repository: Repository, origin: Origin) -> None:
+    run = CiRun(provider=origin.provider, id=origin.run, attempt=origin.attempt, url=origin.url)
+    ci = bot.ci(repository, run.provider)
+    was_retried = ci.was_retried(run)
+    if was_retried is None:  # then our own note is the only guard against a second retry
+        if repository.config.dry_run:
+            raise DryRun(f"rebuild {run.url}")
+        with bot.change(repository) as (session, _):
+            was_retried = session.get(Rebuild, (repository.id, run.id)) is not None
+            session.merge(Rebuild(repository_id=repository.id, run=run.id))
+    if not was_retried:
+        ci.retry(run)
+
+
+def retry_checks(
+    bot: Bot, repository: Repository, chosen: Iterable[PullCheck], every: Sequence[PullCheck]
+) -> list[Retried]:
+    """Re-run the checks that a person has `chosen` among `every` one of a pull request."""
+    by_run: dict[CiRun, list[PullCheck]] = {}
+    for check in dict.fromkeys(chosen):
+        by_run.setdefault(check.run, []).append(check)
+    outcomes = []
+    for run, group in by_run.items():
+        red = [check for check in every if check.run == run and check.red]
+        try:
+            outcomes += _retry_group(bot, repository, group, red)
+        except MayHaveStarted as error:  # a second build could cost hours
+            outcomes.append(Retried(group, "unknown", str(error)))
+        except REFUSALS as error:
+            outcomes.append(Retried(group, "refused", str(error)))
+    return outcomes
+
+
+def _retry_group(
+    bot: Bot, repository: Repository, group: list[PullCheck], red: list[PullCheck]
+) -> list[Retried]:
+    """GitHub re-runs either one job of a run or all that failed, and then no more until it ends."""
+    if any(check.running for check in group):
+        return [Retried(group, "running")]
+    first, ci = group[0], bot.ci(repository, group[0].run.provider)
+    with suppress(StillRunning):  # read it now: a re-run can take the artifacts with it
+        read_run(bot, repository, first.run)
+    only_one = first.job and group != red and sum(check.red for check in group) < 2
+    ci.retry(first.run, first.job if only_one else None)
+    started = [first] if only_one else red if ci.retries_single_jobs else group
+    waiting = [check for check in group if check not in started]
+    return [Retried(started, "started"), *([Retried(waiting, "running")] if waiting else [])]
