@@ -101,9 +101,6 @@ class Git:
             return False
         return compared.get("status") in ("ahead", "identical")
 
-    def merge_base(self, one: str, other: str) -> str:
-        return text(self._compare(one, other, page=2), "merge_base_commit", "sha")
-
     def changed_paths(self, base: str, head: str) -> list[str]:
         """What `head` changed since it left `base`. A renamed file counts under both names."""
         compared = self._compare(base, head, page=1)
@@ -175,11 +172,6 @@ class Git:
         ranges = at(data, "repository", "object", "blame", "ranges") or ()
         return [Blame.from_json(lines) for lines in ranges]
 
-    def line_changed_at(self, path: str, line: int, ref: str) -> datetime | None:
-        """For several lines of one file, ask `blame` once."""
-        ranges = self.blame(path, ref)
-        return next((r.changed_at for r in ranges if r.first_line <= line <= r.last_line), None)
-
     def statuses(self, commit: str) -> list[Status]:
         """Newest first, with those that a later one has replaced."""
         found = self._api.listing(f"/commits/{quoted(commit, slashes=True)}/statuses")
@@ -190,7 +182,3 @@ class Git:
         until = f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
         found = self._api.listing("/commits", sha=branch, until=until, limit=1)
         return Commit.from_json(found[0]).sha if found else None
-
-    def recent_commits(self, branch: str, limit: int) -> list[Commit]:
-        """Newest first."""
-        return [Commit.from_json(c) for c in self._api.listing("/commits", sha=branch, limit=limit)]

@@ -122,9 +122,6 @@ class Issues:
                 raise RetryLater(f"GitHub listed {len(found)} of the comments on #{number}")
         return [Comment.from_json(comment) for comment in found]
 
-    def get_comment(self, comment_id: int) -> Comment:
-        return Comment.from_json(self._api.get(f"/issues/comments/{comment_id}"))
-
     def comment(self, number: int, body: str) -> Comment:
         what, path = f"comment on #{number}", f"/issues/{number}/comments"
         return Comment.from_json(self._api.write(what, "POST", path, {"body": body}))

@@ -4,12 +4,9 @@ import builtins
 from collections.abc import Sequence
 from contextlib import suppress
 
-from bot.github.errors import NotFound, Rejected, TooLarge
+from bot.github.errors import NotFound, Rejected
 from bot.github.repo_api import RepoApi, quoted
-from bot.github.values import Change, Commit, Pull, at
-
-MOST_FILES = 3000  # GitHub stops listing at these, and does not say so
-MOST_COMMITS = 250
+from bot.github.values import Pull, at
 
 _AUTO_MERGE = """
 mutation AutoMerge($input: EnablePullRequestAutoMergeInput!) {
@@ -49,20 +46,6 @@ class Pulls:
             for pull in found
             if (at(pull, "base", "repo", "full_name") or here).lower() == here
         ]
-
-    def files(self, number: int) -> builtins.list[Change]:
-        """Raises TooLarge where GitHub would not list them all."""
-        found = self._api.listing(f"/pulls/{number}/files")
-        if len(found) >= MOST_FILES:
-            raise TooLarge(f"#{number} changes {MOST_FILES:,} files or more")
-        return [Change.from_json(file) for file in found]
-
-    def commits(self, number: int) -> builtins.list[Commit]:
-        """Oldest first. Raises TooLarge where GitHub would not list them all."""
-        found = self._api.listing(f"/pulls/{number}/commits")
-        if len(found) >= MOST_COMMITS:
-            raise TooLarge(f"#{number} has {MOST_COMMITS} commits or more")
-        return [Commit.from_json(commit) for commit in found]
 
     def create(self, title: str, body: str, head: str, base: str) -> Pull:
         fields = {"title": title, "body": body, "head": head, "base": base}

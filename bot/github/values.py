@@ -188,25 +188,6 @@ class Pull:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Change:
-    """A file that a pull request or a range of commits changes."""
-
-    path: str
-    status: str  # added, removed, modified, renamed, copied, changed
-    previous_path: str = ""
-    patch: str = ""  # GitHub leaves it out for large and binary files
-
-    @classmethod
-    def from_json(cls, data: Json) -> Self:
-        return cls(
-            path=text(data, "filename"),
-            status=text(data, "status"),
-            previous_path=text(data, "previous_filename"),
-            patch=text(data, "patch"),
-        )
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class Commit:
     sha: str
     tree: str

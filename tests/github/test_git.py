@@ -70,8 +70,6 @@ def test_ancestry(repo, client):
     assert not git.contains(start, fix)
     assert not git.contains(stale, fix)
     assert not git.contains(fix, "1" * 40)
-    assert git.merge_base(stale, fix) == start
-    assert [commit.sha for commit in git.recent_commits("main", 1)] == [fix]
     with pytest.raises(NotFound):
         git.commit("1" * 40)
 
@@ -94,8 +92,7 @@ def test_who_changed_a_line_last(repo, client):
     first, second = repo.commit({"a.py": "1\n2\n"}), repo.commit({"a.py": "1\nskip\n"})
 
     assert [lines.commit for lines in client.git.blame("a.py", "main")] == [first, second]
-    assert client.git.line_changed_at("a.py", 2, "main") == client.git.commit(second).committed_at
-    assert client.git.line_changed_at("a.py", 3, "main") is None
+    assert client.git.blame("a.py", "main")[1].changed_at == client.git.commit(second).committed_at
 
 
 def test_statuses_come_newest_first(repo, client):

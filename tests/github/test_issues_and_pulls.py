@@ -49,7 +49,7 @@ def test_comments(repo, client):
     client.issues.edit_comment(reply.id, "Done")
 
     assert [(c.body, c.by_bot) for c in client.issues.comments(1)][1:] == [("Done", True)]
-    assert client.issues.get_comment(asked.id).author == "maintainer"
+    assert client.issues.comments(1)[0].author == "maintainer"
     assert asked.reactions == ["eyes"]
     for _ in range(2):
         client.issues.delete_comment(reply.id)
@@ -78,8 +78,6 @@ def test_a_pull_request_of_our_own(repo, client):
     assert repo.pulls[1].auto_merge
     assert [found.number for found in client.pulls.list(head="flakybot/skip")] == [pull.number]
     assert [found.number for found in client.pulls.for_commit(head)] == [pull.number]
-    assert [change.path for change in client.pulls.files(pull.number)] == ["a"]
-    assert [commit.sha for commit in client.pulls.commits(pull.number)] == [head]
     assert client.pulls.edit(pull.number, state="closed").state == "closed"
 
 

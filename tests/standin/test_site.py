@@ -155,7 +155,8 @@ def test_a_pull_request_from_blob_to_merge(repo, client, tmp_path):
     repo.allow_auto_merge = repo.protected = True
     client.pulls.enable_auto_merge(pull)
     assert [it.number for it in client.pulls.list(head="flakybot/skip")] == [1]
-    assert len(client.pulls.files(1)) == len(client.pulls.commits(1)) == 1
+    for listed in ("files", "commits"):
+        assert len(requests.get(f"{repo.url}/pulls/1/{listed}").json()) == 1
 
     repo.commit({"a.txt": "1\n2\n3\n4\nfive\n"})
     merged = repo.pulls[0].merge()
@@ -163,7 +164,7 @@ def test_a_pull_request_from_blob_to_merge(repo, client, tmp_path):
     assert [it.number for it in client.pulls.for_commit(commit)] == [1]
     assert client.git.contains(merged, commit) and not client.git.contains(start, commit)
     assert client.git.changed_paths(start, merged) == ["a.txt"]
-    assert [it.sha for it in client.git.recent_commits("main", 1)] == [merged]
+    assert client.git.head_at("main", repo.github.clock()) == merged
     assert client.git.commit(merged[:8]).sha == merged
     assert [it.first_line for it in client.git.blame("a.txt", "main")] == [1, 2, 5]
     with tarfile.open(fileobj=client.git.tarball(merged)) as archive:
