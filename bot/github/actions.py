@@ -7,7 +7,7 @@ from typing import BinaryIO
 from bot.github.actions_values import Annotation, Artifact, Job, Workflow, WorkflowRun
 from bot.github.errors import NotFound, Rejected, TooLarge
 from bot.github.repo_api import RepoApi, quoted
-from bot.github.values import EPOCH, number, stamp
+from bot.github.values import EPOCH, stamp
 
 ARTIFACT_LIMIT = 200 << 20
 LOG_LIMIT = 1 << 30
@@ -100,7 +100,7 @@ class Actions:
             if "return_run_details" not in str(error):  # which Enterprise Server may not know
                 raise
             started = self._api.write(what, "POST", path, fields)
-        return number(started, "workflow_run_id") or None
+        return int(started["workflow_run_id"]) if started else None
 
     def rerun_failed(self, run_id: int) -> None:
         """Raises Forbidden while the run is still going, and once it is too old."""

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from bot.github.errors import NotFound, Rejected, TooLarge
 from bot.github.repo_api import RepoApi, quoted
-from bot.github.values import Blame, Commit, Json, Status, TreeEntry, at, number, text
+from bot.github.values import Blame, Commit, Json, Status, TreeEntry, at, text
 
 FILE_LIMIT = 20 << 20
 TARBALL_LIMIT = 1 << 30
@@ -50,12 +50,13 @@ class Git:
             return None
         if at(found, "type") != "file":
             return None
-        if number(found, "size") > limit:
+        size = found.get("size") or 0
+        if size > limit:
             raise TooLarge(f"{path} is larger than the limit of {limit:,} bytes")
         # The blob is the only exact copy: past 1 MB there is no content, and GitHub converts
         # text in other encodings to UTF-8.
         content = base64.b64decode(text(found, "content"))
-        return content if len(content) == number(found, "size") else self.blob(found["sha"])
+        return content if len(content) == size else self.blob(found["sha"])
 
     def blob(self, sha: str) -> bytes:
         return base64.b64decode(self._api.get(f"/git/blobs/{quoted(sha)}")["content"])
@@ -67,7 +68,7 @@ class Git:
     def _walk(self, tree: str, folder: str) -> Iterator[TreeEntry]:
         whole = self._api.get(f"/git/trees/{quoted(tree)}", recursive=1)
         if not whole.get("truncated"):
-            yield from (TreeEntry.from_json(entry, folder) for entry in whole["tree"])
+            yield from _entries(whole, folder)
             return
         for entry in self._folder(tree, folder):
             yield from self._walk(entry.sha, f"{entry.path}/") if entry.type == "tree" else [entry]
@@ -76,7 +77,7 @@ class Git:
         found = self._api.get(f"/git/trees/{quoted(tree)}")
         if found.get("truncated"):
             raise TooLarge(f"GitHub cannot list all of the folder /{folder}")
-        return [TreeEntry.from_json(entry, folder) for entry in found["tree"]]
+        return _entries(found, folder)
 
     def tarball(self, commit: str, limit: int = TARBALL_LIMIT) -> BinaryIO:
         """A temporary .tar.gz with one top folder. It lacks what is marked `export-ignore`."""
@@ -182,3 +183,7 @@ class Git:
         until = f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
         found = self._api.listing("/commits", sha=branch, until=until, limit=1)
         return Commit.from_json(found[0]).sha if found else None
+
+
+def _entries(tree: Json, folder: str) -> list[TreeEntry]:
+    return [TreeEntry.from_json(one | {"path": folder + one["path"]}) for one in tree["tree"]]
