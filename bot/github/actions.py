@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from datetime import datetime
 from typing import BinaryIO
+from urllib.parse import quote
 
 from bot.github.actions_values import Annotation, Artifact, Job, Workflow, WorkflowRun
 from bot.github.errors import NotFound, Rejected, TooLarge
-from bot.github.repo_api import RepoApi, quoted
+from bot.github.paging import read_all
+from bot.github.repo_api import RepoApi
 from bot.github.values import EPOCH, stamp
 
 ARTIFACT_LIMIT = 200 << 20
@@ -15,15 +17,18 @@ MOST_RUNS = 1000  # GitHub lists no more for one filter
 
 
 class Actions:
+    """Some calls name their path: PyGithub's would fetch the run first, or hide a refusal."""
+
     def __init__(self, api: RepoApi) -> None:
         self._api = api
 
     def run(self, run_id: int) -> WorkflowRun:
         """As of its latest attempt, but created when the first was."""
-        return WorkflowRun.from_json(self._api.get(f"/actions/runs/{run_id}"))
+        return WorkflowRun.from_json(self._api.repository.get_workflow_run(run_id).raw_data)
 
     def attempt(self, run_id: int, attempt: int) -> WorkflowRun:
-        return WorkflowRun.from_json(self._api.get(f"/actions/runs/{run_id}/attempts/{attempt}"))
+        run = self._api.repository.get_workflow_run(run_id)
+        return WorkflowRun.from_json(run.get_attempt(attempt).raw_data)
 
     def runs(
         self,
@@ -67,8 +72,8 @@ class Actions:
         return [Job.from_json(job) for job in found]
 
     def annotations(self, job: Job) -> list[Annotation]:
-        found = self._api.listing(f"/check-runs/{job.check_run_id}/annotations", limit=100)
-        return [Annotation.from_json(annotation) for annotation in found]
+        listing = self._api.repository.get_check_run(job.check_run_id).get_annotations()
+        return [Annotation.from_json(annotation) for annotation in read_all(listing, limit=100)]
 
     def artifacts(self, run_id: int) -> list[Artifact]:
         """Of every attempt."""
@@ -100,7 +105,7 @@ class Actions:
             if "return_run_details" not in str(error):  # which Enterprise Server may not know
                 raise
             started = self._api.write(what, "POST", path, fields)
-        return int(started["workflow_run_id"]) if started else None
+        return (started or {}).get("workflow_run_id") or None
 
     def rerun_failed(self, run_id: int) -> None:
         """Raises Forbidden while the run is still going, and once it is too old."""
@@ -116,4 +121,4 @@ class Actions:
 
 
 def _workflow_path(file: str) -> str:
-    return f"/actions/workflows/{quoted(file.rpartition('/')[2])}"
+    return f"/actions/workflows/{quote(file.rpartition('/')[2])}"

@@ -1,29 +1,22 @@
-"""Requests under one identity: tokens, redirects, paging and GraphQL."""
+"""Requests under one identity. PyGithub's objects send theirs through `Api` too."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, BinaryIO, TypeVar
 from urllib.parse import urlsplit
 
 from github.Auth import Auth
-from requests.utils import parse_header_links
+from github.PaginatedList import PaginatedList
+from github.Requester import Requester
 
 from bot.errors import RetryLater
 from bot.github import downloads
-from bot.github.errors import (
-    Forbidden,
-    GitHubError,
-    NotFound,
-    RateLimited,
-    Rejected,
-    Unauthorized,
-    rate_limit_wait,
-)
+from bot.github.errors import GitHubError, NotFound, RateLimited, Unauthorized, graphql_refusal
+from bot.github.paging import PAGE, ListItem, read_all, whole_page
+from bot.github.transport import TIMEOUT, USER_AGENT, Moved, Reply, Wire, without_none
 from bot.github.values import Json
-from bot.github.wire import Moved, Reply, Wire, without_none
 
 T = TypeVar("T")
-PAGE = 100
 BeforeWrite = Callable[[str], None]
 
 
@@ -42,79 +35,64 @@ class Credentials:
         return False
 
 
-@dataclass
-class Api:
-    wire: Wire
-    credentials: Credentials = field(default_factory=Credentials)
-    before_write: BeforeWrite | None = None
+class Api(Requester):
+    """A PyGithub requester that threads may share, repeats no write and raises our errors."""
+
+    def __init__(
+        self,
+        wire: Wire,
+        credentials: Credentials | None = None,
+        before_write: BeforeWrite | None = None,
+    ) -> None:
+        super().__init__(None, wire.url, TIMEOUT, USER_AGENT, PAGE, True, None, None, lazy=True)
+        self.wire = wire
+        self.credentials = credentials or Credentials()
+        self.before_write = before_write
+
+    def requestJsonAndCheck(
+        self,
+        verb: str,
+        url: str,
+        parameters: dict[str, Any] | None = None,
+        headers: dict[str, str] | None = None,
+        input: Any = None,
+        follow_302_redirect: bool = False,
+    ) -> tuple[dict[str, Any], Any]:
+        """Called by PyGithub's objects. Their `headers` are dropped: we set our own."""
+        send = partial(self.send, verb, url, parameters, input)
+        is_page = "per_page" in (parameters or {}) or "per_page=" in url
+        reply = whole_page(urlsplit(url).path, send) if is_page else send()
+        return dict(reply.headers), reply.data
 
     def get(self, path: str, **query: Any) -> Any:
         return self.send("GET", path, query).data
 
     def write(self, what: str, verb: str, path: str, body: Json | None = None) -> Any:
         """Sent once. After RetryLater the write may or may not have happened."""
-        self._announce(what)
+        self.announce(what)
         return self.send(verb, path, body=None if body is None else without_none(body)).data
 
-    def pages(self, path: str, **query: Any) -> Iterator[tuple[Any, bool]]:
-        """Each page, and whether another follows."""
-        reply = self._page(path, {"per_page": PAGE, **query})
-        followed = set()
-        while following := _next_page(reply):
-            yield reply.data, True
-            if following in followed:
-                raise RetryLater(f"GET {path}: the pages go round in a circle")
-            followed.add(following)
-            reply = self._page(following, {})
-        yield reply.data, False
+    def announce(self, what: str) -> None:
+        """Must come before every write, so that `before_write` can delay or prevent it."""
+        if self.before_write:
+            self.before_write(what)
 
-    def _page(self, path: str, query: Json) -> Reply:
-        reply = self.send("GET", path, query)
-        if not isinstance(reply.data, list) or _next_page(reply):
-            return reply
-        # A bare list has no total, so one that was cut short looks whole. Ask where it ends twice.
-        again = self.send("GET", path, query)
-        return again if len(again.data) >= len(reply.data) else reply
+    def paginated(self, path: str, key: str = "", **query: Any) -> PaginatedList[Any]:
+        """`key` names the list in a reply that wraps it."""
+        return PaginatedList(ListItem, self, path, query, list_item=key)
 
     def listing(
-        self, path: str, key: str | None = None, *, limit: int | None = None, **query: Any
+        self, path: str, key: str = "", limit: int | None = None, **query: Any
     ) -> list[Json]:
-        """Every item, or the first `limit`. `key` names the list in a reply that wraps it."""
-        items: dict[Any, Json] = {}
-        promised = 0
-        for page, more in self.pages(path, **query):
-            found = page.get(key) if key and isinstance(page, dict) else page
-            if not isinstance(found, list) or (more and len(found) < PAGE):
-                raise RetryLater(f"GET {path}: a page of the listing is incomplete")
-            for item in found:  # a new item pushes one that we have on to the next page
-                items[item.get("id", ("position", len(items)))] = item
-            if limit is not None and len(items) >= limit:
-                return list(items.values())[:limit]
-            if key and not promised:
-                promised = page.get("total_count") or 0
-        if len(items) < promised:
-            raise RetryLater(f"GET {path}: GitHub listed {len(items)} of {promised}")
-        return list(items.values())
+        """`read_all` for a listing that has no suitable method in PyGithub."""
+        return read_all(self.paginated(path, key, **query), limit, key)
 
-    def graphql(self, query: str, variables: Json, *, write: str | None = None) -> Any:
-        if write:
-            self._announce(write)
-        body = {"query": query, "variables": variables}
-        reply = self.send("POST", self.wire.graphql_url, body=body)
-        errors = reply.data.get("errors")
-        if not errors:
-            return reply.data["data"]
-        reasons = [str(error.get("message", "")) for error in errors]
-        message = f"GraphQL: {'; '.join(reasons)}"
-        kinds = {error.get("type") for error in errors}
-        if kinds & {"RATE_LIMITED", "RATE_LIMIT"}:
-            now = self.wire.time_of(reply.headers)
-            raise RateLimited(message, rate_limit_wait(reply.headers, now))
-        if "Something went wrong" in message or "SERVICE_UNAVAILABLE" in kinds:
-            raise RetryLater(message)
-        if "NOT_FOUND" in kinds:
-            raise NotFound(message)
-        raise Forbidden(message) if "FORBIDDEN" in kinds else Rejected("GraphQL", reasons)
+    def graphql_query(self, query: str, variables: Json) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Replaces PyGithub's, which does not tell a passing fault from a lasting one."""
+        reply = self.send("POST", self.graphql_url, body={"query": query, "variables": variables})
+        if errors := reply.data.get("errors"):
+            raise graphql_refusal(errors, reply.headers, self.wire.time_of(reply.headers))
+        return dict(reply.headers), reply.data
 
     def download(self, path: str, limit: int) -> BinaryIO:
         url = self.address(path)
@@ -133,6 +111,9 @@ class Api:
         raise GitHubError(f"{verb} {path}: too many redirects")
 
     def address(self, path: str) -> str:
+        """Names in a path come from logs and comments, so `..` must lead nowhere."""
+        if {"", ".", ".."} & set(urlsplit(path).path.split("/")[1:]):
+            raise NotFound(f"nothing on GitHub has the address {path!r}")
         return path
 
     def check_redirect(self, url: str, location: str) -> None:
@@ -146,7 +127,7 @@ class Api:
         except RateLimited:
             self.credentials.rate_remaining = 0
             raise
-        if url != self.wire.graphql_url:  # which has a limit of its own
+        if url != self.graphql_url:  # which has a limit of its own
             remaining = reply.headers.get("x-ratelimit-remaining", "")
             self.credentials.rate_remaining = int(remaining) if remaining.isdecimal() else None
         return reply
@@ -164,12 +145,3 @@ class Api:
         except Unauthorized as error:
             # GitHub has just made this token, so it has yet to reach all of its servers.
             raise RetryLater(str(error)) from None
-
-    def _announce(self, what: str) -> None:
-        if self.before_write:
-            self.before_write(what)
-
-
-def _next_page(reply: Reply) -> str | None:
-    links = parse_header_links(reply.headers.get("link", ""))
-    return next((link["url"] for link in links if link.get("rel") == "next"), None)

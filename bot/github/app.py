@@ -13,10 +13,11 @@ from bot.github.api import Api, BeforeWrite, Credentials
 from bot.github.app_values import Delivery, HookConfig, Identity, Installation
 from bot.github.errors import NotFound, Uninstalled
 from bot.github.keys import rsa_key
+from bot.github.paging import pages
 from bot.github.repo import Repo
 from bot.github.repo_api import RepoApi, repo_path
+from bot.github.transport import Wire
 from bot.github.values import RepoInfo
-from bot.github.wire import Wire
 from bot.settings import Settings
 
 TOKEN_SECONDS = 55 * 60  # of the hour that GitHub gives
@@ -27,6 +28,7 @@ class GitHubApp:
 
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
         self._wire = Wire(settings.github_api_url, clock)
+        # Not `GithubIntegration`, which makes a requester of its own that threads cannot share.
         self._api = Api(self._wire, Credentials(_app_auth(settings)))
         self._identity: Identity | None = None
         self._tokens: dict[int, _InstallationToken] = {}
@@ -62,7 +64,7 @@ class GitHubApp:
     def deliveries(self, since: datetime | None = None, limit: int | None = None) -> list[Delivery]:
         """Every attempt, newest first. GitHub keeps three days of them."""
         found: list[Delivery] = []
-        for page, _ in self._api.pages("/app/hook/deliveries"):
+        for page in pages(self._api.paginated("/app/hook/deliveries")):
             recent = [
                 delivery
                 for delivery in map(Delivery.from_json, page)
@@ -83,6 +85,8 @@ class GitHubApp:
 
 
 class _InstallationToken(Credentials):
+    """PyGithub's `AppInstallationAuth` has no lock, and cannot drop a token that was refused."""
+
     def __init__(self, app: Api, installation_id: int) -> None:
         super().__init__()
         self._app = app

@@ -1,6 +1,6 @@
 """Trades the one-time codes that GitHub sends back through a browser."""
 
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from github.Auth import Token
 
@@ -8,18 +8,18 @@ from bot.errors import BadInput, RetryLater
 from bot.github.api import Api, Credentials
 from bot.github.app_values import Registration
 from bot.github.errors import GitHubError, Unauthorized
-from bot.github.repo_api import quoted
+from bot.github.transport import Moved, Wire
 from bot.github.values import text
-from bot.github.wire import Moved, Wire
 from bot.settings import Settings
 
 
 def convert_manifest(api_url: str, code: str) -> Registration:
     """Raises NotFound for a code that was used, or is over an hour old."""
+    code = quote(code, safe="")
     try:
-        reply = Api(Wire(api_url)).send("POST", f"/app-manifests/{quoted(code)}/conversions")
+        reply = Api(Wire(api_url)).send("POST", f"/app-manifests/{code}/conversions")
     except RetryLater as error:  # an unspent code is worth the App's private key
-        raise RetryLater(str(error).replace(quoted(code), "CODE"), error.seconds) from None
+        raise RetryLater(str(error).replace(code, "CODE"), error.seconds) from None
     return Registration.from_json(reply.data)
 
 
@@ -32,6 +32,7 @@ def exchange_code(settings: Settings, code: str) -> str:
     """The token of the person who signed in. Raises Unauthorized for a bad code."""
     if not (settings.client_id and settings.client_secret):
         raise BadInput("set FLAKYBOT_CLIENT_ID and FLAKYBOT_CLIENT_SECRET to allow signing in")
+    # PyGithub's `ApplicationOAuth` would guess the site's address from that of the API.
     fields = {
         "client_id": settings.client_id,
         "client_secret": settings.client_secret.get_secret_value(),

@@ -11,7 +11,7 @@ from github.Requester import Requester
 
 from bot.errors import RetryLater
 from bot.github.errors import GitHubError, TooLarge
-from bot.github.wire import API_VERSION, REDIRECTS, TIMEOUT, USER_AGENT, Wire, unreachable
+from bot.github.transport import API_VERSION, REDIRECTS, TIMEOUT, USER_AGENT, Wire, unreachable
 
 CHUNK = 1 << 18
 SECONDS = 900  # a host that drips bytes must not hold a worker for ever

@@ -64,7 +64,7 @@ def refusal(
     details = [_detail(error) for error in body.get("errors") or ()]
     too_quick = any("submitted too quickly" in detail for detail in details)
     if status == 429 or (status == 403 and throttled) or too_quick:
-        return RateLimited(message, rate_limit_wait(headers, now))
+        return RateLimited(message, _rate_limit_wait(headers, now))
     if status >= 500 or status == 408:
         return RetryLater(message, _number(headers.get("retry-after")))
     if status == 403 and "installation has been suspended" in reason:
@@ -78,7 +78,21 @@ def refusal(
     return Rejected(message, details)
 
 
-def rate_limit_wait(headers: Mapping[str, str], now: float) -> float:
+def graphql_refusal(errors: Sequence[Any], headers: Mapping[str, str], now: float) -> Exception:
+    """The error for a GraphQL reply that lists `errors`, which comes with a status of 200."""
+    reasons = [str(error.get("message", "")) for error in errors]
+    message = f"GraphQL: {'; '.join(reasons)}"
+    kinds = {error.get("type") for error in errors}
+    if kinds & {"RATE_LIMITED", "RATE_LIMIT"}:
+        return RateLimited(message, _rate_limit_wait(headers, now))
+    if "Something went wrong" in message or "SERVICE_UNAVAILABLE" in kinds:
+        return RetryLater(message)
+    if "NOT_FOUND" in kinds:
+        return NotFound(message)
+    return Forbidden(message) if "FORBIDDEN" in kinds else Rejected("GraphQL", reasons)
+
+
+def _rate_limit_wait(headers: Mapping[str, str], now: float) -> float:
     if asked := _number(headers.get("retry-after")):
         return asked
     reset = _number(headers.get("x-ratelimit-reset"))

@@ -4,9 +4,14 @@ import base64
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import BinaryIO
+from urllib.parse import quote
+
+from github.GithubObject import NotSet
+from github.InputGitTreeElement import InputGitTreeElement
 
 from bot.github.errors import NotFound, Rejected, TooLarge
-from bot.github.repo_api import RepoApi, quoted
+from bot.github.paging import read_all
+from bot.github.repo_api import RepoApi
 from bot.github.values import Blame, Commit, Json, Status, TreeEntry, at, text
 
 FILE_LIMIT = 20 << 20
@@ -33,7 +38,7 @@ class Git:
     def head(self, branch: str) -> str | None:
         """None where there is no such branch."""
         try:
-            ref = self._api.get(f"/git/ref/heads/{quoted(branch, slashes=True)}")
+            ref = self._api.repository.get_git_ref(f"heads/{branch}").raw_data
         except NotFound:
             return None
         except Rejected as error:
@@ -45,28 +50,27 @@ class Git:
     def file(self, path: str, ref: str | None = None, *, limit: int = FILE_LIMIT) -> bytes | None:
         """None where there is no such file. `ref` is the default branch unless given."""
         try:
-            found = self._api.get(f"/contents/{quoted(path, slashes=True)}", ref=ref)
+            found = self._api.repository.get_contents(path, ref or NotSet)
         except NotFound:
             return None
-        if at(found, "type") != "file":
+        if isinstance(found, list) or found.type != "file":
             return None
-        size = found.get("size") or 0
-        if size > limit:
+        if found.size > limit:
             raise TooLarge(f"{path} is larger than the limit of {limit:,} bytes")
         # The blob is the only exact copy: past 1 MB there is no content, and GitHub converts
         # text in other encodings to UTF-8.
-        content = base64.b64decode(text(found, "content"))
-        return content if len(content) == size else self.blob(found["sha"])
+        content = base64.b64decode(found.content or "")
+        return content if len(content) == found.size else self.blob(found.sha)
 
     def blob(self, sha: str) -> bytes:
-        return base64.b64decode(self._api.get(f"/git/blobs/{quoted(sha)}")["content"])
+        return base64.b64decode(self._api.repository.get_git_blob(sha).content)
 
     def tree(self, commit: str) -> list[TreeEntry]:
         """Every file, however many there are. Folders and submodules are left out."""
         return [entry for entry in self._walk(commit, "") if entry.type == "blob"]
 
     def _walk(self, tree: str, folder: str) -> Iterator[TreeEntry]:
-        whole = self._api.get(f"/git/trees/{quoted(tree)}", recursive=1)
+        whole = self._api.repository.get_git_tree(tree, recursive=True).raw_data
         if not whole.get("truncated"):
             yield from _entries(whole, folder)
             return
@@ -74,19 +78,19 @@ class Git:
             yield from self._walk(entry.sha, f"{entry.path}/") if entry.type == "tree" else [entry]
 
     def _folder(self, tree: str, folder: str) -> list[TreeEntry]:
-        found = self._api.get(f"/git/trees/{quoted(tree)}")
+        found = self._api.repository.get_git_tree(tree).raw_data
         if found.get("truncated"):
             raise TooLarge(f"GitHub cannot list all of the folder /{folder}")
         return _entries(found, folder)
 
     def tarball(self, commit: str, limit: int = TARBALL_LIMIT) -> BinaryIO:
         """A temporary .tar.gz with one top folder. It lacks what is marked `export-ignore`."""
-        return self._api.download(f"/tarball/{quoted(commit, slashes=True)}", limit)
+        return self._api.download(f"/tarball/{quote(commit)}", limit)
 
     def commit(self, sha: str) -> Commit:
         """`sha` may be short, or a branch."""
         try:
-            found = self._api.get(f"/commits/{quoted(sha, slashes=True)}", per_page=1)
+            found = self._api.get(f"/commits/{quote(sha)}", per_page=1)
         except Rejected as error:  # "No commit found for SHA"
             raise NotFound(str(error)) from None
         return Commit.from_json(found)
@@ -113,30 +117,27 @@ class Git:
         return sorted({entry.path for entry in set(before) ^ set(self.tree(head))})
 
     def _compare(self, base: str, head: str, page: int) -> Json:
-        both = f"{quoted(base, slashes=True)}...{quoted(head, slashes=True)}"
+        if not (base and head):  # or the address would name a different comparison
+            raise NotFound("a comparison needs two commits")
+        # PyGithub's `compare` always asks for the first page.
+        both = f"{quote(base)}...{quote(head)}"
         compared: Json = self._api.get(f"/compare/{both}", per_page=1, page=page)
         return compared
 
     def commit_files(self, parent: str, files: Mapping[str, bytes], message: str) -> str:
         """A commit that is on no branch yet. Each file keeps its mode."""
-        base_tree = text(self._api.get(f"/git/commits/{quoted(parent)}"), "tree", "sha")
+        base = self._api.repository.get_git_commit(parent)
+        base_tree = text(base.raw_data, "tree", "sha")
         if not base_tree:  # a tree made without one would delete every other file
             raise NotFound(f"commit {parent} has no tree")
-        entries = [
-            {
-                "path": path,
-                "mode": self._mode(base_tree, path),
-                "type": "blob",
-                "sha": self._store(path, content),
-            }
-            for path, content in files.items()
-        ]
-        fields = {"base_tree": base_tree, "tree": entries}
-        tree = self._api.write("store a tree", "POST", "/git/trees", fields)
+        entries = []
+        for path, content in files.items():
+            mode = self._mode(base_tree, path)
+            entries.append(InputGitTreeElement(path, mode, "blob", sha=self._store(path, content)))
+        tree = self._api.writing("store a tree").create_git_tree(entries, base.tree)
         # GitHub signs the commit only if it names no author.
-        fields = {"message": message, "tree": tree["sha"], "parents": [parent]}
-        what = f"commit {', '.join(files)}"
-        return text(self._api.write(what, "POST", "/git/commits", fields), "sha")
+        repository = self._api.writing(f"commit {', '.join(files)}")
+        return repository.create_git_commit(message, tree, [base]).sha
 
     def _mode(self, tree: str, path: str) -> str:
         mode = ""
@@ -150,39 +151,41 @@ class Git:
         return mode
 
     def _store(self, path: str, content: bytes) -> str:
-        fields = {"content": base64.b64encode(content).decode(), "encoding": "base64"}
-        return text(self._api.write(f"store {path}", "POST", "/git/blobs", fields), "sha")
+        encoded = base64.b64encode(content).decode()
+        return self._api.writing(f"store {path}").create_git_blob(encoded, "base64").sha
 
     def set_branch(self, branch: str, commit: str, *, force: bool = False) -> None:
         """Creates or moves it. Raises Rejected where that would drop commits, unless `force`."""
         what, now = f"point branch {branch} at {commit[:7]}", self.head(branch)
         if now is None:
-            fields = {"ref": f"refs/heads/{branch}", "sha": commit}
-            self._api.write(what, "POST", "/git/refs", fields)
+            self._api.writing(what).create_git_ref(f"refs/heads/{branch}", commit)
         elif now != commit:
-            path = f"/git/refs/heads/{quoted(branch, slashes=True)}"
-            self._api.write(what, "PATCH", path, {"sha": commit, "force": force})
+            self._api.write(what, "PATCH", _ref_path(branch), {"sha": commit, "force": force})
 
     def delete_branch(self, branch: str) -> None:
         if self.head(branch):
-            path = f"/git/refs/heads/{quoted(branch, slashes=True)}"
-            self._api.write(f"delete branch {branch}", "DELETE", path)
+            self._api.write(f"delete branch {branch}", "DELETE", _ref_path(branch))
 
     def blame(self, path: str, ref: str) -> list[Blame]:
-        data = self._api.graphql(_BLAME, {**self._api.variables, "ref": ref, "path": path})
-        ranges = at(data, "repository", "object", "blame", "ranges") or ()
+        ranges = at(self._api.query(_BLAME, ref=ref, path=path), "object", "blame", "ranges") or ()
         return [Blame.from_json(lines) for lines in ranges]
 
     def statuses(self, commit: str) -> list[Status]:
         """Newest first, with those that a later one has replaced."""
-        found = self._api.listing(f"/commits/{quoted(commit, slashes=True)}/statuses")
+        # PyGithub's `get_statuses` uses a route that GitHub has deprecated.
+        found = self._api.listing(f"/commits/{quote(commit)}/statuses")
         return [Status.from_json(status) for status in found]
 
     def head_at(self, branch: str, moment: datetime) -> str | None:
         """The branch's newest commit that had been made by then."""
-        until = f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
-        found = self._api.listing("/commits", sha=branch, until=until, limit=1)
+        listing = self._api.repository.get_commits(branch, until=moment.astimezone(UTC))
+        found = read_all(listing, limit=1)
         return Commit.from_json(found[0]).sha if found else None
+
+
+def _ref_path(branch: str) -> str:
+    """A lazy `GitRef` would write to `/git/ref/`, where GitHub allows only reading."""
+    return f"/git/refs/heads/{quote(branch)}"
 
 
 def _entries(tree: Json, folder: str) -> list[TreeEntry]:

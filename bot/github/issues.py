@@ -3,12 +3,16 @@
 import builtins
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+from github.GithubObject import NotSet
 
 from bot.errors import RetryLater
 from bot.github.errors import NotFound, Rejected
-from bot.github.repo_api import RepoApi, quoted
-from bot.github.values import Comment, Issue, at, stamp, text
+from bot.github.paging import read_all
+from bot.github.repo_api import RepoApi
+from bot.github.values import Comment, Issue, Json, at, text
 
 SETTLING_SECONDS = 300
 
@@ -38,7 +42,7 @@ class Issues:
 
     def get(self, number: int) -> Issue:
         """Raises Gone for one that was deleted or transferred."""
-        return Issue.from_json(self._api.get(f"/issues/{number}"))
+        return Issue.from_json(self._api.repository.get_issue(number).raw_data)
 
     def list(
         self,
@@ -50,25 +54,23 @@ class Issues:
         limit: int | None = None,
     ) -> builtins.list[Issue]:
         """Newest first, with all of `labels`, updated `since`. Pull requests are left out."""
-        found = self._api.listing(
-            "/issues",
+        listing = self._api.repository.get_issues(
             state=state,
-            labels=",".join(labels) or None,
-            creator=creator,
-            since=stamp(since),
-            limit=limit,
+            labels=[*labels] or NotSet,
+            creator=creator or NotSet,
+            since=since.astimezone(UTC) if since else NotSet,
         )
-        return [issue for issue in map(Issue.from_json, found) if not issue.is_pull]
+        found = map(Issue.from_json, read_all(listing, limit))
+        return [issue for issue in found if not issue.is_pull]
 
     def newest(self) -> builtins.list[Issue]:
         """A page of the latest issues and pull requests, which share their numbers."""
-        return [
-            Issue.from_json(one) for one in self._api.listing("/issues", state="all", limit=100)
-        ]
+        found = read_all(self._api.repository.get_issues(state="all"), limit=100)
+        return [Issue.from_json(one) for one in found]
 
     def create(self, title: str, body: str, labels: Sequence[str] = ()) -> Issue:
-        fields = {"title": title, "body": body, "labels": [*labels]}
-        return Issue.from_json(self._api.write(f"open issue {title!r}", "POST", "/issues", fields))
+        repository = self._api.writing(f"open issue {title!r}")
+        return Issue.from_json(repository.create_issue(title, body, labels=[*labels]).raw_data)
 
     def edit(
         self,
@@ -82,30 +84,31 @@ class Issues:
         fields = {"title": title, "body": body, "state": state, "state_reason": state_reason}
         verb = {"closed": "close", "open": "reopen"}.get(state or "", "edit")
         what = f"{verb} issue #{number}"
+        # PyGithub's `edit`, of an issue or a comment, does not keep the reply's JSON.
         return Issue.from_json(self._api.write(what, "PATCH", f"/issues/{number}", fields))
 
     def add_labels(self, number: int, labels: Sequence[str]) -> None:
-        if labels:
+        if labels:  # PyGithub would send a bare list, and GitHub recommends an object
             what = f"label #{number} with {', '.join(labels)}"
             self._api.write(what, "POST", f"/issues/{number}/labels", {"labels": [*labels]})
 
     def remove_label(self, number: int, label: str) -> None:
+        path = f"/issues/{number}/labels/{quote(label, safe='')}"  # PyGithub leaves `/` unescaped
         with suppress(NotFound):
-            what = f"remove label {label} from #{number}"
-            self._api.write(what, "DELETE", f"/issues/{number}/labels/{quoted(label)}")
+            self._api.write(f"remove label {label} from #{number}", "DELETE", path)
 
     def labels(self) -> builtins.list[str]:
         """Every label that the repository has."""
-        return [text(label, "name") for label in self._api.listing("/labels")]
+        return [text(label, "name") for label in read_all(self._api.repository.get_labels())]
 
     def ensure_label(self, name: str, colour: str, description: str = "") -> None:
         """Creates it if it is missing. One that exists keeps its looks."""
         with suppress(NotFound):
-            self._api.get(f"/labels/{quoted(name)}")
+            self._api.repository.get_label(name).complete()
             return
-        fields = {"name": name, "color": colour.lstrip("#"), "description": description[:100]}
         try:
-            self._api.write(f"create label {name}", "POST", "/labels", fields)
+            repository = self._api.writing(f"create label {name}")
+            repository.create_label(name, colour.lstrip("#"), description[:100])
         except Rejected as error:
             if "already_exists" not in str(error):
                 raise
@@ -113,7 +116,8 @@ class Issues:
     def comments(self, number: int, since: datetime | None = None) -> builtins.list[Comment]:
         """Oldest first. Without `since`, the listing is checked against the issue's own count."""
         before = None if since else self._api.send("GET", f"/issues/{number}")
-        found = self._api.listing(f"/issues/{number}/comments", since=stamp(since))
+        lazy = self._api.repository.get_issue(number)
+        found = read_all(lazy.get_comments(since.astimezone(UTC) if since else NotSet))
         if before:
             issue = Issue.from_json(before.data)
             quiet_for = self._api.wire.time_of(before.headers) - issue.updated_at.timestamp()
@@ -123,8 +127,8 @@ class Issues:
         return [Comment.from_json(comment) for comment in found]
 
     def comment(self, number: int, body: str) -> Comment:
-        what, path = f"comment on #{number}", f"/issues/{number}/comments"
-        return Comment.from_json(self._api.write(what, "POST", path, {"body": body}))
+        issue = self._api.writing(f"comment on #{number}").get_issue(number)
+        return Comment.from_json(issue.create_comment(body).raw_data)
 
     def edit_comment(self, comment_id: int, body: str) -> Comment:
         what, path = f"edit comment {comment_id}", f"/issues/comments/{comment_id}"
@@ -142,22 +146,24 @@ class Issues:
         self._api.write(what, "POST", path, {"content": content})
 
     def renamed_since_closing(self, number: int) -> bool:
-        events = [event.get("event") for event in self._api.listing(f"/issues/{number}/events")]
+        events = [event.get("event") for event in self._events(number)]
         return next((e for e in reversed(events) if e in ("closed", "renamed")), "") == "renamed"
 
     def closing_commit(self, number: int) -> str | None:
         """The commit, or the merge of the pull request, that closed it last. None if by hand."""
-        events = self._api.listing(f"/issues/{number}/events")
-        closes = [event for event in events if event.get("event") == "closed"]
+        closes = [event for event in self._events(number) if event.get("event") == "closed"]
         if not closes:
             return None
         if commit := text(closes[-1], "commit_id"):
             return commit
         # REST does not say when a pull request's description closed it.
         try:
-            data = self._api.graphql(_CLOSER, {**self._api.variables, "number": number})
+            data = self._api.query(_CLOSER, number=number)
         except NotFound:
             return None
-        nodes = at(data, "repository", "issue", "timelineItems", "nodes") or [None]
+        nodes = at(data, "issue", "timelineItems", "nodes") or [None]
         closer = at(nodes[-1], "closer")
         return text(closer, "oid") or text(closer, "mergeCommit", "oid") or None
+
+    def _events(self, number: int) -> builtins.list[Json]:
+        return read_all(self._api.repository.get_issue(number).get_events())

@@ -4,15 +4,12 @@ import builtins
 from collections.abc import Sequence
 from contextlib import suppress
 
-from bot.github.errors import NotFound, Rejected
-from bot.github.repo_api import RepoApi, quoted
-from bot.github.values import Pull, at
+from github.GithubObject import NotSet
 
-_AUTO_MERGE = """
-mutation AutoMerge($input: EnablePullRequestAutoMergeInput!) {
-  enablePullRequestAutoMerge(input: $input) { clientMutationId }
-}
-"""
+from bot.github.errors import NotFound, Rejected
+from bot.github.paging import read_all
+from bot.github.repo_api import RepoApi
+from bot.github.values import Pull, at
 
 
 class Pulls:
@@ -20,7 +17,7 @@ class Pulls:
         self._api = api
 
     def get(self, number: int) -> Pull:
-        return Pull.from_json(self._api.get(f"/pulls/{number}"))
+        return Pull.from_json(self._api.repository.get_pull(number).raw_data)
 
     def list(
         self, state: str = "open", head: str | None = None, *, limit: int | None = None
@@ -29,15 +26,14 @@ class Pulls:
         if head and ":" not in head:  # GitHub ignores the filter unless it names the owner
             owner = self._api.info().full_name.partition("/")[0]  # a transfer changes it
             head = f"{owner}:{head}"
-        found = map(
-            Pull.from_json, self._api.listing("/pulls", state=state, head=head, limit=limit)
-        )
+        listing = self._api.repository.get_pulls(state, head=head or NotSet)
+        found = map(Pull.from_json, read_all(listing, limit))
         return [pull for pull in found if not head or pull.head_branch == head.partition(":")[2]]
 
     def for_commit(self, sha: str) -> builtins.list[Pull]:
         """Those of this repository that hold the commit. GitHub often misses a fork's."""
         try:
-            found = self._api.listing(f"/commits/{quoted(sha)}/pulls")
+            found = read_all(self._api.repository.get_commit(sha).get_pulls())
         except (NotFound, Rejected):
             return []
         here = self._api.full_name.lower()
@@ -48,9 +44,8 @@ class Pulls:
         ]
 
     def create(self, title: str, body: str, head: str, base: str) -> Pull:
-        fields = {"title": title, "body": body, "head": head, "base": base}
-        what = f"open pull request {title!r}"
-        return Pull.from_json(self._api.write(what, "POST", "/pulls", fields))
+        repository = self._api.writing(f"open pull request {title!r}")
+        return Pull.from_json(repository.create_pull(base, head, title=title, body=body).raw_data)
 
     def edit(
         self,
@@ -63,6 +58,7 @@ class Pulls:
         verb = {"closed": "close", "open": "reopen"}.get(state or "", "edit")
         what = f"{verb} pull request #{number}"
         fields = {"title": title, "body": body, "state": state}
+        # PyGithub's `edit` does not keep the reply's JSON.
         return Pull.from_json(self._api.write(what, "PATCH", f"/pulls/{number}", fields))
 
     def request_reviewers(self, number: int, owners: Sequence[str]) -> builtins.list[str]:
@@ -80,12 +76,11 @@ class Pulls:
 
     def _request_review(self, number: int, owners: Sequence[str]) -> None:
         names = [owner.removeprefix("@") for owner in owners]
-        fields = {
-            "reviewers": [name for name in names if "/" not in name],
-            "team_reviewers": [name.partition("/")[2] for name in names if "/" in name],
-        }
-        what = f"ask {', '.join(names)} to review #{number}"
-        self._api.write(what, "POST", f"/pulls/{number}/requested_reviewers", fields)
+        repository = self._api.writing(f"ask {', '.join(names)} to review #{number}")
+        repository.get_pull(number).create_review_request(
+            reviewers=[name for name in names if "/" not in name],
+            team_reviewers=[name.partition("/")[2] for name in names if "/" in name],
+        )
 
     def enable_auto_merge(self, pull: Pull, method: str = "squash") -> None:
         """Raises Rejected where the repository does not allow it, or nothing blocks the merge."""
@@ -94,5 +89,5 @@ class Pulls:
             "mergeMethod": method.upper(),
             "expectedHeadOid": pull.head,
         }
-        what = f"enable auto-merge on #{pull.number}"
-        self._api.graphql(_AUTO_MERGE, {"input": fields}, write=what)
+        self._api.announce(f"enable auto-merge on #{pull.number}")
+        self._api.graphql_named_mutation("enablePullRequestAutoMerge", fields, "clientMutationId")

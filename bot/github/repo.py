@@ -8,9 +8,9 @@ from bot.github.errors import NotFound
 from bot.github.git import Git
 from bot.github.issues import Issues
 from bot.github.pulls import Pulls
-from bot.github.repo_api import RepoApi, quoted
-from bot.github.values import RepoInfo, text
-from bot.github.wire import Wire
+from bot.github.repo_api import RepoApi
+from bot.github.transport import Wire
+from bot.github.values import RepoInfo
 
 _PERMISSIONS = {"maintain": "write", "push": "write", "triage": "read", "pull": "read"}
 
@@ -39,7 +39,7 @@ class Repo:
     def permission(self, user: str) -> str:
         """admin, write, read or none."""
         try:
-            granted = text(self._api.get(f"/collaborators/{quoted(user)}/permission"), "permission")
+            granted = self._api.repository.get_collaborator_permission(user)
         except NotFound:
             return "none"
         return _PERMISSIONS.get(granted, granted or "none")

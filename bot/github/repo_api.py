@@ -1,27 +1,22 @@
 """Requests within one repository, which follow it through a rename but never leave it."""
 
 import re
-from urllib.parse import quote, urlsplit
+from typing import Any
+from urllib.parse import urlsplit
+
+from github.Repository import Repository
 
 from bot.errors import BadInput
 from bot.github.api import Api, BeforeWrite, Credentials
-from bot.github.errors import Gone, NotFound
-from bot.github.values import RepoInfo
-from bot.github.wire import Wire
+from bot.github.errors import Gone
+from bot.github.transport import Wire
+from bot.github.values import RepoInfo, at
 
 
 def repo_path(full_name: str) -> str:
     if not re.fullmatch(r"\w[\w.-]*/(?!\.\.?$)[\w.-]+", full_name, re.ASCII):
         raise BadInput(f"{full_name!r} is not a repository's name: write OWNER/REPO")
     return f"/repos/{full_name}"
-
-
-def quoted(name: str, *, slashes: bool = False) -> str:
-    """A name as part of an address. Names come from logs and comments, so `..` leads nowhere."""
-    parts = name.split("/") if slashes else [name]
-    if any(part in ("", ".", "..") for part in parts):
-        raise NotFound(f"nothing on GitHub can be called {name!r}")
-    return "/".join(quote(part, safe="") for part in parts)
 
 
 class RepoApi(Api):
@@ -33,13 +28,24 @@ class RepoApi(Api):
         self.full_name = full_name
         self._id: int | None = None
 
+    @property
+    def repository(self) -> Repository:
+        """PyGithub's, lazy: `get_issue(1)` sends nothing until its `raw_data` is read."""
+        return Repository(self, url="")  # `address` adds the name as it is when a request is sent
+
+    def writing(self, what: str) -> Repository:
+        """`repository`, for one write that `what` describes to `before_write`."""
+        self.announce(what)
+        return self.repository
+
     def info(self) -> RepoInfo:
-        info = RepoInfo.from_json(self.get(""))
+        info = RepoInfo.from_json(self.repository.raw_data)
         self._id, self.full_name = info.id, info.full_name
         return info
 
     def address(self, path: str) -> str:
-        return repo_path(self.full_name) + path if path[:1] in ("", "/") else path
+        prefix = repo_path(self.full_name) if path[:1] in ("", "/") else ""
+        return super().address(prefix + path)
 
     def check_redirect(self, url: str, location: str) -> None:
         super().check_redirect(url, location)
@@ -52,8 +58,8 @@ class RepoApi(Api):
         if "/issues/" in url and not path.lower().startswith(here):
             raise Gone(f"{urlsplit(url).path} was transferred to another repository")
 
-    @property
-    def variables(self) -> dict[str, str]:
-        """What a GraphQL query needs to find this repository."""
+    def query(self, query: str, **variables: object) -> Any:
+        """The `repository` of a GraphQL query that takes `$owner` and `$name`."""
         owner, _, name = self.full_name.partition("/")
-        return {"owner": owner, "name": name}
+        _, reply = self.graphql_query(query, {"owner": owner, "name": name, **variables})
+        return at(reply, "data", "repository")

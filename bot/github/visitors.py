@@ -6,7 +6,7 @@ from bot.errors import BadInput
 from bot.github.api import Api, Credentials
 from bot.github.errors import Forbidden, Gone, NotFound
 from bot.github.repo import with_token
-from bot.github.wire import Wire
+from bot.github.transport import Wire
 
 MOST_LISTED = 2000
 

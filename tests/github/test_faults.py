@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from bot.errors import BadInput, RetryLater
+from bot.github.api import Api
 from bot.github.errors import (
     Forbidden,
     Gone,
@@ -14,6 +15,7 @@ from bot.github.errors import (
     refusal,
 )
 from bot.github.repo import with_token
+from bot.github.transport import Reply, Wire
 from tests.github.clients import app_of, client_of, sent
 from tests.standin import GitHub, Job
 
@@ -208,6 +210,19 @@ def test_a_bare_listing_that_was_cut_short_is_not_believed(github, repo, client)
     assert [issue.title for issue in client.issues.list()] == ["A"]
 
 
+@pytest.mark.parametrize(
+    ("size", "reason"), [(0, "incomplete"), (99, "incomplete"), (100, "in a circle")]
+)
+def test_pages_that_always_promise_another_raise(size, reason):
+    class Endless(Wire):
+        def send(self, *request):
+            link = f'<{self.url}/issues?per_page=100&page=2>; rel="next"'
+            return Reply({"link": link}, [{"id": n} for n in range(size)])
+
+    with pytest.raises(RetryLater, match=reason):
+        Api(Endless("http://127.0.0.1")).listing("/issues")
+
+
 def test_comments_short_of_the_issues_count_raise(github, repo, client):
     repo.open_issue("A").comment("Hello")
     github.faults.shorten("/comments", times=9)
@@ -226,6 +241,7 @@ def test_names_stay_inside_their_place_in_the_address(github, client):
     assert client.git.file("../../other/contents/secret") is None
     assert client.git.head("a/../../b") is None
     assert client.permission("..") == "none"
+    assert not client.git.contains("main", "")
     assert not github.requests
 
 

@@ -119,3 +119,11 @@ def test_times_are_sent_in_utc(github, repo, client):
 
     times = [r.query.get("since") or r.query["until"] for r in github.requests if r.method == "GET"]
     assert times == ["2026-09-01T12:00:00Z"] * 6
+
+
+def test_a_new_name_is_used_as_soon_as_it_is_known(github, repo, client):
+    repo.rename("store")
+
+    client.issues.list()
+
+    assert [request.status for request in github.requests].count(301) == 2  # the list, and the repo

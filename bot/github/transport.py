@@ -1,4 +1,4 @@
-"""One request to GitHub, through PyGithub's requester, with nothing repeated behind our back."""
+"""Sends one request to GitHub, with PyGithub's retries and redirects switched off."""
 
 import json
 import threading
@@ -33,6 +33,10 @@ class Reply:
     headers: Mapping[str, str]
     data: Any
 
+    @property
+    def has_next_page(self) -> bool:
+        return 'rel="next"' in self.headers.get("link", "")
+
 
 class _Connection(HTTPSRequestsConnectionClass):
     """Hands redirects up. PyGithub would follow a transferred issue into another repository."""
@@ -59,7 +63,6 @@ class Wire:
         if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
             raise BadInput(f"GitHub's address must start with https:// or http://, not {url!r}")
         self.url = url.rstrip("/")
-        self.graphql_url = f"{self.url.removesuffix('/v3')}/graphql"
         self.clock = clock
         self._local = threading.local()  # PyGithub keeps the request in the connection
 
