@@ -11,20 +11,10 @@ from datetime import UTC, datetime
 from pydantic import SecretStr
 
 from bot.errors import BadInput, RetryLater
+from bot.model.redaction import redact
 from bot.settings import Settings
 
 HIDDEN = "[hidden]"
-SECRET_SHAPES = re.compile(
-    r"""
-      -----BEGIN[A-Z ]*PRIVATE\ KEY-----[^-]*(?:-----END[A-Z ]*-----)?
-    | \b(?:gh[opsur]|github_pat)_[\w.-]{16,}
-    | \beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+
-    | (?:(?<=Bearer\ )|(?<=Basic\ ))[\w.+/=-]{16,}
-    | (?<=://)[^\s/@:]*:[^\s/]+(?=@)
-    | (?:(?<=[?&]sig=)|(?<=signature=)|(?<=token=)|(?<=password=)|(?<=[?&]code=))[^\s&'"]+
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 CHATTY = ("alembic", "apscheduler", "dbos", "github", "urllib3")
 
@@ -49,7 +39,7 @@ def current_delivery() -> str:
 def scrub(text: str) -> str:
     for secret in sorted(_secrets, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
-    return CONTROLS.sub("?", SECRET_SHAPES.sub(HIDDEN, text))
+    return CONTROLS.sub("?", redact(text, HIDDEN, doubtful_too=True))
 
 
 def cause(error: BaseException) -> str:

@@ -37,7 +37,25 @@ def test_what_looks_like_a_secret_is_hidden_in_messages_and_tracebacks(text, as_
 
 
 def test_a_private_key_is_hidden():
-    assert logs.scrub(f"bad key {private_key()}") == "bad key [hidden]\n"
+    first, *_, last = (key := private_key()).splitlines()
+    assert logs.scrub(f"bad key {key}") == f"bad key {first}[hidden]{last}\n"
+    assert logs.scrub(key[:200]) == f"{first}[hidden]"
+
+
+@pytest.mark.parametrize(
+    ("text", "logged"),
+    [
+        ("sent flakybot_" + "0a" * 24, "sent [hidden]"),
+        ("to hooks.slack.com/services/T0/B0/abc", "to hooks.slack.com/services/[hidden]"),
+        ("id AKIA" + "A1" * 8, "id [hidden]"),
+        ("ghs_1234_abcdefgh.ijklmnop sent", "[hidden] sent"),
+        ("Basic YWxhZGRpbjpvcGVuc2VzYW1l", "Basic [hidden]"),
+        ("password=$a,b(c) host=db", "password=[hidden] host=db"),
+        ("postgresql://me:it's@db/x", "postgresql://[hidden]@db/x"),
+    ],
+)
+def test_a_log_hides_all_that_a_report_does_and_what_is_in_doubt(text, logged):
+    assert logs.scrub(text) == logged
 
 
 def test_the_settings_secrets_are_hidden(monkeypatch):

@@ -2,11 +2,11 @@
 
 from functools import lru_cache
 
+from bot.model.redaction import redact
 from bot.model.results import RETRIED, Ending, Kind, Outcome, Report, Result
 from bot.reports.excerpts import excerpt_of, message_in, shortened
 from bot.reports.kinds import kind_of, ran_out_of_memory
 from bot.reports.limits import MAX_ID
-from bot.reports.redaction import redact
 from bot.reports.text import printable
 from bot.reports.transcript import ends_of
 

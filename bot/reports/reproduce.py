@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Callable, Sequence
 
 from bot.model.names import without_case
+from bot.model.redaction import MARK
 from bot.model.results import Seed
-from bot.reports.redaction import MARK
 from bot.reports.seeds import LINES, Scope, lines_named
 
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+from bot.model.redaction import redact
 from bot.model.results import Seed
 from bot.reports.limits import MB
-from bot.reports.redaction import redact
 
 if TYPE_CHECKING:
     from bot.config.seeds import SeedPattern

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from bot.model.redaction import redact
 from bot.model.results import Seed
 from bot.model.trials import MAX_TEXT, Finding, Problem
-from bot.reports.redaction import redact
 from bot.runner.drivers.base import Driver
 from bot.runner.repeating import skipped
 from bot.runner.search import narrow

@@ -8,9 +8,9 @@ from pathlib import Path
 from bot.config.reading import local_config
 from bot.errors import BadInput
 from bot.model import trials
+from bot.model.redaction import redact
 from bot.model.results import Seed
 from bot.model.trials import Answer, Company, Finding, Mode, Problem, Replay, Request
-from bot.reports.redaction import redact
 from bot.runner import orders, seeds
 from bot.runner.bisecting import bisect
 from bot.runner.causes import causes_of

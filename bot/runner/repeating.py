@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
+from bot.model.redaction import redact
 from bot.model.results import Seed
 from bot.model.trials import MAX_TEXT, Problem, Replay
-from bot.reports.redaction import redact
 from bot.runner import seeds
 from bot.runner.drivers.base import Driver
 from bot.runner.values import CannotRun, Run, Stopped, Trial

@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from bot.model.names import key_of
+from bot.model.redaction import redact
 from bot.model.results import Seed
 from bot.reports.kinds import kind_of
 from bot.reports.merging import merge
-from bot.reports.redaction import redact
 from bot.reports.reproduce import reproduce
 from tests.reports.reading import SAMPLES, failures, outcomes, read, suite
 
