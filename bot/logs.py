@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,11 +10,11 @@ from datetime import UTC, datetime
 from pydantic import SecretStr
 
 from bot.errors import BadInput, RetryLater
+from bot.model.controls import CONTROLS
 from bot.model.redaction import redact
 from bot.settings import Settings
 
 HIDDEN = "[hidden]"
-CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 CHATTY = ("alembic", "apscheduler", "dbos", "github", "urllib3")
 
 _subject: ContextVar[dict[str, str | int]] = ContextVar("subject")

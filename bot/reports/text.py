@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import BinaryIO
 
+from bot.model.controls import UNSTORABLE, without_colour
 from bot.reports.limits import MAX_FILE, MB, NotAReport, Unreadable
 
 PIECE = 256 * 1024
@@ -23,13 +24,8 @@ _DECLARED = re.compile(
 )
 _WESTERN = {0xDC00 + n: bytes([n]).decode("cp1252", "replace") for n in range(128, 256)}
 _CONTROL = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
-# The first is a Jenkins console note, which hides its payload between two colour codes.
-_COLOUR = re.compile(
-    r"\x1b(?:\[8mha:[\w+/=]*|\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\(B)?"
-)
-_UNPRINTABLE = re.compile(
-    r"\ue01b(?:\[[0-?]*[@-~])?|[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]"
-)
+# A colour code whose escape the XML reader had to replace.
+_XML_COLOUR = re.compile(r"\ue01b(?:\[[0-?]*[@-~])?")
 
 
 def decode(stream: BinaryIO) -> Iterator[str]:
@@ -49,13 +45,9 @@ def decode(stream: BinaryIO) -> Iterator[str]:
     yield _mended(decoder.decode(b"", final=True))
 
 
-def without_colour(text: str) -> str:
-    return _COLOUR.sub("", text) if "\x1b" in text else text
-
-
 def printable(text: str) -> str:
     """Text that every database and terminal takes."""
-    return _UNPRINTABLE.sub("", without_colour(text))
+    return UNSTORABLE.sub("", _XML_COLOUR.sub("", without_colour(text)))
 
 
 @lru_cache(maxsize=4096)

@@ -1,12 +1,12 @@
 """What `rerun` and `bisect` print, for a person and as JSON."""
 
-import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from bot.model.controls import CONTROLS, without_colour
 from bot.model.results import Seed
 from bot.model.trials import Cause, Finding, Replay
 from bot.runner import seeds
@@ -22,7 +22,6 @@ SHOWN_CAUSES = 5
 SHOWN_CASES = 5
 SHOWN_SEEDS = 5
 SHOWN_LINES = 12
-_CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def rerun_json(tally: Tally, driver: Driver) -> dict[str, Any]:
@@ -198,4 +197,4 @@ def _took(driver: Driver) -> str:
 
 def _inert(lines: Sequence[str]) -> str:
     """A test's output must not drive the terminal."""
-    return _CONTROLS.sub("", "\n".join(lines))
+    return CONTROLS.sub("", without_colour("\n".join(lines)))

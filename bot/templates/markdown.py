@@ -5,10 +5,11 @@ from urllib.parse import quote
 
 from markupsafe import Markup
 
+from bot.model.controls import CONTROLS
+
 _BREAK = "\u2060"  # a word joiner: invisible, and it ends a mention, reference or address
 _PUNCTUATION = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-](?!\d)|^#")
 _LIVE = re.compile(r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=//|\w+:)|\bwww(?=\.)", re.IGNORECASE)
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Markdown(str):
@@ -41,7 +42,7 @@ def cell(value: object, limit: int = 120) -> Markdown:
 
 
 def fence(value: str, language: str = "text", limit: int = 8000) -> Markdown:
-    body = _cut(_CONTROL.sub("", value).strip("\n"), limit)
+    body = _cut(CONTROLS.sub("", value).strip("\n"), limit)
     ticks = "`" * max(3, _longest_ticks(body) + 1)
     return Markdown(f"{ticks}{language}\n{body}\n{ticks}")
 
@@ -54,7 +55,7 @@ def link(label: object, url: str | None) -> Markdown:
 
 
 def _one_line(value: str) -> str:
-    return re.sub(r"\s*\n\s*", " ", _CONTROL.sub("", value)).replace("\t", " ")
+    return re.sub(r"\s*\n\s*", " ", CONTROLS.sub("", value)).replace("\t", " ")
 
 
 def _cut(value: str, limit: int) -> str:

@@ -1,7 +1,6 @@
 """`scan OWNER/REPO`, kept apart so that a scan of files does not load GitHub's client."""
 
 import os
-import re
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
@@ -12,6 +11,7 @@ from bot.errors import BadInput
 from bot.jobs.survey.findings import Findings, Found, age
 from bot.jobs.survey.gaps import words_for
 from bot.jobs.survey.past_runs import DAYS, RUNS
+from bot.model.controls import CONTROLS
 from bot.model.onboarding import OldSkip
 from bot.model.verdicts import Call
 from bot.scan.replay import Scan
@@ -21,9 +21,6 @@ from bot.templates.words import count, day
 
 TOKENS = ("FLAKYBOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
 SHOWN = 30
-_CONTROLS = re.compile(
-    r"[\x00-\x09\x0b-\x1f\x7f-\x9f]"
-)  # a stranger's log must not drive the terminal
 
 
 def scan_repository(
@@ -84,7 +81,7 @@ def _as_text(findings: Findings, name: str, now: datetime) -> str:
             lines += ["", f"{heading}:", *(f"  {item}" for item in items[:SHOWN])]
         if items[SHOWN:]:
             lines.append(f"  And {len(items) - SHOWN:,} more, which --json lists.")
-    return _CONTROLS.sub("?", "\n".join(lines))
+    return CONTROLS.sub("?", "\n".join(lines))  # a stranger's log must not drive the terminal
 
 
 def _test_lines(found: Found) -> str:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -14,6 +13,7 @@ from aiohttp.typedefs import Handler
 from markupsafe import Markup
 
 from bot import templates
+from bot.model.controls import CONTROLS
 from bot.model.names import short_name
 from bot.templates import words
 
@@ -25,9 +25,6 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-
-# Controls and direction overrides would let a test's name rearrange the text around it.
-_UNPRINTABLE = re.compile("[\0-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def page(template: str, status: int, /, **values: Any) -> web.Response:
@@ -68,7 +65,7 @@ def _response(text: str, content_type: str, status: int = 200) -> web.Response:
 
 def _fill(name: str, values: dict[str, Any]) -> str:
     text = _environment().get_template(name).render(values)
-    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+    return CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 def _instant(value: Any) -> str:

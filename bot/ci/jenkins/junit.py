@@ -1,6 +1,5 @@
 """A build's test report, written back as JUnit XML so that one reader finds ids and seeds."""
 
-import re
 from collections import defaultdict
 from typing import Any
 
@@ -9,13 +8,12 @@ from lxml import etree
 from bot.ci.jenkins.addresses import Place
 from bot.ci.jenkins.server import Jenkins, Missing
 from bot.ci.jenkins.stages import Names, tidy
+from bot.model.controls import UNSTORABLE, without_colour
 
 MAX_OUTPUTS = 100  # failures whose captured output is fetched, at one request each
 
 _CASES = "cases[className,name,status,duration,errorDetails,errorStackTrace,skippedMessage]"
 _FAILED = ("FAILED", "REGRESSION")
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def read_test_report(jenkins: Jenkins, build: Place) -> dict[Names, bytes]:
@@ -95,4 +93,4 @@ def _child(
 
 
 def _clean(text: str) -> str:
-    return _NOT_XML.sub("", _COLOUR.sub("", text))
+    return UNSTORABLE.sub("", without_colour(text))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from bot.errors import BadInput
+from bot.model.controls import UNSTORABLE
 
 ROUTE = "/api/v1/runs"
 MAX_BYTES = 100 * 2**20  # of all files together, as sent
@@ -18,7 +19,6 @@ COMMIT = re.compile(r"[0-9a-fA-F]{7,64}")
 REQUIRED = ("commit", "job", "run")
 
 _FLAGS = {"": False, "0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -78,7 +78,7 @@ def _text(name: str, value: str) -> str:
     most = 300 if name in ("job", "run", "shard") else MAX_FIELD  # those three are indexed
     if len(value) > most:
         raise BadInput(f"{name} is longer than {most} characters")
-    if _UNPRINTABLE.search(value := value.strip()):
+    if UNSTORABLE.search(value := value.strip()) or "\n" in value or "\t" in value:
         raise BadInput(f"{name} must be one line of UTF-8 text")
     return value
 

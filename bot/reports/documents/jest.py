@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from bot.model.controls import without_colour
 from bot.model.results import Ending, Outcome, Report, Result, Seed
 from bot.reports.excerpts import message_in
 from bot.reports.failures import describe, retried, set_apart, warn
 from bot.reports.limits import MAX_EXCERPTS, MAX_JSON, MB, Unreadable, check_count
 from bot.reports.paths import relative
 from bot.reports.seeds import SeedFinder
-from bot.reports.text import without_colour
 
 MAX_ATTEMPTS = 100
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from bot.model.controls import without_colour
 from bot.reports.limits import MAX_LINE
-from bot.reports.text import without_colour
 from bot.reports.transcript import ends_of
 
 _CLOCK = r"\d\d:\d\d:\d\d"
