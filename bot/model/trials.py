@@ -5,14 +5,22 @@ import json
 import re
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    GetPydanticSchema,
+    StrictBool,
+    TypeAdapter,
+    ValidationError,
+)
+from pydantic_core import core_schema
 
 from bot.errors import BadInput
-from bot.model import wire
 from bot.model.results import Kind, Seed
-from bot.model.wire import Limit
 
 VERSION = 1
 ANSWER_FILE = "flakybot-answer.json"
@@ -32,13 +40,34 @@ MAX_TEXT = 4_000
 SEED_NAME = r"[A-Za-z_]\w{0,99}|--?[A-Za-z][\w.-]{0,99}"
 SEED_VALUE = r"-?\w[\w:.+/=-]{0,199}"
 
-Count = Annotated[int, Limit(MAX_RUNS)]
-Id = Annotated[str, Limit(MAX_ID)]
-Ids = Annotated[tuple[Id, ...], Limit(MAX_NAMED)]
-Text = Annotated[str, Limit(MAX_TEXT)]
-Nonce = Annotated[str, Limit(100, 1, r"[A-Za-z0-9][A-Za-z0-9_.:-]*")]
-Seeds = Annotated[tuple[Seed, ...], Limit(MAX_SEEDS)]
-SeedSets = Annotated[tuple[Seeds, ...], Limit(MAX_SEED_SETS)]
+T = TypeVar("T")
+
+
+def _sent(**limits: Any) -> GetPydanticSchema:
+    """Limits on a field as it travels to or from CI. A stored value, such as a sum, may pass them.
+
+    pydantic tells the two apart: `from_json` hands it Python values, and the database JSON text.
+    """
+
+    def clean(value: object) -> object:
+        """Replace what neither a database nor an environment variable can hold."""
+        return re.sub("[\0\ud800-\udfff]", "\ufffd", value) if isinstance(value, str) else value
+
+    return GetPydanticSchema(
+        lambda kind, handler: core_schema.json_or_python_schema(
+            handler(kind),
+            handler.generate_schema(Annotated[kind, Field(**limits), BeforeValidator(clean)]),
+        )
+    )
+
+
+Count = Annotated[int, _sent(strict=True, ge=0, le=MAX_RUNS)]
+Id = Annotated[str, _sent(max_length=MAX_ID)]
+Ids = Annotated[tuple[Id, ...], _sent(max_length=MAX_NAMED)]
+Text = Annotated[str, _sent(max_length=MAX_TEXT)]
+Nonce = Annotated[str, _sent(max_length=100, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]*$")]
+Seeds = Annotated[tuple[Seed, ...], _sent(max_length=MAX_SEEDS)]
+SeedSets = Annotated[tuple[Seeds, ...], _sent(max_length=MAX_SEED_SETS)]
 
 
 class Mode(StrEnum):
@@ -91,19 +120,20 @@ class Finding(StrEnum):
 @dataclass(frozen=True)
 class Request:
     nonce: Nonce
-    commit: Annotated[str, Limit(64, 7, r"[0-9a-f]+")]
-    test: Annotated[str, Limit(MAX_ID, 1)]  # an id, a key, or a name as a person typed it
-    framework: Annotated[str, Limit(40)] = ""  # as in `Result`; empty: tell from the checkout
+    commit: Annotated[str, _sent(pattern="^[0-9a-f]{7,64}$")]
+    test: Annotated[str, _sent(min_length=1, max_length=MAX_ID)]  # an id, a key or a typed name
+    framework: Annotated[str, _sent(max_length=40)] = ""  # empty: tell from the checkout
     file: Id | None = None
     mode: Mode = Mode.RERUN
     runs: Count = 100  # with fresh seeds, over all shards together
-    shards: Annotated[int, Limit(256, 1)] = 1
-    seconds: Annotated[float, Limit(7 * 86_400, 1)] = 1800  # for each shard
-    seed: Annotated[str, Limit(300, 1)] | None = None  # `VALUE` or `NAME=VALUE`, for every run
+    shards: Annotated[int, _sent(strict=True, ge=1, le=256)] = 1
+    seconds: Annotated[float, _sent(strict=True, ge=1, le=7 * 86_400)] = 1800  # for each shard
+    # `VALUE` or `NAME=VALUE`, for every run
+    seed: Annotated[str, _sent(min_length=1, max_length=300)] | None = None
     replay: SeedSets = ()  # shard 1 tries these first; a bisection runs under the first
     company: Company = Company.ALONE
     earlier: tuple[str, ...] = ()  # in the order they ran, or just the polluters
-    lift: bool = False  # lift the test's skip marker, in that checkout only
+    lift: StrictBool = False  # lift the test's skip marker, in that checkout only
 
     def runs_of(self, shard: int) -> int:
         return self.runs // self.shards + (shard <= self.runs % self.shards)
@@ -112,17 +142,17 @@ class Request:
         """Seeds that cannot be passed on are dropped, and so is an order too long to fit."""
         replay = tuple(filter(None, map(usable_seeds, self.replay)))[:MAX_SEED_SETS]
         bare = replace(self, earlier=(), replay=replay)
-        text = wire.dump(bare, VERSION, earlier=_pack(self.earlier))
+        text = _dump(bare, earlier=_pack(self.earlier))
         if len(text) > MAX_REQUEST:
-            text = wire.dump(bare, VERSION, earlier="")
+            text = _dump(bare, earlier="")
         self.from_json(text)  # refuse here what the workflow would refuse minutes later
         return text
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        fields = wire.load(text, "the request", VERSION, MAX_REQUEST)
+        fields = _load(text, "the request", MAX_REQUEST)
         earlier = _unpack(fields.pop("earlier", ""))
-        request = wire.build(cls, fields, "the request")
+        request = _validated(cls, fields, "the request")
         _check_seeds(request.replay, "the request")
         if request.seed and not re.fullmatch(f"(?:(?:{SEED_NAME})=)?{SEED_VALUE}", request.seed):
             raise BadInput("the seed must be VALUE or NAME=VALUE, of letters and digits")
@@ -145,8 +175,8 @@ def workflow_inputs(request: Request, labels: Sequence[str], job: str) -> dict[s
 class Cause:
     """The failures that share a signature. The words and the command are the first one's."""
 
-    signature: Annotated[str, Limit(200)]
-    outcome: Annotated[str, Limit(10, 1, "failed|crash|timeout")]
+    signature: Annotated[str, _sent(max_length=200)]
+    outcome: Annotated[str, _sent(pattern="^(failed|crash|timeout)$")]
     count: Count
     message: Text = ""
     excerpt: Text = ""
@@ -162,7 +192,7 @@ class Replay:
     seeds: Seeds
     runs: Count
     failed: Count
-    recorded: bool = False  # it came with the request, not from a failure of this rerun
+    recorded: StrictBool = False  # it came with the request, not from a failure of this rerun
 
 
 @dataclass(frozen=True)
@@ -170,30 +200,30 @@ class Answer:
     """It comes from CI: `from_json` bounds it, but its words are still anybody's."""
 
     nonce: Nonce
-    commit: Annotated[str, Limit(64, 0, r"[0-9a-f]*")]  # really checked out; empty if unknown
-    shard: Annotated[int, Limit(256)] = 1  # 0 once combined
+    commit: Annotated[str, _sent(pattern="^[0-9a-f]{0,64}$")]  # as checked out; empty if unknown
+    shard: Annotated[int, _sent(strict=True, ge=0, le=256)] = 1  # 0 once combined
     test: Id = ""  # as the runner spells it
-    framework: Annotated[str, Limit(40)] = ""
+    framework: Annotated[str, _sent(max_length=40)] = ""
     problem: Problem | None = None
     detail: Text = ""  # the problem in the runner's words
     candidates: Ids = ()
     runs: Count = 0  # fresh runs that passed or failed; neither replays nor skips
     failed: Count = 0
-    causes: Annotated[tuple[Cause, ...], Limit(MAX_CAUSES)] = ()  # of fresh runs, commonest first
-    replays: Annotated[tuple[Replay, ...], Limit(2 * MAX_SEED_SETS)] = ()
+    causes: Annotated[tuple[Cause, ...], _sent(max_length=MAX_CAUSES)] = ()  # commonest first
+    replays: Annotated[tuple[Replay, ...], _sent(max_length=2 * MAX_SEED_SETS)] = ()
     finding: Finding | None = None
     polluters: Ids = ()
     reproduce: Text = ""  # a bisection's shell command
-    seconds: Annotated[float, Limit(10**9)] = 0
-    partial: bool = False  # fewer runs than asked for
-    notes: Annotated[tuple[Text, ...], Limit(10)] = ()  # such as why it could not fork
+    seconds: Annotated[float, _sent(strict=True, ge=0, le=10**9)] = 0
+    partial: StrictBool = False  # fewer runs than asked for
+    notes: Annotated[tuple[Text, ...], _sent(max_length=10)] = ()  # such as why it cannot fork
 
     def to_json(self) -> str:
-        return wire.dump(self, VERSION)
+        return _dump(self)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        answer = wire.build(cls, wire.load(text, "the answer", VERSION, MAX_ANSWER), "the answer")
+        answer = _validated(cls, _load(text, "the answer", MAX_ANSWER), "the answer")
         _check_seeds([seeds for cause in answer.causes for seeds in cause.seeds], "the answer")
         _check_seeds([replay.seeds for replay in answer.replays], "the answer")
         if not sum(cause.count for cause in answer.causes) <= answer.failed <= answer.runs or any(
@@ -236,6 +266,35 @@ def usable_seeds(seeds: Iterable[Seed]) -> tuple[Seed, ...]:
         if re.fullmatch(SEED_NAME, seed.name, re.ASCII)
         and re.fullmatch(SEED_VALUE, seed.value, re.ASCII)
     )[:MAX_SEEDS]
+
+
+def _dump(value: Request | Answer, **instead: str) -> str:
+    return json.dumps({"version": VERSION, **asdict(value), **instead}, separators=(",", ":"))
+
+
+def _load(text: str | bytes, what: str, most: int) -> dict[str, Any]:
+    if len(text) > most:
+        raise BadInput(f"{what} is longer than {most:,} characters")
+    try:
+        fields = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
+    except (ValueError, RecursionError):
+        raise BadInput(f"{what} is not JSON") from None
+    if not isinstance(fields, dict):
+        raise BadInput(f"{what} is not a JSON object")
+    if type(found := fields.pop("version", None)) is not int or found != VERSION:
+        raise BadInput(
+            f"{what} is not of version {VERSION}; run the same flakybot in CI as on the server"
+        )
+    return fields
+
+
+def _validated(kind: type[T], fields: dict[str, Any], what: str) -> T:
+    """Unknown keys are left out, so that a field can be added without a new version."""
+    try:
+        return TypeAdapter(kind).validate_python(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise BadInput(f"{what}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
 
 
 def _check_seeds(sets: Iterable[tuple[Seed, ...]], what: str) -> None:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from bot.errors import BadInput
 from bot.model.results import Seed
 from bot.model.trials import Answer, Cause, Problem, Request, combine, workflow_inputs
+from bot.store.columns import Value
 
 REQUEST = Request("n-1", "a" * 40, "test_b", replay=((Seed("--randomly-seed", "7"),),))
 CAUSE = Cause("s", "failed", 2, seeds=((Seed("A", "1"),),))
@@ -84,3 +85,45 @@ def test_shards_add_up_once_each():
     assert combine([broken]).problem is Problem.BUILD_FAILED
     with pytest.raises(BadInput):
         combine([ANSWER, replace(ANSWER, shard=2, commit="b" * 40)])
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [
+        ({"nonce": "n\n"}, "nonce"),
+        ({"runs": "10"}, "runs"),
+        ({"seconds": "3"}, "seconds"),
+        ({"seconds": 10**400}, "seconds"),
+        ({"partial": 1}, "partial"),
+        ({"problem": "new"}, "problem"),
+        ({"notes": ["n"] * 11}, "notes"),
+        ({"polluters": ["t" * 2001]}, "polluters.0"),
+        ({"causes": [{"signature": "s", "outcome": "failed"}]}, "causes.0.count"),
+    ],
+)
+def test_a_refusal_is_one_line_that_names_the_field(change, field):
+    with pytest.raises(BadInput, match=rf"\Athe answer: {field}: .{{5,100}}\Z"):
+        Answer.from_json(json.dumps(json.loads(ANSWER.to_json()) | change))
+
+
+def test_unknown_keys_are_ignored_and_text_is_made_storable():
+    fields = json.loads(replace(ANSWER, notes=("a\0b\ud800",)).to_json())
+    fields["later"] = fields["causes"][0]["later"] = 1
+
+    assert Answer.from_json(json.dumps(fields)) == replace(ANSWER, notes=("a\ufffdb\ufffd",))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "value",
+    [
+        replace(ANSWER, runs=10**9, causes=(replace(CAUSE, count=10**8, message="m" * 5000),)),
+        replace(REQUEST, file="f" * 3000, replay=REQUEST.replay * 30, earlier=("t" * 3000,) * 99),
+    ],
+)
+def test_a_stored_value_opens_though_it_is_past_the_limits(value):
+    column = Value(type(value))
+
+    with pytest.raises(BadInput):
+        value.from_json(value.to_json())
+    assert column.process_result_value(column.process_bind_param(value, None), None) == value
