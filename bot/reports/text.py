@@ -1,48 +1,51 @@
 """Bytes -> text, in pieces, whatever the encoding."""
 
-import codecs
 import re
+from codecs import getincrementaldecoder
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import BinaryIO
+
+from charset_normalizer import from_bytes
+from charset_normalizer.utils import any_specified_encoding
 
 from bot.model.controls import UNSTORABLE, without_colour
 from bot.reports.limits import MAX_FILE, MB, NotAReport, Unreadable
 
 PIECE = 256 * 1024
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_DECLARED = re.compile(
-    rb"<\?xml[^>]{0,80}encoding=[\"']"
-    rb"((?:windows|cp)-?(?:125[013-8]|9\d\d)|iso-8859-(?:[2-9]|1\d)|shift.jis|euc-\w+|gb\w+|big5|koi8-\w)",
-    re.IGNORECASE,
-)
-_WESTERN = {0xDC00 + n: bytes([n]).decode("cp1252", "replace") for n in range(128, 256)}
-_CONTROL = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+# The Unicode forms and the commonest Windows code pages. A log is nearly all ASCII, so among
+# every encoding there is, its few other words would fit a rare one as well as their own.
+_ENCODINGS = [
+    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+    *("cp1252", "cp1251", "cp932", "gb18030", "cp949", "big5"),
+]
+_BINARY = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")  # not even a terminal's output holds these
 # A colour code whose escape the XML reader had to replace.
 _XML_COLOUR = re.compile(r"\ue01b(?:\[[0-?]*[@-~])?")
 
 
 def decode(stream: BinaryIO) -> Iterator[str]:
-    data = _first_piece(stream)
-    encoding = _encoding_of(data)
-    errors = "surrogateescape" if encoding == "utf-8" else "replace"
-    decoder = codecs.getincrementaldecoder(encoding)(errors)
-    size = 0
-    while data:
-        text = _mended(decoder.decode(data))
-        if not size and len(_CONTROL.findall(text, 0, 4096)) > 3 + min(len(text), 4096) / 20:
+    decoder, size = None, 0
+    encodings = _ENCODINGS
+    for data in _pieces(stream):
+        if not size and data.startswith(b"<?xml"):
+            declared = any_specified_encoding(data.partition(b">")[0]) or "utf"
+            encodings = _ENCODINGS if declared.startswith("utf") else [declared]
+        if _is_utf8(data):
+            text = data.decode(errors="replace")
+        else:
+            if decoder is None:
+                even = data + b" " * (len(data) % 2)  # UTF-16 may be cut off inside a character
+                found = from_bytes(even, cp_isolation=encodings).best()
+                decoder = getincrementaldecoder(found.encoding if found else "utf_8")("replace")
+            text = decoder.decode(data)
+        text = text.replace("\ufeff", "").replace("\0", "")
+        if not size and len(_BINARY.findall(text, 0, 4096)) > 3 + min(len(text), 4096) / 20:
             raise NotAReport("it is a binary file")
         if (size := size + len(data)) > MAX_FILE:
             raise Unreadable(f"it is larger than {MAX_FILE // MB:,} MB")
         yield text
-        data = stream.read(PIECE)
-    yield _mended(decoder.decode(b"", final=True))
 
 
 def printable(text: str) -> str:
@@ -66,35 +69,21 @@ def seconds_in(text: str | None) -> float | None:
     return seconds if 0 <= seconds < 1e9 else None
 
 
-def _first_piece(stream: BinaryIO) -> bytes:
-    """A pipe may hand over a few bytes at a time, too few to tell the format by."""
+def _pieces(stream: BinaryIO) -> Iterator[bytes]:
+    """Full pieces, even from a pipe, that end between two characters. The last may be empty."""
     data = bytearray()
-    while len(data) < PIECE and (more := stream.read(PIECE - len(data))):
+    while more := stream.read(PIECE - len(data)):
         data += more
-    return bytes(data)
+        if len(data) == PIECE:
+            # Four ASCII bytes in step with the start end a character in every encoding.
+            end = next((n for n in range(PIECE, 0, -4) if data[n - 4 : n].isascii()), PIECE)
+            yield bytes(data[:end])
+            del data[:end]
+    yield bytes(data)
 
 
-def _encoding_of(head: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[:400:2].count(0), head[1:400:2].count(0)
-    if abs(even - odd) > len(head[:400]) / 3:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if declared := _DECLARED.match(head):
-        try:
-            return codecs.lookup(declared[1].decode("latin-1")).name
-        except (LookupError, ValueError):
-            pass
-    return "utf-8"
-
-
-def _mended(text: str) -> str:
-    """A log mixes the output of many programs, so only the bytes that are not UTF-8 are Latin-1."""
-    if not text.isascii():
-        try:
-            text.encode()
-        except UnicodeEncodeError:
-            text = text.translate(_WESTERN)
-        text = text.replace("\ufeff", "")
-    return text.replace("\0", "")
+def _is_utf8(data: bytes) -> bool:
+    """Whether it is mostly UTF-8. charset-normalizer rules UTF-8 out at the first bad byte."""
+    text = data.decode(errors="ignore")
+    valid, plain = len(text.encode()), len(text.encode("ascii", "ignore"))
+    return len(data) - valid <= valid - plain and data.count(0) <= len(data) / 20

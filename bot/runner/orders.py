@@ -14,6 +14,7 @@ from bot.runner.drivers.base import Driver
 def read_order(path: Path) -> list[str]:
     """From a report, a log, or a list with one test a line."""
     from bot.reports.reading import read_report  # slow to import, and seldom needed
+    from bot.reports.text import decode
 
     try:
         with path.open("rb") as file:
@@ -28,8 +29,7 @@ def read_order(path: Path) -> list[str]:
         results = []
     if results:
         return [result.test for result in results if result.outcome is not Outcome.SKIPPED]
-    is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-    lines = data.decode("utf-16" if is_wide else "utf-8-sig", "replace").splitlines()
+    lines = "".join(decode(io.BytesIO(data))).splitlines()
     return [line.strip() for line in lines if line.strip()]
 
 

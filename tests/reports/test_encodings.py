@@ -1,0 +1,69 @@
+import io
+
+import pytest
+
+from bot.reports.text import PIECE, decode
+from tests.reports.reading import SAMPLES, failures, read, suite
+
+RUSSIAN = "Ошибка: не удалось подключиться к серверу базы данных"
+JAPANESE = "データベースサーバーに接続できませんでした"
+CHINESE = "无法连接到数据库服务器。请稍后重试"
+WORDS = [
+    ("cp1251", RUSSIAN),
+    ("cp932", JAPANESE),
+    ("gbk", CHINESE),
+    ("cp1252", "Größe überschritten für die Datei"),
+    ("utf-8-sig", RUSSIAN),
+    ("utf-16", CHINESE + " 😀"),
+    ("utf-16-le", RUSSIAN),
+    ("utf-16-be", JAPANESE),
+    ("utf-32", RUSSIAN),
+]
+
+
+def text_of(data):
+    return "".join(decode(io.BytesIO(data)))
+
+
+@pytest.mark.parametrize(("encoding", "words"), WORDS)
+@pytest.mark.parametrize("name", ["pytest.xml", "pytest_verbose.log"])
+def test_a_report_reads_as_it_was_written(name, encoding, words):
+    text = (SAMPLES / name).read_text().replace("no GPU", words)
+
+    assert words in text
+    assert text_of(text.encode(encoding)) == text
+    assert read(text.encode(encoding)) == read(text)
+
+
+@pytest.mark.parametrize(("encoding", "words"), WORDS)
+@pytest.mark.parametrize("shift", range(3))
+def test_words_that_begin_late_and_lie_across_pieces(encoding, words, shift):
+    text = "ok\n" * (PIECE // 2) + "." * shift + f"E   {words}\n" * (PIECE // 20)
+
+    assert set(text_of(text.encode(encoding)).splitlines()) == set(text.splitlines())
+
+
+def test_bad_bytes_spoil_nothing_else_in_utf8():
+    assert text_of(RUSSIAN.encode() + b" \xff\xe9 " + "✓".encode()) == f"{RUSSIAN} \ufffd\ufffd ✓"
+
+
+def test_a_bad_byte_does_not_settle_the_encoding_of_later_utf8():
+    data = b"caf\xe9\n" + b"ok\n" * PIECE + RUSSIAN.encode()
+
+    assert text_of(data).endswith(f"ok\n{RUSSIAN}")
+
+
+@pytest.mark.parametrize(("encoding", "words"), [("iso-8859-2", "żółć"), ("koi8-r", "сбой")])
+@pytest.mark.parametrize("passes", [0, PIECE // 10])
+def test_xml_is_read_in_the_encoding_that_it_declares(encoding, words, passes):
+    failed = f'<testcase name="b"><failure message="{words}"/></testcase>'
+    records = '<testcase name="a"/>' * passes + failed
+    xml = f'<?xml version="1.0" encoding="{encoding}"?>{suite(records)}'
+
+    assert failures(read(xml.encode(encoding)))["s::b"].message == words
+
+
+def test_a_utf16_log_that_is_cut_inside_a_character():
+    text = (SAMPLES / "pytest_verbose.log").read_text().replace("no GPU", RUSSIAN)
+
+    assert text_of(text.encode("utf-16")[:-1]).startswith(text[:-1])
