@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.model.frameworks import framework_named
+
 PYTHON_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "conftest.py")
 REQUIREMENTS = (
     "requirements*.txt",
@@ -18,11 +20,16 @@ TEST_FILES = ("test_*.py", "*_test.py", "test*/test_*.py", "test*/*/test_*.py")
 
 @dataclass(frozen=True, kw_only=True)
 class Project:
-    runner: str
+    runner: str  # as people call it
+    framework: str = ""
     set_up: tuple[str, ...] = ()  # shell commands
     junit: str  # a command that writes `reports`
     reports: str = "junit.xml"
-    is_driven: bool = False  # whether reruns work without `rerun.command`
+
+    @property
+    def is_driven(self) -> bool:
+        """Whether reruns work without `rerun.command`."""
+        return bool(framework_named(self.framework).driver)
 
 
 def recognise(top: Path) -> list[Project]:
@@ -52,7 +59,7 @@ def _python(top: Path) -> Project:
     newer_pip = ("python -m pip install 'pip>=25.1'",) if group else ()  # for --group
     return Project(
         runner="pytest",
-        is_driven=True,
+        framework="pytest",
         set_up=(*newer_pip, " ".join(["python -m pip install", *wanted, "pytest"])),
         junit="python -m pytest --junitxml=junit.xml",
     )
@@ -63,7 +70,7 @@ def _go(top: Path) -> Project | None:
         return None
     return Project(
         runner="go test",
-        is_driven=True,
+        framework="go",
         set_up=("go mod download",),
         junit="go run gotest.tools/gotestsum@v1.13.0 --junitfile junit.xml",
     )
@@ -74,7 +81,7 @@ def _cmake(top: Path) -> Project | None:
         return None
     return Project(
         runner="CTest",
-        is_driven=True,
+        framework="ctest",
         set_up=("cmake -S . -B build", "cmake --build build --parallel"),
         junit="ctest --test-dir build --output-on-failure --output-junit junit.xml",
         reports="build/junit.xml",
@@ -84,7 +91,12 @@ def _cmake(top: Path) -> Project | None:
 def _maven(top: Path) -> Project | None:
     if not (top / "pom.xml").exists():
         return None
-    return Project(runner="Maven", junit="mvn -B test", reports="**/surefire-reports/TEST-*.xml")
+    return Project(
+        runner="Maven",
+        framework="maven",
+        junit="mvn -B test",
+        reports="**/surefire-reports/TEST-*.xml",
+    )
 
 
 def _gradle(top: Path) -> Project | None:
@@ -97,17 +109,22 @@ def _node(top: Path) -> Project | None:
     package = _text(top, "package.json")
     if '"vitest"' in package:
         junit = "npx vitest run --reporter=default --reporter=junit --outputFile=junit.xml"
-        return Project(runner="Vitest", set_up=("npm ci",), junit=junit)
+        return Project(runner="Vitest", framework="vitest", set_up=("npm ci",), junit=junit)
     if '"jest"' in package:
         junit = "npx jest --reporters=default --reporters=jest-junit  # npm i -D jest-junit"
-        return Project(runner="Jest", set_up=("npm ci",), junit=junit)
+        return Project(runner="Jest", framework="jest", set_up=("npm ci",), junit=junit)
     return None
 
 
 def _dotnet(top: Path) -> Project | None:
     if not any(top.glob("*.sln*")) and not any(top.glob("*.csproj")):
         return None
-    return Project(runner="dotnet test", junit="dotnet test --logger trx", reports="**/*.trx")
+    return Project(
+        runner="dotnet test",
+        framework="dotnet",
+        junit="dotnet test --logger trx",
+        reports="**/*.trx",
+    )
 
 
 _FINDERS: tuple[Callable[[Path], Project | None], ...] = (

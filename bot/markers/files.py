@@ -6,17 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from bot.markers.text import Text
 from bot.markers.values import CannotMark, Reason, Source
+from bot.model.frameworks import LANGUAGES
 
 READ_LIMIT = 100
 
-_LANGUAGES = {
-    ".py": "python",
-    ".go": "go",
-    ".cmake": "ctest",
-    **dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm", ".h", ".hpp"), "gtest"),
-}
 _OTHER_SUFFIXES = "c cjs clj cs dart ex exs fs groovy hs java jl js jsx kt lua m mjs php pl r rb rs"
-_LANGUAGES |= {f".{suffix}": "other" for suffix in f"{_OTHER_SUFFIXES} scala swift ts tsx".split()}
+_LANGUAGES = {f".{suffix}": "other" for suffix in f"{_OTHER_SUFFIXES} scala swift ts tsx".split()}
+_LANGUAGES |= {suffix: one.id for one in LANGUAGES.values() for suffix in one.suffixes}
 _NOT_THE_PROJECT = re.compile(
     r"(?:^|/)(?:node_modules|site-packages|vendor|third_?party|3rdparty|\.tox|\.?venv)/"
 )

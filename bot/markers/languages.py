@@ -1,19 +1,18 @@
 """Which language a test is in, and the module that knows it. Each is imported when first needed."""
 
-import importlib
 import re
 from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import Protocol, cast
 
 from bot.errors import BadInput
 from bot.markers.files import Files, language_of
 from bot.markers.text import Text
 from bot.markers.values import CannotMark, Located, Reason, Skip, Target, ambiguous
+from bot.model.frameworks import LANGUAGES, framework_named, is_named
 from bot.model.names import without_case
 
 ID_LIMIT = 2000
-_MODULES = {"python": "python.locating", "go": "go.locating", "gtest": "gtest", "ctest": "ctest"}
-_FRAMEWORKS = {"pytest": "python", "unittest": "python", "nose": "python"}
 
 
 class Support(Protocol):
@@ -27,22 +26,22 @@ class Support(Protocol):
 
 
 def support_for(language: str) -> Support:
-    return cast(Support, importlib.import_module(f"bot.markers.{_MODULES[language]}"))
+    return cast(Support, resolve_name(f"bot.markers.{LANGUAGES[language].marker}:"))
 
 
 def languages_for(files: Files, target: Target) -> list[str]:
     if target.gtest_case:
         return ["ctest"]
-    if target.framework not in ("", "unknown"):
-        language = _FRAMEWORKS.get(target.framework, target.framework)
-        return [language if language in _MODULES else "other"]
+    if is_named(target.framework):
+        language = framework_named(target.framework).language
+        return [language.id if language else "other"]
     container, mark, name = without_case(target.test).partition("::")
     if target.file or (mark and (container.endswith(".py") or files.named(container))):
         return [language_of(target.file or container) or "other"]
     if mark and "/" in container and re.fullmatch(r"(?:Test|Fuzz|Example|Benchmark)\w*", name):
         shapes = ["go", "gtest"] if container[:1].isupper() else ["go"]
     else:
-        shapes = list(_MODULES)
+        shapes = list(LANGUAGES)
     return [language for language in shapes if files.with_tests(language)]
 
 
@@ -70,9 +69,10 @@ def locate(files: Files, target: Target) -> Located:
     if refusals:
         raise refusals[0]
     if languages == ["other"] or _in_another_language(files, target, languages):
+        *titles, last = (language.title for language in LANGUAGES.values())
         raise CannotMark(
             Reason.UNSUPPORTED_LANGUAGE,
-            f"{target.test} is not a Python, Go, gtest or ctest test, so edit its skip by hand",
+            f"{target.test} is not a {', '.join(titles)} or {last} test, so edit its skip by hand",
         )
     raise CannotMark(Reason.NOT_FOUND, f"no test named {target.test} was found")
 
@@ -80,6 +80,6 @@ def locate(files: Files, target: Target) -> Located:
 def _in_another_language(files: Files, target: Target, languages: list[str]) -> bool:
     from bot.markers import others
 
-    if target.framework not in ("", "unknown") or target.file or ".py::" in target.test:
+    if is_named(target.framework) or target.file or ".py::" in target.test:
         return False
     return bool(others.homes(files, target) or (not languages and files.with_tests("other")))

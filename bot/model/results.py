@@ -51,7 +51,7 @@ class Result:
     kind: Kind | None = None  # set on every failure
     seconds: float | None = None
     file: str | None = None  # the test's source file, as the runner printed it
-    framework: str = ""  # pytest, unittest, nose, go, gtest, ctest, jest, maven, dotnet, or unknown
+    framework: str = ""  # an id in bot.model.frameworks, or unknown
 
 
 @dataclass(slots=True)

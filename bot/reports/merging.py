@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from bot.model.frameworks import FRAMEWORKS, framework_named, is_named
 from bot.model.names import key_of, same_test, without_case
 from bot.model.results import RETRIED, Ending, Kind, Outcome, Report, Result, Seed
 from bot.reports.failures import NAMESAKE, warn
@@ -91,9 +92,10 @@ def _warn_of_dropped(merged: Report, documents: list[Report], kept: list[Result]
 
 def _by_title(printed: list[Result], written: list[Result]) -> list[Result]:
     """Jest's log under the ids of its XML, where that leaves out the files."""
-    if not any(result.framework == "jest" for result in printed):
+    titled = {row.id for row in FRAMEWORKS.values() if row.xml_omits_file}
+    if not any(result.framework in titled for result in printed):
         return printed
-    titles = {result.test for result in written if result.framework == "jest"}
+    titles = {result.test for result in written if result.framework in titled}
     failed = {result.test for result in printed if result.outcome is Outcome.FAILED}
 
     def as_written(result: Result) -> Result:
@@ -102,7 +104,7 @@ def _by_title(printed: list[Result], written: list[Result]) -> list[Result]:
             title += NAMESAKE
         return replace(result, test=title) if title in titles else result
 
-    return [as_written(result) if result.framework == "jest" else result for result in printed]
+    return [as_written(result) if result.framework in titled else result for result in printed]
 
 
 def _case_of(test: str) -> str:
@@ -203,7 +205,8 @@ def _attempts(written: list[Result], printed: list[Result], test: str) -> list[R
 
 def _failure(written: Result, printed: Result) -> Result:
     # ctest's XML does not tell a timeout from a crash.
-    log_knows_more = written.framework == "ctest" or written.message in ("", RETRIED)
+    runs_programs = framework_named(written.framework).runs_programs
+    log_knows_more = runs_programs or written.message in ("", RETRIED)
     best, other = (printed, written) if log_knows_more and printed.message else (written, printed)
     return replace(
         best,
@@ -211,7 +214,7 @@ def _failure(written: Result, printed: Result) -> Result:
         seeds=_first_of_each([*written.seeds, *printed.seeds]),
         seconds=written.seconds,
         file=printed.file or written.file,
-        framework=printed.framework if written.framework in ("", "unknown") else written.framework,
+        framework=written.framework if is_named(written.framework) else printed.framework,
     )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+from bot.model.frameworks import FRAMEWORKS, PYTHON
 from bot.model.redaction import redact
 from bot.model.results import Seed
 from bot.reports.limits import MB
@@ -36,7 +37,7 @@ class SeedLine:
     context: str = ""  # words that must be near, where other programs print the same line
 
 
-_PYTHON = ("pytest", "unittest", "nose")
+_PYTHON = tuple(row.id for row in FRAMEWORKS.values() if row.language is PYTHON)
 _OTHER = ("unknown",)
 _JAVA = ("maven", "unknown")
 

@@ -9,7 +9,7 @@ from bot.model.trials import MAX_TEXT, Finding, Problem
 from bot.runner.drivers.base import Driver
 from bot.runner.repeating import skipped
 from bot.runner.search import narrow
-from bot.runner.values import CannotRun, Run, Runner, Stopped, Trial
+from bot.runner.values import COMMAND, CannotRun, Run, Stopped, Trial
 
 CONFIRMATIONS = 4
 
@@ -34,7 +34,7 @@ def bisect(
     progress: Callable[[int], object] = lambda _: None,
 ) -> Bisection:
     """`recorded` is what ran before the test in CI. `progress` hears the size of each trial."""
-    if driver.runner is Runner.COMMAND:
+    if driver.runner == COMMAND:
         raise CannotRun(Problem.ERROR, "rerun.command runs one test, so it cannot bisect")
     hunt = _Hunt(driver, progress)
     try:
@@ -95,7 +95,7 @@ class _Hunt:
         own = self.driver.test.partition("::")[0]
         files = list(dict.fromkeys(test.partition("::")[0] for test in self.driver.suite))
         files = [file for file in files if file != own]
-        if self.driver.runner is not Runner.PYTEST or not files or fails([]):
+        if self.driver.runner != "pytest" or not files or fails([]):
             return None
         self.searched = len(files)
         return self._confirm(*narrow(files, fails), fails)

@@ -1,26 +1,24 @@
 """Picks the runner that knows a test."""
 
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from pkgutil import resolve_name
 
+from bot.model.frameworks import FRAMEWORKS
 from bot.model.trials import Problem
 from bot.runner import naming
 from bot.runner.drivers.base import Driver
-from bot.runner.drivers.cmake import Ctest, Gtest, build_folder
-from bot.runner.drivers.go import Go
+from bot.runner.drivers.cmake import Gtest
 from bot.runner.drivers.pytest import Pytest
 from bot.runner.drivers.template import Template
 from bot.runner.processes import Processes
-from bot.runner.values import CannotRun, Runner, Setup
+from bot.runner.values import COMMAND, CannotRun, Setup
 
-DRIVERS: dict[Runner, Callable[[str, Setup, Processes], Driver]] = {
-    Runner.PYTEST: Pytest,
-    Runner.GO: Go,
-    Runner.GTEST: Gtest,
-    Runner.CTEST: Ctest,
-    Runner.COMMAND: Template,
-}
+DRIVERS: dict[str, type[Driver]] = {
+    row.id: resolve_name(f"bot.runner.drivers.{row.driver}")
+    for row in FRAMEWORKS.values()
+    if row.driver
+} | {COMMAND: Template}
 
 
 @contextmanager
@@ -35,7 +33,8 @@ def _find(name: str, setup: Setup, processes: Processes) -> Driver:
     errors = []
     for runner in _likely(name, setup):
         try:
-            return DRIVERS[runner](name, setup, processes)
+            make: Callable[..., Driver] = DRIVERS[runner]
+            return make(name, setup, processes)
         except CannotRun as error:
             errors.append(error)
             if error.problem in (Problem.AMBIGUOUS, Problem.SKIPPED):
@@ -44,22 +43,17 @@ def _find(name: str, setup: Setup, processes: Processes) -> Driver:
     raise max(errors, key=lambda e: (e.problem is Problem.BUILD_FAILED, bool(e.candidates)))
 
 
-def _likely(name: str, setup: Setup) -> list[Runner]:
+def _likely(name: str, setup: Setup) -> list[str]:
     if setup.runner:
         return [setup.runner]
     if setup.binaries:
-        return [Runner.GTEST]
+        return [Gtest.runner]
     if setup.config.rerun.command:
-        return [Runner.COMMAND]
+        return [COMMAND]
     if name.partition("::")[0].endswith(".py"):
-        return [Runner.PYTEST]
-    others = []
-    folders = (setup.folder, *setup.folder.parents)
-    if shutil.which("go") and any((one / "go.mod").exists() for one in folders):
-        others.append(Runner.GO)
-    if build_folder(setup) or setup.config.rerun.binaries:
-        others += [Runner.GTEST, Runner.CTEST]
+        return [Pytest.runner]
+    others = [runner for runner, driver in DRIVERS.items() if driver.suits(setup)]
     if others and not any(setup.folder.rglob("*.py")):
         return others
     is_pythonic = naming.bare(name).startswith("test")
-    return [Runner.PYTEST, *others] if is_pythonic else [*others, Runner.PYTEST]
+    return [Pytest.runner, *others] if is_pythonic else [*others, Pytest.runner]

@@ -8,6 +8,7 @@ from pathlib import Path
 from bot.config.reading import local_config
 from bot.errors import BadInput
 from bot.model import trials
+from bot.model.frameworks import FRAMEWORKS, framework_named
 from bot.model.redaction import redact
 from bot.model.results import Seed
 from bot.model.trials import Answer, Company, Finding, Mode, Problem, Replay, Request
@@ -18,15 +19,9 @@ from bot.runner.drivers.base import Driver
 from bot.runner.finding import driver_for
 from bot.runner.processes import Processes, cores
 from bot.runner.repeating import repeat, replay
-from bot.runner.values import CannotRun, Runner, Setup, Stopped
+from bot.runner.values import CannotRun, Setup, Stopped
 
-# For any other framework the checkout decides: `rerun.command`, or what its files suggest.
-RUNNERS = {
-    "pytest": Runner.PYTEST,
-    "go": Runner.GO,
-    "gtest": Runner.GTEST,
-    "ctest": Runner.CTEST,
-}
+RUNNERS = [row.id for row in FRAMEWORKS.values() if row.driver]
 REPLAY_SHARE = 0.5  # of the budget, after which no more recorded seeds are begun
 
 Lift = Callable[[Path, Request], Sequence[str]]
@@ -74,7 +69,8 @@ def _carry_out(
         folder,
         config,
         config.rerun.timeout,
-        runner=RUNNERS.get(request.framework),
+        # Without a driver the checkout decides: `rerun.command`, or what its files suggest.
+        runner=request.framework if framework_named(request.framework).driver else None,
         framework=request.framework,
         file=request.file,
         pinned=pinned or (request.replay[0] if is_bisect and request.replay else ()),
@@ -83,7 +79,7 @@ def _carry_out(
         lifted=request.lift and bool(lift(folder, request)),
     )
     with driver_for(request.test, setup, processes) as driver:
-        answer = replace(answer, test=driver.test[: trials.MAX_ID], framework=driver.runner.value)
+        answer = replace(answer, test=driver.test[: trials.MAX_ID], framework=driver.runner)
         answer = (_bisect if is_bisect else _rerun)(request, answer, driver)
         return replace(answer, notes=tuple(map(text, driver.notes.values()))[:10])
 

@@ -14,7 +14,7 @@ from bot.runner.bisecting import CONFIRMATIONS, Bisection
 from bot.runner.causes import causes_of
 from bot.runner.drivers.base import Driver
 from bot.runner.repeating import Tally
-from bot.runner.values import Runner
+from bot.runner.values import COMMAND
 from bot.templates.words import count, duration, percent
 from bot.triage.statistics import interval, upper_bound
 
@@ -130,7 +130,7 @@ def _notes(tally: Tally, driver: Driver) -> Iterator[str]:
                 f"The runs shared {count(len(tally.hash_seeds), 'value')} of {seeds.HASH}; "
                 "--isolate process gives each its own."
             )
-        if not tally.earlier and driver.runner is not Runner.COMMAND:
+        if not tally.earlier and driver.runner != COMMAND:
             yield "If it fails only among other tests, try `flakybot bisect`."
 
 

@@ -11,19 +11,13 @@ from bot.errors import BadInput
 from bot.model.results import Seed
 from bot.model.trials import Problem
 
+COMMAND = "command"  # the runner that fills in `rerun.command`, for any framework
+
 
 class Isolate(StrEnum):
     NONE = "none"
     FORK = "fork"
     PROCESS = "process"
-
-
-class Runner(StrEnum):
-    PYTEST = "pytest"
-    GO = "go"
-    GTEST = "gtest"
-    CTEST = "ctest"
-    COMMAND = "command"
 
 
 @dataclass(frozen=True)
@@ -34,7 +28,7 @@ class Setup:
     config: Config
     timeout: float
     python: str | None = None
-    runner: Runner | None = None
+    runner: str | None = None  # a key of `finding.DRIVERS`
     isolate: Isolate | None = None  # None: fork, unless that would spoil the seeds
     binaries: tuple[str, ...] = ()
     framework: str = ""  # these two as CI named them

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,10 +15,10 @@ import typer
 from bot.config.reading import local_config
 from bot.errors import BadInput
 from bot.runner.drivers.base import Driver
-from bot.runner.finding import driver_for
+from bot.runner.finding import DRIVERS, driver_for
 from bot.runner.processes import Processes
 from bot.runner.seeds import read_seeds
-from bot.runner.values import Runner, Setup, Stopped
+from bot.runner.values import Setup, Stopped
 
 Test = Annotated[str, typer.Argument(metavar="TEST", help="A bare name, dotted name or node id.")]
 Seeds = Annotated[
@@ -34,6 +35,7 @@ Budget = Annotated[
 Python = Annotated[
     str | None, typer.Option(metavar="PATH", help="The project's Python, if not the one on PATH.")
 ]
+Runner = StrEnum("Runner", list(DRIVERS))  # type: ignore[misc]
 WhichRunner = Annotated[Runner | None, typer.Option(help="The test runner, if the guess is wrong.")]
 Binaries = Annotated[
     list[str] | None, typer.Option("--binary", metavar="PATH", help="A GoogleTest binary.")

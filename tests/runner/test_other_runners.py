@@ -9,7 +9,7 @@ from bot.model.trials import Problem
 from bot.runner.bisecting import bisect
 from bot.runner.repeating import repeat
 from bot.runner.telling import rerun_text
-from bot.runner.values import CannotRun, Runner, Trial
+from bot.runner.values import CannotRun, Trial
 
 GO = """package sum
 
@@ -134,8 +134,8 @@ def test_gtest(cmake):
 @pytest.mark.slow
 def test_ctest(cmake):
     assert_odd_seeds_fail(cmake, "odd+", "Expected equality")
-    assert once(cmake, "dies", "1", runner=Runner.CTEST).outcome == "crash"
-    assert once(cmake, "off", runner=Runner.CTEST).outcome == "skipped"
+    assert once(cmake, "dies", "1", runner="ctest").outcome == "crash"
+    assert once(cmake, "off", runner="ctest").outcome == "skipped"
 
 
 def with_command(project, command, more=""):

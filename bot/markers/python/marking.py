@@ -25,6 +25,7 @@ from bot.markers.values import (
     already_disabled,
     by_hand,
 )
+from bot.model.frameworks import PYTHON, framework_named
 
 _PLATFORMS = {"linux": "linux", "windows": "win32", "macos": "darwin"}
 
@@ -40,7 +41,7 @@ class Marking:
 
     def edit(self) -> Edit:
         place, asked_xfail = self.place, self.xfail
-        self.xfail &= self.target.framework not in ("unittest", "nose")
+        self.xfail &= not self._ignores_marks
         if place.imported:
             splices = self._rewrap()
         elif place.inherited:
@@ -83,11 +84,17 @@ class Marking:
     def _test_case(self) -> bool:
         return bool(self.place.cls and self.place.project.is_test_case(self.place.cls))
 
+    @property
+    def _ignores_marks(self) -> bool:
+        """Whether the test is run by a Python framework that does not read pytest's marks."""
+        row = framework_named(self.target.framework)
+        return row.language is PYTHON and not row.has_xfail
+
     @cached_property
     def _pytest(self) -> bool:
         """Whether to write pytest's idiom. That of unittest works under every runner."""
         module, framework = self.place.module, self.target.framework
-        if self.xfail or framework in ("unittest", "nose"):
+        if self.xfail or self._ignores_marks:
             return self.xfail
         if self._test_case:
             return framework == "pytest" and module.imports("pytest")

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bot.model.frameworks import PYTHON, framework_named
 from bot.model.results import Ending, Outcome, Result, Seed
 from bot.reports.documents.junit_runners import (
     framework_of_failure,
@@ -85,7 +86,8 @@ class JUnit(Dialect):
         self.records += 1
         container, name = attributes.get("classname"), attributes.get("name", "")
         file, seconds = attributes.get("file"), seconds_in(attributes.get("time"))
-        if container and name and container != name and self.framework != "jest":
+        is_title = framework_named(self.framework).xml_omits_file
+        if container and name and container != name and not is_title:
             test = f"{container}::{name}"
         else:
             test = id_of(container or "", name, self.suite, file, self.framework)
@@ -138,7 +140,7 @@ class JUnit(Dialect):
             text += f"\n----- Captured output -----\n{output}" if text else output
         if result.file:
             result.file = relative(result.file)
-        elif result.framework in ("pytest", "nose", "unittest"):
+        elif framework_named(result.framework).language is PYTHON:
             result.file = python_file(result.test.partition("::")[0], text)
         self.describe(result, text, message)
         if result.framework == "go" and result.message.startswith("panic: "):

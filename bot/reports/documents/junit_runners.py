@@ -2,30 +2,14 @@
 
 import re
 
+from bot.model.frameworks import FRAMEWORKS, framework_named
 from bot.reports.documents.streaming import Attributes, Node
 from bot.reports.excerpts import error_in, message_in
 from bot.reports.logs.gtest import gtest_summary
 from bot.reports.paths import relative
 
-_SUITE_NAMES = {
-    "pytest": "pytest",
-    "pytest tests": "pytest",
-    "nosetests": "nose",
-    "nose2-junit": "unittest",
-    "AllTests": "gtest",
-    "jest tests": "jest",
-    "vitest tests": "vitest",
-}
-_TRACES = [
-    (framework, re.compile(pattern, re.MULTILINE))
-    for framework, pattern in (
-        ("pytest", r"^E {3}|^\S+\.py:\d+: "),
-        ("nose", r'[/\\]nose[/\\]case\.py"'),
-        ("unittest", r"^Traceback \(most recent call last\)"),
-        ("go", r"^ *(?:=== RUN|--- FAIL:) |_test\.go:\d+"),
-        ("jest", r"node_modules[/\\]jest-"),
-    )
-]
+_SUITE_NAMES = {name: row.id for row in FRAMEWORKS.values() for name in row.suite_names}
+_TRACES = [(row.id, re.compile(row.trace, re.M)) for row in FRAMEWORKS.values() if row.trace]
 _PHASE = re.compile(r'failed on (?:setup|teardown) with "(.*)"', re.DOTALL)
 _SAYS_NOTHING = re.compile(r"(?:test )?(?:fail(?:ed|ure)|error)?", re.IGNORECASE)
 
@@ -44,7 +28,7 @@ def framework_of_failure(test: str, text: str) -> str:
 
 def id_of(container: str, name: str, suite: str, file: str | None, framework: str) -> str:
     """The id of a record whose class is missing, or is no class."""
-    if framework == "jest":
+    if framework_named(framework).xml_omits_file:
         if container == "Test suite failed to run":
             return name
         path = relative(file or suite) if file or re.search(r"\.[cm]?[jt]sx?$", suite) else ""

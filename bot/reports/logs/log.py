@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from dataclasses import dataclass, field
 
+from bot.model.frameworks import framework_named
 from bot.model.results import Ending, Kind, Report, Result, Seed
 from bot.reports.excerpts import error_in
 from bot.reports.failures import death_in, describe
@@ -10,7 +11,6 @@ from bot.reports.limits import MAX_EXCERPTS, MAX_SEEDS
 from bot.reports.seeds import Scope, SeedFinder, SeedLine, bears_on
 from bot.reports.transcript import Transcript
 
-_SPEAK_LAST = ("pytest", "unittest", "nose")
 MAX_STACK = 30_000
 MAX_SHARED_SEEDS = 20_000
 
@@ -117,7 +117,8 @@ class Log:
         text = f"{detail}\n----- Captured output -----\n{output}" if both else detail or output
         message = failing.message or ("" if detail.strip() else failing.fallback)
         describe(result, text, message, brief=brief)
-        if result.framework in _SPEAK_LAST and not (detail.strip() or message or error_in(text)):
+        errors_come_last = framework_named(result.framework).errors_come_last
+        if errors_come_last and not (detail.strip() or message or error_in(text)):
             result.message = ""  # the run died before its errors were told; this is only output
         result.seeds = tuple((failing.output.seeds | failing.detail.seeds).values())
         failing.output, failing.detail = Transcript(), Transcript()

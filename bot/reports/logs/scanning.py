@@ -3,34 +3,23 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
+from pkgutil import resolve_name
 
+from bot.model.frameworks import FRAMEWORKS
 from bot.model.results import Report
 from bot.reports.limits import MAX_LINE, NotAReport, check_count
 from bot.reports.logs.console import Console
-from bot.reports.logs.ctest import CTest
-from bot.reports.logs.go import GoJson, GoText
-from bot.reports.logs.gtest import GTest
-from bot.reports.logs.jest import Jest
 from bot.reports.logs.log import Death, Log
 from bot.reports.logs.machinery import Machinery
-from bot.reports.logs.maven import Maven
-from bot.reports.logs.pytest import Pytest
 from bot.reports.logs.stamps import plain_blocks, within_limit
 from bot.reports.logs.tap import Tap
 from bot.reports.logs.teamcity import TeamCity
-from bot.reports.logs.unittest import Unittest
 from bot.reports.seeds import SeedFinder
 
+_READERS = dict.fromkeys(reader for row in FRAMEWORKS.values() for reader in row.readers)
 CONSOLES: tuple[type[Console], ...] = (
-    Pytest,
-    Unittest,
-    GTest,
-    CTest,
-    GoText,
-    GoJson,
-    Jest,
-    Maven,
-    Tap,
+    *(resolve_name(f"bot.reports.logs.{reader}") for reader in _READERS),
+    Tap,  # these two are formats that any framework may print
     TeamCity,
 )
 

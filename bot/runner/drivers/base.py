@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from bot.model.results import Seed
 from bot.runner import seeds
 from bot.runner.processes import Processes
-from bot.runner.values import Isolate, Run, Runner, Setup, Trial
+from bot.runner.values import Isolate, Run, Setup, Trial
 
 
 class Driver(ABC):
     """Making one finds the test, or raises `CannotRun`."""
 
-    runner: Runner
+    runner: str  # its framework's id
     test: str
     cases: Sequence[str] = ()
     suite: Sequence[str] = ()  # every test that could share its process, in the runner's order
@@ -22,6 +22,11 @@ class Driver(ABC):
         self.setup, self.processes = setup, processes
         self.isolate = Isolate.PROCESS
         self.notes: dict[str, str] = {}  # by subject, so that each is said once
+
+    @staticmethod
+    def suits(setup: Setup) -> bool:
+        """Whether the checkout shows signs of its framework, where nobody has named one."""
+        return False
 
     @abstractmethod
     def run(self, trial: Trial) -> Run:
@@ -62,7 +67,7 @@ class Driver(ABC):
         words += [word for binary in setup.binaries for word in ("--binary", binary)]
         if setup.python:
             words += ["--python", setup.python]
-        if setup.runner and (setup.config.rerun.command or self.runner is not Runner.PYTEST):
+        if setup.runner and (setup.config.rerun.command or self.runner != "pytest"):
             words += ["--runner", self.runner]
         if setup.timeout != setup.config.rerun.timeout:
             words += ["--timeout", f"{setup.timeout:g}"]

@@ -13,7 +13,7 @@ from bot.model.trials import Problem
 from bot.runner import naming, seeds
 from bot.runner.drivers.program import Program
 from bot.runner.processes import Finished, Processes
-from bot.runner.values import CannotRun, Run, Runner, Setup
+from bot.runner.values import CannotRun, Run, Setup
 
 GTEST_SEED = "GTEST_RANDOM_SEED"
 
@@ -29,6 +29,10 @@ def build_folder(setup: Setup) -> Path | None:
 
 
 class Built(Program):
+    @staticmethod
+    def suits(setup: Setup) -> bool:
+        return bool(build_folder(setup) or setup.config.rerun.binaries)
+
     def __init__(self, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)
         self.build = build_folder(setup)
@@ -52,7 +56,7 @@ class Built(Program):
 
 
 class Gtest(Built):
-    runner = Runner.GTEST
+    runner = "gtest"
 
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)
@@ -147,7 +151,7 @@ class Gtest(Built):
 
 
 class Ctest(Built):
-    runner = Runner.CTEST
+    runner = "ctest"
 
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from bot.model.trials import Problem
 from bot.runner import naming, seeds
 from bot.runner.drivers.program import Program
 from bot.runner.processes import Finished, Processes
-from bot.runner.values import CannotRun, Run, Runner, Setup
+from bot.runner.values import CannotRun, Run, Setup
 
 _LISTING = (
     "{{range .TestGoFiles}}{{$.ImportPath}}\t{{$.Dir}}\t{{.}}\n{{end}}"
@@ -21,7 +22,12 @@ _SHUFFLE = ("-shuffle", "-test.shuffle")
 
 
 class Go(Program):
-    runner = Runner.GO
+    runner = "go"
+
+    @staticmethod
+    def suits(setup: Setup) -> bool:
+        folders = (setup.folder, *setup.folder.parents)
+        return bool(shutil.which("go")) and any((one / "go.mod").exists() for one in folders)
 
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)

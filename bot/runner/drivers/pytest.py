@@ -19,7 +19,7 @@ from bot.runner import endings, homes, naming, seeds
 from bot.runner.drivers.base import Driver
 from bot.runner.drivers.worker import Start, Worker
 from bot.runner.processes import Processes
-from bot.runner.values import CannotRun, Isolate, Run, Runner, Setup, Trial
+from bot.runner.values import CannotRun, Isolate, Run, Setup, Trial
 
 # Forks share their parent's hash seed, so parents take turns. The first few seconds of starting
 # them are free; after that, each must work five times as long as it took to start.
@@ -29,7 +29,7 @@ WORK_PER_START = 5
 
 
 class Pytest(Driver):
-    runner = Runner.PYTEST
+    runner = "pytest"
 
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import regex
 
+from bot.model.commands import literal
 from bot.model.names import short_name
 from bot.model.results import Outcome, Seed
 from bot.model.trials import Problem
-from bot.reports.reproduce import literal
 from bot.runner import endings, seeds
 from bot.runner.drivers.program import Program, results_in
 from bot.runner.processes import Finished, Processes
-from bot.runner.values import CannotRun, Run, Runner, Setup
+from bot.runner.values import COMMAND, CannotRun, Run, Setup
 
 _SHELL_SIGNAL = 128
 # Many runners exit with 0 when their filter matches nothing.
@@ -26,7 +26,7 @@ _RAN_NOTHING = re.compile(
 
 
 class Template(Program):
-    runner = Runner.COMMAND
+    runner = COMMAND
 
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)

@@ -1,0 +1,133 @@
+"""The test frameworks, one row each. To add one, write its modules and give it a row.
+
+Readers, markers and drivers lie in higher layers, so a row holds only their names, as `module` or
+`module:Class`. Each of those layers loads the names from its own folder, in one place.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bot.model import commands
+
+
+@dataclass(frozen=True)
+class Language:
+    """Source files in which skips are written one way. Several frameworks may share them."""
+
+    id: str
+    title: str
+    marker: str  # a module in bot/markers/
+    suffixes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Framework:
+    id: str  # stored with results and tests, and sent to the runner, so it never changes
+    readers: tuple[str, ...] = ()  # of its console, in bot/reports/logs/
+    suite_names: tuple[str, ...] = ()  # what it calls the suite in JUnit XML
+    trace: str = ""  # a pattern that tells its failures in JUnit XML with no such name
+    language: Language | None = None  # None: its skips are edited by hand
+    driver: str = ""  # in bot/runner/drivers/; without one, reruns need `rerun.command`
+    command: Callable[[str, str | None, bool], list[str]] | None = None  # reproduces a failure
+
+    has_xfail: bool = False  # a test can be marked to run, and be allowed to fail
+    dump_hides_class: bool = False  # a test that crashed is named without its class
+    errors_come_last: bool = False  # its console tells no error until the run ends
+    needs_suite_in_title: bool = False  # a test's own name, such as `Basic`, says little
+    xml_omits_file: bool = False  # its JUnit XML names a test by its title alone
+    # Each test is a program of its own: it shares no process with other tests, is handed no
+    # flags, and tells its error only in its output.
+    runs_programs: bool = False
+
+
+PYTHON = Language("python", "Python", "python.locating", (".py",))
+_CPP_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm", ".h", ".hpp")
+
+# Where two readers or traces fit the same text, the earlier row has it.
+_ROWS = (
+    Framework(
+        "pytest",
+        readers=("pytest:Pytest",),
+        suite_names=("pytest", "pytest tests"),
+        trace=r"^E {3}|^\S+\.py:\d+: ",
+        language=PYTHON,
+        driver="pytest:Pytest",
+        command=commands.pytest,
+        has_xfail=True,
+        dump_hides_class=True,
+        errors_come_last=True,
+    ),
+    Framework(
+        "nose",
+        readers=("unittest:Unittest",),
+        suite_names=("nosetests",),
+        trace=r'[/\\]nose[/\\]case\.py"',
+        language=PYTHON,
+        command=commands.nose,
+        errors_come_last=True,
+    ),
+    Framework(
+        "unittest",
+        readers=("unittest:Unittest",),
+        suite_names=("nose2-junit",),
+        trace=r"^Traceback \(most recent call last\)",
+        language=PYTHON,
+        command=commands.unittest,
+        errors_come_last=True,
+    ),
+    Framework(
+        "go",
+        readers=("go:GoText", "go:GoJson"),
+        trace=r"^ *(?:=== RUN|--- FAIL:) |_test\.go:\d+",
+        language=Language("go", "Go", "go.locating", (".go",)),
+        driver="go:Go",
+        command=commands.go,
+    ),
+    Framework(
+        "gtest",
+        readers=("gtest:GTest",),
+        suite_names=("AllTests",),
+        language=Language("gtest", "gtest", "gtest", _CPP_SUFFIXES),
+        driver="cmake:Gtest",
+        command=commands.gtest,
+        needs_suite_in_title=True,
+    ),
+    Framework(
+        "ctest",
+        readers=("ctest:CTest",),
+        language=Language("ctest", "ctest", "ctest", (".cmake",)),
+        driver="cmake:Ctest",
+        command=commands.ctest,
+        runs_programs=True,
+    ),
+    Framework(
+        "jest",
+        readers=("jest:Jest",),
+        suite_names=("jest tests",),
+        trace=r"node_modules[/\\]jest-",
+        command=commands.jest,
+        xml_omits_file=True,
+    ),
+    Framework("vitest", suite_names=("vitest tests",), command=commands.vitest),
+    Framework("maven", readers=("maven:Maven",), command=commands.maven),
+    Framework("dotnet", command=commands.dotnet),
+)
+
+FRAMEWORKS = {row.id: row for row in _ROWS}
+LANGUAGES = {row.language.id: row.language for row in _ROWS if row.language}
+UNKNOWN = Framework("unknown")
+
+
+def framework_named(name: str) -> Framework:
+    """Its row. An empty or unknown name gets one with no modules and no traits."""
+    return FRAMEWORKS.get(name, UNKNOWN)
+
+
+def is_named(name: str) -> bool:
+    """Whether a report or a person said which framework it is, even one that has no row."""
+    return name not in ("", UNKNOWN.id)
+
+
+def usual_framework(language: str | None) -> Framework:
+    """The one to assume for a test known only from its source: the language's first row."""
+    return next((row for row in _ROWS if row.language and row.language.id == language), UNKNOWN)
