@@ -4,11 +4,10 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 from bot.errors import BadInput
-from bot.markers.editing import Edit, Target, disable, enable
+from bot.markers.editing import Edit, Target, enable
 from bot.markers.text import SIZE_LIMIT
 
 _NEVER_SOURCE = {"node_modules", "site-packages", "__pycache__", "CMakeFiles"}
@@ -77,24 +76,6 @@ def _replace(file: Path, data: bytes) -> None:
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def disable_in(
-    folder: Path | str,
-    test: str | Target,
-    issue_url: str,
-    *,
-    xfail: bool = False,
-    framework: str = "",
-    cases: Sequence[str] = (),
-    platform: str | None = None,
-    gtest_case: str | None = None,
-) -> list[str]:
-    """Returns the changed paths."""
-    tree = WorkingTree(folder)
-    if isinstance(test, str):
-        test = Target(test, framework, None, cases, platform, gtest_case)
-    return tree.write(disable(tree, test, issue_url, xfail=xfail))
 
 
 def enable_in(folder: Path | str, test: str | Target) -> list[str]:

@@ -1,6 +1,8 @@
 import subprocess
 
-from bot.markers.tree import disable_in, enable_in
+from bot.markers.editing import disable
+from bot.markers.tree import WorkingTree, enable_in
+from bot.markers.values import Target
 from tests.markers.sources import URL
 
 ROWS = b'import pytest\r\n@pytest.mark.parametrize("n", [1, 2])\r\ndef test_a(n): pass'
@@ -30,5 +32,6 @@ def test_links_and_ignored_copies_are_not_candidates(tmp_path):
         (tmp_path / path).write_bytes(ROWS)
     (tmp_path / "test_link.py").symlink_to("test_a.py")
 
-    assert disable_in(tmp_path, "test_a", URL) == ["test_a.py"]
+    tree = WorkingTree(tmp_path)
+    assert tree.write(disable(tree, Target("test_a"), URL)) == ["test_a.py"]
     assert enable_in(tmp_path, "test_a") == ["test_a.py"]
