@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,9 +31,51 @@ class Project:
         return bool(framework_named(self.framework).driver)
 
 
+# Each is known by a file at the top whose name fits the pattern.
+_BY_FILE = {
+    "go.mod": Project(
+        runner="go test",
+        framework="go",
+        set_up=("go mod download",),
+        junit="go run gotest.tools/gotestsum@v1.13.0 --junitfile junit.xml",
+    ),
+    "CMakeLists.txt": Project(
+        runner="CTest",
+        framework="ctest",
+        set_up=("cmake -S . -B build", "cmake --build build --parallel"),
+        junit="ctest --test-dir build --output-on-failure --output-junit junit.xml",
+        reports="build/junit.xml",
+    ),
+    "pom.xml": Project(
+        runner="Maven",
+        framework="maven",
+        junit="mvn -B test",
+        reports="**/surefire-reports/TEST-*.xml",
+    ),
+    "*.gradle*": Project(
+        runner="Gradle", junit="./gradlew test", reports="**/test-results/**/TEST-*.xml"
+    ),
+}
+_DOTNET = Project(
+    runner="dotnet test", framework="dotnet", junit="dotnet test --logger trx", reports="**/*.trx"
+)
+# By the framework that package.json names. The first that it names counts.
+_NODE_JUNIT = {
+    "vitest": "npx vitest run --reporter=default --reporter=junit --outputFile=junit.xml",
+    "jest": "npx jest --reporters=default --reporters=jest-junit  # npm i -D jest-junit",
+}
+
+
 def recognise(top: Path) -> list[Project]:
     """The likeliest first. A pyproject.toml or package.json may be there only for a linter."""
-    found = [project for find in _FINDERS if (project := find(top))]
+    found = [project for pattern, project in _BY_FILE.items() if any(top.glob(pattern))]
+    found += [
+        Project(runner=name.title(), framework=name, set_up=("npm ci",), junit=junit)
+        for name, junit in _NODE_JUNIT.items()
+        if f'"{name}"' in _text(top, "package.json")
+    ][:1]
+    if any(top.glob("*.sln*")) or any(top.glob("*.csproj")):
+        found.append(_DOTNET)
     has_tests = any(any(top.glob(pattern)) for pattern in TEST_FILES)
     if has_tests or "pytest" in _text(top, *PYTHON_FILES):
         return [_python(top), *found]
@@ -63,78 +104,6 @@ def _python(top: Path) -> Project:
         set_up=(*newer_pip, " ".join(["python -m pip install", *wanted, "pytest"])),
         junit="python -m pytest --junitxml=junit.xml",
     )
-
-
-def _go(top: Path) -> Project | None:
-    if not (top / "go.mod").exists():
-        return None
-    return Project(
-        runner="go test",
-        framework="go",
-        set_up=("go mod download",),
-        junit="go run gotest.tools/gotestsum@v1.13.0 --junitfile junit.xml",
-    )
-
-
-def _cmake(top: Path) -> Project | None:
-    if not (top / "CMakeLists.txt").exists():
-        return None
-    return Project(
-        runner="CTest",
-        framework="ctest",
-        set_up=("cmake -S . -B build", "cmake --build build --parallel"),
-        junit="ctest --test-dir build --output-on-failure --output-junit junit.xml",
-        reports="build/junit.xml",
-    )
-
-
-def _maven(top: Path) -> Project | None:
-    if not (top / "pom.xml").exists():
-        return None
-    return Project(
-        runner="Maven",
-        framework="maven",
-        junit="mvn -B test",
-        reports="**/surefire-reports/TEST-*.xml",
-    )
-
-
-def _gradle(top: Path) -> Project | None:
-    if not any(top.glob("*.gradle*")):
-        return None
-    return Project(runner="Gradle", junit="./gradlew test", reports="**/test-results/**/TEST-*.xml")
-
-
-def _node(top: Path) -> Project | None:
-    package = _text(top, "package.json")
-    if '"vitest"' in package:
-        junit = "npx vitest run --reporter=default --reporter=junit --outputFile=junit.xml"
-        return Project(runner="Vitest", framework="vitest", set_up=("npm ci",), junit=junit)
-    if '"jest"' in package:
-        junit = "npx jest --reporters=default --reporters=jest-junit  # npm i -D jest-junit"
-        return Project(runner="Jest", framework="jest", set_up=("npm ci",), junit=junit)
-    return None
-
-
-def _dotnet(top: Path) -> Project | None:
-    if not any(top.glob("*.sln*")) and not any(top.glob("*.csproj")):
-        return None
-    return Project(
-        runner="dotnet test",
-        framework="dotnet",
-        junit="dotnet test --logger trx",
-        reports="**/*.trx",
-    )
-
-
-_FINDERS: tuple[Callable[[Path], Project | None], ...] = (
-    _go,
-    _cmake,
-    _maven,
-    _gradle,
-    _node,
-    _dotnet,
-)
 
 
 def _for_tests(names: object) -> str:
