@@ -83,7 +83,7 @@ def _pieces(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def _is_utf8(data: bytes) -> bool:
-    """Whether it is mostly UTF-8. charset-normalizer rules UTF-8 out at the first bad byte."""
+    """charset-normalizer takes UTF-8 with ticks and rules, or one bad byte, for a code page."""
     text = data.decode(errors="ignore")
     valid, plain = len(text.encode()), len(text.encode("ascii", "ignore"))
     return len(data) - valid <= valid - plain and data.count(0) <= len(data) / 20

@@ -8,7 +8,7 @@ from pathlib import Path
 from bot.config.reading import local_config
 from bot.errors import BadInput
 from bot.model import trials
-from bot.model.frameworks import FRAMEWORKS, framework_named
+from bot.model.frameworks import framework_named
 from bot.model.redaction import redact
 from bot.model.results import Seed
 from bot.model.trials import Answer, Company, Finding, Mode, Problem, Replay, Request
@@ -21,7 +21,6 @@ from bot.runner.processes import Processes, cores
 from bot.runner.repeating import repeat, replay
 from bot.runner.values import CannotRun, Setup, Stopped
 
-RUNNERS = [row.id for row in FRAMEWORKS.values() if row.driver]
 REPLAY_SHARE = 0.5  # of the budget, after which no more recorded seeds are begun
 
 Lift = Callable[[Path, Request], Sequence[str]]

@@ -20,6 +20,7 @@ from datetime import timedelta
 import requests
 from sqlmodel import col, func, select
 
+from bot.jobs import catalog
 from bot.jobs.digest.status_issue import status_content
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import digest_text, place_of
@@ -88,7 +89,7 @@ def build(url, total):
                 for run in runs[start : start + total // 12]:
                     add_run(session, repository, run, list)
                 world.now = repository.last_result_at = run.origin.finished_at
-            world.bot.then("review", repository)
+            world.bot.enqueue(catalog.review(), repository)
             world.settle()
 
 

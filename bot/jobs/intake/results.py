@@ -9,6 +9,7 @@ from sqlmodel import Session
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.skips.green_runs import count_xfails
+from bot.model.frameworks import framework_named
 from bot.model.results import Report
 from bot.model.runs import Origin, Run, Trust
 from bot.store.runs import add_run, note_reading, trust_pull
@@ -49,7 +50,11 @@ def _learn_spellings(session: Session, repository: Repository, run: Run) -> None
     """A job that runs from another folder spells a known test with more or less of its path."""
     if run.origin.trust == Trust.FORK:
         return
-    dumped = {one.test for one in run.failures if one.died and one.framework == "pytest"}
+    dumped = {
+        one.test
+        for one in run.failures
+        if one.died and framework_named(one.framework).dump_hides_class
+    }
     for key in list(dict.fromkeys(failure.test for failure in run.failures))[:50]:
         if find_test(session, repository.id, key) is None:
             twins = twins_of(session, repository.id, key)

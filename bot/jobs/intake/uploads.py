@@ -25,9 +25,9 @@ from bot.jobs.context import Bot
 from bot.jobs.intake.results import record
 from bot.jobs.intake.upload_senders import Sender
 from bot.jobs.repositories import find_repository, run_for
+from bot.model.redaction import redact
 from bot.model.results import Outcome, Report
 from bot.model.runs import Origin, Trust
-from bot.reports.redaction import redact
 from bot.store.runs import find_run
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import RunRow

@@ -10,6 +10,7 @@ from bot.lifecycle.decide import passes_since, steady_failures
 from bot.lifecycle.evidence import matches, quiet_since, wait_for
 from bot.lifecycle.machine import SKIPPED, wants_open_issue
 from bot.lifecycle.when_to_skip import may_skip
+from bot.model.frameworks import framework_named
 from bot.model.names import key_of, short_name
 from bot.model.results import RETRIED, Kind, Seed
 from bot.model.runs import Failure, Trust
@@ -51,7 +52,7 @@ class Setting:
 
 def title_of(kind: str, tests: Sequence[Subject], ambiguous: bool = False) -> str:
     name = tests[0].name if ambiguous else short_name(tests[0].name)
-    if tests[0].framework == "gtest":  # a case's own name, such as `Basic`, says little
+    if framework_named(tests[0].framework).needs_suite_in_title:
         name = tests[0].name.replace("::", ".")
     name = inert(" ".join(name.split()))
     name = name if len(name) <= TITLE_LIMIT else "…" + name[1 - TITLE_LIMIT :]

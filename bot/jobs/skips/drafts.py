@@ -12,6 +12,7 @@ from bot.jobs.skips.way_back import way_back
 from bot.jobs.source import CommitSource, View, target_of
 from bot.lifecycle import streaks
 from bot.markers.editing import CannotMark, Edit, disable, enable
+from bot.model.frameworks import framework_named
 from bot.model.names import short_name
 from bot.model.results import Kind
 from bot.store.tables.posts import Post
@@ -90,7 +91,8 @@ def _skip(
 ) -> tuple[Edit, Reach]:
     with bot.history(repository) as history:
         reach = Reach() if test.standing.marked else narrowest(history, test)
-    xfail = not probes and test.framework == "pytest" and FATAL.isdisjoint(test.record.kinds)
+    can_xfail = framework_named(test.framework).has_xfail
+    xfail = can_xfail and not probes and FATAL.isdisjoint(test.record.kinds)
     target = replace(
         target_of(test), cases=reach.cases, platform=reach.platform, gtest_case=reach.gtest_case
     )

@@ -17,6 +17,7 @@ from bot.jobs.timeline import happen, touch
 from bot.jobs.trials.plan import has_failed, order_trial
 from bot.lifecycle import streaks
 from bot.lifecycle.rota import SHORTEST, Turn, share_out
+from bot.model.frameworks import framework_named
 from bot.model.standing import Event
 from bot.model.trials import Answer, Company, TrialState
 from bot.store.skips import live_probing, probings_of
@@ -147,7 +148,8 @@ def _order(
 ) -> int:
     past = trials_of(session, test)
     # Running its file before each run is dear, so first see whether it fails without that.
-    is_scout = test.framework != "ctest" and not any(
+    always_alone = framework_named(test.framework).runs_programs
+    is_scout = not always_alone and not any(
         has_failed(one) or (one.answer and one.answer.runs and one.context.get("scout"))
         for one in past
     )
@@ -163,7 +165,7 @@ def _order(
         runs=streaks.greens_needed(probing.streak, config)
         if is_scout
         else _batch(probing, config, now),
-        company=Company.ALONE if is_scout or test.framework == "ctest" else None,
+        company=Company.ALONE if is_scout or always_alone else None,
         minutes=seconds / 60,
         then=catalog.read_probe,
         context={"scout": is_scout},

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from bot.model.frameworks import framework_named
 from bot.model.names import without_case
 from bot.model.runs import Failure, Origin
 from bot.store.tables.skips import Reach
@@ -54,7 +55,8 @@ def respelt(case: str, test: Test) -> str:
 
 def gtest_case_of(failure: Failure) -> str | None:
     """The case that failed inside a ctest target, where the output shows it to be gtest's."""
-    named = _GTEST_CASE.search(failure.message) if failure.framework == "ctest" else None
+    is_a_program = framework_named(failure.framework).runs_programs
+    named = _GTEST_CASE.search(failure.message) if is_a_program else None
     case = named and (named[1] or named[2])
     return case if case in _GTEST_OUTPUT.findall(failure.excerpt) else None
 

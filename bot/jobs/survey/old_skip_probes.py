@@ -13,6 +13,7 @@ from bot.lifecycle.evidence import matches
 from bot.markers.editing import inspect
 from bot.markers.files import language_of
 from bot.markers.values import Finding, Target
+from bot.model.frameworks import LANGUAGES, usual_framework
 from bot.model.names import key_of
 from bot.model.onboarding import OldSkip
 from bot.model.standing import Event, State
@@ -20,8 +21,6 @@ from bot.store.onboarding import OLD_SKIP, issues_today
 from bot.store.tables.onboarding import SurveyRow
 from bot.store.tables.repositories import Repository
 from bot.store.tests import ensure_test, find_test, twins_of
-
-_FRAMEWORKS = {"python": "pytest", "go": "go", "gtest": "gtest", "ctest": "ctest"}
 
 
 def track_old_skips(bot: Bot, repository: Repository) -> None:
@@ -60,12 +59,12 @@ def track_old_skips(bot: Bot, repository: Repository) -> None:
 
 def _can_be_probed(skip: OldSkip) -> bool:
     """Nothing says on what machine a conditional one fails, and a shared one cannot be lifted."""
-    is_liftable = language_of(skip.path) in _FRAMEWORKS and not skip.shared
+    is_liftable = language_of(skip.path) in LANGUAGES and not skip.shared
     return skip.flaky and is_liftable and not skip.conditional
 
 
 def _target(skip: OldSkip) -> Target:
-    return Target(skip.test, _FRAMEWORKS[language_of(skip.path) or ""], skip.path)
+    return Target(skip.test, usual_framework(language_of(skip.path)).id, skip.path)
 
 
 def _still_stands(finding: Finding) -> bool:

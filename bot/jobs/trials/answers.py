@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from bot.model.redaction import redact
 from bot.model.runs import Failure, Repeats
 from bot.model.trials import Answer, Cause, Finding, Request, combine
-from bot.reports.redaction import redact
 from bot.runner.seeds import read_seeds
 from bot.store.tables.tests import Test
 from bot.store.tables.trials import Trial

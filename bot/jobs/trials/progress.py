@@ -13,8 +13,8 @@ from bot.jobs.catalog import QUARTER_HOUR
 from bot.jobs.context import Bot
 from bot.jobs.timeline import touch
 from bot.jobs.trials.answers import accepted, as_repeats
+from bot.model.redaction import redact
 from bot.model.trials import Answer, TrialState
-from bot.reports.redaction import redact
 from bot.store.runs import add_repeats
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test

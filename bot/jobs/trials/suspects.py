@@ -14,10 +14,10 @@ from bot.jobs import catalog
 from bot.jobs.catalog import DAY, HOUR
 from bot.jobs.context import Bot
 from bot.jobs.trials.plan import has_failed, order_trial
+from bot.model.frameworks import framework_named, is_named
 from bot.model.runs import Trust
 from bot.model.standing import State
 from bot.model.trials import Company, Mode
-from bot.runner.perform import RUNNERS
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
 from bot.store.tables.trials import Trial
@@ -139,7 +139,8 @@ def _next_step(test: Test, past: Sequence[Trial]) -> Step | None:
 
 def _can_run(session: Session, test: Test, config: Config) -> bool:
     """Not one that only a fork has, nor one that the runner has no way to run."""
-    if test.framework not in ("", "unknown", *RUNNERS) and not config.rerun.command:
+    has_no_driver = is_named(test.framework) and not framework_named(test.framework).driver
+    if has_no_driver and not config.rerun.command:
         return False
     trusts = {one.run.origin.trust for one in stored_failures(session, test)}
     return Trust.DEFAULT in trusts or bool(where_it_runs(session, test))
