@@ -16,7 +16,7 @@ from bot import templates
 from bot.errors import BadInput, RetryLater
 from bot.github import manifest
 from bot.github.app_values import Registration
-from bot.github.codes import convert_manifest
+from bot.github.browser_codes import convert_manifest
 from bot.github.errors import GitHubError
 from bot.github.manifest import Choices
 from bot.settings import Settings

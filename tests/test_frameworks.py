@@ -9,8 +9,8 @@ from bot.reports.logs.console import Console
 from bot.reports.logs.scanning import CONSOLES
 from bot.reports.reproduce import reproduce
 from bot.reports.seeds import LINES
+from bot.runner.choose_driver import DRIVERS
 from bot.runner.drivers.base import Driver
-from bot.runner.finding import DRIVERS
 
 
 def test_each_reader_is_a_console_of_a_framework_that_lists_it():

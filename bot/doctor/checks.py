@@ -8,7 +8,7 @@ from bot.errors import RetryLater
 from bot.github.errors import RateLimited
 from bot.jobs.survey.gaps import words_for
 from bot.logs import cause
-from bot.model.onboarding import Gap
+from bot.model.survey import Gap
 
 
 class Status(StrEnum):

@@ -14,7 +14,7 @@ from bot.github.values import RepoInfo
 from bot.jobs.repositories import first_of
 from bot.jobs.survey.gaps import workflow_gaps
 from bot.logs import cause
-from bot.model.onboarding import Gap
+from bot.model.survey import Gap
 from bot.settings import Settings
 from bot.store.tables.repositories import Repository
 

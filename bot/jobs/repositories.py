@@ -15,11 +15,11 @@ from bot.github.repo import Repo
 from bot.github.values import RepoInfo
 from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.store.onboarding import old_skips_toggled, want_backfill
 from bot.store.posts import find_post, want_issue
-from bot.store.tables.onboarding import Backfill, SurveyRow
+from bot.store.survey import old_skips_toggled, want_backfill
 from bot.store.tables.posts import Content
 from bot.store.tables.repositories import Repository
+from bot.store.tables.survey import Backfill, SurveyRow
 from bot.templates import say
 
 log = logging.getLogger(__name__)

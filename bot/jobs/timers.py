@@ -12,7 +12,7 @@ from apscheduler.triggers.interval import IntervalTrigger
 
 from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.store.browsing import active_repositories
+from bot.store.pages import active_repositories
 
 EPOCH = datetime.fromtimestamp(0, UTC)
 

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 from bot.config.repository import Config
 from bot.lifecycle import evidence
 from bot.lifecycle.backfilled import held_back
-from bot.lifecycle.filing import Waiting
+from bot.lifecycle.issue_limits import Waiting
 from bot.lifecycle.when_to_skip import skip_is_due
 from bot.model.runs import Failure, Trust
 from bot.model.standing import Event, Record, Standing, State

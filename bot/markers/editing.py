@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from bot.errors import BadInput
-from bot.markers import others
+from bot.markers import other_languages
 from bot.markers.files import Files
 from bot.markers.languages import languages_for, locate, support_for
 from bot.markers.reasons import names_an_issue, reason_for
@@ -101,7 +101,7 @@ def inspect(source: Source, target: Target, issue_url: str | None = None) -> Fin
         refusal = error
     try:
         if refusal.reason is Reason.UNSUPPORTED_LANGUAGE:
-            return others.inspect(files, target, issue_url)
+            return other_languages.inspect(files, target, issue_url)
         if refusal.reason is Reason.NOT_FOUND:
             return _moved_or_deleted(files, target)
     except CannotMark as error:

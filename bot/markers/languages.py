@@ -78,8 +78,10 @@ def locate(files: Files, target: Target) -> Located:
 
 
 def _in_another_language(files: Files, target: Target, languages: list[str]) -> bool:
-    from bot.markers import others
+    from bot.markers import other_languages
 
     if is_named(target.framework) or target.file or ".py::" in target.test:
         return False
-    return bool(others.homes(files, target) or (not languages and files.with_tests("other")))
+    return bool(
+        other_languages.homes(files, target) or (not languages and files.with_tests("other"))
+    )

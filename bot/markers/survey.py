@@ -2,7 +2,7 @@
 
 import re
 
-from bot.markers import others
+from bot.markers import other_languages
 from bot.markers.files import language_of, may_hold_tests
 from bot.markers.languages import support_for
 from bot.markers.text import Text
@@ -19,7 +19,7 @@ def skips_in(path: str, data: bytes) -> list[Skip]:
     try:
         text = Text(path, data)
         if language == "other":
-            return others.survey(text)
+            return other_languages.survey(text)
         if language and _WORTH_PARSING.search(text.data):
             return sorted(support_for(language).survey(text), key=lambda skip: skip.line)
     except CannotMark:

@@ -7,7 +7,7 @@ Readers, markers and drivers lie in higher layers, so a row holds only their nam
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bot.model import commands
+from bot.model import reproduce_commands
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ _ROWS = (
         trace=r"^E {3}|^\S+\.py:\d+: ",
         language=PYTHON,
         driver="pytest:Pytest",
-        command=commands.pytest,
+        command=reproduce_commands.pytest,
         has_xfail=True,
         dump_hides_class=True,
         errors_come_last=True,
@@ -63,7 +63,7 @@ _ROWS = (
         suite_names=("nosetests",),
         trace=r'[/\\]nose[/\\]case\.py"',
         language=PYTHON,
-        command=commands.nose,
+        command=reproduce_commands.nose,
         errors_come_last=True,
     ),
     Framework(
@@ -72,7 +72,7 @@ _ROWS = (
         suite_names=("nose2-junit",),
         trace=r"^Traceback \(most recent call last\)",
         language=PYTHON,
-        command=commands.unittest,
+        command=reproduce_commands.unittest,
         errors_come_last=True,
     ),
     Framework(
@@ -81,7 +81,7 @@ _ROWS = (
         trace=r"^ *(?:=== RUN|--- FAIL:) |_test\.go:\d+",
         language=Language("go", "Go", "go.locating", (".go",)),
         driver="go:Go",
-        command=commands.go,
+        command=reproduce_commands.go,
     ),
     Framework(
         "gtest",
@@ -89,7 +89,7 @@ _ROWS = (
         suite_names=("AllTests",),
         language=Language("gtest", "gtest", "gtest", _CPP_SUFFIXES),
         driver="cmake:Gtest",
-        command=commands.gtest,
+        command=reproduce_commands.gtest,
         needs_suite_in_title=True,
     ),
     Framework(
@@ -97,7 +97,7 @@ _ROWS = (
         readers=("ctest:CTest",),
         language=Language("ctest", "ctest", "ctest", (".cmake",)),
         driver="cmake:Ctest",
-        command=commands.ctest,
+        command=reproduce_commands.ctest,
         runs_programs=True,
     ),
     Framework(
@@ -105,12 +105,12 @@ _ROWS = (
         readers=("jest:Jest",),
         suite_names=("jest tests",),
         trace=r"node_modules[/\\]jest-",
-        command=commands.jest,
+        command=reproduce_commands.jest,
         xml_omits_file=True,
     ),
-    Framework("vitest", suite_names=("vitest tests",), command=commands.vitest),
-    Framework("maven", readers=("maven:Maven",), command=commands.maven),
-    Framework("dotnet", command=commands.dotnet),
+    Framework("vitest", suite_names=("vitest tests",), command=reproduce_commands.vitest),
+    Framework("maven", readers=("maven:Maven",), command=reproduce_commands.maven),
+    Framework("dotnet", command=reproduce_commands.dotnet),
 )
 
 FRAMEWORKS = {row.id: row for row in _ROWS}

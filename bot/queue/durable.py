@@ -14,11 +14,11 @@ import sqlalchemy as sa
 
 from bot.logs import current_delivery
 from bot.queue.attempts import Attempt
+from bot.queue.duplicates import Twins, request_of
 from bot.queue.rows import APPLICATION, enqueue
 from bot.queue.storage import SCHEMA, clock, connect, queue_file, set_aside, sqlite_file, writing
 from bot.queue.tasks import Lane, Task
-from bot.queue.turns import Rush
-from bot.queue.twins import Twins, request_of
+from bot.queue.write_lock import Rush
 
 if TYPE_CHECKING:
     from dbos import DBOSClient

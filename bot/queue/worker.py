@@ -24,7 +24,7 @@ from bot.queue.rows import APPLICATION, VERSION, WORKFLOW
 from bot.queue.storage import SCHEMA, queue_file, queue_url, sqlite_file
 from bot.queue.tasks import Lane, Perform
 from bot.queue.timing import Timing
-from bot.queue.turns import workers_engine
+from bot.queue.write_lock import workers_engine
 
 MAX_CRASHES = 20
 OWN_POLL = 5  # seconds between DBOS's looks at a lane that nothing wakes

@@ -7,7 +7,7 @@ from pathlib import Path
 from bot.errors import BadInput
 from bot.model.results import Outcome
 from bot.model.trials import MAX_ORDER_BYTES
-from bot.runner import naming
+from bot.runner import typed_names
 from bot.runner.drivers.base import Driver
 
 
@@ -35,11 +35,11 @@ def read_order(path: Path) -> list[str]:
 
 def earlier_in(order: Sequence[str], driver: Driver) -> list[str]:
     """Those up to the test itself. Any that are gone are left out, with a note."""
-    index, own = naming.Index(driver.suite), set(driver.cases)
+    index, own = typed_names.Index(driver.suite), set(driver.cases)
     files = {test.partition("::")[0] for test in driver.suite}
     found: dict[str, None] = {}
     lost = 0
-    for name in map(naming.tidy, order):
+    for name in map(typed_names.tidy, order):
         matches = [name] if name in files else index.matches(name)
         if own.intersection(matches):
             break
@@ -55,6 +55,6 @@ def named(names: Sequence[str], driver: Driver) -> list[str]:
     files = {test.partition("::")[0] for test in driver.suite}
     return [
         test
-        for name in map(naming.tidy, names)
-        for test in ([name] if name in files else naming.resolve(name, driver.suite)[1])
+        for name in map(typed_names.tidy, names)
+        for test in ([name] if name in files else typed_names.resolve(name, driver.suite)[1])
     ]

@@ -15,8 +15,8 @@ from bot.model.trials import Answer, Company, Finding, Mode, Problem, Replay, Re
 from bot.runner import orders, seeds
 from bot.runner.bisecting import bisect
 from bot.runner.causes import causes_of
+from bot.runner.choose_driver import driver_for
 from bot.runner.drivers.base import Driver
-from bot.runner.finding import driver_for
 from bot.runner.processes import Processes, cores
 from bot.runner.repeating import repeat, replay
 from bot.runner.values import CannotRun, Setup, Stopped

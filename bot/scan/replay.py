@@ -13,7 +13,7 @@ from bot.lifecycle.decide import (
     issue_to_reopen,
     judge,
 )
-from bot.lifecycle.filing import next_issues
+from bot.lifecycle.issue_limits import next_issues
 from bot.lifecycle.machine import step, wants_open_issue
 from bot.model.names import without_case
 from bot.model.runs import Run

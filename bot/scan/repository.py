@@ -21,10 +21,10 @@ from bot.jobs.survey import gaps
 from bot.jobs.survey.findings import Findings, tests_found, with_issues
 from bot.jobs.survey.old_skips import survey_skips
 from bot.jobs.survey.past_runs import past_attempts
-from bot.model.onboarding import Gap, Survey
 from bot.model.runs import Run
+from bot.model.survey import Gap, Survey
 from bot.scan.replay import Scan
-from bot.triage.digesting import to_run
+from bot.triage.facts import to_run
 
 RESERVE = 1000  # requests: for the issues and skips, and for the token's other uses
 AT_ONCE = 4

@@ -4,9 +4,9 @@ from collections import Counter
 
 from bot.model.runs import Failure
 from bot.model.verdicts import Call, Role, Sighting, Verdict
+from bot.triage.fallout import OWN_CHECKS
 from bot.triage.index import Index
 from bot.triage.signatures import BLANK
-from bot.triage.spread import OWN_CHECKS
 
 _RECENT = 20
 _TOGETHER = 2 / 3

@@ -7,14 +7,14 @@ from datetime import datetime
 from bot.config.triage import Triage
 from bot.model.runs import Repeats, Run, Trust
 from bot.model.verdicts import Incident, Role, Sighting, Verdict
+from bot.triage.affected import affected_tests
 from bot.triage.companions import failing_with
 from bot.triage.episodes import Reading
 from bot.triage.evidence import UNEXPLAINED
 from bot.triage.incidents import incidents_in, may_change
 from bot.triage.index import Index
-from bot.triage.judging import count_passes, verdict_of
-from bot.triage.reach import affected_tests
 from bot.triage.records import Record, began
+from bot.triage.verdicts import count_passes, verdict_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,10 +10,10 @@ from bot.config.triage import Triage
 from bot.model.results import Ending
 from bot.model.verdicts import Incident
 from bot.triage.deaths import suite_is_dying
+from bot.triage.fallout import OWN_CHECKS, SURROUNDINGS
 from bot.triage.index import Index, after, between
 from bot.triage.records import Record
 from bot.triage.signatures import BLANK, signature
-from bot.triage.spread import OWN_CHECKS, SURROUNDINGS
 
 _SAME_TIME = timedelta(hours=6)
 _LOST_JOBS = 3  # a runner that is lost now and then is not worth an issue

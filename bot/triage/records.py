@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from bot.model.results import Ending, Kind
 from bot.model.runs import Failure, Origin, Run, Trust
-from bot.triage.spread import Spread, spread_of
+from bot.triage.fallout import Spread, spread_of
 
 Place = tuple[datetime, int, str, int, str, str, str]
 

@@ -3,22 +3,22 @@ import json
 import typer
 
 from bot.errors import BadInput
-from bot.runner import orders, telling
+from bot.runner import orders, output
 from bot.runner.bisecting import bisect
 from bot.templates.words import count
-from handlers.cli import running
+from handlers.cli import rerun_options
 
 
 def command(
-    test: running.Test,
-    order: running.Order = None,
-    seed: running.Seeds = None,
-    timeout: running.Timeout = None,
-    budget: running.Budget = None,
-    python: running.Python = None,
-    runner: running.WhichRunner = None,
-    binary: running.Binaries = None,
-    as_json: running.Json = False,
+    test: rerun_options.Test,
+    order: rerun_options.Order = None,
+    seed: rerun_options.Seeds = None,
+    timeout: rerun_options.Timeout = None,
+    budget: rerun_options.Budget = None,
+    python: rerun_options.Python = None,
+    runner: rerun_options.WhichRunner = None,
+    binary: rerun_options.Binaries = None,
+    as_json: rerun_options.Json = False,
 ) -> None:
     """Find the earlier tests that make a test fail, and confirm them.
 
@@ -28,8 +28,8 @@ def command(
     recorded = orders.read_order(order) if order else None
     how = {"python": python, "runner": runner, "whole_suite": True}
     with (
-        running.progress_line() as show,
-        running.found(test, seed, timeout, budget, binary, **how) as driver,
+        rerun_options.progress_line() as show,
+        rerun_options.found(test, seed, timeout, budget, binary, **how) as driver,
     ):
         earlier = None if recorded is None else orders.earlier_in(recorded, driver)
         if earlier == []:
@@ -38,8 +38,8 @@ def command(
             driver, earlier, lambda size: show(lambda: f"Trying it after {count(size, 'test')}")
         )
         if as_json:
-            result = json.dumps(telling.bisect_json(found, driver), indent=2)
+            result = json.dumps(output.bisect_json(found, driver), indent=2)
         else:
-            result = telling.bisect_text(found, driver)
+            result = output.bisect_text(found, driver)
     print(result)
     raise typer.Exit(0 if found.tests else 1)

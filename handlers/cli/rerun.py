@@ -6,16 +6,16 @@ import typer
 
 from bot.errors import BadInput
 from bot.model.trials import MAX_RUNS
-from bot.runner import orders, telling
+from bot.runner import orders, output
 from bot.runner.processes import cores
 from bot.runner.repeating import Tally, repeat
 from bot.runner.values import Isolate
 from bot.templates.words import duration
-from handlers.cli import running
+from handlers.cli import rerun_options
 
 
 def command(
-    test: running.Test,
+    test: rerun_options.Test,
     count: Annotated[str, typer.Argument(metavar="COUNT", help="Runs, as in 1000x.")] = "100x",
     isolate: Annotated[
         Isolate | None,
@@ -24,9 +24,9 @@ def command(
     jobs: Annotated[
         int | None, typer.Option(min=1, max=1024, help="Runs at a time.  [default: all cores]")
     ] = None,
-    seed: running.Seeds = None,
-    timeout: running.Timeout = None,
-    budget: running.Budget = None,
+    seed: rerun_options.Seeds = None,
+    timeout: rerun_options.Timeout = None,
+    budget: rerun_options.Budget = None,
     after: Annotated[
         list[str] | None, typer.Option(metavar="TEST", help="Run this test first, each time.")
     ] = None,
@@ -36,11 +36,11 @@ def command(
     after_file: Annotated[
         bool, typer.Option("--after-file", help="Run the earlier tests of its file first.")
     ] = False,
-    order: running.Order = None,
-    python: running.Python = None,
-    runner: running.WhichRunner = None,
-    binary: running.Binaries = None,
-    as_json: running.Json = False,
+    order: rerun_options.Order = None,
+    python: rerun_options.Python = None,
+    runner: rerun_options.WhichRunner = None,
+    binary: rerun_options.Binaries = None,
+    as_json: rerun_options.Json = False,
 ) -> None:
     """Repeat a test of the project in this folder, with a fresh seed each time.
 
@@ -54,8 +54,8 @@ def command(
     how = {"python": python, "runner": runner, "isolate": isolate, "runs": runs}
     has_company = bool(after or after_earlier or order)
     with (
-        running.progress_line() as show,
-        running.found(
+        rerun_options.progress_line() as show,
+        rerun_options.found(
             test, seed, timeout, budget, binary, whole_suite=has_company, **how
         ) as driver,
     ):
@@ -71,9 +71,9 @@ def command(
 
         tally = repeat(driver, runs, jobs, earlier, progress)
         if as_json:
-            result = json.dumps(telling.rerun_json(tally, driver), indent=2)
+            result = json.dumps(output.rerun_json(tally, driver), indent=2)
         else:
-            result = telling.rerun_text(tally, driver)
+            result = output.rerun_text(tally, driver)
     print(result)
     raise typer.Exit(1 if tally.failed else 0)
 

@@ -11,7 +11,7 @@ from bot.config.reading import local_config
 from bot.errors import BadInput
 from bot.scan.replay import Scan
 from bot.templates.words import count
-from bot.triage.digesting import to_run
+from bot.triage.facts import to_run
 
 _REPOSITORY = re.compile(r"\w[\w-]*/(?!\.+$)[\w.-]+", re.ASCII)
 _REPORT = re.compile(r"\.(?:xml|log|txt|jsonl?|trx|gz|zip)$", re.IGNORECASE)
@@ -40,7 +40,7 @@ def command(
     """
     warnings: list[str] = []
     if name := _repository_in(targets):
-        from handlers.cli.scanning import scan_repository
+        from handlers.cli.scan_repository import scan_repository
 
         scan, told, more = scan_repository(name, days, runs, warnings.append)
     elif days or runs:

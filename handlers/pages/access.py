@@ -14,9 +14,9 @@ from typing import Any, TypeVar, cast
 
 from bot.errors import RetryLater
 from bot.github.errors import GitHubError
-from bot.github.visitors import private_ids, readable_id
+from bot.github.user_access import private_ids, readable_id
 from bot.jobs.context import Bot
-from bot.store.browsing import active_repositories, public_named
+from bot.store.pages import active_repositories, public_named
 from bot.store.sign_ins import Visitor
 from bot.store.tables.repositories import Repository
 

@@ -4,7 +4,7 @@ from aiohttp import web
 
 from bot.lifecycle.machine import SKIPPED
 from bot.model.standing import State
-from bot.store.browsing import count_states
+from bot.store.pages import count_states
 from handlers.pages import rendering
 from handlers.pages.visits import Visit
 

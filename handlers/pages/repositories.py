@@ -9,8 +9,8 @@ from sqlmodel import Session
 
 from bot.errors import RetryLater
 from bot.github.errors import GitHubError
-from bot.store.browsing import count_states, latest_problems
 from bot.store.health import Week, job_health, last_days, trend, weeks_to
+from bot.store.pages import count_states, latest_problems
 from bot.store.skips import open_pulls
 from bot.store.tables.repositories import Repository
 from handlers.pages import rendering

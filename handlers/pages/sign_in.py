@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 from aiohttp import web
 
 from bot.errors import BadInput
-from bot.github.codes import exchange_code, login_of, sign_in_url
+from bot.github.browser_codes import exchange_code, login_of, sign_in_url
 from bot.github.errors import GitHubError
 from bot.store.sign_ins import LIFETIME, Visitor, begin_sign_in, end_sign_in
 from handlers.pages.visits import SESSION_COOKIE, Visit

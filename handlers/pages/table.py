@@ -12,8 +12,8 @@ from bot.errors import BadInput
 from bot.github.codeowners import owners_of
 from bot.lifecycle.machine import OPEN
 from bot.model.standing import State
-from bot.store.browsing import count_states, numbers_by_issue
 from bot.store.health import Harm, harm_by_test, last_days
+from bot.store.pages import count_states, numbers_by_issue
 from bot.store.skips import live_probing, open_pulls, progress_of
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test

@@ -6,7 +6,7 @@ from functools import partial, wraps
 from aiohttp import web
 from sqlmodel import Session
 
-from bot.store.browsing import (
+from bot.store.pages import (
     home_of,
     latest_changes,
     latest_failures,

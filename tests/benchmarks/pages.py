@@ -17,11 +17,11 @@ from bot.jobs.timeline import happen
 from bot.model.results import Kind
 from bot.model.runs import Failure, Origin, Run
 from bot.model.standing import Event
-from bot.store.counting import Count, Share, recount
 from bot.store.database import Database
 from bot.store.runs import add_run, find_run, note_reading
 from bot.store.shared import share
 from bot.store.tests import ensure_test
+from bot.store.totals import Count, Share, recount
 from tests.benchmarks.storing import timed
 from tests.scenarios.story import Story
 from tests.scenarios.world import World

@@ -58,7 +58,7 @@ def write_log(path, size):
 def ours():
     from bot.model.runs import Origin
     from bot.reports.reading import read_report
-    from bot.triage.digesting import to_run
+    from bot.triage.facts import to_run
 
     origin = Origin(provider="upload", run="1", job="a", commit="0", finished_at=datetime.now(UTC))
 

@@ -20,7 +20,7 @@ from statistics import median, quantiles
 from bot.config.repository import Config
 from bot.jobs.skips.probes import KEPT_BACK
 from bot.lifecycle import streaks
-from bot.lifecycle.rota import Turn, share_out
+from bot.lifecycle.probe_budget import Turn, share_out
 from bot.triage.statistics import lower_bound
 
 RATES = Path(__file__).parents[3] / "shared/corpus/flakeflagger/flaky_tests.csv"

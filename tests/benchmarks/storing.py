@@ -25,7 +25,7 @@ from bot.scan.replay import Scan
 from bot.store.database import Database
 from bot.store.runs import add_run
 from bot.store.tables.repositories import Repository
-from bot.triage.digesting import order_of, to_run
+from bot.triage.facts import order_of, to_run
 from tests.benchmarks.reading import junitparser, write_xml
 from tests.scenarios.story import Story
 from tests.scenarios.world import World

@@ -2,7 +2,7 @@ import pytest
 import requests
 
 from bot.errors import BadInput
-from bot.github import codes
+from bot.github import browser_codes
 from bot.github.app import GitHubApp
 from bot.github.app_values import Installation
 from bot.github.errors import Unauthorized
@@ -65,7 +65,7 @@ def test_a_personal_token(github):
     token = github.personal_token()
 
     assert with_token(github.api_url, f"{token}\n", "acme/shop").info().private
-    assert codes.login_of(github.api_url, token) == "maintainer"
+    assert browser_codes.login_of(github.api_url, token) == "maintainer"
     with pytest.raises(Unauthorized):
         with_token(github.api_url, "wrong", "acme/shop").info()
 
@@ -85,13 +85,16 @@ def test_a_key_that_is_none(github):
 
 def test_signing_in(github):
     settings = Settings(**github.settings)
-    url = codes.sign_in_url(settings, f"{github.url}/auth/callback", "state")
+    url = browser_codes.sign_in_url(settings, f"{github.url}/auth/callback", "state")
     back = requests.get(url, allow_redirects=False).headers["location"]
     code = back.partition("code=")[2].partition("&")[0]
 
-    assert codes.login_of(github.api_url, codes.exchange_code(settings, code)) == "maintainer"
+    assert (
+        browser_codes.login_of(github.api_url, browser_codes.exchange_code(settings, code))
+        == "maintainer"
+    )
     with pytest.raises(Unauthorized):
-        codes.exchange_code(settings, code)
+        browser_codes.exchange_code(settings, code)
 
 
 def test_webhook_payloads_read_like_replies(github, repo, client):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bot.config.repository import Config
 from bot.lifecycle import streaks
-from bot.lifecycle.rota import SHORTEST, Turn, share_out
+from bot.lifecycle.probe_budget import SHORTEST, Turn, share_out
 from bot.model.results import Seed
 from bot.triage.statistics import lower_bound
 

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from bot.config.reading import local_config
-from bot.runner.finding import driver_for
+from bot.runner.choose_driver import driver_for
 from bot.runner.processes import Processes
 from bot.runner.seeds import read_seeds
 from bot.runner.values import Setup

@@ -7,8 +7,8 @@ from bot.config.reading import read_config
 from bot.errors import BadInput
 from bot.model.trials import Problem
 from bot.runner.bisecting import bisect
+from bot.runner.output import rerun_text
 from bot.runner.repeating import repeat
-from bot.runner.telling import rerun_text
 from bot.runner.values import CannotRun, Trial
 
 GO = """package sum

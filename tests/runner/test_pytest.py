@@ -8,9 +8,9 @@ import pytest
 from bot.model.trials import Problem
 from bot.runner.causes import causes_of
 from bot.runner.drivers.worker import LAUNCH
+from bot.runner.output import rerun_text
 from bot.runner.repeating import repeat, replay
 from bot.runner.seeds import read_seeds
-from bot.runner.telling import rerun_text
 from bot.runner.values import CannotRun, Isolate, Trial
 
 

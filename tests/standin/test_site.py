@@ -11,7 +11,7 @@ import jwt
 import pytest
 import requests
 
-from bot.github import codes
+from bot.github import browser_codes
 from bot.github.errors import Gone, NotFound, Rejected
 from bot.settings import Settings
 from tests.standin import Job, contract
@@ -259,16 +259,18 @@ def test_registering_and_signing_in(github, repo):
     manifest = {"name": "Shop Bot", "url": home, "redirect_url": home}
     form, address = {"manifest": json.dumps(manifest)}, f"{github.url}/settings/apps/new?state=s"
     code = code_in(requests.post(address, form, allow_redirects=False))
-    codes.convert_manifest(github.api_url, code)
+    browser_codes.convert_manifest(github.api_url, code)
     assert github.bot == "shop-bot[bot]"
     with pytest.raises(NotFound):
-        codes.convert_manifest(github.api_url, code)
+        browser_codes.convert_manifest(github.api_url, code)
 
     repo.set_private()
     for github.signed_in, status in (("maintainer", 200), ("stranger", 404)):
-        code = code_in(requests.get(codes.sign_in_url(settings, home, "s"), allow_redirects=False))
-        token = codes.exchange_code(settings, code)
-        assert codes.login_of(github.api_url, token) == github.signed_in
+        code = code_in(
+            requests.get(browser_codes.sign_in_url(settings, home, "s"), allow_redirects=False)
+        )
+        token = browser_codes.exchange_code(settings, code)
+        assert browser_codes.login_of(github.api_url, token) == github.signed_in
         seen = requests.get(repo.url, headers={"Authorization": f"Bearer {token}"})
         assert seen.status_code == status
 

@@ -12,7 +12,7 @@ from bot.store.runs import find_run
 from bot.store.shared import shared
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import FailureRow, RunRow, SharedValue
-from bot.triage.digesting import to_run
+from bot.triage.facts import to_run
 
 
 @pytest.fixture

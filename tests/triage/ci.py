@@ -7,7 +7,7 @@ from bot.model.names import key_of
 from bot.model.results import Ending, Kind, Outcome, Report, Result
 from bot.model.runs import Origin, Repeats, Trust
 from bot.model.verdicts import Call
-from bot.triage.digesting import to_run
+from bot.triage.facts import to_run
 from bot.triage.history import History
 
 START = datetime(2026, 3, 2, tzinfo=UTC)

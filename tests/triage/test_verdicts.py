@@ -6,7 +6,7 @@ import pytest
 from bot.model.results import Outcome, Report, Result, Seed
 from bot.model.runs import Trust
 from bot.model.verdicts import Call, Role
-from bot.triage.digesting import order_of
+from bot.triage.facts import order_of
 from bot.triage.history import Tally
 from tests.triage.ci import CI, ERROR, OTHER, again, all_of, case, key
 

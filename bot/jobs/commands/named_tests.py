@@ -16,7 +16,7 @@ from bot.markers.values import CannotMark, Presence, Reason, Target
 from bot.model.names import key_of, without_case
 from bot.model.standing import State
 from bot.model.trials import Problem
-from bot.runner import naming
+from bot.runner import typed_names
 from bot.store.tables.skips import Proposal
 from bot.store.tables.tests import Test
 from bot.store.tests import find_test, issue_numbered, tests_in, tests_of
@@ -75,7 +75,7 @@ def tests_meant(asked: Asked, verb: str, name: str, commit: str | None = None) -
 
 
 def find(asked: Asked, typed: str, commit: str | None = None) -> Named:
-    name = without_case(naming.tidy(typed))
+    name = without_case(typed_names.tidy(typed))
     with asked.bot.db.read() as session:
         rows = {test.key: test for test in tests_in(session, asked.repository.id, list(State))}
         tracked = [key for key, test in rows.items() if test.state not in UNTRACKED]
@@ -92,13 +92,13 @@ def find(asked: Asked, typed: str, commit: str | None = None) -> Named:
         return _spelt_as_in(source, key)
     if found := source and _in_source(source, name):
         return found
-    doubt = naming.unknown(name, sorted({*ran, *tracked}))
+    doubt = typed_names.unknown(name, sorted({*ran, *tracked}))
     macro = "ambiguous_test" if doubt.problem is Problem.AMBIGUOUS else "unknown_test"
     raise Refusal(macro, name=typed, candidates=_shown(doubt.candidates, rows))
 
 
 def _only(name: str, keys: Collection[str], rows: dict[str, Test] | None = None) -> str | None:
-    found = sorted(naming.Index(keys).matches(name))
+    found = sorted(typed_names.Index(keys).matches(name))
     if len(found) > 1 and rows is not None:
         raise Refusal("ambiguous_test", name=name, candidates=_shown(found, rows))
     return found[0] if len(found) == 1 else None

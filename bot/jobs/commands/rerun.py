@@ -8,8 +8,8 @@ from bot.jobs.commands.named_tests import tests_meant
 from bot.jobs.trials.plan import needs_its_polluters, order_trial
 from bot.model.runs import Trust
 from bot.model.trials import Company, Mode
-from bot.runner.naming import case_of, tidy
 from bot.runner.seeds import read_seeds
+from bot.runner.typed_names import case_of, tidy
 from bot.store.tables.commands import Part
 from bot.store.trials import find_trial, latest_by_job, open_trials
 

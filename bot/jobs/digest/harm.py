@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from bot.ci.providers import PROVIDERS
 from bot.config.digest import Digest
 from bot.model.runs import Run
-from bot.store.counting import Count, Share
 from bot.store.health import day_of
+from bot.store.totals import Count, Share
 from bot.triage.pulls import is_unexplained
 from bot.triage.records import Record
 

@@ -7,8 +7,8 @@ from bot.jobs.context import Bot
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import place_of, status_text
 from bot.store.health import last_days, trend
-from bot.store.onboarding import first_findings
 from bot.store.posts import STATUS, find_post, want_issue
+from bot.store.survey import first_findings
 from bot.store.tables.posts import Content, Post
 from bot.store.tables.repositories import Repository
 from bot.templates import say

@@ -12,8 +12,8 @@ from bot.github.codeowners import owners_of
 from bot.lifecycle.machine import OPEN, SKIPPED
 from bot.model.names import short_name
 from bot.model.standing import State
+from bot.store.digest import incidents_of, news_between, states_of, tests_with_issues, trial_costs
 from bot.store.health import Days, Harm, JobHealth, Week, harm_by_test, job_health, weeks_to
-from bot.store.news import incidents_of, news_between, states_of, tests_with_issues, trial_costs
 from bot.store.skips import OpenPull, Progress, open_pulls, progress_by_test
 from bot.store.tables.repositories import Repository
 

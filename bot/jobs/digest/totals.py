@@ -11,12 +11,12 @@ from bot.jobs.context import Bot
 from bot.jobs.digest.harm import count_of, ran_tests
 from bot.model.runs import Origin, Run, Trust
 from bot.model.verdicts import Call, Incident, Role
-from bot.store.counting import Attempt, counted_failures, forget_counted, recount
 from bot.store.health import day_of
 from bot.store.histories import WINDOW
 from bot.store.tables.health import IncidentSeen, JobSeen
 from bot.store.tables.repositories import Repository
 from bot.store.tests import tests_by_key
+from bot.store.totals import Attempt, counted_failures, forget_counted, recount
 from bot.triage.history import History
 from bot.triage.records import Record, began
 

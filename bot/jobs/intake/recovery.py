@@ -17,8 +17,8 @@ from bot.jobs.catalog import DAY
 from bot.jobs.context import Bot
 from bot.store.recovery import attempts_read, forget_deliveries, unsettled_deliveries
 from bot.store.tables.deliveries import DeliveryLog, MissedDelivery
-from bot.store.tables.onboarding import Backfill
 from bot.store.tables.repositories import Repository
+from bot.store.tables.survey import Backfill
 
 log = logging.getLogger(__name__)
 

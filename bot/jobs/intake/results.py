@@ -15,7 +15,7 @@ from bot.model.runs import Origin, Run, Trust
 from bot.store.runs import add_run, note_reading, trust_pull
 from bot.store.tables.repositories import Repository
 from bot.store.tests import add_alias, find_test, methods_like, twins_of
-from bot.triage.digesting import order_of, to_run
+from bot.triage.facts import order_of, to_run
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from bot.ci.provider import CiRun, StillRunning
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.intake.results import record
-from bot.store.onboarding import backfilled_rows, count_as_news
 from bot.store.runs import readings_of
+from bot.store.survey import backfilled_rows, count_as_news
 from bot.store.tables.repositories import Repository
 
 LOOK_AGAIN = 120  # seconds, while a build runs

@@ -19,11 +19,11 @@ from bot.jobs.issues.existing import (
 )
 from bot.jobs.source import target_of
 from bot.lifecycle.decide import kind_of_issue
-from bot.store.onboarding import issue_posts, note_issues, old_issues, was_asked_for
 from bot.store.posts import adopt_issue
-from bot.store.tables.onboarding import IssueListing
+from bot.store.survey import issue_posts, note_issues, old_issues, was_asked_for
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
+from bot.store.tables.survey import IssueListing
 from bot.store.tables.tests import Issue, Test
 from bot.store.tests import past_issues
 

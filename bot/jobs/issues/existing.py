@@ -21,7 +21,7 @@ from bot.markers.files import Files
 from bot.markers.languages import locate
 from bot.markers.values import CannotMark, Reason, Skip, Target
 from bot.model.names import short_name
-from bot.model.onboarding import OldIssue
+from bot.model.survey import OldIssue
 from bot.triage.history import History
 
 MOST_OPEN = 5000

@@ -12,10 +12,10 @@ from bot.jobs.issues.adoption import find_matches, issue_for
 from bot.jobs.issues.existing import Match, Use
 from bot.jobs.timeline import happen, note
 from bot.lifecycle.decide import as_waiting, kind_of_issue, signatures_of, steady_failures
-from bot.lifecycle.filing import Waiting, next_issues
+from bot.lifecycle.issue_limits import Waiting, next_issues
 from bot.lifecycle.machine import OPEN, wants_open_issue
 from bot.model.standing import Event
-from bot.store.onboarding import issues_today, was_asked_for
+from bot.store.survey import issues_today, was_asked_for
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Issue, Test

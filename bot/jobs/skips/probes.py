@@ -16,7 +16,7 @@ from bot.jobs.skips.reach import respelt
 from bot.jobs.timeline import happen, touch
 from bot.jobs.trials.plan import has_failed, order_trial
 from bot.lifecycle import streaks
-from bot.lifecycle.rota import SHORTEST, Turn, share_out
+from bot.lifecycle.probe_budget import SHORTEST, Turn, share_out
 from bot.model.frameworks import framework_named
 from bot.model.standing import Event
 from bot.model.trials import Answer, Company, TrialState

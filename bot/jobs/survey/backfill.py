@@ -9,8 +9,8 @@ from bot.jobs.intake.results import record
 from bot.jobs.intake.runs import read_run
 from bot.jobs.issues.existing import REFUSALS
 from bot.jobs.survey.past_runs import past_attempts
-from bot.store.tables.onboarding import Backfill
 from bot.store.tables.repositories import Repository
+from bot.store.tables.survey import Backfill
 
 RESERVE = 2000  # requests that stay free for today's runs; the smallest limit is 5,000 an hour
 BATCH = 10  # attempts; then the repository goes to the back of the queue

@@ -11,7 +11,7 @@ from bot.lifecycle.decide import steady_failures
 from bot.lifecycle.evidence import matches
 from bot.markers.values import Target
 from bot.model.names import without_case
-from bot.model.onboarding import Gap, Survey
+from bot.model.survey import Gap, Survey
 from bot.model.verdicts import Call, Incident, Verdict
 from bot.templates import render, say
 from bot.templates.markdown import Markdown
@@ -36,7 +36,7 @@ class Found:
     @property
     def use(self) -> str:
         """What becomes of its existing issue."""
-        return say("onboarding", "use", use=self.match.use) if self.match else ""
+        return say("survey", "use", use=self.match.use) if self.match else ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -110,7 +110,7 @@ def with_issues(
 
 def age(since: datetime | None, now: datetime) -> str:
     """So coarse that the status issue seldom changes for it."""
-    return say("onboarding", "age", months=since and int((now - since).days / 30.44))
+    return say("survey", "age", months=since and int((now - since).days / 30.44))
 
 
 def tell(findings: Findings, config: Config, repo_url: str, now: datetime, limit: int) -> Markdown:

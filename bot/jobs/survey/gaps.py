@@ -12,8 +12,8 @@ from bot.github.manifest import shipped_manifest
 from bot.github.repo import Repo
 from bot.init.files import SOURCE_LINE
 from bot.jobs.issues.existing import REFUSALS
-from bot.model.onboarding import Gap
 from bot.model.runs import Trust
+from bot.model.survey import Gap
 from bot.shipped import shipped
 from bot.templates import say
 from bot.triage.history import History
@@ -24,7 +24,7 @@ _NOTHING_TO_MEND = ("has expired", "is gone")
 
 
 def words_for(gap: Gap) -> dict[str, str]:
-    return {part: str(say("onboarding", part, gap=gap)) for part in ("problem", "mend")}
+    return {part: str(say("survey", part, gap=gap)) for part in ("problem", "mend")}
 
 
 def missing_permissions(held: Mapping[str, str]) -> list[str]:

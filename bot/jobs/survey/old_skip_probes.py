@@ -15,11 +15,11 @@ from bot.markers.files import language_of
 from bot.markers.values import Finding, Target
 from bot.model.frameworks import LANGUAGES, usual_framework
 from bot.model.names import key_of
-from bot.model.onboarding import OldSkip
 from bot.model.standing import Event, State
-from bot.store.onboarding import OLD_SKIP, issues_today
-from bot.store.tables.onboarding import SurveyRow
+from bot.model.survey import OldSkip
+from bot.store.survey import OLD_SKIP, issues_today
 from bot.store.tables.repositories import Repository
+from bot.store.tables.survey import SurveyRow
 from bot.store.tests import ensure_test, find_test, twins_of
 
 

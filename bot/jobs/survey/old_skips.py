@@ -14,7 +14,7 @@ from bot.jobs.source import CommitSource
 from bot.markers.reasons import names_an_issue
 from bot.markers.survey import may_hold_tests, skips_in
 from bot.markers.text import SIZE_LIMIT
-from bot.model.onboarding import OldSkip, Survey
+from bot.model.survey import OldSkip, Survey
 
 FEW_FILES = 20  # for more, one archive is cheaper than a request each
 MOST_FETCHED = 200  # one by one, where the archive lacks them

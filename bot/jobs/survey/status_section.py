@@ -11,11 +11,11 @@ from bot.jobs.survey import gaps
 from bot.jobs.survey.findings import Findings, tell, tests_found, with_issues
 from bot.jobs.survey.old_skips import survey_skips
 from bot.jobs.survey.past_runs import DAYS
-from bot.model.onboarding import Gap
 from bot.model.standing import State
-from bot.store.onboarding import issue_posts, old_skips_toggled, reading_problems
-from bot.store.tables.onboarding import Backfill, SurveyRow
+from bot.model.survey import Gap
+from bot.store.survey import issue_posts, old_skips_toggled, reading_problems
 from bot.store.tables.repositories import Repository
+from bot.store.tables.survey import Backfill, SurveyRow
 from bot.store.tests import tests_in
 
 SKIPS_KEEP = timedelta(days=7)

@@ -10,7 +10,7 @@ from bot.model.results import Report
 from bot.reports.limits import MAX_LINE, NotAReport, check_count
 from bot.reports.logs.console import Console
 from bot.reports.logs.log import Death, Log
-from bot.reports.logs.machinery import Machinery
+from bot.reports.logs.shell_and_ci import Machinery
 from bot.reports.logs.stamps import plain_blocks, within_limit
 from bot.reports.logs.tap import Tap
 from bot.reports.logs.teamcity import TeamCity

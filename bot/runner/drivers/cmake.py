@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bot.model.results import Seed
 from bot.model.trials import Problem
-from bot.runner import naming, seeds
+from bot.runner import seeds, typed_names
 from bot.runner.drivers.program import Program
 from bot.runner.processes import Finished, Processes
 from bot.runner.values import CannotRun, Run, Setup
@@ -67,9 +67,9 @@ class Gtest(Built):
         self._names = {_id(one): one for names in listed.values() for one in names}
         is_spelt_out = "/" in name and re.fullmatch(r"[\w/]+(\.|::)[\w/]+", name)
         name = _id(name.replace("::", ".")) if is_spelt_out else name.replace("DISABLED_", "")
-        test, self.cases = naming.resolve(name, list(self._names))
+        test, self.cases = typed_names.resolve(name, list(self._names))
         self._wanted = [self._names[case] for case in self.cases]
-        self.test = self._wanted[0].replace(".", "::") if naming.case_of(test) else test
+        self.test = self._wanted[0].replace(".", "::") if typed_names.case_of(test) else test
         homes = [binary for binary, names in listed.items() if self._wanted[0] in names]
         if len(homes) > 1:
             choice = f"{self.test} is in {len(homes)} binaries; give one with --binary"
@@ -159,7 +159,7 @@ class Ctest(Built):
         if not self.build or not self.suite:
             raise CannotRun(Problem.UNKNOWN, "found no ctest tests; set rerun.build_folder")
         plain = name if name in self.suite else name.partition("::")[2] or name
-        self.test, self.cases = naming.resolve(plain, self.suite)
+        self.test, self.cases = typed_names.resolve(plain, self.suite)
         self._folder = self.relative(self.build)
 
     def arguments(self, run_seeds: Sequence[Seed], earlier: Sequence[str]) -> list[str]:

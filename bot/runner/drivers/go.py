@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bot.model.results import Seed
 from bot.model.trials import Problem
-from bot.runner import naming, seeds
+from bot.runner import seeds, typed_names
 from bot.runner.drivers.program import Program
 from bot.runner.processes import Finished, Processes
 from bot.runner.values import CannotRun, Run, Setup
@@ -34,7 +34,7 @@ class Go(Program):
         folders = self._tests()
         subtest = re.search(r"(?:^|[.:])(?:Test|Fuzz)\w*(/[^:]*)$", name)
         case = subtest[1] if subtest else ""
-        parent, self.cases = naming.resolve(name.removesuffix(case), list(folders))
+        parent, self.cases = typed_names.resolve(name.removesuffix(case), list(folders))
         self.test = parent + case.replace(" ", "_")
         self.folder = folders[parent]
         self.suite = [test for test, folder in folders.items() if folder == self.folder]

@@ -10,7 +10,7 @@ from pathlib import Path
 from bot.errors import BadInput
 from bot.model.results import Outcome, Result, Seed
 from bot.model.trials import Problem
-from bot.runner import endings, naming, seeds
+from bot.runner import endings, seeds, typed_names
 from bot.runner.drivers.base import Driver
 from bot.runner.processes import Finished, Processes
 from bot.runner.values import CannotRun, Isolate, Run, Setup, Trial
@@ -72,7 +72,7 @@ class Program(Driver):
         return Run(outcome, message=message, excerpt=endings.last_lines(output))
 
     def own_results(self, output: str) -> list[Result]:
-        name = naming.bare(self.test)
+        name = typed_names.bare(self.test)
         return [result for result in results_in(output) if name in result.test]
 
     def must_run(self, command: Sequence[str], folder: Path, failing: str) -> str:

@@ -15,7 +15,7 @@ from typing import Any
 from bot.model.names import without_case
 from bot.model.results import Seed
 from bot.model.trials import Problem
-from bot.runner import endings, homes, naming, seeds
+from bot.runner import endings, pytest_files, seeds, typed_names
 from bot.runner.drivers.base import Driver
 from bot.runner.drivers.worker import Start, Worker
 from bot.runner.processes import Processes
@@ -111,13 +111,17 @@ class Pytest(Driver):
 
     def _find(self, name: str) -> Worker:
         """Looks in the likeliest places first, since importing a whole suite is slow."""
-        file = homes.named_file(name, self.setup.folder)
+        file = pytest_files.named_file(name, self.setup.folder)
         try:
             return self._find_in(file, name)
         except CannotRun as error:
             is_missing = error.problem in (Problem.UNKNOWN, Problem.BUILD_FAILED)
-            is_bare = without_case(name) == naming.bare(name)
-            if is_missing and is_bare and (home := homes.defining_file(name, self.setup.folder)):
+            is_bare = without_case(name) == typed_names.bare(name)
+            if (
+                is_missing
+                and is_bare
+                and (home := pytest_files.defining_file(name, self.setup.folder))
+            ):
                 with suppress(CannotRun):
                     return self._find_in(home, name)
             raise
@@ -130,7 +134,7 @@ class Pytest(Driver):
         if self.setup.whole_suite:
             starts = [everywhere, there] if file else [everywhere]
         else:
-            starts = [there] if file else [replace(everywhere, mentioning=naming.bare(name))]
+            starts = [there] if file else [replace(everywhere, mentioning=typed_names.bare(name))]
             starts += [everywhere] * (not file or "::" not in name)
         for start in starts[:-1]:
             try:
@@ -147,10 +151,10 @@ class Pytest(Driver):
         worker = self._start(start)
         hidden = list(_uncollected_homes(worker, name, file, self.setup.folder))
         try:
-            self.test, self.cases = naming.resolve(name, worker.hello["tests"])
-            if hidden and name == naming.bare(name):
+            self.test, self.cases = typed_names.resolve(name, worker.hello["tests"])
+            if hidden and name == typed_names.bare(name):
                 tests = [self.test, *(f"{module['file']}::{name}" for module in hidden)]
-                raise naming.ambiguous(name, tests)
+                raise typed_names.ambiguous(name, tests)
         except CannotRun as error:
             worker.close()
             if hidden and error.problem is Problem.UNKNOWN:
@@ -241,7 +245,7 @@ def _uncollected_homes(
     for module in worker.hello["uncollected"]:
         path = folder / module["file"]
         sources = [one for one in (path, *path.rglob("*.py")) if one.is_file()]
-        if module["file"] == file or any(homes.defines(one, name) for one in sources):
+        if module["file"] == file or any(pytest_files.defines(one, name) for one in sources):
             yield module
 
 

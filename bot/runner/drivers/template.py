@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import regex
 
-from bot.model.commands import literal
 from bot.model.names import short_name
+from bot.model.reproduce_commands import literal
 from bot.model.results import Outcome, Seed
 from bot.model.trials import Problem
 from bot.runner import endings, seeds

@@ -13,7 +13,7 @@ from bot.jobs import catalog
 from bot.model.results import Kind, Outcome, Report, Result
 from bot.model.runs import Origin, Trust
 from bot.store.runs import add_run
-from bot.triage.digesting import to_run
+from bot.triage.facts import to_run
 
 TESTS = [f"tests/test_{n // 20}.py::test_{n}" for n in range(120)]
 FLAKES = {TESTS[5]: "KeyError: 'a'", TESTS[45]: "ValueError: late", TESTS[85]: "OSError: busy"}

@@ -14,8 +14,8 @@ import typer
 
 from bot.config.reading import local_config
 from bot.errors import BadInput
+from bot.runner.choose_driver import DRIVERS, driver_for
 from bot.runner.drivers.base import Driver
-from bot.runner.finding import DRIVERS, driver_for
 from bot.runner.processes import Processes
 from bot.runner.seeds import read_seeds
 from bot.runner.values import Setup, Stopped

@@ -1,7 +1,7 @@
 import pytest
 
 from bot.model.trials import Problem
-from bot.runner.naming import resolve, tidy
+from bot.runner.typed_names import resolve, tidy
 from bot.runner.values import CannotRun
 
 TESTS = [

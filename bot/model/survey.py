@@ -33,7 +33,7 @@ class Survey:
 
 @dataclass(frozen=True, slots=True)
 class Gap:
-    """Something that is missing from the set-up. templates/onboarding.md words each kind."""
+    """Something that is missing from the set-up. templates/survey.md words each kind."""
 
     kind: str
     details: tuple[str, ...] = ()

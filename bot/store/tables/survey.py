@@ -3,7 +3,7 @@ from datetime import datetime
 from sqlalchemy import JSON
 from sqlmodel import SQLModel
 
-from bot.model.onboarding import Gap, OldIssue, Survey
+from bot.model.survey import Gap, OldIssue, Survey
 from bot.store.columns import Id, Moment, Value, Words, column, refers_to
 
 

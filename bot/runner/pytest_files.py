@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bot.markers.tree import WorkingTree
 from bot.model.names import key_of, without_case
-from bot.runner import naming
+from bot.runner import typed_names
 
 
 def named_file(name: str, folder: Path) -> str | None:
@@ -35,7 +35,7 @@ def defining_file(name: str, folder: Path) -> str | None:
 
 
 def defines(file: Path, name: str) -> bool:
-    function = re.escape(naming.bare(name).encode(errors="replace"))
+    function = re.escape(typed_names.bare(name).encode(errors="replace"))
     try:
         return bool(re.search(rb"\bdef %b\b" % function, file.read_bytes()))
     except OSError:

@@ -4,7 +4,7 @@ from contextlib import suppress
 import pytest
 import sqlalchemy as sa
 
-from bot.queue.turns import GIVE_WAY, LONGEST_REST, Rush, Turns, workers_engine
+from bot.queue.write_lock import GIVE_WAY, LONGEST_REST, Rush, Turns, workers_engine
 from tests.queue.scripted import Stage, job
 
 

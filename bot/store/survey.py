@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 from sqlmodel import Session, col, select
 
 from bot.config.repository import Config
-from bot.model.onboarding import OldIssue
 from bot.model.standing import Event
-from bot.store.tables.onboarding import Backfill, IssueListing, OldIssueRow, SurveyRow
+from bot.model.survey import OldIssue
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import Reading, RunRow
+from bot.store.tables.survey import Backfill, IssueListing, OldIssueRow, SurveyRow
 from bot.store.tables.tests import Change, Issue, Test
 
 LATEST_READINGS = 500

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.queue import twins
+from bot.queue import duplicates
 from bot.queue.attempts import Attempt
 from bot.queue.backlog import lanes_with_work
 from bot.queue.tasks import Lane
@@ -38,7 +38,7 @@ def test_a_request_that_was_not_stored_stands_in_for_none(stage):
 
 
 def test_what_is_remembered_is_bounded(stage, monkeypatch):
-    monkeypatch.setattr(twins, "MOST_REMEMBERED", 5)
+    monkeypatch.setattr(duplicates, "MOST_REMEMBERED", 5)
     stage.put(*(job("review", number=number) for number in range(12)))
     assert len(stage.queue.twins.latest) <= 5
     assert stage.backlog().count("waiting") == 12

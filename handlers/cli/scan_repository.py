@@ -12,7 +12,7 @@ from bot.jobs.survey.findings import Findings, Found, age
 from bot.jobs.survey.gaps import words_for
 from bot.jobs.survey.past_runs import DAYS, RUNS
 from bot.model.controls import CONTROLS
-from bot.model.onboarding import OldSkip
+from bot.model.survey import OldSkip
 from bot.model.verdicts import Call
 from bot.scan.replay import Scan
 from bot.scan.repository import Preview, open_project

@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 from bot.model.frameworks import FRAMEWORKS
 from bot.model.trials import Problem
-from bot.runner import naming
+from bot.runner import typed_names
 from bot.runner.drivers.base import Driver
 from bot.runner.drivers.cmake import Gtest
 from bot.runner.drivers.pytest import Pytest
@@ -23,7 +23,7 @@ DRIVERS: dict[str, type[Driver]] = {
 
 @contextmanager
 def driver_for(name: str, setup: Setup, processes: Processes) -> Iterator[Driver]:
-    with closing(_find(naming.tidy(name), setup, processes)) as driver:
+    with closing(_find(typed_names.tidy(name), setup, processes)) as driver:
         yield driver
 
 
@@ -55,5 +55,5 @@ def _likely(name: str, setup: Setup) -> list[str]:
     others = [runner for runner, driver in DRIVERS.items() if driver.suits(setup)]
     if others and not any(setup.folder.rglob("*.py")):
         return others
-    is_pythonic = naming.bare(name).startswith("test")
+    is_pythonic = typed_names.bare(name).startswith("test")
     return [Pytest.runner, *others] if is_pythonic else [*others, Pytest.runner]
