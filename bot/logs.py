@@ -49,7 +49,7 @@ def cause(error: BaseException) -> str:
     return text[:500].encode(errors="replace").decode()
 
 
-class Lines(logging.Formatter):
+class LogFormatter(logging.Formatter):
     def __init__(self, as_json: bool) -> None:
         super().__init__()
         self.as_json = as_json
@@ -81,7 +81,7 @@ def start_logging(settings: Settings) -> None:
     """Log to standard error."""
     hide_secrets(settings)
     handler = logging.StreamHandler()
-    handler.setFormatter(Lines(as_json=settings.log_format == "json"))
+    handler.setFormatter(LogFormatter(as_json=settings.log_format == "json"))
     logging.basicConfig(level=logging.INFO, handlers=[handler], force=True)
     logging.captureWarnings(True)
     for name in CHATTY:

@@ -18,7 +18,7 @@ from bot.github import manifest
 from bot.github.app_values import Registration
 from bot.github.browser_codes import convert_manifest
 from bot.github.errors import GitHubError
-from bot.github.manifest import Choices
+from bot.github.manifest import AppChoices
 from bot.settings import Settings
 
 FORM_LIMIT = 10_000
@@ -50,7 +50,7 @@ def add_routes(
 class _Setup:
     def __init__(self, settings: Settings, token: str, on_registered: Callable[[], None]) -> None:
         self._settings, self._token, self._on_registered = settings, token, on_registered
-        self._sent: dict[str, Choices] = {}  # by `state`, which only the token's holder can get
+        self._sent: dict[str, AppChoices] = {}  # by `state`, which only the token's holder can get
         self._unsaved: dict[str, Registration] = {}  # GitHub hands the key out only once
         self._install_url: str | None = None
         self._finishing = asyncio.Lock()
@@ -61,7 +61,7 @@ class _Setup:
         address = (self._settings.public_url or _browser_url(request)).rstrip("/")
         usable = manifest.reachable(address, self._settings.web_url)
         name = f"{manifest.shipped_manifest()['name']}-{secrets.token_hex(2)}"
-        return self._form(Choices(name, public_url=address if usable else ""))
+        return self._form(AppChoices(name, public_url=address if usable else ""))
 
     async def confirm(self, request: web.Request) -> web.Response:
         form = await request.clone(client_max_size=FORM_LIMIT).post()
@@ -129,7 +129,7 @@ class _Setup:
             return None
         return _page("locked", 403)
 
-    def _form(self, choices: Choices, error: str = "") -> web.Response:
+    def _form(self, choices: AppChoices, error: str = "") -> web.Response:
         return _page(
             "form",
             400 if error else 200,
@@ -141,11 +141,11 @@ class _Setup:
         )
 
 
-def _choices(form: Mapping[str, object]) -> Choices:
+def _choices(form: Mapping[str, object]) -> AppChoices:
     name, organization, url = (
         str(form.get(field, "")).strip() for field in ("name", "organization", "public_url")
     )
-    return Choices(
+    return AppChoices(
         name=name,
         organization=organization.rstrip("/").rpartition("/")[2].removeprefix("@"),
         public_url=url.rstrip("/").removesuffix("/webhook"),

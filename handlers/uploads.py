@@ -14,7 +14,7 @@ from bot.errors import BadInput, RetryLater
 from bot.github.oidc import Issuer, issuer_of
 from bot.jobs.context import Bot
 from bot.jobs.intake.upload_senders import NotAllowed, Unknown, identify
-from bot.jobs.intake.uploads import Receipt, Unreadable, accept
+from bot.jobs.intake.uploads import NoReports, Receipt, accept
 from bot.logs import cause
 
 MAX_FIELDS = 200
@@ -26,7 +26,7 @@ READ_SECONDS = 300
 log = logging.getLogger(__name__)
 
 
-class TooLarge(BadInput):
+class UploadTooLarge(BadInput):
     pass
 
 
@@ -34,7 +34,7 @@ class TooSlow(BadInput):
     pass
 
 
-STATUSES = {Unknown: 401, NotAllowed: 403, TooSlow: 408, TooLarge: 413, Unreadable: 422}
+STATUSES = {Unknown: 401, NotAllowed: 403, TooSlow: 408, UploadTooLarge: 413, NoReports: 422}
 
 
 @dataclass
@@ -75,7 +75,9 @@ class Uploads:
         if scheme.lower() not in ("bearer", "token") or not credential.strip():
             raise Unknown("send the token as `Authorization: Bearer TOKEN`")
         if (request.content_length or 0) > MAX_BODY:
-            raise TooLarge(f"the files are over {MAX_BYTES >> 20} MB; compress them with gzip")
+            raise UploadTooLarge(
+                f"the files are over {MAX_BYTES >> 20} MB; compress them with gzip"
+            )
         sender = await run(self.checking, identify, self.bot, self.issuer, credential.strip())
         await self.read_form(request, form)
         claim = read_claim(dict(form.fields), [text for name, text in form.fields if name == "env"])
@@ -107,7 +109,9 @@ class Uploads:
     async def read_part(self, part: BodyPartReader, form: Form) -> None:
         is_file = part.filename is not None or part.name == "file"
         if len(form.files) + is_file > MAX_FILES or len(form.fields) >= MAX_FIELDS:
-            raise TooLarge(f"an upload takes {MAX_FILES:,} files and {MAX_FIELDS} fields; zip them")
+            raise UploadTooLarge(
+                f"an upload takes {MAX_FILES:,} files and {MAX_FIELDS} fields; zip them"
+            )
         chunks = []
         start = form.size
         while not part.at_eof():
@@ -115,9 +119,13 @@ class Uploads:
             form.size += len(chunks[-1])
             self.held += len(chunks[-1])
             if form.size > MAX_BYTES and is_file:
-                raise TooLarge(f"the files are over {MAX_BYTES >> 20} MB; compress them with gzip")
+                raise UploadTooLarge(
+                    f"the files are over {MAX_BYTES >> 20} MB; compress them with gzip"
+                )
             if not is_file and form.size - start > MAX_FIELD_BYTES:
-                raise TooLarge("a field is too long; send a report as a file: -F file=@report.xml")
+                raise UploadTooLarge(
+                    "a field is too long; send a report as a file: -F file=@report.xml"
+                )
             if self.held > MAX_HELD:
                 raise RetryLater("too many uploads are under way", 10)
         if is_file:

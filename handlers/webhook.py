@@ -27,7 +27,7 @@ PLAIN_WORD = re.compile(r"[!-~]{1,100}")
 log = logging.getLogger(__name__)
 
 
-class Refusal(Exception):
+class BadDelivery(Exception):
     def __init__(self, status: int, reason: str) -> None:
         super().__init__(reason)
         self.status = status
@@ -80,7 +80,7 @@ def add_routes(app: web.Application, bot: Bot) -> None:
         with about(delivery=header(request, "X-GitHub-Delivery")):
             try:
                 status, answer = 202, await accept(request, bot, batches)
-            except Refusal as refusal:
+            except BadDelivery as refusal:
                 status, answer = refusal.status, str(refusal)
                 level = logging.ERROR if status >= 500 else logging.WARNING
                 why = f" ({cause(refusal.__cause__)})" if refusal.__cause__ else ""
@@ -95,18 +95,18 @@ def add_routes(app: web.Application, bot: Bot) -> None:
 
 async def accept(request: web.Request, bot: Bot, batches: Batches) -> str:
     if not bot.settings.webhook_secret:
-        raise Refusal(503, "no webhook secret is set yet")
+        raise BadDelivery(503, "no webhook secret is set yet")
     event = await read_event(request, bot.settings.webhook_secret.get_secret_value())
     try:
         tasks = await tasks_for(event)
     except BadInput as error:
-        raise Refusal(400, str(error)) from None
+        raise BadDelivery(400, str(error)) from None
     if not tasks:
         return "ignored"
     try:
         await batches.store(tasks)
     except Exception as error:
-        raise Refusal(503, "the delivery could not be stored") from error
+        raise BadDelivery(503, "the delivery could not be stored") from error
     log.info("Stored %s", event.event)
     return "stored"
 
@@ -118,11 +118,11 @@ def header(request: web.Request, name: str) -> str:
 
 
 async def read_event(request: web.Request, secret: str) -> Event:
-    too_big = Refusal(413, f"the body is over {MAX_BODY >> 20} MB")
+    too_big = BadDelivery(413, f"the body is over {MAX_BODY >> 20} MB")
     if (request.content_length or 0) > MAX_BODY:
         raise too_big
     if not SIGNATURE.fullmatch(header(request, "X-Hub-Signature-256")):
-        raise Refusal(401, "X-Hub-Signature-256 is missing or malformed")
+        raise BadDelivery(401, "X-Hub-Signature-256 is missing or malformed")
     body = bytearray()
     try:
         async with asyncio.timeout(READ_SECONDS):
@@ -131,26 +131,28 @@ async def read_event(request: web.Request, secret: str) -> Event:
                 if len(body) > MAX_BODY:
                     raise too_big
     except TimeoutError:
-        raise Refusal(408, f"the body took over {READ_SECONDS} s to arrive") from None
+        raise BadDelivery(408, f"the body took over {READ_SECONDS} s to arrive") from None
     except (web.RequestPayloadError, ConnectionError):
-        raise Refusal(400, "the body is cut short or wrongly encoded") from None
+        raise BadDelivery(400, "the body is cut short or wrongly encoded") from None
     if len(body) <= SMALL_BODY:
         return verify(request, bytes(body), secret)
     return await asyncio.to_thread(verify, request, bytes(body), secret)
 
 
 def verify(request: web.Request, body: bytes, secret: str) -> Event:
-    unnamed = Refusal(400, "X-GitHub-Event or X-GitHub-Delivery is missing or malformed")
+    unnamed = BadDelivery(400, "X-GitHub-Event or X-GitHub-Delivery is missing or malformed")
     try:
         event = Event.from_http(request.headers, body, secret=secret)
     except gidgethub.ValidationFailure:
-        raise Refusal(401, "the signature does not match the webhook secret") from None
+        raise BadDelivery(401, "the signature does not match the webhook secret") from None
     except KeyError:
         raise unnamed from None
     except (gidgethub.BadRequest, LookupError, RecursionError):
-        raise Refusal(400, "the body is not JSON, or its Content-Type does not say so") from None
+        raise BadDelivery(
+            400, "the body is not JSON, or its Content-Type does not say so"
+        ) from None
     if not (header(request, "X-GitHub-Event") and header(request, "X-GitHub-Delivery")):
         raise unnamed
     if not isinstance(event.data, dict):
-        raise Refusal(400, "the body is not a JSON object")
+        raise BadDelivery(400, "the body is not a JSON object")
     return event

@@ -12,7 +12,7 @@ from tests.processes import private_key
 def line(message, as_json=False, error=None):
     trace = error and (type(error), error, None)
     record = logging.LogRecord("bot", logging.INFO, "", 0, "%s", (message,), trace)
-    return logs.Lines(as_json).format(record)
+    return logs.LogFormatter(as_json).format(record)
 
 
 @pytest.mark.parametrize(

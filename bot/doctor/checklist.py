@@ -23,7 +23,7 @@ CREDENTIALS = (
 )
 
 
-class Examination:
+class Checklist:
     def __init__(self, settings: Settings, now: datetime, only: str | None = None) -> None:
         self._settings, self._now, self._only = settings, now, only
         self._known: dict[int, Repository] = {}

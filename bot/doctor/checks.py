@@ -11,7 +11,7 @@ from bot.logs import cause
 from bot.model.survey import Gap
 
 
-class Status(StrEnum):
+class Severity(StrEnum):
     OK = "ok"
     WARNING = "warning"  # it works, but less well than it could
     PROBLEM = "problem"
@@ -20,24 +20,24 @@ class Status(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Check:
     name: str  # in --json, so it stays
-    status: Status
+    status: Severity
     message: str
     mend: str = ""
 
 
 def ok(name: str, message: str) -> Check:
-    return Check(name, Status.OK, message)
+    return Check(name, Severity.OK, message)
 
 
 def warning(name: str, message: str, mend: str) -> Check:
-    return Check(name, Status.WARNING, message, mend)
+    return Check(name, Severity.WARNING, message, mend)
 
 
 def problem(name: str, message: str, mend: str) -> Check:
-    return Check(name, Status.PROBLEM, message, mend)
+    return Check(name, Severity.PROBLEM, message, mend)
 
 
-def of_gap(name: str, gap: Gap, status: Status = Status.PROBLEM) -> Check:
+def of_gap(name: str, gap: Gap, status: Severity = Severity.PROBLEM) -> Check:
     words = words_for(gap)
     return Check(name, status, words["problem"], words["mend"])
 

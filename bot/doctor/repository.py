@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from bot.ci.jenkins.server import Jenkins, Refused
 from bot.config.reading import MAX_BYTES, PATHS, read_config
 from bot.config.repository import Config
-from bot.doctor.checks import Check, Status, guarded, of_gap, ok, problem, warning
+from bot.doctor.checks import Check, Severity, guarded, of_gap, ok, problem, warning
 from bot.errors import BadInput, RetryLater
 from bot.github.errors import TooLarge
 from bot.github.repo import Repo
@@ -52,7 +52,7 @@ def _reruns(settings: Settings, repo: Repo, config: Config) -> Iterator[Check]:
     gaps = workflow_gaps(repo, config)
     for gap in gaps:
         is_a_choice = gap.kind == "no_workflow" and not config.probes.minutes_per_day
-        yield of_gap("reruns", gap, Status.WARNING if is_a_choice else Status.PROBLEM)
+        yield of_gap("reruns", gap, Severity.WARNING if is_a_choice else Severity.PROBLEM)
     if not gaps:
         yield ok("reruns", f"{config.rerun.workflow} is ready.")
 
@@ -74,7 +74,7 @@ def _jenkins_job(settings: Settings, url: str) -> Check:
 def _results(stored: Repository | None, now: datetime) -> Check:
     last = stored.last_result_at if stored else None
     if last is None:
-        return of_gap("results", Gap("no_results"), Status.WARNING)
+        return of_gap("results", Gap("no_results"), Severity.WARNING)
     message = f"The last results came in on {last:%Y-%m-%d}."
     if now - last > QUIET:
         return warning("results", message, "If CI has run since, see the deliveries and the queue.")

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import BinaryIO
 from urllib.parse import quote
 
-from bot.github.actions_values import Annotation, Artifact, Job, Workflow, WorkflowRun
+from bot.github.actions_values import Annotation, Artifact, Workflow, WorkflowJob, WorkflowRun
 from bot.github.errors import NotFound, Rejected, TooLarge
 from bot.github.paging import read_all
 from bot.github.repo_api import RepoApi
@@ -66,12 +66,12 @@ class Actions:
             oldest = min(run.created_at for run in runs.values())
             created = f"{stamp(since or EPOCH)}..{stamp(oldest)}"
 
-    def jobs(self, run_id: int, attempt: int) -> list[Job]:
+    def jobs(self, run_id: int, attempt: int) -> list[WorkflowJob]:
         """After a partial re-run this includes jobs that did not run again."""
         found = self._api.listing(f"/actions/runs/{run_id}/attempts/{attempt}/jobs", "jobs")
-        return [Job.from_json(job) for job in found]
+        return [WorkflowJob.from_json(job) for job in found]
 
-    def annotations(self, job: Job) -> list[Annotation]:
+    def annotations(self, job: WorkflowJob) -> list[Annotation]:
         listing = self._api.repository.get_check_run(job.check_run_id).get_annotations()
         return [Annotation.from_json(annotation) for annotation in read_all(listing, limit=100)]
 

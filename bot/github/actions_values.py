@@ -54,7 +54,7 @@ class WorkflowRun(GitHubValue):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Step(GitHubValue):
+class JobStep(GitHubValue):
     name: str = ""
     conclusion: str = ""
     started_at: datetime | None = None
@@ -62,7 +62,7 @@ class Step(GitHubValue):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Job(GitHubValue):
+class WorkflowJob(GitHubValue):
     id: int = 0
     name: str = ""
     attempt: Annotated[int, key("run_attempt")] = 1
@@ -71,7 +71,7 @@ class Job(GitHubValue):
     runner: Annotated[str, key("runner_name")] = ""
     runner_group: Annotated[str, key("runner_group_name")] = ""
     labels: Names = ()
-    steps: tuple[Step, ...] = ()
+    steps: tuple[JobStep, ...] = ()
     check_run_id: int = 0
     url: Url = ""
     started_at: datetime | None = None

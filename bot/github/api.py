@@ -13,7 +13,7 @@ from bot.errors import RetryLater
 from bot.github import downloads
 from bot.github.errors import GitHubError, NotFound, RateLimited, Unauthorized, graphql_refusal
 from bot.github.paging import PAGE, ListItem, read_all, whole_page
-from bot.github.transport import TIMEOUT, USER_AGENT, Moved, Reply, Wire, without_none
+from bot.github.transport import TIMEOUT, USER_AGENT, Moved, Reply, Transport, without_none
 from bot.github.values import Json
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ class Api(Requester):
 
     def __init__(
         self,
-        wire: Wire,
+        wire: Transport,
         credentials: Credentials | None = None,
         before_write: BeforeWrite | None = None,
     ) -> None:

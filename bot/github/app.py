@@ -16,7 +16,7 @@ from bot.github.keys import rsa_key
 from bot.github.paging import pages
 from bot.github.repo import Repo
 from bot.github.repo_api import RepoApi, repo_path
-from bot.github.transport import Wire
+from bot.github.transport import Transport
 from bot.github.values import RepoInfo
 from bot.settings import Settings
 
@@ -27,7 +27,7 @@ class GitHubApp:
     """Make one and share it between threads: it keeps the installations' tokens."""
 
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
-        self._wire = Wire(settings.github_api_url, clock)
+        self._wire = Transport(settings.github_api_url, clock)
         # Not `GithubIntegration`, which makes a requester of its own that threads cannot share.
         self._api = Api(self._wire, Credentials(_app_auth(settings)))
         self._identity: Identity | None = None

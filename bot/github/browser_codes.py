@@ -8,7 +8,7 @@ from bot.errors import BadInput, RetryLater
 from bot.github.api import Api, Credentials
 from bot.github.app_values import Registration
 from bot.github.errors import GitHubError, Unauthorized
-from bot.github.transport import Moved, Wire
+from bot.github.transport import Moved, Transport
 from bot.github.values import text
 from bot.settings import Settings
 
@@ -17,7 +17,7 @@ def convert_manifest(api_url: str, code: str) -> Registration:
     """Raises NotFound for a code that was used, or is over an hour old."""
     code = quote(code, safe="")
     try:
-        reply = Api(Wire(api_url)).send("POST", f"/app-manifests/{code}/conversions")
+        reply = Api(Transport(api_url)).send("POST", f"/app-manifests/{code}/conversions")
     except RetryLater as error:  # an unspent code is worth the App's private key
         raise RetryLater(str(error).replace(code, "CODE"), error.seconds) from None
     return Registration.from_json(reply.data)
@@ -39,7 +39,7 @@ def exchange_code(settings: Settings, code: str) -> str:
         "code": code,
     }
     try:
-        reply = Wire(settings.web_url).send(
+        reply = Transport(settings.web_url).send(
             None, "POST", "/login/oauth/access_token", body=fields, accept="application/json"
         )
     except Moved:
@@ -51,4 +51,4 @@ def exchange_code(settings: Settings, code: str) -> str:
 
 
 def login_of(api_url: str, token: str) -> str:
-    return text(Api(Wire(api_url), Credentials(Token(token))).get("/user"), "login")
+    return text(Api(Transport(api_url), Credentials(Token(token))).get("/user"), "login")

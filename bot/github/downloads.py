@@ -11,7 +11,7 @@ from github.Requester import Requester
 
 from bot.errors import RetryLater
 from bot.github.errors import GitHubError, TooLarge
-from bot.github.transport import API_VERSION, REDIRECTS, TIMEOUT, USER_AGENT, Wire, unreachable
+from bot.github.transport import API_VERSION, REDIRECTS, TIMEOUT, USER_AGENT, Transport, unreachable
 
 CHUNK = 1 << 18
 SECONDS = 900  # a host that drips bytes must not hold a worker for ever
@@ -26,7 +26,7 @@ def _origin(url: str) -> tuple[str, str | None, int]:
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
 
 
-def fetch(wire: Wire, auth: Auth | None, path: str, limit: int) -> BinaryIO:
+def fetch(wire: Transport, auth: Auth | None, path: str, limit: int) -> BinaryIO:
     """A temporary file, rewound, that vanishes when it is closed."""
     request, url = f"GET {path}", wire.url + path
     for _ in range(6):
@@ -59,7 +59,7 @@ def fetch(wire: Wire, auth: Auth | None, path: str, limit: int) -> BinaryIO:
     raise GitHubError(f"{request}: too many redirects")
 
 
-def _save(wire: Wire, response: requests.Response, request: str, limit: int) -> BinaryIO:
+def _save(wire: Transport, response: requests.Response, request: str, limit: int) -> BinaryIO:
     too_large = TooLarge(f"{request}: larger than the limit of {limit:,} bytes")
     length = response.headers.get("content-length", "")
     if length.isdecimal() and int(length) > limit:

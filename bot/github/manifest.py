@@ -15,7 +15,7 @@ _LOCAL_NAMES = (".local", ".localdomain", ".internal", ".lan", ".home.arpa")
 
 
 @dataclass(frozen=True, slots=True)
-class Choices:
+class AppChoices:
     name: str
     organization: str = ""  # empty for the person's own account
     public_url: str = ""  # empty for an App with its webhook switched off
@@ -28,7 +28,7 @@ def shipped_manifest() -> dict[str, Any]:
     return manifest
 
 
-def manifest_for(choices: Choices, browser_url: str) -> dict[str, Any]:
+def manifest_for(choices: AppChoices, browser_url: str) -> dict[str, Any]:
     """`browser_url` is this server as the person reaches it, which may be through localhost."""
     manifest, home = shipped_manifest(), choices.public_url or browser_url
     # GitHub wants a public address even for a hook that is off. With the example's, the App
@@ -44,12 +44,12 @@ def manifest_for(choices: Choices, browser_url: str) -> dict[str, Any]:
     }
 
 
-def registration_url(web_url: str, choices: Choices, state: str) -> str:
+def registration_url(web_url: str, choices: AppChoices, state: str) -> str:
     owner = f"/organizations/{choices.organization}" if choices.organization else ""
     return f"{web_url}{owner}/settings/apps/new?{urlencode({'state': state})}"
 
 
-def check(choices: Choices, web_url: str) -> None:
+def check(choices: AppChoices, web_url: str) -> None:
     if not 0 < len(choices.name) <= NAME_LIMIT:
         raise BadInput(f"The App's name must have 1 to {NAME_LIMIT} characters.")
     if not re.fullmatch(r"(?:\w[\w-]{0,38})?", choices.organization, re.ASCII):

@@ -9,7 +9,7 @@ from bot.github.git import Git
 from bot.github.issues import Issues
 from bot.github.pulls import Pulls
 from bot.github.repo_api import RepoApi
-from bot.github.transport import Wire
+from bot.github.transport import Transport
 from bot.github.values import RepoInfo
 
 _PERMISSIONS = {"maintain": "write", "push": "write", "triage": "read", "pull": "read"}
@@ -48,4 +48,4 @@ class Repo:
 def with_token(api_url: str, token: str, full_name: str) -> Repo:
     """A repository as a person's token sees it."""
     credentials = Credentials(Token(token.strip()) if token.strip() else None)
-    return Repo(RepoApi(Wire(api_url), credentials, full_name, None))
+    return Repo(RepoApi(Transport(api_url), credentials, full_name, None))

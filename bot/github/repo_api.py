@@ -9,7 +9,7 @@ from github.Repository import Repository
 from bot.errors import BadInput
 from bot.github.api import Api, BeforeWrite, Credentials
 from bot.github.errors import Gone
-from bot.github.transport import Wire
+from bot.github.transport import Transport
 from bot.github.values import RepoInfo, at
 
 
@@ -21,7 +21,11 @@ def repo_path(full_name: str) -> str:
 
 class RepoApi(Api):
     def __init__(
-        self, wire: Wire, credentials: Credentials, full_name: str, before_write: BeforeWrite | None
+        self,
+        wire: Transport,
+        credentials: Credentials,
+        full_name: str,
+        before_write: BeforeWrite | None,
     ) -> None:
         super().__init__(wire, credentials, before_write)
         repo_path(full_name)

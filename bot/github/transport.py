@@ -56,7 +56,7 @@ class _Connection(HTTPSRequestsConnectionClass):
         return response
 
 
-class Wire:
+class Transport:
     """The way to one API address. Threads may share it."""
 
     def __init__(self, url: str, clock: Callable[[], float] = time.time) -> None:

@@ -6,7 +6,7 @@ from bot.errors import BadInput
 from bot.github.api import Api, Credentials
 from bot.github.errors import Forbidden, Gone, NotFound
 from bot.github.repo import with_token
-from bot.github.transport import Wire
+from bot.github.transport import Transport
 
 MOST_LISTED = 2000
 
@@ -20,7 +20,7 @@ def readable_id(api_url: str, token: str, full_name: str) -> int | None:
 
 
 def private_ids(api_url: str, token: str) -> frozenset[int]:
-    api = Api(Wire(api_url), Credentials(Token(token)))
+    api = Api(Transport(api_url), Credentials(Token(token)))
     try:
         found = api.listing("/user/repos", limit=MOST_LISTED, visibility="private", sort="pushed")
     except Forbidden:  # a workflow's token, which is nobody's

@@ -8,7 +8,7 @@ from sqlmodel import Session, select
 from bot.github.errors import Gone, NotFound
 from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.issues.updates import setting_of
+from bot.jobs.issues.updates import issue_links
 from bot.jobs.retries import can_retry, retry_flakes
 from bot.lifecycle.machine import OPEN
 from bot.model.runs import Origin, Run
@@ -20,21 +20,21 @@ from bot.store.tables.tests import Test
 from bot.store.tests import post_of, tests_by_key
 from bot.templates import render
 from bot.triage.history import History
-from bot.triage.pulls import Failed, sort_failures
+from bot.triage.pulls import PullFailure, sort_failures
 
 
 @dataclass(frozen=True, slots=True)
 class Line:
     """One test in the comment, with every job that it failed in."""
 
-    failed: Failed
+    failed: PullFailure
     origins: list[Origin]
     issue: int | None
     failures: int
     runs: int
 
 
-def note_pulls(bot: Bot, repository: Repository, runs: Iterable[Run]) -> None:
+def queue_pull_comments(bot: Bot, repository: Repository, runs: Iterable[Run]) -> None:
     """Queue a look at each pull request that these runs belong to, unless they are old news."""
     runs = (run for run in runs if not run.origin.backfilled)
     recent = (run.origin for run in runs if run.origin.finished_at >= repository.enrolled_at)
@@ -74,7 +74,7 @@ def comment_on_pull(bot: Bot, repository: Repository, number: int) -> None:
             head=_head_of(newest),
             retrying=retrying,
             can_retry=can_retry(newest),
-            setting=setting_of(bot, repository),
+            links=issue_links(bot, repository),
         )
         with bot.change(repository) as (session, _):
             want_comment(session, repository.id, key, body, on=number)
@@ -101,7 +101,7 @@ def _latest_runs(
     return [run for run in runs if _head_of(run.origin) == _head_of(runs[-1].origin)]
 
 
-def _lines(session: Session, failures: Sequence[Failed], tests: dict[str, Test]) -> list[Line]:
+def _lines(session: Session, failures: Sequence[PullFailure], tests: dict[str, Test]) -> list[Line]:
     lines: dict[str, Line] = {}
     for failed in failures:
         key = failed.failure.test

@@ -7,10 +7,10 @@ from sqlmodel import Session
 
 from bot.lifecycle.machine import step
 from bot.model.standing import Event
-from bot.store.tables.tests import Change, Issue, Test
+from bot.store.tables.tests import Change, IssueRow, Test
 
 
-def happen(session: Session, test: Test, event: Event, now: datetime, **details: Any) -> bool:
+def apply_event(session: Session, test: Test, event: Event, now: datetime, **details: Any) -> bool:
     """Apply an event, and say whether it changed anything. Then queue `describe`.
 
     `details` go on the timeline and to the comment. `commit` is the fix that the event names.
@@ -20,11 +20,11 @@ def happen(session: Session, test: Test, event: Event, now: datetime, **details:
     if after == before:
         return False
     test.standing, test.state = after, after.state
-    note(session, test, event, now, before.state, **details)
+    add_to_timeline(session, test, event, now, before.state, **details)
     return True
 
 
-def note(
+def add_to_timeline(
     session: Session, test: Test, what: str, now: datetime, before: str = "", /, **details: Any
 ) -> None:
     """Put something on the timeline. templates/changes.md says which of these get a comment."""
@@ -40,10 +40,10 @@ def note(
             details=details,
         )
     )
-    touch(session, test)
+    mark_stale(session, test)
 
 
-def touch(session: Session, test: Test) -> None:
+def mark_stale(session: Session, test: Test) -> None:
     """Have the test's issue written again."""
     if test.issue_id:
-        session.get_one(Issue, test.issue_id).stale = True
+        session.get_one(IssueRow, test.issue_id).stale = True

@@ -11,11 +11,11 @@ from bot.jobs.digest.totals import count_harm
 from bot.jobs.issues.incidents import report_incidents
 from bot.jobs.issues.new_issues import open_issues
 from bot.jobs.issues.updates import update_issues
-from bot.jobs.pull_comments import note_pulls
+from bot.jobs.pull_comments import queue_pull_comments
 from bot.jobs.skips.due import are_skips_behind, has_room_to_skip
-from bot.jobs.skips.green_runs import notice
+from bot.jobs.skips.green_runs import act_on_flakes
 from bot.jobs.skips.probes import start_probes
-from bot.jobs.timeline import happen, note, touch
+from bot.jobs.timeline import add_to_timeline, apply_event, mark_stale
 from bot.lifecycle.decide import Judgement, issue_to_reopen, judge
 from bot.lifecycle.evidence import Contains, matches
 from bot.lifecycle.machine import OPEN
@@ -23,10 +23,10 @@ from bot.lifecycle.when_to_skip import may_skip
 from bot.model.names import without_case
 from bot.model.results import RETRIED, Kind
 from bot.model.runs import Origin, Run
-from bot.model.standing import Event, Record, Standing, State
+from bot.model.standing import Event, FailureRecord, Standing, State
 from bot.store.posts import has_posts_due
 from bot.store.tables.repositories import Repository
-from bot.store.tables.tests import Issue, Test
+from bot.store.tables.tests import IssueRow, Test
 from bot.store.tests import (
     ignored_by_config,
     issue_numbered,
@@ -49,7 +49,7 @@ def review(bot: Bot, repository: Repository) -> None:
         reconsider(bot, repository, history, keys)
         report_incidents(bot, repository, history)
         count_harm(bot, repository, history, runs, keys)
-        note_pulls(bot, repository, runs)
+        queue_pull_comments(bot, repository, runs)
         with bot.change(repository) as (_, repository):
             repository.reviewed = max(repository.reviewed, recent.revision)
     cause = f"{runs[-1].origin.provider}:{runs[-1].origin.run}" if runs else ""
@@ -88,7 +88,9 @@ def reconsider(bot: Bot, repository: Repository, history: History, keys: Collect
         tests = tests_by_key(session, repository.id, keys)
         for key in sorted(keys):
             test = tests.get(key)
-            standing, record = (test.standing, test.record) if test else (Standing(), Record())
+            standing, record = (
+                (test.standing, test.record) if test else (Standing(), FailureRecord())
+            )
             found = judge(history, key, standing, record, config, bot.now(), contains)
             if test is None and found.latest and found.events != [Event.CLEARED]:
                 name = without_case(found.latest.case)
@@ -138,11 +140,11 @@ def _act_on(
         if test.state == State.FIXED and event in (Event.FLAKED, Event.BROKE):
             earlier = issue_to_reopen(past_issues(session, test), found)
             test.issue_id = earlier.id if earlier else None
-        moved |= happen(session, test, event, now, **details)
-    notice(session, test, found.grounds, now)
+        moved |= apply_event(session, test, event, now, **details)
+    act_on_flakes(session, test, found.grounds, now)
     if test.state not in OPEN or not test.issue_id:
         return
-    issue = session.get_one(Issue, test.issue_id)
+    issue = session.get_one(IssueRow, test.issue_id)
     issue.signatures = tuple(dict.fromkeys(issue.signatures + found.signatures_for(issue.kind)))
     new_kinds = [kind for kind in test.record.kinds if kind not in before.kinds]
     # Where no error was kept, then or now, nothing shows that the way is new.
@@ -150,9 +152,11 @@ def _act_on(
     anew = next((failure for failure in failures if failure.kind in new_kinds), None)
     was_unexplained = before.signatures == (BLANK,) and before.kinds == (Kind.ERROR,)
     if anew and before.kinds and not was_unexplained and not moved:
-        note(session, test, "failed-anew", now, kind=anew.kind, message=anew.message, **details)
+        add_to_timeline(
+            session, test, "failed-anew", now, kind=anew.kind, message=anew.message, **details
+        )
     if test.record != before or test.state == State.BROKEN:
-        touch(session, test)
+        mark_stale(session, test)
 
 
 def review_tracked(bot: Bot, repository: Repository) -> None:
@@ -161,15 +165,15 @@ def review_tracked(bot: Bot, repository: Repository) -> None:
         unlisted = []
         for test in ignored_by_config(session, repository.id):
             if not matches(test.name, repository.config.ignore):
-                happen(session, test, Event.UNLISTED, bot.now())
+                apply_event(session, test, Event.UNLISTED, bot.now())
                 unlisted.append(test)
         tests = tests_in(session, repository.id, {State.SUSPECT, *OPEN})
         for test in tests:
-            touch(session, test)
+            mark_stale(session, test)
             if test.state in OPEN and matches(test.name, repository.config.ignore):
-                happen(session, test, Event.DISMISSED, bot.now(), by="config")
+                apply_event(session, test, Event.DISMISSED, bot.now(), by="config")
             if not may_skip(test.name, repository.config):
-                happen(session, test, Event.SKIP_FORBIDDEN, bot.now())
+                apply_event(session, test, Event.SKIP_FORBIDDEN, bot.now())
     with bot.history(repository) as history:
         reconsider(bot, repository, history, {test.key for test in tests + unlisted})
     open_and_follow_up(bot, repository)

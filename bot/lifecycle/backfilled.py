@@ -10,7 +10,7 @@ from bot.model.verdicts import Role, Sighting, Verdict
 _EXPLAINED = (Role.OWN, Role.OUTAGE, Role.FALLOUT, Role.CANCELLED)
 
 
-def held_back(
+def unless_only_backfilled(
     events: list[Event], standing: Standing, verdict: Verdict, grounds: Sequence[Sighting]
 ) -> list[Event]:
     """`events`, unless only backfilled runs speak for them: then the test stays a suspect."""

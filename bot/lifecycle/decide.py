@@ -7,11 +7,11 @@ from typing import Protocol, TypeVar
 
 from bot.config.repository import Config
 from bot.lifecycle import evidence
-from bot.lifecycle.backfilled import held_back
+from bot.lifecycle.backfilled import unless_only_backfilled
 from bot.lifecycle.issue_limits import Waiting
 from bot.lifecycle.when_to_skip import skip_is_due
 from bot.model.runs import Failure, Trust
-from bot.model.standing import Event, Record, Standing, State
+from bot.model.standing import Event, FailureRecord, Standing, State
 from bot.model.verdicts import Call, Sighting, Verdict
 from bot.triage.history import History
 from bot.triage.signatures import BLANK
@@ -20,7 +20,7 @@ from bot.triage.signatures import BLANK
 @dataclass(frozen=True, slots=True)
 class Judgement:
     events: list[Event]
-    record: Record
+    record: FailureRecord
     grounds: Sequence[Sighting]  # the failures that the events rest on
     latest: Failure | None  # tells the test's name and framework
 
@@ -42,7 +42,7 @@ def judge(
     history: History,
     key: str,
     standing: Standing,
-    record: Record,
+    record: FailureRecord,
     config: Config,
     now: datetime,
     contains: evidence.Contains,
@@ -60,14 +60,18 @@ def judge(
         if not standing.flaky or standing.state == State.FIXED:
             # A breakage's signatures stay out of the record, or they would pass for known flakes.
             record = replace(record, kinds=evidence.remembered(record, steady).kinds)
-        return Judgement(held_back(events, standing, verdict, steady), record, steady, latest)
+        return Judgement(
+            unless_only_backfilled(events, standing, verdict, steady), record, steady, latest
+        )
     if (updated := evidence.remembered(record, flakes)) != record:
         tallies = history.tally(key, standing.cutoff, updated.jobs).values()
         failures, runs = sum(t.failures for t in tallies), sum(t.runs for t in tallies)
         updated = replace(updated, failures=failures, runs=runs) if failures else updated
     if skip_is_due(latest.case, flakes, config, now):
         events.append(Event.FLAKED_OFTEN)
-    return Judgement(held_back(events, standing, verdict, flakes), updated, flakes, latest)
+    return Judgement(
+        unless_only_backfilled(events, standing, verdict, flakes), updated, flakes, latest
+    )
 
 
 def steady_failures(verdict: Verdict) -> list[Sighting]:
@@ -99,7 +103,7 @@ def as_waiting(history: History, key: str, standing: Standing) -> Waiting:
     )
 
 
-def passes_since(history: History, key: str, standing: Standing, record: Record) -> int:
+def passes_since(history: History, key: str, standing: Standing, record: FailureRecord) -> int:
     """Real CI passes since the wait began, in the jobs where the test failed."""
     since = evidence.quiet_since(standing, record)
     tallies = history.tally(key, since, trusted_only=True)

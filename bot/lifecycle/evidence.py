@@ -10,7 +10,7 @@ from bot.config.repository import Fixed
 from bot.lifecycle.machine import OPEN
 from bot.model.names import key_of, short_name, without_case
 from bot.model.runs import Origin, Trust
-from bot.model.standing import Event, Record, Standing, State
+from bot.model.standing import Event, FailureRecord, Standing, State
 from bot.model.verdicts import Call, Sighting, Verdict
 
 Contains = Callable[[Origin, str], bool]  # whether a run tested a commit that contains another
@@ -28,7 +28,7 @@ def matches(test: str, patterns: Sequence[str]) -> bool:
 
 
 def flakes_that_count(
-    standing: Standing, record: Record, verdict: Verdict, contains: Contains
+    standing: Standing, record: FailureRecord, verdict: Verdict, contains: Contains
 ) -> list[Sighting]:
     """A first accusation needs triage's verdict; a known failure needs only to be seen again."""
     known = record.signatures if standing.flaky else ()
@@ -53,7 +53,7 @@ def events_of(standing: Standing, call: Call, flakes: Sequence[Sighting]) -> lis
     return [*events, Event.SUSPECTED if call == Call.SUSPECT else Event.CLEARED]
 
 
-def remembered(record: Record, failures: Sequence[Sighting]) -> Record:
+def remembered(record: FailureRecord, failures: Sequence[Sighting]) -> FailureRecord:
     """The record with these failures in it. Its counts are set by the caller."""
     times = [sighting.origin.finished_at for sighting in failures]
     signatures = [*record.signatures, *(sighting.failure.signature for sighting in failures)]
@@ -66,13 +66,13 @@ def remembered(record: Record, failures: Sequence[Sighting]) -> Record:
     )
 
 
-def quiet_since(standing: Standing, record: Record) -> datetime | None:
+def quiet_since(standing: Standing, record: FailureRecord) -> datetime | None:
     """When the wait for `fixed` began: the last failure, or a later unskip, fix or reopening."""
     moments = (record.last_failure, standing.cutoff, standing.tracked_at)
     return max(filter(None, moments), default=standing.since)
 
 
-def wait_for(standing: Standing, record: Record, policy: Fixed) -> list[tuple[int, int]]:
+def wait_for(standing: Standing, record: FailureRecord, policy: Fixed) -> list[tuple[int, int]]:
     """The (days, passes) pairs, either of which closes the issue."""
     longer = 1 + standing.relapses
     improbable = 0
@@ -85,7 +85,7 @@ def wait_for(standing: Standing, record: Record, policy: Fixed) -> list[tuple[in
 
 
 def stayed_green(
-    standing: Standing, record: Record, passes: int, policy: Fixed, now: datetime
+    standing: Standing, record: FailureRecord, passes: int, policy: Fixed, now: datetime
 ) -> bool:
     since = quiet_since(standing, record)
     if since is None or standing.state not in OPEN or standing.marked:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from bot.config.repository import Issues
+from bot.config.repository import IssueLimits
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -18,7 +18,7 @@ class Waiting:
 
 
 def next_issues(
-    waiting: Sequence[Waiting], opened_today: int, opened_by_run: int, limits: Issues
+    waiting: Sequence[Waiting], opened_today: int, opened_by_run: int, limits: IssueLimits
 ) -> list[list[Waiting]]:
     """Groups of tests, worst first, as many as the limits allow. A group's first names it."""
     left = {one.test: one for one in sorted(waiting, key=lambda one: (-one.harm, one.test))}

@@ -23,7 +23,7 @@ class Argument:
 
 
 @dataclass(frozen=True)
-class Command:
+class CMakeCommand:
     name: str  # in lower case
     arguments: tuple[Argument, ...]
     first: int  # lines
@@ -35,7 +35,7 @@ class Command:
         return [argument.value for argument in self.arguments]
 
 
-def commands(text: Text) -> list[Command]:
+def commands(text: Text) -> list[CMakeCommand]:
     found, blocks, arguments = [], list[str](), list[Argument]()
     name, depth = None, 0
     for token in _TOKEN.finditer(text.data):
@@ -55,7 +55,7 @@ def commands(text: Text) -> list[Command]:
             if word.startswith("end") and word[3:] in _OPENERS:
                 del blocks[-1:]
             lines = text.line_at(name.start()), text.line_at(token.start())
-            found.append(Command(word, tuple(arguments), *lines, tuple(blocks)))
+            found.append(CMakeCommand(word, tuple(arguments), *lines, tuple(blocks)))
             blocks += [word] if word in _OPENERS else []
             name, depth, arguments = None, 0, []
         else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from bot.markers import gtest
-from bot.markers.cmake import Argument, Command, commands
+from bot.markers.cmake import Argument, CMakeCommand, commands
 from bot.markers.files import Files
 from bot.markers.reasons import ADDED, SIGNATURE, read_skip
 from bot.markers.text import Splice, Text
@@ -31,26 +31,26 @@ _PLATFORMS = {"linux": 'CMAKE_SYSTEM_NAME STREQUAL "Linux"', "windows": "WIN32",
 
 
 @dataclass(frozen=True)
-class _Standing:
+class _TargetSkip:
     skip: Skip
     removal: Splice
     case: str | None = None
     condition: str = ""
 
 
-class CTest:
+class CTestTarget:
     """With `case`, only the skips that stop that gtest case are seen."""
 
-    def __init__(self, text: Text, listed: list[Command], name: str, case: str | None = None):
+    def __init__(self, text: Text, listed: list[CMakeCommand], name: str, case: str | None = None):
         self._text, self._commands, self._case = text, listed, case
         self._added = next((c for c in listed if _adds(c) == name), None)
         self.test, self.path = name, text.path
         self.line = self._added.first if self._added else 1
 
-    def _settings(self) -> list[Command]:
+    def _settings(self) -> list[CMakeCommand]:
         return [command for command in self._commands if self.test in _configures(command)]
 
-    def _standing(self) -> Iterator[_Standing]:
+    def _standing(self) -> Iterator[_TargetSkip]:
         text = self._text
         for command in filter(_disables, self._settings()):
             note = _NOTE.search(text.line(command.last))
@@ -71,12 +71,12 @@ class CTest:
             comments = text.comments(command.first, command.last, "#")
             reason = note[1] if note else ""
             skip = read_skip(self.test, first, reason, comments, conditional=partly, shared=others)
-            yield _Standing(skip, text.delete_lines(first, last), None, condition)
+            yield _TargetSkip(skip, text.delete_lines(first, last), None, condition)
         for line in range(1, len(text.lines) + 1):
             note = _NOTE.search(text.line(line))
             if note and note[3] == self.test and self._case in (None, note[2]):
                 skip = read_skip(self.test, line, note[1], conditional=self._case is None)
-                yield _Standing(skip, text.delete_lines(line, line), note[2])
+                yield _TargetSkip(skip, text.delete_lines(line, line), note[2])
 
     def skips(self) -> list[Skip]:
         return [standing.skip for standing in self._standing()]
@@ -159,7 +159,7 @@ class CTest:
         return self._text.delete_lines(line - wrapped, line + wrapped)
 
 
-def _adds(command: Command) -> str | None:
+def _adds(command: CMakeCommand) -> str | None:
     """The name of the test that `add_test`, or a project's own `cc_test`, adds."""
     words = command.words
     if not words or not _WRAPPER.search(command.name) or _NOT_WRAPPER.search(command.name):
@@ -167,7 +167,7 @@ def _adds(command: Command) -> str | None:
     return words[words.index("NAME") + 1] if "NAME" in words[:-1] else words[0]
 
 
-def _configures(command: Command) -> list[str]:
+def _configures(command: CMakeCommand) -> list[str]:
     words = command.words
     if command.name == "set_tests_properties" and "PROPERTIES" in words:
         return words[: words.index("PROPERTIES")]
@@ -176,7 +176,7 @@ def _configures(command: Command) -> list[str]:
     return []
 
 
-def _disables(command: Command) -> bool:
+def _disables(command: CMakeCommand) -> bool:
     words = command.words
     value = words[words.index("DISABLED") + 1] if "DISABLED" in words[:-1] else ""
     return value.upper() in ("TRUE", "ON", "1", "YES", "Y")
@@ -215,7 +215,7 @@ def find(files: Files, target: Target) -> Sequence[Located]:
             raise ambiguous(name, [f"{path}:{command.first}" for command in added])
         if added and not _NAME.fullmatch(name):
             raise by_hand(path, f"the name {name} would need quoting")
-        found += [CTest(text, listed, name, case)] if added else []
+        found += [CTestTarget(text, listed, name, case)] if added else []
     if found or not (target.framework or case):
         return found
     # gtest_discover_tests makes a target of each case, with its value or type at the end.
@@ -236,7 +236,7 @@ def _maker(text: Text) -> str | None:
     return None
 
 
-def elsewhere(files: Files, target: Target) -> list[CTest]:
+def elsewhere(files: Files, target: Target) -> list[CTestTarget]:
     """A target's name holds no file, so `find` has already followed any move."""
     paths = files.with_tests("ctest")
     if not (target.framework and files.can_read(paths)) or any(
@@ -250,4 +250,4 @@ def survey(text: Text) -> list[Skip]:
     listed = commands(text)
     names = {name for command in listed for name in _configures(command)}
     names |= {note[3] for note in _NOTE.finditer(text.between(0, len(text.data))) if note[3]}
-    return [skip for name in sorted(names) for skip in CTest(text, listed, name).skips()]
+    return [skip for name in sorted(names) for skip in CTestTarget(text, listed, name).skips()]

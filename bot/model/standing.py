@@ -67,7 +67,7 @@ class Standing:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Record:
+class FailureRecord:
     """What is remembered of a test's failures, for longer than the history is."""
 
     signatures: tuple[str, ...] = ()

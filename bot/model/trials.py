@@ -106,7 +106,7 @@ class Problem(StrEnum):
     ERROR = "error"  # anything else, such as no runner for its framework
 
 
-class Finding(StrEnum):
+class Bisected(StrEnum):
     """What a bisection found."""
 
     POLLUTERS = "polluters"  # it fails after `Answer.polluters`, and needs all of them
@@ -211,7 +211,7 @@ class Answer:
     failed: Count = 0
     causes: Annotated[tuple[Cause, ...], _sent(max_length=MAX_CAUSES)] = ()  # commonest first
     replays: Annotated[tuple[Replay, ...], _sent(max_length=2 * MAX_SEED_SETS)] = ()
-    finding: Finding | None = None
+    finding: Bisected | None = None
     polluters: Ids = ()
     reproduce: Text = ""  # a bisection's shell command
     seconds: Annotated[float, _sent(strict=True, ge=0, le=10**9)] = 0

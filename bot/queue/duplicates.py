@@ -27,7 +27,7 @@ def may_share(task: Task) -> bool:
     return task.id is None and task.delay <= 0
 
 
-class Twins:
+class Duplicates:
     """The last workflow that this process stored for each request. Forgetting costs one job."""
 
     def __init__(self, engine: sa.Engine) -> None:

@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from bot.logs import current_delivery
 from bot.queue.attempts import Attempt
-from bot.queue.duplicates import Twins, request_of
+from bot.queue.duplicates import Duplicates, request_of
 from bot.queue.rows import APPLICATION, enqueue
 from bot.queue.storage import SCHEMA, clock, connect, queue_file, set_aside, sqlite_file, writing
 from bot.queue.tasks import Lane, Task
@@ -77,7 +77,7 @@ class DurableQueue:
         self.database = database
         self.engine = connect(database)
         self.on_stored: Callable[[Lane], None] = lambda lane: None
-        self.twins = Twins(self.engine)
+        self.twins = Duplicates(self.engine)
         main = sqlite_file(database)
         self.rush = Rush(queue_file(main)) if main else None
 

@@ -38,7 +38,7 @@ class Rush:
             return False
 
 
-class Turns:
+class WriteLock:
     """One writer at a time. Left to SQLite, threads would sleep and try again, for up to 0.1 s."""
 
     def __init__(
@@ -66,9 +66,9 @@ class Turns:
 class Connection(sqlite3.Connection):
     """Keeps its turn from a transaction's first write to its end, however that comes."""
 
-    turn: Turns | None = None
+    turn: WriteLock | None = None
 
-    def take_turn(self, turns: Turns) -> None:
+    def take_turn(self, turns: WriteLock) -> None:
         if not self.turn:
             turns.take()
             self.turn = turns
@@ -100,7 +100,7 @@ def workers_engine(queue_file: Path) -> sa.Engine:
         max_overflow=20,
         hide_parameters=True,
     )
-    turns = Turns(Rush(queue_file))
+    turns = WriteLock(Rush(queue_file))
 
     @sa.event.listens_for(engine, "connect")
     def prepare(connection: Connection, _: Any) -> None:

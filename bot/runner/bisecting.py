@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 
 from bot.model.redaction import redact
 from bot.model.results import Seed
-from bot.model.trials import MAX_TEXT, Finding, Problem
+from bot.model.trials import MAX_TEXT, Bisected, Problem
 from bot.runner.drivers.base import Driver
 from bot.runner.repeating import skipped
 from bot.runner.search import narrow
-from bot.runner.values import COMMAND, CannotRun, Run, Stopped, Trial
+from bot.runner.values import COMMAND, CannotRun, Execution, RunPlan, Stopped
 
 CONFIRMATIONS = 4
 
 
 @dataclass(frozen=True)
 class Bisection:
-    finding: Finding
+    finding: Bisected
     tests: tuple[str, ...] = ()  # the polluters, or tests that are enough to add up
     message: str = ""
     reproduce: str = ""
@@ -25,7 +25,7 @@ class Bisection:
 
     @property
     def polluters(self) -> tuple[str, ...]:
-        return self.tests if self.finding is Finding.POLLUTERS else ()
+        return self.tests if self.finding is Bisected.POLLUTERS else ()
 
 
 def bisect(
@@ -40,7 +40,7 @@ def bisect(
     try:
         found = hunt.find(recorded)
     except Stopped:
-        found = Bisection(Finding.UNFINISHED)
+        found = Bisection(Bisected.UNFINISHED)
     message = redact(hunt.failure.message)[:MAX_TEXT] if hunt.failure else ""
     return replace(found, message=message, searched=hunt.searched, trials=hunt.trials)
 
@@ -50,14 +50,14 @@ class _Hunt:
         self.driver, self.progress = driver, progress
         self.pinned = driver.setup.pinned
         self.trials = self.searched = 0
-        self.failure: Run | None = None
+        self.failure: Execution | None = None
         self.fatal: set[str] = set()  # tests that end the process before ours is reached
 
     def find(self, recorded: Sequence[str] | None) -> Bisection:
         driver = self.driver
         if self.fails([]):
             return self._by_import() or Bisection(
-                Finding.FAILS_ALONE, reproduce=driver.reproduce(self._failing_seeds(), ())
+                Bisected.FAILS_ALONE, reproduce=driver.reproduce(self._failing_seeds(), ())
             )
         # A shuffled or sharded CI can put any test first, so the later ones are suspects too.
         orders = [recorded] if recorded is not None else [driver.before(), driver.others()]
@@ -68,14 +68,14 @@ class _Hunt:
                 if adds_up and len(tests) > 20 and order == tuple(driver.before()):
                     tests = list(order)  # which a short command can name
                 return self._confirm(tests, adds_up, self.fails)
-        return Bisection(Finding.PASSES)
+        return Bisection(Bisected.PASSES)
 
     def fails(self, earlier: Sequence[str], whole_suite: bool = True) -> bool:
         while True:
             tests = tuple(test for test in earlier if test not in self.fatal)
             self.trials += 1
             self.progress(len(tests))
-            run = self.driver.run(Trial(self.pinned, tests, True, whole_suite))
+            run = self.driver.run(RunPlan(self.pinned, tests, True, whole_suite))
             if run.outcome != "skipped" or run.case not in tests:
                 break
             self.fatal.add(run.case)
@@ -106,10 +106,10 @@ class _Hunt:
         """Every trial has had fresh seeds, so chance would have to hold eight times over."""
         for _ in range(CONFIRMATIONS):
             if not fails(tests) or fails([]):
-                return Bisection(Finding.UNSTEADY)
+                return Bisection(Bisected.UNSTEADY)
         command = self.driver.proof(self.pinned, tests)
         return Bisection(
-            Finding.CUMULATIVE if adds_up else Finding.POLLUTERS, tuple(tests), "", command
+            Bisected.CUMULATIVE if adds_up else Bisected.POLLUTERS, tuple(tests), "", command
         )
 
     def _failing_seeds(self) -> tuple[Seed, ...]:

@@ -4,16 +4,16 @@ from bot.model.results import Kind
 from bot.model.trials import MAX_CAUSES, MAX_SEED_SETS, MAX_TEXT, Cause, usable_seeds
 from bot.reports.kinds import kind_of
 from bot.runner.drivers.base import Driver
-from bot.runner.repeating import Tally, runs_to_see
-from bot.runner.values import Isolate, Run
+from bot.runner.repeating import Repetition, runs_to_see
+from bot.runner.values import Execution, Isolate
 
 
-def causes_of(tally: Tally, driver: Driver) -> tuple[Cause, ...]:
+def causes_of(tally: Repetition, driver: Driver) -> tuple[Cause, ...]:
     common = tally.commonest_first()[:MAX_CAUSES]
     return tuple(_cause(signature, runs, tally, driver) for signature, runs in common)
 
 
-def _cause(signature: str, runs: list[Run], tally: Tally, driver: Driver) -> Cause:
+def _cause(signature: str, runs: list[Execution], tally: Repetition, driver: Driver) -> Cause:
     first = runs[0]
     replays = {replay.seeds: replay.failed / replay.runs for replay in tally.replays}
     # The seeds that proved themselves come first, and those that were not tried next.

@@ -9,7 +9,7 @@ from bot.model.trials import Problem
 from bot.runner import typed_names
 from bot.runner.drivers.base import Driver
 from bot.runner.drivers.cmake import Gtest
-from bot.runner.drivers.pytest import Pytest
+from bot.runner.drivers.pytest import PytestDriver
 from bot.runner.drivers.template import Template
 from bot.runner.processes import Processes
 from bot.runner.values import COMMAND, CannotRun, Setup
@@ -51,9 +51,9 @@ def _likely(name: str, setup: Setup) -> list[str]:
     if setup.config.rerun.command:
         return [COMMAND]
     if name.partition("::")[0].endswith(".py"):
-        return [Pytest.runner]
+        return [PytestDriver.runner]
     others = [runner for runner, driver in DRIVERS.items() if driver.suits(setup)]
     if others and not any(setup.folder.rglob("*.py")):
         return others
     is_pythonic = typed_names.bare(name).startswith("test")
-    return [Pytest.runner, *others] if is_pythonic else [*others, Pytest.runner]
+    return [PytestDriver.runner, *others] if is_pythonic else [*others, PytestDriver.runner]

@@ -3,7 +3,7 @@
 import re
 import signal
 
-from bot.runner.values import Run
+from bot.runner.values import Execution
 
 MAX_LINES = 30
 _MACHINERY = re.compile(
@@ -11,18 +11,18 @@ _MACHINERY = re.compile(
 )
 
 
-def died(code: int | None, output: str, timeout: float) -> Run:
+def died(code: int | None, output: str, timeout: float) -> Execution:
     """`code` is None for a hang, and below zero for a signal."""
     excerpt = last_lines(output)
     if code is None:
-        return Run(
+        return Execution(
             "timeout", message=f"Timeout: still running after {timeout:g} s", excerpt=excerpt
         )
     if -code in set(signal.Signals):
         message = f"{signal.strsignal(-code)} ({signal.Signals(-code).name})"
     else:
         message = f"The process exited with code {code} before the test ended"
-    return Run("crash", message=message, excerpt=excerpt)
+    return Execution("crash", message=message, excerpt=excerpt)
 
 
 def last_lines(output: str) -> str:

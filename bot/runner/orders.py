@@ -35,7 +35,7 @@ def read_order(path: Path) -> list[str]:
 
 def earlier_in(order: Sequence[str], driver: Driver) -> list[str]:
     """Those up to the test itself. Any that are gone are left out, with a note."""
-    index, own = typed_names.Index(driver.suite), set(driver.cases)
+    index, own = typed_names.NameIndex(driver.suite), set(driver.cases)
     files = {test.partition("::")[0] for test in driver.suite}
     found: dict[str, None] = {}
     lost = 0

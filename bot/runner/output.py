@@ -8,12 +8,12 @@ from typing import Any
 
 from bot.model.controls import CONTROLS, without_colour
 from bot.model.results import Seed
-from bot.model.trials import Cause, Finding, Replay
+from bot.model.trials import Bisected, Cause, Replay
 from bot.runner import seeds
 from bot.runner.bisecting import CONFIRMATIONS, Bisection
 from bot.runner.causes import causes_of
 from bot.runner.drivers.base import Driver
-from bot.runner.repeating import Tally
+from bot.runner.repeating import Repetition
 from bot.runner.values import COMMAND
 from bot.templates.words import count, duration, percent
 from bot.triage.statistics import interval, upper_bound
@@ -24,7 +24,7 @@ SHOWN_SEEDS = 5
 SHOWN_LINES = 12
 
 
-def rerun_json(tally: Tally, driver: Driver) -> dict[str, Any]:
+def rerun_json(tally: Repetition, driver: Driver) -> dict[str, Any]:
     return {
         "test": driver.test,
         "runner": driver.runner,
@@ -54,7 +54,7 @@ def rerun_json(tally: Tally, driver: Driver) -> dict[str, Any]:
     }
 
 
-def rerun_text(tally: Tally, driver: Driver) -> str:
+def rerun_text(tally: Repetition, driver: Driver) -> str:
     took = f"in {_took(driver)}"
     if tally.failed:
         low, high = map(percent, interval(tally.failed, tally.runs))
@@ -113,7 +113,7 @@ def _around_error(cause: Cause) -> list[str]:
     return lines[start : start + SHOWN_LINES]
 
 
-def _notes(tally: Tally, driver: Driver) -> Iterator[str]:
+def _notes(tally: Repetition, driver: Driver) -> Iterator[str]:
     yield from driver.notes.values()
     if tally.partial:
         reason = driver.processes.stopped or "out of time"
@@ -139,7 +139,7 @@ def bisect_json(found: Bisection, driver: Driver) -> dict[str, Any]:
         "test": driver.test,
         "finding": found.finding,
         "polluters": found.polluters,
-        "cumulative": found.finding is Finding.CUMULATIVE,
+        "cumulative": found.finding is Bisected.CUMULATIVE,
         "earlier": found.tests,
         "message": found.message,
         "reproduce": found.reproduce or None,
@@ -154,25 +154,25 @@ def bisect_text(found: Bisection, driver: Driver) -> str:
     test, many = driver.test, len(found.tests) > 1
     rate = f"Measure it: {driver.command(100, driver.setup.pinned, ())}"
     lines = {
-        Finding.POLLUTERS: [
+        Bisected.POLLUTERS: [
             f"{test} fails after" + f" these {len(found.tests)} together" * many + ":",
             *(
                 f"  {one}" + " (importing it is enough)" * one.endswith(".py")
                 for one in found.tests
             ),
         ],
-        Finding.CUMULATIVE: [
+        Bisected.CUMULATIVE: [
             f"The cause is cumulative: {test} fails after {count(len(found.tests), 'test')}, "
             "but no few of them are to blame.",
             "Look for something that builds up, such as memory, threads or open files.",
         ],
-        Finding.FAILS_ALONE: [f"{test} fails alone, so no other test is to blame.", rate],
-        Finding.PASSES: [
+        Bisected.FAILS_ALONE: [f"{test} fails alone, so no other test is to blame.", rate],
+        Bisected.PASSES: [
             f"{test} passes alone and after {count(found.searched, 'other test')}.",
             "Give the order in which it failed with --order REPORT, and its seeds with --seed.",
         ],
-        Finding.UNSTEADY: [f"{test} both passes and fails in one order: it is chance.", rate],
-        Finding.UNFINISHED: [f"Stopped ({driver.processes.stopped}) before it had an answer."],
+        Bisected.UNSTEADY: [f"{test} both passes and fails in one order: it is chance.", rate],
+        Bisected.UNFINISHED: [f"Stopped ({driver.processes.stopped}) before it had an answer."],
     }[found.finding]
     if found.tests:
         lines += [

@@ -11,7 +11,7 @@ from bot.model import trials
 from bot.model.frameworks import framework_named
 from bot.model.redaction import redact
 from bot.model.results import Seed
-from bot.model.trials import Answer, Company, Finding, Mode, Problem, Replay, Request
+from bot.model.trials import Answer, Bisected, Company, Mode, Problem, Replay, Request
 from bot.runner import orders, seeds
 from bot.runner.bisecting import bisect
 from bot.runner.causes import causes_of
@@ -32,7 +32,7 @@ def perform(request: Request, shard: int, folder: Path, processes: Processes, li
     try:
         answer = _carry_out(request, answer, folder, processes, lift)
     except Stopped:
-        finding = Finding.UNFINISHED if request.mode is Mode.BISECT else None
+        finding = Bisected.UNFINISHED if request.mode is Mode.BISECT else None
         answer = replace(answer, partial=True, finding=finding)
     except CannotRun as error:
         candidates = tuple(one[: trials.MAX_ID] for one in error.candidates[: trials.MAX_NAMED])
@@ -91,7 +91,7 @@ def _bisect(request: Request, answer: Answer, driver: Driver) -> Answer:
         polluters=tuple(test[: trials.MAX_ID] for test in found.polluters),
         detail=found.message,
         reproduce=found.reproduce if len(found.reproduce) <= trials.MAX_TEXT else "",
-        partial=found.finding is Finding.UNFINISHED,
+        partial=found.finding is Bisected.UNFINISHED,
     )
 
 

@@ -11,7 +11,7 @@ from bot.model.results import Seed
 from bot.model.trials import MAX_TEXT, Problem, Replay
 from bot.runner import seeds
 from bot.runner.drivers.base import Driver
-from bot.runner.values import CannotRun, Run, Stopped, Trial
+from bot.runner.values import CannotRun, Execution, RunPlan, Stopped
 from bot.triage.signatures import signature
 
 REPLAYED_FAILURES = 3
@@ -22,14 +22,16 @@ FRESH_SHARE = 0.85  # of the time budget, once there is a failure to replay
 
 
 @dataclass
-class Tally:
+class Repetition:
     asked: int
     jobs: int
     earlier: tuple[str, ...] = ()
     runs: int = 0  # passed or failed
     failed: int = 0
     skips: list[str] = field(default_factory=list)
-    causes: dict[tuple[str, str], list[Run]] = field(default_factory=dict)  # (outcome, signature)
+    causes: dict[tuple[str, str], list[Execution]] = field(
+        default_factory=dict
+    )  # (outcome, signature)
     hash_seeds: set[str] = field(default_factory=set)
     replays: list[Replay] = field(default_factory=list)
 
@@ -45,12 +47,12 @@ class Tally:
             return False
         return (1 - self.failed / self.runs) ** tries < 0.05
 
-    def commonest_first(self) -> list[tuple[str, list[Run]]]:
+    def commonest_first(self) -> list[tuple[str, list[Execution]]]:
         return sorted(
             ((key[1], runs) for key, runs in self.causes.items()), key=lambda c: -len(c[1])
         )
 
-    def add(self, run: Run) -> None:
+    def add(self, run: Execution) -> None:
         if run.outcome == "skipped":
             self.skips.append(run.message)
             return
@@ -63,7 +65,7 @@ class Tally:
             same.append(replace(run, message=message, excerpt="" if same else excerpt))
 
 
-Progress = Callable[[Tally], object]
+Progress = Callable[[Repetition], object]
 
 
 def repeat(
@@ -72,10 +74,10 @@ def repeat(
     jobs: int,
     earlier: Sequence[str] = (),
     progress: Progress = lambda _: None,
-) -> Tally:
+) -> Repetition:
     """Returns what it has when it is stopped, unless that is nothing."""
-    tally = Tally(runs, min(jobs, runs), tuple(earlier))
-    trial = Trial(driver.setup.pinned, tally.earlier)
+    tally = Repetition(runs, min(jobs, runs), tuple(earlier))
+    trial = RunPlan(driver.setup.pinned, tally.earlier)
     processes, lock, left = driver.processes, threading.Lock(), runs
 
     def may_go_on() -> bool:
@@ -121,7 +123,7 @@ def replay(
     runs = failed = 0
     try:
         for _ in range(times):
-            run = driver.run(Trial(pinned, tuple(earlier), isolated=True))
+            run = driver.run(RunPlan(pinned, tuple(earlier), isolated=True))
             runs += run.outcome != "skipped"
             failed += run.failed
     except Stopped:
@@ -140,7 +142,7 @@ def runs_to_see(failed: int, runs: int) -> int:
     return 1 if failed == runs else math.ceil(math.log(0.01) / math.log(1 - failed / runs))
 
 
-def _first_failures(tally: Tally) -> list[Run]:
+def _first_failures(tally: Repetition) -> list[Execution]:
     """One of each cause before a second of any."""
     causes = [runs for _, runs in tally.commonest_first()]
     firsts = [runs[0] for runs in causes]

@@ -24,7 +24,7 @@ def case_of(test: str) -> str:
     return test[len(without_case(test)) :]
 
 
-class Index:
+class NameIndex:
     def __init__(self, tests: Iterable[str]) -> None:
         self._by_name: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for test in tests:
@@ -46,7 +46,7 @@ class Index:
 
 def resolve(name: str, tests: Sequence[str]) -> tuple[str, list[str]]:
     """The test's id, and the ids of its cases."""
-    cases = [name] if name in tests else Index(tests).matches(name)
+    cases = [name] if name in tests else NameIndex(tests).matches(name)
     found = list(dict.fromkeys(without_case(test) + case_of(name) for test in cases))
     if len(found) > 1:
         raise ambiguous(name, found)

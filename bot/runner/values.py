@@ -42,7 +42,7 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Trial:
+class RunPlan:
     """One run to make. The driver draws whatever seeds are not pinned."""
 
     pinned: tuple[Seed, ...] = ()
@@ -53,7 +53,7 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Run:
+class Execution:
     outcome: str  # passed, skipped, failed, crash or timeout
     seeds: tuple[Seed, ...] = ()
     message: str = ""

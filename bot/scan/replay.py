@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from bot.config.repository import Config
 from bot.jobs.issues import text
-from bot.jobs.issues.text import Setting, Subject
+from bot.jobs.issues.text import IssueLinks, Subject
 from bot.lifecycle.decide import (
     Judgement,
     as_waiting,
@@ -17,12 +17,12 @@ from bot.lifecycle.issue_limits import next_issues
 from bot.lifecycle.machine import step, wants_open_issue
 from bot.model.names import without_case
 from bot.model.runs import Run
-from bot.model.standing import Event, Record, Standing, State
+from bot.model.standing import Event, FailureRecord, Standing, State
 from bot.triage.history import History
 
 
 @dataclass
-class Finding:
+class ScannedIssue:
     """An issue that the bot would open."""
 
     kind: str  # flaky, broken or incident
@@ -38,14 +38,14 @@ class Finding:
 class Scan:
     """The limits on new issues only delay them, so a scan leaves them out and shows every one."""
 
-    def __init__(self, config: Config, setting: Setting | None = None) -> None:
+    def __init__(self, config: Config, links: IssueLinks | None = None) -> None:
         self.config = config
-        self.setting = setting or Setting()
+        self.links = links or IssueLinks()
         self.history = History(config.triage)
         self.runs = 0
         self._tests: dict[str, Subject] = {}
-        self._issues: list[tuple[datetime, Finding]] = []
-        self._issue_of: dict[str, Finding] = {}
+        self._issues: list[tuple[datetime, ScannedIssue]] = []
+        self._issue_of: dict[str, ScannedIssue] = {}
 
     def add(self, run: Run) -> None:
         self.history.add(run)
@@ -66,7 +66,7 @@ class Scan:
             shared = (self._issue_of.get(key) for key in group[0].companions)
             issue = next((one for one in shared if one and one.kind == group[0].kind), None)
             if issue is None:
-                self._issues.append((now, issue := Finding(group[0].kind, [])))
+                self._issues.append((now, issue := ScannedIssue(group[0].kind, [])))
             for one in group:
                 issue.keys.append(one.test)
                 self._issue_of[one.test] = issue
@@ -79,7 +79,7 @@ class Scan:
 
     def _reconsider(self, key: str, now: datetime) -> Judgement:
         test = self._tests.get(key) or Subject(
-            key=key, name=key, standing=Standing(), record=Record()
+            key=key, name=key, standing=Standing(), record=FailureRecord()
         )
         # Offline nobody closes an issue or merges a skip, so no failure can predate a fix.
         found = judge(
@@ -100,11 +100,11 @@ class Scan:
         self._tests[key] = replace(test, standing=standing, record=found.record)
         return found
 
-    def _write(self, issue: Finding) -> None:
+    def _write(self, issue: ScannedIssue) -> None:
         tests = [self._tests[key] for key in issue.keys]
-        issue.evidence = text.evidence_of(self.history, tests, self.setting) or issue.evidence
+        issue.evidence = text.evidence_of(self.history, tests, self.links) or issue.evidence
 
-    def issues(self) -> list[Finding]:
+    def issues(self) -> list[ScannedIssue]:
         """Every one ever opened, in order, each as it would read now."""
         names: Counter[str] = Counter()
         for _, issue in self._issues:
@@ -120,14 +120,14 @@ class Scan:
                 issue.title = text.title_of(issue.kind, tests, ambiguous=True)
             over = [replace(tests[0], standing=Standing(state=State.FIXED))]
             outlooks = [text.outlook_of(self.history, t, self.config) for t in held or over]
-            issue.body = text.body_of(issue.evidence, outlooks[:10], self.config, self.setting)
+            issue.body = text.body_of(issue.evidence, outlooks[:10], self.config, self.links)
         incidents = [
             (
                 incident.runs[0].finished_at + timedelta.resolution,
-                Finding(
+                ScannedIssue(
                     "incident",
                     [],
-                    *text.incident_text(incident, self.setting),
+                    *text.incident_text(incident, self.links),
                     open=incident.over_at is None,
                 ),
             )

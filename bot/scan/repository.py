@@ -14,8 +14,8 @@ from bot.config.repository import Config
 from bot.errors import BadInput, RetryLater
 from bot.github.errors import GitHubError, NotFound, RateLimited, TooLarge, Unauthorized
 from bot.github.repo import with_token
-from bot.jobs.issues.existing import Matcher, Project, known_tests, list_issues
-from bot.jobs.issues.text import Setting
+from bot.jobs.issues.existing import Matcher, RepoView, known_tests, list_issues
+from bot.jobs.issues.text import IssueLinks
 from bot.jobs.repositories import first_of
 from bot.jobs.survey import gaps
 from bot.jobs.survey.findings import Findings, tests_found, with_issues
@@ -42,7 +42,7 @@ class _Read:
 
 def open_project(
     api_url: str, web_url: str, token: str, name: str, warn: Callable[[str], None]
-) -> Project:
+) -> RepoView:
     named = partial(with_token, api_url, token)
     repo, config = named(name), Config()
     try:
@@ -57,19 +57,19 @@ def open_project(
         raise BadInput(f"{name} is neither a path nor a repository that the token sees") from None
     except (GitHubError, RetryLater) as error:
         raise BadInput(str(error)) from None
-    return Project(repo, info, config, web_url, named)
+    return RepoView(repo, info, config, web_url, named)
 
 
 class Preview:
     """Whatever cannot be had is a warning, and the rest is still shown."""
 
-    def __init__(self, project: Project, warn: Callable[[str], None]) -> None:
+    def __init__(self, project: RepoView, warn: Callable[[str], None]) -> None:
         self._project, self._warn = project, warn
         self._stopped = False
         self._problems: list[str] = []
         self._gaps: list[Gap] = []
         self.scan = Scan(
-            project.config, Setting(repo_url=project.url, branch=project.info.default_branch)
+            project.config, IssueLinks(repo_url=project.url, branch=project.info.default_branch)
         )
         self.read = self.left = 0
 

@@ -4,9 +4,11 @@ from datetime import datetime
 
 from sqlmodel import Session, select
 
-from bot.store.tables.commands import Asking
+from bot.store.tables.commands import CommandRow
 
 
-def askings_since(session: Session, repository_id: int, moment: datetime) -> list[Asking]:
-    query = select(Asking).where(Asking.repository_id == repository_id, Asking.at > moment)
+def commands_since(session: Session, repository_id: int, moment: datetime) -> list[CommandRow]:
+    query = select(CommandRow).where(
+        CommandRow.repository_id == repository_id, CommandRow.at > moment
+    )
     return list(session.exec(query))

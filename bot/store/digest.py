@@ -9,7 +9,7 @@ from sqlmodel import Session, and_, col, func, select
 from bot.model.standing import Event, State
 from bot.store.tables.health import IncidentSeen
 from bot.store.tables.posts import Post
-from bot.store.tables.tests import Change, Issue, Test
+from bot.store.tables.tests import Change, IssueRow, Test
 from bot.store.tables.trials import Trial
 
 _UNTRACKED = (State.HEALTHY, State.SUSPECT)
@@ -23,7 +23,7 @@ def states_of(session: Session, repository_id: int, states: Collection[State]) -
 
 def tests_with_issues(session: Session, ids: Collection[int]) -> list[tuple[Test, int | None]]:
     """Each with the number of its issue, once GitHub has that."""
-    query = select(Test, Post.number).select_from(Test).outerjoin(Issue).outerjoin(Post)
+    query = select(Test, Post.number).select_from(Test).outerjoin(IssueRow).outerjoin(Post)
     return list(session.exec(query.where(col(Test.id).in_(list(ids)))))
 
 

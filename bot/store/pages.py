@@ -8,10 +8,10 @@ from sqlmodel import Session, col, func, select
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import FailureRow, Reading, RunRow
-from bot.store.tables.tests import Change, Issue, Test
+from bot.store.tables.tests import Change, IssueRow, Test
 from bot.store.tables.trials import Trial
 from bot.store.tests import keys_of
-from bot.store.trials import Failed
+from bot.store.trials import StoredFailure
 
 
 def public_named(session: Session, full_name: str) -> list[Repository]:
@@ -40,7 +40,9 @@ def count_states(session: Session, repository_ids: Collection[int]) -> dict[int,
 
 def numbers_by_issue(session: Session, repository_id: int) -> dict[int, int]:
     """GitHub's number for each issue that it has, by our id."""
-    query = select(Issue.id, Post.number).join(Post).where(Issue.repository_id == repository_id)
+    query = (
+        select(IssueRow.id, Post.number).join(Post).where(IssueRow.repository_id == repository_id)
+    )
     return {issue_id: number for issue_id, number in session.exec(query) if number}
 
 
@@ -51,7 +53,9 @@ def latest_problems(session: Session, repository_id: int) -> list[str]:
     return reading.problems if reading else []
 
 
-def latest_failures(session: Session, test: Test, limit: int, offset: int = 0) -> list[Failed]:
+def latest_failures(
+    session: Session, test: Test, limit: int, offset: int = 0
+) -> list[StoredFailure]:
     """In the order of their arrival, the last first, which is the order that the index has."""
     ids: list[int] = []
     for key in keys_of(session, test):
@@ -63,7 +67,7 @@ def latest_failures(session: Session, test: Test, limit: int, offset: int = 0) -
         .join(RunRow)
         .where(wanted)
     )
-    return [Failed(*row) for row in session.exec(query.order_by(col(FailureRow.id).desc()))]
+    return [StoredFailure(*row) for row in session.exec(query.order_by(col(FailureRow.id).desc()))]
 
 
 def latest_changes(session: Session, test: Test, limit: int, offset: int = 0) -> list[Change]:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlmodel import Session, SQLModel, col, func, select
 
 from bot.model.standing import Event
-from bot.store.tables.commands import Asking
+from bot.store.tables.commands import CommandRow
 from bot.store.tables.health import CiDay, HarmDay, JobSeen, SentDigest
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import MergedPull, Repository
@@ -70,7 +70,7 @@ def _batches(
     yield drop(RepeatsRow, RepeatsRow.finished_at < before)
     ended = (col(Trial.told), col(Trial.finished_at) < before)
     yield drop(Trial, *ended, sparing=kept.trials)
-    yield drop(Asking, Asking.at < before)
+    yield drop(CommandRow, CommandRow.at < before)
 
     old = (col(Post.kind) == "comment", ~col(Post.due), col(Post.done_at) < before)
     highest = select(func.max(Post.number)).filter_by(repository_id=repository.id).where(*old)

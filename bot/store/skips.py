@@ -12,7 +12,7 @@ from bot.lifecycle import streaks
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Marker, Probing, Proposal
-from bot.store.tables.tests import Change, Issue, Test
+from bot.store.tables.tests import Change, IssueRow, Test
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -106,8 +106,8 @@ def xfailed_tests(session: Session, repository_id: int) -> list[tuple[Test, Prob
 def issue_numbers(session: Session, test: Test) -> set[int]:
     """Of every issue that the test has had."""
     had = select(Change.issue_id).filter_by(test_id=test.id)
-    ours = or_(col(Issue.id).in_(had), Issue.id == test.issue_id)
-    return set(filter(None, session.exec(select(Post.number).join(Issue).where(ours))))
+    ours = or_(col(IssueRow.id).in_(had), IssueRow.id == test.issue_id)
+    return set(filter(None, session.exec(select(Post.number).join(IssueRow).where(ours))))
 
 
 def markers_of(session: Session, repository_id: int) -> dict[int, Marker]:

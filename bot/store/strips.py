@@ -13,7 +13,7 @@ from bot.model.runs import Origin, Run
 from bot.store.tables.runs import FailureRow, RunRow, SharedValue
 from bot.store.tables.tests import Test
 from bot.store.tests import keys_of
-from bot.store.trials import Failed
+from bot.store.trials import StoredFailure
 from bot.triage.records import Record
 
 MOST_JOBS = 8
@@ -24,7 +24,7 @@ JOBS_FROM = 300  # the latest runs, which tell what jobs there are
 MOST_UNPACKED = 64 << 20
 
 
-class Mark(StrEnum):
+class RunMark(StrEnum):
     FAILED = "failed"
     RECOVERED = "recovered"  # it failed, and a retry inside the run passed
     PASSED = "passed"
@@ -34,7 +34,7 @@ class Mark(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Cell:
     origin: Origin
-    mark: Mark
+    mark: RunMark
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,9 @@ class _Shard:
     recovered: list[bool] = field(default_factory=list)  # for each case of the test that failed
 
 
-def strips_of(session: Session, test: Test, failures: Sequence[Failed]) -> dict[str, list[Cell]]:
+def strips_of(
+    session: Session, test: Test, failures: Sequence[StoredFailure]
+) -> dict[str, list[Cell]]:
     """By job, oldest first. The jobs where it failed lead."""
     keys = keys_of(session, test)
     failed_in = dict.fromkeys([*test.record.jobs, *(one.run.origin.job for one in failures)])
@@ -129,11 +131,13 @@ def _latest(
 def _cell(shards: Sequence[_Shard], key: str, sets: _Sets, failed: Record | None) -> Cell | None:
     for shard in sorted(shards, key=lambda shard: all(shard.recovered)):
         if shard.recovered:
-            return Cell(shard.run.origin, Mark.RECOVERED if all(shard.recovered) else Mark.FAILED)
+            return Cell(
+                shard.run.origin, RunMark.RECOVERED if all(shard.recovered) else RunMark.FAILED
+            )
     for shard in shards:
         if (ran := sets.has(shard.ran_id)) is None:
             return None
         dots = Record.of(shard.run, outage_tests=1).dots if failed else None
         if ran or (dots and failed and dots.cover(key, failed)):
-            return Cell(shard.run.origin, Mark.PASSED)
-    return Cell(shards[0].run.origin, Mark.ABSENT)
+            return Cell(shard.run.origin, RunMark.PASSED)
+    return Cell(shards[0].run.origin, RunMark.ABSENT)

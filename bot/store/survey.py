@@ -13,7 +13,7 @@ from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import Reading, RunRow
 from bot.store.tables.survey import Backfill, IssueListing, OldIssueRow, SurveyRow
-from bot.store.tables.tests import Change, Issue, Test
+from bot.store.tables.tests import Change, IssueRow, Test
 
 LATEST_READINGS = 500
 OLD_SKIP = "config"  # who tracked a test that `probes.old_skips` brought
@@ -85,9 +85,9 @@ def was_asked_for(session: Session, test: Test) -> bool:
     return any(change.details.get("by") != OLD_SKIP for change in changes)
 
 
-def issues_today(session: Session, repository_id: int, now: datetime) -> list[Issue]:
-    query = select(Issue).filter_by(repository_id=repository_id)
-    return list(session.exec(query.where(Issue.opened_at > now - timedelta(days=1))))
+def issues_today(session: Session, repository_id: int, now: datetime) -> list[IssueRow]:
+    query = select(IssueRow).filter_by(repository_id=repository_id)
+    return list(session.exec(query.where(IssueRow.opened_at > now - timedelta(days=1))))
 
 
 def old_skips_toggled(survey: SurveyRow | None, config: Config) -> bool:

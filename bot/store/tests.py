@@ -8,7 +8,7 @@ from bot.model.names import key_of, same_test, without_case, without_classes
 from bot.model.standing import Event, State
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
-from bot.store.tables.tests import Alias, Change, Issue, Test
+from bot.store.tables.tests import Alias, Change, IssueRow, Test
 
 
 def find_test(session: Session, repository_id: int, key: str) -> Test | None:
@@ -57,7 +57,7 @@ def ignored_by_config(session: Session, repository_id: int) -> list[Test]:
     ]
 
 
-def tests_of(session: Session, issue: Issue) -> list[Test]:
+def tests_of(session: Session, issue: IssueRow) -> list[Test]:
     """The tests that an issue holds now: those still in trouble first, then the one it names."""
     tests = session.exec(select(Test).filter_by(issue_id=issue.id).order_by(col(Test.key)))
     ended = {State.FIXED: 1, State.IGNORED: 2, State.GONE: 3}
@@ -66,10 +66,10 @@ def tests_of(session: Session, issue: Issue) -> list[Test]:
     )
 
 
-def past_issues(session: Session, test: Test) -> list[Issue]:
+def past_issues(session: Session, test: Test) -> list[IssueRow]:
     """Every issue that a test has had, the latest first."""
     had = select(Change.issue_id).filter_by(test_id=test.id)
-    query = select(Issue).where(col(Issue.id).in_(had)).order_by(col(Issue.id).desc())
+    query = select(IssueRow).where(col(IssueRow.id).in_(had)).order_by(col(IssueRow.id).desc())
     return list(session.exec(query))
 
 
@@ -78,14 +78,14 @@ def change_by_comment(session: Session, test: Test, event: str, comment: int) ->
     return next((one for one in changes if one.details.get("comment") == comment), None)
 
 
-def issue_numbered(session: Session, repository_id: int, number: int) -> Issue | None:
-    query = select(Issue).join(Post).where(Post.repository_id == repository_id)
+def issue_numbered(session: Session, repository_id: int, number: int) -> IssueRow | None:
+    query = select(IssueRow).join(Post).where(Post.repository_id == repository_id)
     return session.exec(query.where(Post.number == number)).first()
 
 
 def post_of(session: Session, test: Test) -> Post | None:
     """The post of a test's latest issue. Its `number` is None until GitHub has it."""
-    return session.exec(select(Post).join(Issue).where(Issue.id == test.issue_id)).first()
+    return session.exec(select(Post).join(IssueRow).where(IssueRow.id == test.issue_id)).first()
 
 
 def twins_of(session: Session, repository_id: int, key: str) -> list[Test]:
@@ -114,6 +114,6 @@ def keys_of(session: Session, test: Test) -> list[str]:
     return [test.key, *session.exec(select(Alias.key).filter_by(test_id=test.id))]
 
 
-def stale_issues(session: Session, repository_id: int) -> list[Issue]:
+def stale_issues(session: Session, repository_id: int) -> list[IssueRow]:
     """Those whose text is out of date, because something has happened to one of their tests."""
-    return list(session.exec(select(Issue).filter_by(repository_id=repository_id, stale=True)))
+    return list(session.exec(select(IssueRow).filter_by(repository_id=repository_id, stale=True)))

@@ -21,7 +21,7 @@ MOST_JOBS = 300
 
 
 @dataclass(frozen=True, slots=True)
-class Failed:
+class StoredFailure:
     """A stored failure, and the run that it was in."""
 
     failure: Failure
@@ -72,7 +72,7 @@ def minutes_today(
     return sum(seconds) / 60
 
 
-def stored_failures(session: Session, test: Test) -> list[Failed]:
+def stored_failures(session: Session, test: Test) -> list[StoredFailure]:
     """The latest first, under any of the test's keys."""
     keys = keys_of(session, test)
     query = (
@@ -81,7 +81,7 @@ def stored_failures(session: Session, test: Test) -> list[Failed]:
         .where(FailureRow.repository_id == test.repository_id, col(FailureRow.test).in_(keys))
         .order_by(col(RunRow.finished_at).desc(), col(FailureRow.id))
     )
-    return [Failed(*row) for row in session.exec(query.limit(MOST_FAILURES))]
+    return [StoredFailure(*row) for row in session.exec(query.limit(MOST_FAILURES))]
 
 
 def latest_by_job(session: Session, repository_id: int, pulls_too: bool = False) -> list[RunRow]:

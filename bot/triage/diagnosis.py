@@ -22,7 +22,7 @@ _SCOPE_RISK = 0.2  # a skip that is too narrow only lets the test fail once more
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class EnvChange:
     name: str
     before: str | None
     after: str | None
@@ -33,12 +33,12 @@ class Onset:
     last_good: Origin
     first_bad: Origin
     passes_before: int
-    changes: tuple[Change, ...]  # in the recorded settings and versions
+    changes: tuple[EnvChange, ...]  # in the recorded settings and versions
     exact: bool  # False for a flake: `last_good` is then far enough back to precede its cause
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Seeding:
+class SeedEffect:
     decides: bool  # False: the same seeds both passed and failed
     seeds: tuple[Seed, ...]
     failed: int  # of the replays with these seeds
@@ -57,7 +57,7 @@ class Diagnosis:
     kind: Kind | None = None
     where: tuple[Where, ...] = ()  # a second place is counted within the first
     onset: Onset | None = None
-    seeding: Seeding | None = None
+    seeding: SeedEffect | None = None
     alone: Alone | None = None
     polluters: tuple[str, ...] = ()
     cumulative: bool = False  # no one test pollutes: it takes many before it
@@ -66,7 +66,7 @@ class Diagnosis:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Scope:
+class SkipScope:
     platform: str | None = None  # linux, windows or macos
     cases: tuple[str, ...] = ()  # ids, with parameters
 
@@ -94,7 +94,7 @@ def diagnose(history: History, verdict: Verdict) -> Diagnosis:
     )
 
 
-def scope(history: History, verdict: Verdict) -> Scope:
+def scope(history: History, verdict: Verdict) -> SkipScope:
     """The one platform or the cases that alone fail. Empty where a skip must cover it all."""
     sightings = _grounds(verdict)
     failed, passed = _outcomes(history, verdict, sightings)
@@ -106,7 +106,7 @@ def scope(history: History, verdict: Verdict) -> Scope:
         del others[None]
         if fisher_tail(len(failed), here, 0, others.total()) * (len(others) + 1) > _SCOPE_RISK:
             platform = None
-    return Scope(platform=platform, cases=_only_cases(sightings, _SCOPE_RISK))
+    return SkipScope(platform=platform, cases=_only_cases(sightings, _SCOPE_RISK))
 
 
 def _grounds(verdict: Verdict) -> list[Sighting]:
@@ -158,7 +158,7 @@ def _onset(verdict: Verdict, failed: Sequence[Origin], passed: Sequence[Origin])
         # A flake passes for a while after its cause lands; three times its usual gap covers 95%.
         good = line[-min(len(line), ceil(3 * later / len(failed)))]
     changes = tuple(
-        Change(name, good.env.get(name), first.env.get(name))
+        EnvChange(name, good.env.get(name), first.env.get(name))
         for name in sorted({*good.env, *first.env})
         if good.env and first.env and good.env.get(name) != first.env.get(name)
     )
@@ -203,21 +203,21 @@ def _parameter(sightings: Sequence[Sighting], runs: int) -> list[Where]:
     ]
 
 
-def _seeding(repeats: Sequence[Repeats]) -> Seeding | None:
+def _seeding(repeats: Sequence[Repeats]) -> SeedEffect | None:
     for batch in reversed(repeats):
         for seeds, failed, runs in batch.replays:
             if 0 < failed < runs:
-                return Seeding(decides=False, seeds=seeds, failed=failed, runs=runs)
+                return SeedEffect(decides=False, seeds=seeds, failed=failed, runs=runs)
         alike = [r for r in repeats if (r.commit, r.company) == (batch.commit, batch.company)]
         fresh = sum(r.failed for r in alike), sum(r.runs for r in alike)
         sure = [(seeds, runs) for seeds, failed, runs in batch.replays if failed == runs > 1]
         times = sum(runs for _, runs in sure)
         if sure and fisher_tail(times, times, *fresh) < RISK:
             seeds, runs = sure[0]
-            return Seeding(decides=True, seeds=seeds, failed=runs, runs=runs)
+            return SeedEffect(decides=True, seeds=seeds, failed=runs, runs=runs)
         for seeds, failed, runs in batch.replays:
             if failed == 0 < runs and batch.failed:
-                return Seeding(decides=False, seeds=seeds, failed=failed, runs=runs)
+                return SeedEffect(decides=False, seeds=seeds, failed=failed, runs=runs)
     return None
 
 

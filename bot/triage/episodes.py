@@ -44,7 +44,7 @@ class Episode:
         return self._sightings[role]
 
 
-class Reading:
+class Episodes:
     """Reads the failures of one test, and remembers the episodes that new runs cannot change."""
 
     def __init__(self, index: Index, test: str, since: datetime | None = None) -> None:

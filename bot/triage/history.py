@@ -9,7 +9,7 @@ from bot.model.runs import Repeats, Run, Trust
 from bot.model.verdicts import Incident, Role, Sighting, Verdict
 from bot.triage.affected import affected_tests
 from bot.triage.companions import failing_with
-from bot.triage.episodes import Reading
+from bot.triage.episodes import Episodes
 from bot.triage.evidence import UNEXPLAINED
 from bot.triage.incidents import incidents_in, may_change
 from bot.triage.index import Index
@@ -40,7 +40,7 @@ class History:
         self.policy = policy
         self.index = Index()
         self._repeats: dict[str, dict[int, Repeats]] = {}  # by test
-        self._readings: dict[tuple[str, datetime | None], Reading] = {}
+        self._readings: dict[tuple[str, datetime | None], Episodes] = {}
         self._incidents: list[Incident] | None = None
         self._displaced: dict[Record, set[str]] = {}  # what the run that it replaced bore on
         self._suites: dict[frozenset[str], frozenset[str]] = {}
@@ -97,7 +97,7 @@ class History:
 
     def judge_whole(self, test: str) -> Verdict:
         """On every failure, however many: slower than `judge`, and without companions."""
-        reading = self._readings.setdefault((test, None), Reading(self.index, test))
+        reading = self._readings.setdefault((test, None), Episodes(self.index, test))
         episodes = reading.episodes(whole=True)
         return verdict_of(self.index, test, episodes, self.repeats_of(test), None, self.policy)
 
@@ -142,7 +142,7 @@ class History:
         """The verdict without its companions, and the tests that may be those."""
         if (test, since) not in self._verdicts:
             if (test, since) not in self._readings:
-                self._readings[test, since] = Reading(self.index, test, since)
+                self._readings[test, since] = Episodes(self.index, test, since)
             episodes = self._readings[test, since].episodes()
             repeats = [r for r in self.repeats_of(test) if not since or r.finished_at >= since]
             start = self.index.window(test, since)

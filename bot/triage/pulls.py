@@ -9,7 +9,7 @@ from enum import StrEnum
 
 from bot.model.results import Ending
 from bot.model.runs import Failure, Origin, Run
-from bot.triage.episodes import Reading
+from bot.triage.episodes import Episodes
 from bot.triage.history import History
 from bot.triage.incidents import is_outage
 from bot.triage.index import place_of
@@ -28,7 +28,7 @@ class Sort(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Failed:
+class PullFailure:
     origin: Origin
     failure: Failure
     # For fallout, the key of the flake that caused it. For a known flake that looks new,
@@ -40,11 +40,11 @@ class Failed:
 class SortedFailures:
     """One entry a test and job."""
 
-    flakes: tuple[Failed, ...] = ()
-    fallout: tuple[Failed, ...] = ()
-    on_default: tuple[Failed, ...] = ()
-    outage: tuple[Failed, ...] = ()
-    new: tuple[Failed, ...] = ()
+    flakes: tuple[PullFailure, ...] = ()
+    fallout: tuple[PullFailure, ...] = ()
+    on_default: tuple[PullFailure, ...] = ()
+    outage: tuple[PullFailure, ...] = ()
+    new: tuple[PullFailure, ...] = ()
     lost: tuple[Origin, ...] = ()  # red jobs with no failed test, which an outage explains
     unexplained: tuple[Origin, ...] = ()  # red jobs that no failed test accounts for
 
@@ -63,7 +63,7 @@ def sort_failures(
     history: History, runs: Iterable[Run], known: Mapping[str, Collection[str]]
 ) -> SortedFailures:
     """`runs` are of one head, and only each job's newest counts. `known`: signatures by test."""
-    sorts: dict[Sort, list[Failed]] = {sort: [] for sort in Sort}
+    sorts: dict[Sort, list[PullFailure]] = {sort: [] for sort in Sort}
     lost, unexplained = [], []
     for record in _newest(history, runs):
         outage = is_outage(history.index, record)
@@ -115,33 +115,33 @@ def _sort(
     known: Mapping[str, Collection[str]],
     earlier: Mapping[str, Sort],
     outage: bool,
-) -> tuple[Sort, Failed]:
+) -> tuple[Sort, PullFailure]:
     origin, first = record.origin, failures[0]
     test = first.test
     if head := record.spread.blamed_on.get(test):
         sort = earlier.get(head, Sort.NEW)
         if sort is not Sort.NEW and any(r.failed(test) for r in _runs_of_head(history, record)):
-            return Sort.NEW, Failed(origin, first)  # it also fails with nothing before it
-        return Sort.FALLOUT if sort is Sort.FLAKE else sort, Failed(origin, first, head)
+            return Sort.NEW, PullFailure(origin, first)  # it also fails with nothing before it
+        return Sort.FALLOUT if sort is Sort.FLAKE else sort, PullFailure(origin, first, head)
     if outage and (test in record.spread.excused or test == record.spread.first_hit):
-        return Sort.OUTAGE, Failed(origin, first)
+        return Sort.OUTAGE, PullFailure(origin, first)
     signatures = known.get(test, ())
     strange = [failure for failure in failures if failure.signature not in signatures]
     inherited = _on_default(history, record, test)
     as_on_default = all(failure.signature in inherited for failure in failures)
     if as_on_default and (strange or history.judge(test).breakage):
-        return Sort.ON_DEFAULT, Failed(origin, first)
+        return Sort.ON_DEFAULT, PullFailure(origin, first)
     if strange:
         new_way = test in known and strange[0].signature != BLANK
-        return Sort.NEW, Failed(origin, strange[0], "new-signature" if new_way else "")
+        return Sort.NEW, PullFailure(origin, strange[0], "new-signature" if new_way else "")
     if _too_often(history, record, test):
-        return Sort.NEW, Failed(origin, first, "too-often")
-    return Sort.FLAKE, Failed(origin, first)
+        return Sort.NEW, PullFailure(origin, first, "too-often")
+    return Sort.FLAKE, PullFailure(origin, first)
 
 
 def _on_default(history: History, record: Record, test: str) -> set[str]:
     """How the test fails on what the pull request was built on."""
-    bases = Reading(history.index, test).failing_bases(record)
+    bases = Episodes(history.index, test).failing_bases(record)
     return {failure.signature for base in bases for failure in base.failures[test]}
 
 

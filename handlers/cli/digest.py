@@ -12,7 +12,7 @@ from sqlmodel import Session, col, func, select
 from bot.ci.upload.fields import check_repository
 from bot.errors import BadInput
 from bot.jobs.digest.summary import summarise
-from bot.jobs.digest.text import digest_text, place_of
+from bot.jobs.digest.text import digest_text, links_for
 from bot.logs import cause
 from bot.settings import load_settings
 from bot.store.database import Database
@@ -45,7 +45,7 @@ def command(
                 summary = summarise(session, found, now, week)
         except DatabaseError as error:
             raise BadInput(f"the database at {db.url} cannot be read: {cause(error)}") from None
-    text = digest_text(summary, place_of(settings, found), so_far=not weeks_ago)
+    text = digest_text(summary, links_for(settings, found), so_far=not weeks_ago)
     document = {"repository": found.full_name, **asdict(summary), "markdown": text}
     print(json.dumps(document, default=_as_text) if as_json else text)
 

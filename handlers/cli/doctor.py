@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from bot.doctor.checklist import SERVER, Examination
-from bot.doctor.checks import Check, Status, problem
+from bot.doctor.checklist import SERVER
+from bot.doctor.checks import Check, Severity, problem
 from bot.errors import BadInput
 from bot.github.repo_api import repo_path
 from bot.logs import hide_secrets, scrub
@@ -35,7 +35,7 @@ def command(
         found.append((subject, check))
     problems, warnings = (
         sum(check.status == status for _, check in found)
-        for status in (Status.PROBLEM, Status.WARNING)
+        for status in (Severity.PROBLEM, Severity.WARNING)
     )
     if as_json:
         checks = [{"subject": subject, **asdict(check)} for subject, check in found]
@@ -58,13 +58,13 @@ def _checks(repository: str | None) -> Iterator[tuple[str, Check]]:
         checked_settings()
     except BadInput as error:
         yield SERVER, problem("settings", f"{error}.", mend)
-    yield from Examination(settings, datetime.now(UTC), repository).checks()
+    yield from Checklist(settings, datetime.now(UTC), repository).checks()
 
 
 def _show(subject: str, check: Check, last_subject: str | None) -> None:
     if subject != last_subject:
         print(f"\n{subject}" if last_subject else subject)
-    status = check.status.upper() if check.status == Status.PROBLEM else check.status
+    status = check.status.upper() if check.status == Severity.PROBLEM else check.status
     print(f"  {status:<8} {check.name}: {scrub(check.message)}", flush=True)
     if check.mend:
         print(f"  {'':<8} To mend: {check.mend}", flush=True)

@@ -8,7 +8,7 @@ from bot.errors import BadInput
 from bot.model.trials import MAX_RUNS
 from bot.runner import orders, output
 from bot.runner.processes import cores
-from bot.runner.repeating import Tally, repeat
+from bot.runner.repeating import Repetition, repeat
 from bot.runner.values import Isolate
 from bot.templates.words import duration
 from handlers.cli import rerun_options
@@ -66,7 +66,7 @@ def command(
         jobs = jobs or (1 if isolate is Isolate.NONE else driver.setup.config.rerun.jobs or cores())
         began = driver.processes.seconds
 
-        def progress(tally: Tally) -> None:
+        def progress(tally: Repetition) -> None:
             show(lambda: _progress(tally, driver.processes.seconds - began))
 
         tally = repeat(driver, runs, jobs, earlier, progress)
@@ -86,7 +86,7 @@ def _read_count(text: str) -> int:
     return runs
 
 
-def _progress(tally: Tally, seconds: float) -> str:
+def _progress(tally: Repetition, seconds: float) -> str:
     done = tally.runs + len(tally.skips)
     left = duration(seconds / done * (tally.asked - done))
     return f"{done:,} of {tally.asked:,} runs, {tally.failed:,} failed, about {left} left"

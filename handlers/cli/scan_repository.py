@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from bot.errors import BadInput
-from bot.jobs.survey.findings import Findings, Found, age
+from bot.jobs.survey.findings import Findings, FoundTest, age
 from bot.jobs.survey.gaps import words_for
 from bot.jobs.survey.past_runs import DAYS, RUNS
 from bot.model.controls import CONTROLS
@@ -84,7 +84,7 @@ def _as_text(findings: Findings, name: str, now: datetime) -> str:
     return CONTROLS.sub("?", "\n".join(lines))  # a stranger's log must not drive the terminal
 
 
-def _test_lines(found: Found) -> str:
+def _test_lines(found: FoundTest) -> str:
     runs = count(found.runs, "run")
     often = f"{runs} in a row" if found.call == Call.BROKEN else f"{found.failures:,} of {runs}"
     lines = [f"{found.test}: {found.call}, failed {often}", _line(found.message), found.last_url]
@@ -122,7 +122,7 @@ def _as_json(findings: Findings) -> dict[str, Any]:
     }
 
 
-def _test(found: Found) -> dict[str, Any]:
+def _test(found: FoundTest) -> dict[str, Any]:
     match = found.match
     return {
         "test": found.test,

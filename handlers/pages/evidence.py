@@ -11,7 +11,7 @@ from bot.model.runs import Origin, Trust
 from bot.store.strips import Cell
 from bot.store.tables.tests import Change, Test
 from bot.store.tables.trials import Trial
-from bot.store.trials import Failed
+from bot.store.trials import StoredFailure
 from handlers.pages.rendering import sentence, web_address
 
 Json = dict[str, Any]
@@ -35,7 +35,7 @@ def of_run(origin: Origin) -> Json:
     }
 
 
-def of_failure(test: Test, failed: Failed) -> Json:
+def of_failure(test: Test, failed: StoredFailure) -> Json:
     failure, seeds = failed.failure, failed.seeds
     return of_run(failed.run.origin) | {
         "case": failure.case,
@@ -49,16 +49,16 @@ def of_failure(test: Test, failed: Failed) -> Json:
     }
 
 
-def causes_of(test: Test, failures: Sequence[Failed]) -> list[Json]:
+def causes_of(test: Test, failures: Sequence[StoredFailure]) -> list[Json]:
     """Those that triage holds against the test lead, the commonest first."""
-    alike: dict[str, list[Failed]] = defaultdict(list)
+    alike: dict[str, list[StoredFailure]] = defaultdict(list)
     for failed in failures:
         alike[failed.failure.signature].append(failed)
     causes = [_cause(test, group) for group in alike.values()]
     return sorted(causes, key=lambda one: (not one["flake"], -one["failures"]))[:MOST_CAUSES]
 
 
-def _cause(test: Test, group: Sequence[Failed]) -> Json:
+def _cause(test: Test, group: Sequence[StoredFailure]) -> Json:
     origins = [failed.run.origin for failed in group]
     seeds = list(dict.fromkeys(filter(None, (one.seeds for one in group))))[:MOST_SEEDS]
     return {
@@ -71,7 +71,7 @@ def _cause(test: Test, group: Sequence[Failed]) -> Json:
     }
 
 
-def _how_telling(failed: Failed) -> tuple[bool, ...]:
+def _how_telling(failed: StoredFailure) -> tuple[bool, ...]:
     trusted = failed.run.origin.trust != Trust.FORK
     return trusted, bool(failed.seeds), bool(failed.failure.excerpt)
 

@@ -15,13 +15,13 @@ from bot.store.pages import (
 )
 from bot.store.strips import strips_of
 from bot.store.tables.repositories import Repository
-from bot.store.tables.tests import Issue, Test
+from bot.store.tables.tests import IssueRow, Test
 from bot.store.tests import tests_of
 from handlers.pages import evidence, rendering
 from handlers.pages.evidence import Json
 from handlers.pages.paging import Page, Paging, as_json
 from handlers.pages.table import Rows
-from handlers.pages.visits import Missing, View, Visit
+from handlers.pages.visits import NoSuchPage, View, Visit
 
 CAUSES_FROM = 100  # failures
 MOST_TRIALS = 5
@@ -36,12 +36,12 @@ def _of_a_test(view: Callable[[Visit, Session, Repository, Test], web.Response])
         test_id = int(visit.request.match_info["id"])
         try:
             repository = visit.repository()
-        except Missing:
+        except NoSuchPage:
             return _follow_rename(visit, test_id)
         with visit.bot.db.read() as session:
             test = session.get(Test, test_id)
             if test is None or test.repository_id != repository.id:
-                raise Missing
+                raise NoSuchPage
             return view(visit, session, repository, test)
 
     return find
@@ -52,7 +52,7 @@ def _follow_rename(visit: Visit, test_id: int) -> web.Response:
     with visit.bot.db.read() as session:
         home = home_of(session, test_id)
     if home is None or not visit.access.is_public(home):
-        raise Missing
+        raise NoSuchPage
     owner, repo = home.full_name.split("/")
     parts = {**visit.request.match_info, "owner": owner, "repo": repo}
     resource = visit.request.match_info.route.resource
@@ -100,7 +100,7 @@ def _list(
 
 def _whole(visit: Visit, session: Session, repository: Repository, test: Test) -> Json:
     failed = latest_failures(session, test, CAUSES_FROM)
-    sharing = tests_of(session, session.get_one(Issue, test.issue_id)) if test.issue_id else []
+    sharing = tests_of(session, session.get_one(IssueRow, test.issue_id)) if test.issue_id else []
     others = [{"id": one.id, "name": one.name} for one in sharing if one.id != test.id]
     return Rows(visit, session, repository, only=test.id).of(test) | {
         "relapses": test.standing.relapses,

@@ -30,7 +30,7 @@ MOST_WAITING = 100
 log = logging.getLogger(__name__)
 
 
-class Missing(Exception):
+class NoSuchPage(Exception):
     """It does not exist, or the visitor may not know that it does."""
 
 
@@ -72,7 +72,7 @@ class Visit:
         name = "{owner}/{repo}".format_map(self.request.match_info)
         if found := self.access.named(name, self.visitor):
             return found
-        raise Missing
+        raise NoSuchPage
 
     def github_url(self, repository: Repository) -> str:
         return f"{self.bot.settings.web_url}/{repository.full_name}"
@@ -160,7 +160,7 @@ def _answer(view: View, visit: Visit) -> web.Response:
     try:
         visit.visitor = _identify(visit)
         return view(visit)
-    except Missing:
+    except NoSuchPage:
         return visit.refusal(404, "not found")
     except Unauthorized:
         if visit.visitor.login:  # they took back the App's authorization

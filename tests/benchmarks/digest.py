@@ -23,7 +23,7 @@ from sqlmodel import col, func, select
 from bot.jobs import catalog
 from bot.jobs.digest.status_issue import status_content
 from bot.jobs.digest.summary import summarise
-from bot.jobs.digest.text import digest_text, place_of
+from bot.jobs.digest.text import digest_text, links_for
 from bot.model.results import Kind
 from bot.model.runs import Failure, Origin, Run, Trust
 from bot.store.database import Database
@@ -120,7 +120,7 @@ def write(bot, repository, subject):
             text = status_content(bot, session, repository).body
         else:
             summary = summarise(session, repository, NOW, week)
-            text = digest_text(summary, place_of(bot.settings, repository))
+            text = digest_text(summary, links_for(bot.settings, repository))
     assert "Fix first" in text
 
 

@@ -13,7 +13,7 @@ from datetime import timedelta
 
 import requests
 
-from bot.jobs.timeline import happen
+from bot.jobs.timeline import apply_event
 from bot.model.results import Kind
 from bot.model.runs import Failure, Origin, Run
 from bot.model.standing import Event
@@ -56,7 +56,7 @@ def fill(session, repository, runs, now):
     rng, counts = random.Random(1), {}
     flaky = [ensure_test(session, repository.id, "::".join(k.rsplit(".", 1))) for k in KEYS[::250]]
     for test in flaky:
-        happen(session, test, Event.FLAKED, now)
+        apply_event(session, test, Event.FLAKED, now)
     for number in range(runs):
         if number % 10 == 0:
             ran_id = share(session, repository.id, [*KEYS, f"tests.unit.test_new.test_{number}"])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.ci.actions.log import Checkout, Upload, read_facts
+from bot.ci.actions.log import ArtifactUpload, Checkout, read_facts
 from bot.model.runs import Trust
 from tests.ci.workflow_runs import PASSED, collected
 from tests.standin import Job
@@ -195,4 +195,4 @@ def test_an_upload_is_found_wherever_a_block_ends(noise, offset):
     line = b"Artifact a b has been successfully uploaded! Final size is 9 bytes. Artifact ID is 123"
     log = noise.ljust((1 << 20) - offset, b"\0") + b"\n" + line
 
-    assert read_facts(io.BytesIO(log)).uploads == {Upload("a b", 123)}
+    assert read_facts(io.BytesIO(log)).uploads == {ArtifactUpload("a b", 123)}

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.ci.jenkins.addresses import Place, below, classic_place, server_of
+from bot.ci.jenkins.addresses import BuildPath, below, classic_place, server_of
 
 SERVER = "https://ci.example.org/jenkins"
 
@@ -47,5 +47,5 @@ def test_the_most_specific_server_is_chosen():
 
 @given(st.lists(st.text("ab%2F #?é+", min_size=1), min_size=1, max_size=4), st.integers(1, 10**6))
 def test_any_name_survives_its_own_address(names, number):
-    place = Place(tuple(names), number)
+    place = BuildPath(tuple(names), number)
     assert classic_place(below(SERVER, f"{SERVER}/{place.path}display/redirect")) == place

@@ -15,7 +15,7 @@ from bot.github.errors import (
     refusal,
 )
 from bot.github.repo import with_token
-from bot.github.transport import Reply, Wire
+from bot.github.transport import Reply, Transport
 from tests.github.clients import app_of, client_of, sent
 from tests.standin import GitHub, Job
 
@@ -214,7 +214,7 @@ def test_a_bare_listing_that_was_cut_short_is_not_believed(github, repo, client)
     ("size", "reason"), [(0, "incomplete"), (99, "incomplete"), (100, "in a circle")]
 )
 def test_pages_that_always_promise_another_raise(size, reason):
-    class Endless(Wire):
+    class Endless(Transport):
         def send(self, *request):
             link = f'<{self.url}/issues?per_page=100&page=2>; rel="next"'
             return Reply({"link": link}, [{"id": n} for n in range(size)])

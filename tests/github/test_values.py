@@ -2,7 +2,7 @@ from datetime import UTC
 
 import pytest
 
-from bot.github.actions_values import Job, Step, WorkflowRun
+from bot.github.actions_values import JobStep, WorkflowJob, WorkflowRun
 from bot.github.app_values import HookConfig, Registration
 from bot.github.values import EPOCH, Comment, Issue, Pull, RepoInfo
 
@@ -13,7 +13,9 @@ def test_a_field_that_is_null_or_unreadable_gets_its_default():
     issue = Issue.from_json(data | {"created_at": "soon", "url": "the API's address"})
 
     assert issue == Issue(labels=("A",), created_at=EPOCH)
-    assert Job.from_json({"steps": [{"name": "A", "conclusion": None}]}).steps == (Step(name="A"),)
+    assert WorkflowJob.from_json({"steps": [{"name": "A", "conclusion": None}]}).steps == (
+        JobStep(name="A"),
+    )
 
 
 @pytest.mark.parametrize("time", ["1970-01-01T02:01:00+02:00", "1970-01-01T00:01:00", 60])

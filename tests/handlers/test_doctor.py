@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from bot.doctor.checklist import Examination
+from bot.doctor.checklist import Checklist
 from bot.queue.storage import connect, heartbeats, migrate_queue, set_aside
 from bot.settings import Settings
 from bot.shipped import shipped
@@ -13,7 +13,7 @@ from tests.standin import rerun_workflow
 
 def wrong(settings, only=None):
     """What is not fine, by subject and check."""
-    checks = Examination(settings, datetime.now(UTC), only).checks()
+    checks = Checklist(settings, datetime.now(UTC), only).checks()
     found = {(subject, one.name): one for subject, one in checks if one.status != "ok"}
     assert all(check.mend for check in found.values())
     return found

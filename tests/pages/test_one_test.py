@@ -3,7 +3,7 @@ import re
 import pytest
 
 from bot.jobs.intake.results import record
-from bot.jobs.timeline import note
+from bot.jobs.timeline import add_to_timeline
 from bot.model.results import Ending, Kind, Outcome, Report, Result
 from bot.model.runs import Origin
 from bot.model.standing import Event
@@ -142,7 +142,7 @@ def test_the_timeline_has_a_sentence_for_any_event(world, repo, details):
     with repo.bot.db.change(repo.id) as (session, _):
         test = ensure_test(session, repo.id, NAME)
         for event in [*Event, "proposed", "moved", "stalled", "failed-anew", "not-yet-invented"]:
-            note(session, test, event, world.now, **details)
+            add_to_timeline(session, test, event, world.now, **details)
 
     unknown, *known = json_of(repo, path_of(repo) + "/timeline")["timeline"]
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 import pytest
 import sqlalchemy as sa
 
-from bot.queue.write_lock import GIVE_WAY, LONGEST_REST, Rush, Turns, workers_engine
+from bot.queue.write_lock import GIVE_WAY, LONGEST_REST, Rush, WriteLock, workers_engine
 from tests.queue.scripted import Stage, job
 
 
@@ -21,7 +21,7 @@ def test_a_worker_gives_way_only_in_a_rush_and_never_for_long(tmp_path, age, hel
     rush = Rush(tmp_path / "queue.db", lambda: rush.file.stat().st_mtime + age)
     rush.announce()
     now, slept = [0], []
-    turns = Turns(rush, lambda: now[0], slept.append)
+    turns = WriteLock(rush, lambda: now[0], slept.append)
     turns.take()
     now[0] += held
     turns.end()

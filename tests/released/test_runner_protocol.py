@@ -18,7 +18,7 @@ from bot.ci.jenkins_reruns import job_parameters
 
 from bot.model import trials
 from bot.model.results import Kind, Seed
-from bot.model.trials import Answer, Company, Finding, Mode, Problem, Request, workflow_inputs
+from bot.model.trials import Answer, Bisected, Company, Mode, Problem, Request, workflow_inputs
 
 FOLDER = Path(__file__).parent / "protocol"
 UNLUCKY = Seed("MXNET_TEST_SEED", "77")
@@ -131,7 +131,7 @@ def test_the_server_reads_released_answers():
     assert probe.replays == (trials.Replay((UNLUCKY,), 5, 5, recorded=True),)
     assert probe.notes[0].startswith("Could not replay --absent-seed=1")
     assert [(one.failed, one.recorded) for one in order.replays] == [(5, False), (5, False)]
-    assert bisect.finding is Finding.POLLUTERS
+    assert bisect.finding is Bisected.POLLUTERS
     assert bisect.polluters == ("test_shop.py::test_pollutes",)
     assert unknown.problem is Problem.UNKNOWN
     assert unknown.candidates == ("test_shop.py::test_victim",)

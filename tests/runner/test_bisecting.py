@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.model.trials import Finding
+from bot.model.trials import Bisected
 from bot.runner import orders
 from bot.runner.bisecting import bisect
 from bot.runner.search import MAX_POLLUTERS, narrow
@@ -51,7 +51,7 @@ def test_cumulative(project):
 
     found = hunt(project, source)
 
-    assert (found.finding, found.polluters) == (Finding.CUMULATIVE, ())
+    assert (found.finding, found.polluters) == (Bisected.CUMULATIVE, ())
     assert project.shell(found.reproduce).returncode == 1
 
 
@@ -67,7 +67,7 @@ def test_a_module_that_pollutes_as_it_is_imported(project):
 
 @pytest.mark.parametrize(
     ("check", "finding"),
-    [("0", Finding.FAILS_ALONE), ("1", Finding.PASSES), ("calls != 2", Finding.UNSTEADY)],
+    [("0", Bisected.FAILS_ALONE), ("1", Bisected.PASSES), ("calls != 2", Bisected.UNSTEADY)],
 )
 def test_nobody_is_blamed_without_cause(project, check, finding):
     count = "open('n', 'a').write('.'); calls = os.path.getsize('n')"

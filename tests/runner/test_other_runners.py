@@ -9,7 +9,7 @@ from bot.model.trials import Problem
 from bot.runner.bisecting import bisect
 from bot.runner.output import rerun_text
 from bot.runner.repeating import repeat
-from bot.runner.values import CannotRun, Trial
+from bot.runner.values import CannotRun, RunPlan
 
 GO = """package sum
 
@@ -60,7 +60,7 @@ set_tests_properties(off PROPERTIES DISABLED TRUE)
 
 def once(project, test, seed="3", **how):
     driver = project.driver(test, seeds=[seed], **how)
-    return driver.run(Trial(driver.setup.pinned))
+    return driver.run(RunPlan(driver.setup.pinned))
 
 
 def assert_odd_seeds_fail(project, test, words):

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from bot.model.results import Seed
-from bot.model.trials import Answer, Company, Finding, Mode, Problem, Request, workflow_inputs
+from bot.model.trials import Answer, Bisected, Company, Mode, Problem, Request, workflow_inputs
 from bot.shipped import shipped
 
 WORKFLOW = shipped("flakybot-rerun.yml")
@@ -76,7 +76,7 @@ def test_bisect_follows_the_recorded_order(project, ask):
 
     answer = ask(mode=Mode.BISECT, earlier=("test_it::test_z",))
 
-    assert (answer.finding, answer.polluters) == (Finding.POLLUTERS, ("test_it.py::test_z",))
+    assert (answer.finding, answer.polluters) == (Bisected.POLLUTERS, ("test_it.py::test_z",))
 
 
 def test_an_unknown_test_and_a_wrong_checkout_are_answers(project, ask):

@@ -11,7 +11,7 @@ from bot.runner.drivers.worker import LAUNCH
 from bot.runner.output import rerun_text
 from bot.runner.repeating import repeat, replay
 from bot.runner.seeds import read_seeds
-from bot.runner.values import CannotRun, Isolate, Trial
+from bot.runner.values import CannotRun, Isolate, RunPlan
 
 
 def values(run):
@@ -52,8 +52,8 @@ def test_one_seed_decides_every_generator(project):
     project.write("def manual_seed(seed): globals()['SEED'] = seed", "torch.py")
     driver = project.driver()
 
-    runs = [driver.run(Trial()), driver.run(Trial())]
-    runs.append(driver.run(Trial(runs[1].seeds)))
+    runs = [driver.run(RunPlan()), driver.run(RunPlan())]
+    runs.append(driver.run(RunPlan(runs[1].seeds)))
 
     assert [run.outcome for run in runs] == ["passed"] * 3
     first, second, again = (line.split() for line in project.lines("draws"))
@@ -66,7 +66,7 @@ def test_the_hash_seed_varies_and_is_recorded(project):
     project.write("def test_it(): assert 0, os.environ['PYTHONHASHSEED']")
     driver = project.driver(isolate=Isolate.PROCESS)
 
-    runs = [driver.run(Trial()) for _ in range(2)]
+    runs = [driver.run(RunPlan()) for _ in range(2)]
 
     assert values(runs[0])["PYTHONHASHSEED"] != values(runs[1])["PYTHONHASHSEED"]
     assert all(values(run)["PYTHONHASHSEED"] in run.message for run in runs)
@@ -115,7 +115,7 @@ def test_deaths_are_counted_and_leave_nothing_running(project, isolate):
     """)
     driver = project.driver(isolate=isolate)
 
-    runs = [driver.run(Trial()) for _ in range(4)]
+    runs = [driver.run(RunPlan()) for _ in range(4)]
     driver.close()
 
     assert [run.outcome for run in runs] == ["crash", "crash", "crash", "passed"]
@@ -129,7 +129,7 @@ def test_deaths_are_counted_and_leave_nothing_running(project, isolate):
 def test_a_hang_is_counted(project, isolate):
     project.write("def test_it(): time.sleep(999)")
 
-    run = project.driver(isolate=isolate, timeout=0.2).run(Trial())
+    run = project.driver(isolate=isolate, timeout=0.2).run(RunPlan())
 
     assert (run.outcome, run.message) == ("timeout", "Timeout: still running after 0.2 s")
 
@@ -184,7 +184,7 @@ def test_the_projects_plugins_neither_retry_nor_spread_nor_deselect(project, mon
     """)
     driver = project.driver()
 
-    assert [driver.run(Trial()).outcome for _ in range(2)] == ["failed", "passed"]
+    assert [driver.run(RunPlan()).outcome for _ in range(2)] == ["failed", "passed"]
     driver.close()
     assert len(set(project.lines("calls"))) == 2
     assert driver.isolate is Isolate.FORK
@@ -197,7 +197,7 @@ def test_a_seed_of_pytest_randomly_replays(project):
     project.shell("python -m pytest --randomly-seed=4018804151")
 
     project.driver(seeds=["--randomly-seed=4018804151"]).run(
-        Trial(read_seeds(["--randomly-seed=4018804151"]))
+        RunPlan(read_seeds(["--randomly-seed=4018804151"]))
     )
 
     in_ci, replayed = project.lines("draws")
@@ -247,7 +247,7 @@ def test_seeds_that_a_project_derives_from_its_module_seed_replay(project):
     ],
 )
 def test_outcomes(project, source, outcome):
-    assert project.write(source).driver().run(Trial()).outcome == outcome
+    assert project.write(source).driver().run(RunPlan()).outcome == outcome
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 
 from bot.jobs.dispatch import perform
 from bot.model.runs import Trust
-from bot.model.trials import Finding, Problem, Replay
+from bot.model.trials import Bisected, Problem, Replay
 from bot.store.trials import minutes_today
 from tests.recorded import origins
 from tests.scenarios.story import FILE, Story, job
@@ -144,7 +144,7 @@ def test_a_polluter_is_named_and_then_run_before_the_test(repo, snapshot):
     assert minutes_today_of(repo) == 30
     polluters = (f"{FILE}::test_add",)
     found = {"detail": "KeyError: 'a'", "reproduce": "pytest a b", "polluters": polluters}
-    request = answer(repo, finding=Finding.POLLUTERS, **found)
+    request = answer(repo, finding=Bisected.POLLUTERS, **found)
 
     assert [test.rpartition(":")[2] for test in request.earlier] == [
         "test_add",

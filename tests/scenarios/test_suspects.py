@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.model.trials import Finding, Problem, Replay
+from bot.model.trials import Bisected, Problem, Replay
 from tests.scenarios.story import FILE, TESTS, job
 from tests.scenarios.trials import answer, request_of, seeded, trials, with_workflow
 
@@ -44,7 +44,7 @@ def test_one_that_fails_only_in_its_order_is_bisected(ready):
     alone = answer(repo)
     assert repo.accusations == []
     in_order = answer(repo, failed=10)
-    bisection = answer(repo, finding=Finding.POLLUTERS, polluters=(f"{FILE}::test_add",))
+    bisection = answer(repo, finding=Bisected.POLLUTERS, polluters=(f"{FILE}::test_add",))
 
     assert (in_order.commit, len(in_order.earlier), bisection.mode) == (alone.commit, 3, "bisect")
     body = repo.issue_for("test_norm").body

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from bot.model.results import Kind, Outcome, Report, Result, Seed
-from bot.triage.diagnosis import Alone, Change, Diagnosis, Scope, diagnose, scope
+from bot.triage.diagnosis import Alone, Diagnosis, EnvChange, SkipScope, diagnose, scope
 from bot.triage.places import Where, places, platform_of
 from bot.triage.tolerances import Tolerance
 from tests.triage.ci import CI, ERROR, OTHER, all_of, case
@@ -18,7 +18,7 @@ def why(ci, number=5):
 def test_one_flake_supports_nothing_but_its_kind(ci):
     ci.flake(5, runner="a", env={"numpy": "2"})
     assert why(ci) == Diagnosis(kind=Kind.ERROR)
-    assert scope(ci.history, ci.judge(5)) == Scope()
+    assert scope(ci.history, ci.judge(5)) == SkipScope()
 
 
 def test_one_machine():
@@ -35,9 +35,9 @@ def test_one_platform_is_named_once_and_narrows_the_skip():
         ci.run(job="test (ubuntu-latest)", env={"os": "posix"})
         ci.run(5 if number % 4 == 0 else None, job="test (windows-2022)", env={"os": "nt"})
     assert [(where.facet, where.value) for where in why(ci).where] == [("platform", "windows")]
-    assert scope(ci.history, ci.judge(5)) == Scope(platform="windows")
+    assert scope(ci.history, ci.judge(5)) == SkipScope(platform="windows")
     ci.flake(5, job="test (ubuntu-latest)")
-    assert scope(ci.history, ci.judge(5)) == Scope()
+    assert scope(ci.history, ci.judge(5)) == SkipScope()
 
 
 @pytest.mark.parametrize(
@@ -74,7 +74,7 @@ def test_one_parameter():
     assert [(w.facet, w.value, w.failed, w.runs) for w in why(ci).where] == [
         ("parameter", "[2]", 4, 12)
     ]
-    assert scope(ci.history, ci.judge(5)) == Scope(cases=(f"{case(5)}[2]",))
+    assert scope(ci.history, ci.judge(5)) == SkipScope(cases=(f"{case(5)}[2]",))
 
 
 def test_a_breakage_names_the_dependency_that_changed(ci):
@@ -82,7 +82,7 @@ def test_a_breakage_names_the_dependency_that_changed(ci):
     bad, *_ = [ci.run(dies=5, env={"mxnet": "2.0b2", "numpy": "1.19"}) for _ in range(3)]
     onset = why(ci).onset
     assert (onset.last_good, onset.first_bad, onset.exact) == (good.origin, bad.origin, True)
-    assert onset.changes == (Change("mxnet", "2.0b1", "2.0b2"),)
+    assert onset.changes == (EnvChange("mxnet", "2.0b1", "2.0b2"),)
 
 
 def test_a_flake_that_began_late(ci):
@@ -92,7 +92,7 @@ def test_a_flake_that_began_late(ci):
         ci.flake(5, env={"numpy": "2"})
     onset = why(ci).onset
     assert (onset.passes_before, onset.exact) == (64, False)
-    assert onset.changes == (Change("numpy", "1", "2"),)
+    assert onset.changes == (EnvChange("numpy", "1", "2"),)
 
 
 @pytest.mark.parametrize(

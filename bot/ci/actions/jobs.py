@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from bot.ci.actions.log import LogFacts
-from bot.github.actions_values import Job, WorkflowRun
+from bot.github.actions_values import WorkflowJob, WorkflowRun
 from bot.model.results import Ending, Kind, Outcome, Report
 
 _HOSTED = re.compile(r"GitHub Actions \d+|Hosted Agent")
@@ -23,7 +23,7 @@ _RUNNER_FAULTS = {
 
 @dataclass(eq=False)
 class JobFindings:
-    job: Job
+    job: WorkflowJob
     name: str
     facts: LogFacts | None = None  # None where the log could not be had
     console: Report | None = None
@@ -44,7 +44,7 @@ def has_tests(report: Report) -> bool:
     return bool(report.results or report.unnamed_passes or report.unnamed_skips)
 
 
-def ran_in(attempt: WorkflowRun, job: Job) -> bool:
+def ran_in(attempt: WorkflowRun, job: WorkflowJob) -> bool:
     # A check that an action posts is listed as a job, with neither a runner nor steps.
     if job.conclusion in ("", "skipped") or not (job.runner or job.steps or job.labels):
         return False
@@ -58,7 +58,7 @@ def ran_in(attempt: WorkflowRun, job: Job) -> bool:
     return not carried_over and job.attempt >= attempt.attempt
 
 
-def job_names(run: WorkflowRun, jobs: Sequence[Job]) -> dict[int, str]:
+def job_names(run: WorkflowRun, jobs: Sequence[WorkflowJob]) -> dict[int, str]:
     """By job id, such as `ci / test (ubuntu-latest, 3.12)` for a job of ci.yml."""
     # The run's own name will not do: `run-name` changes it, and two workflows may share one.
     workflow = PurePosixPath(run.path).stem or run.name
@@ -76,7 +76,7 @@ def job_names(run: WorkflowRun, jobs: Sequence[Job]) -> dict[int, str]:
     return names
 
 
-def machine(job: Job) -> str:
+def machine(job: WorkflowJob) -> str:
     """A hosted runner is thrown away after one job, so its name says nothing."""
     return "" if _HOSTED.fullmatch(job.runner) else job.runner
 

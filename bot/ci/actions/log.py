@@ -49,7 +49,7 @@ class Checkout:
 
 
 @dataclass(frozen=True, slots=True)
-class Upload:
+class ArtifactUpload:
     name: str
     id: int | None  # upload-artifact prints it from v4
 
@@ -57,7 +57,7 @@ class Upload:
 @dataclass(frozen=True, slots=True)
 class LogFacts:
     checkouts: tuple[Checkout, ...] = ()
-    uploads: frozenset[Upload] = frozenset()
+    uploads: frozenset[ArtifactUpload] = frozenset()
     image: str = ""  # of a hosted runner, with its version
     downloads_artifacts: bool = False
     merges_artifacts: bool = False
@@ -94,11 +94,11 @@ def _blocks(log: BinaryIO) -> Iterator[bytes]:
         yield block + log.readline(_LINE)
 
 
-def _uploads(text: bytes) -> Iterator[Upload]:
+def _uploads(text: bytes) -> Iterator[ArtifactUpload]:
     for found in _UPLOAD.finditer(text):
         line = text[max(found.start() - 400, 0) : found.start()].rpartition(b"\n")[2]
         if name := line.partition(b"Artifact ")[2]:
-            yield Upload(name.decode(errors="replace"), int(found[1]) if found[1] else None)
+            yield ArtifactUpload(name.decode(errors="replace"), int(found[1]) if found[1] else None)
 
 
 def _checkouts(opening: str) -> Iterator[Checkout]:

@@ -10,15 +10,15 @@ _NUMBER = re.compile(r"[0-9]{1,9}")
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class BuildPath:
     """A job, or one of its builds. Requests are made from these parts, never from a given URL."""
 
     names: tuple[str, ...]  # its folders, then the job; a branch's job has `%2F` for a slash
     number: int | None = None
 
     @property
-    def job(self) -> "Place":
-        return Place(self.names)
+    def job(self) -> "BuildPath":
+        return BuildPath(self.names)
 
     @property
     def path(self) -> str:
@@ -42,7 +42,7 @@ def below(server: str, url: str) -> list[str] | None:
     return given[1][len(root[1]) :]
 
 
-def classic_place(segments: list[str]) -> Place | None:
+def classic_place(segments: list[str]) -> BuildPath | None:
     """`[view/V/]job/A/job/B/7/…`, whatever follows the number."""
     names: list[str] = []
     while len(segments) >= 2 and segments[0] in ("job", "view"):
@@ -52,7 +52,7 @@ def classic_place(segments: list[str]) -> Place | None:
     return _place(names, segments)
 
 
-def blue_place(segments: list[str]) -> Place | None:
+def blue_place(segments: list[str]) -> BuildPath | None:
     """`blue/organizations/ORG/A%2FB/detail/LAST/7/…` as the job A/B/LAST.
 
     LAST is a branch only if A/B is a multibranch project. Otherwise it repeats B.
@@ -63,10 +63,10 @@ def blue_place(segments: list[str]) -> Place | None:
     return None
 
 
-def _place(names: list[str], rest: list[str]) -> Place | None:
+def _place(names: list[str], rest: list[str]) -> BuildPath | None:
     if not names or any(name in ("", ".", "..") or "/" in name for name in names):
         return None
-    return Place(tuple(names), int(rest[0]) if rest and _NUMBER.fullmatch(rest[0]) else None)
+    return BuildPath(tuple(names), int(rest[0]) if rest and _NUMBER.fullmatch(rest[0]) else None)
 
 
 def _split(url: str) -> tuple[tuple[str, str, int], list[str]] | None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from bot.ci.actions.code import Code
-from bot.ci.jenkins.addresses import Place
+from bot.ci.jenkins.addresses import BuildPath
 from bot.ci.jenkins.server import Jenkins, Refused
 from bot.model.runs import Trust
 
@@ -26,7 +26,7 @@ _MERGED = re.compile(r"Merge succeeded, producing ([0-9a-f]{40,64})")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Build:
-    place: Place
+    place: BuildPath
     project: str  # its job without the branch, so the same for every branch and pull request
     branch_job: str  # the name that a multibranch project gave its job
     building: bool
@@ -40,13 +40,13 @@ class Build:
     revisions: frozenset[str]  # what a multibranch project chose to build
 
 
-class Attempt(NamedTuple):
-    first: Place
+class BuildAttempt(NamedTuple):
+    first: BuildPath
     number: int
     first_started_at: datetime
 
 
-def read_build(jenkins: Jenkins, place: Place) -> Build:
+def read_build(jenkins: Jenkins, place: BuildPath) -> Build:
     if place.number is None:
         raise Refused(f"{jenkins.url(place)} is a job, not a build")
     facts = jenkins.api(place.path, _TREE)
@@ -74,11 +74,11 @@ def read_build(jenkins: Jenkins, place: Place) -> Build:
     )
 
 
-def attempt_of(jenkins: Jenkins, build: Build) -> Attempt:
+def attempt_of(jenkins: Jenkins, build: Build) -> BuildAttempt:
     """Jenkins gives a rebuild a number of its own. To us it is an attempt at the first build."""
     number = build.place.number or 0
     if build.rebuilds is None:
-        return Attempt(build.place, 1, build.started_at)
+        return BuildAttempt(build.place, 1, build.started_at)
     tree = f"allBuilds[number,timestamp,actions[causes[shortDescription]]]{{0,{RECENT_BUILDS}}}"
     kept = {one["number"]: one for one in jenkins.api(build.place.job.path, tree)["allBuilds"]}
     repeats = {n: _rebuilds(facts) for n, facts in kept.items()} | {number: build.rebuilds}
@@ -87,8 +87,8 @@ def attempt_of(jenkins: Jenkins, build: Build) -> Attempt:
         if earlier := repeats[later]:
             firsts[later] = firsts.get(earlier, earlier)
     first = firsts[number]
-    return Attempt(
-        Place(build.place.names, first),
+    return BuildAttempt(
+        BuildPath(build.place.names, first),
         1 + list(firsts.values()).count(first),
         _start(kept[first]) if first in kept else build.started_at,
     )

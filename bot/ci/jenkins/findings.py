@@ -9,7 +9,7 @@ from bot.reports.merging import merge
 
 
 @dataclass(eq=False)
-class Found:
+class StageFindings:
     stage: Stage
     log: Report | None = None
     junit: Report | None = None
@@ -32,14 +32,14 @@ def after_retries(earlier: list[Report], last: Report) -> Report:
     )
 
 
-def place_report(junit: Report, names: Names, found: list[Found]) -> None:
+def place_report(junit: Report, names: Names, found: list[StageFindings]) -> None:
     """Give a test report to the stage that ran it, so that no failure is counted in two jobs.
 
     Many pipelines publish their reports from a later stage, or from a `post` section.
     """
     own = next((one for one in found if one.stage.names == names), None)
     if own is None:
-        found.append(own := Found(Stage(names)))
+        found.append(own := StageFindings(Stage(names)))
     siblings = [
         one
         for one in found[: found.index(own)]

@@ -5,7 +5,7 @@ from typing import Any
 
 from lxml import etree
 
-from bot.ci.jenkins.addresses import Place
+from bot.ci.jenkins.addresses import BuildPath
 from bot.ci.jenkins.server import Jenkins, Missing
 from bot.ci.jenkins.stages import Names, tidy
 from bot.model.controls import UNSTORABLE, without_colour
@@ -16,7 +16,7 @@ _CASES = "cases[className,name,status,duration,errorDetails,errorStackTrace,skip
 _FAILED = ("FAILED", "REGRESSION")
 
 
-def read_test_report(jenkins: Jenkins, build: Place) -> dict[Names, bytes]:
+def read_test_report(jenkins: Jenkins, build: BuildPath) -> dict[Names, bytes]:
     """One document for each stage that ran a `junit` step."""
     path = f"{build.path}testReport/"
     try:

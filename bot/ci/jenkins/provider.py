@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from bot.ci.actions.code import Code
 from bot.ci.jenkins import reruns
-from bot.ci.jenkins.addresses import Place
+from bot.ci.jenkins.addresses import BuildPath
 from bot.ci.jenkins.builds import attempt_of, read_build
 from bot.ci.jenkins.results import PROVIDER, collect
 from bot.ci.jenkins.server import Jenkins, Missing, Refused
@@ -132,7 +132,7 @@ class JenkinsProvider:
     def end_of_trial(self, trial: TrialOrder, run: int, give_up: bool) -> Ended | None:
         shards = trial.request.shards
         with self._server_for(trial) as jenkins:
-            place = Place(jenkins.place(trial.workflow).job.names, run)
+            place = BuildPath(jenkins.place(trial.workflow).job.names, run)
             found = reruns.fetch_answers(jenkins, place)
             if found is None:
                 given_up = Ended(False, shards * trial.request.seconds, given_up=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
-from bot.ci.jenkins.addresses import Place
+from bot.ci.jenkins.addresses import BuildPath
 from bot.ci.jenkins.builds import RECENT_BUILDS, of_actions, parameters_of, read_build
 from bot.ci.jenkins.server import Jenkins, Missing, Refused
 from bot.errors import BadInput
@@ -16,7 +16,7 @@ class Cancelled(Refused):
     """Someone took the build out of the queue."""
 
 
-def rebuild(jenkins: Jenkins, place: Place) -> None:
+def rebuild(jenkins: Jenkins, place: BuildPath) -> None:
     """Run a build again. A pipeline keeps its revision; any other job, only its parameters."""
     facts = jenkins.api(place.path, "actions[parameters[name,value]]")
     if facts.get("_class", "").endswith("WorkflowRun"):
@@ -41,7 +41,7 @@ def job_parameters(request: Request, labels: Sequence[str], job: str) -> dict[st
     }
 
 
-def start(jenkins: Jenkins, job: Place, parameters: dict[str, str]) -> int | None:
+def start(jenkins: Jenkins, job: BuildPath, parameters: dict[str, str]) -> int | None:
     """Queue a build and return its queue item. After RetryLater, ask `was_started` first."""
     facts = jenkins.api(job.path, "property[parameterDefinitions[name]]")
     definitions = of_actions({"actions": facts.get("property")}, "parameterDefinitions")
@@ -55,7 +55,7 @@ def start(jenkins: Jenkins, job: Place, parameters: dict[str, str]) -> int | Non
     return int(item[1]) if (item := re.search(r"/queue/item/(\d+)", location)) else None
 
 
-def was_started(jenkins: Jenkins, job: Place, nonce: str) -> bool:
+def was_started(jenkins: Jenkins, job: BuildPath, nonce: str) -> bool:
     """Whether a build with this nonce waits, runs or has run."""
     # The queue is read first: an item that leaves it meanwhile is a build by the second read.
     queue = jenkins.api("queue/", "items[actions[parameters[name,value]]]")
@@ -64,7 +64,9 @@ def was_started(jenkins: Jenkins, job: Place, nonce: str) -> bool:
     )
 
 
-def find_build(jenkins: Jenkins, job: Place, nonce: str, item: int | None = None) -> Place | None:
+def find_build(
+    jenkins: Jenkins, job: BuildPath, nonce: str, item: int | None = None
+) -> BuildPath | None:
     """The build that `start` asked for, or None while there is none yet."""
     if item is not None:
         try:
@@ -78,15 +80,15 @@ def find_build(jenkins: Jenkins, job: Place, nonce: str, item: int | None = None
             if facts.get("cancelled"):
                 raise Cancelled(f"the build of {job} was cancelled while it waited")
             built = facts.get("executable")
-            return Place(job.names, built["number"]) if built else None
+            return BuildPath(job.names, built["number"]) if built else None
     tree = f"allBuilds[number,actions[parameters[name,value]]]{{0,{RECENT_BUILDS}}}"
     builds = jenkins.api(job.path, tree)["allBuilds"]
     # The first, since anyone may rebuild it with the same nonce.
     numbers = [build["number"] for build in builds if _carries(build, nonce)]
-    return Place(job.names, min(numbers)) if numbers else None
+    return BuildPath(job.names, min(numbers)) if numbers else None
 
 
-def fetch_answers(jenkins: Jenkins, build: Place) -> tuple[list[Answer], list[str]] | None:
+def fetch_answers(jenkins: Jenkins, build: BuildPath) -> tuple[list[Answer], list[str]] | None:
     """Each shard's archived answer, and why any cannot be read. None while the build runs."""
     if read_build(jenkins, build).building:
         return None

@@ -10,7 +10,13 @@ from typing import IO, BinaryIO, cast
 from urllib.parse import quote
 
 from bot.ci.jenkins.builds import Build, attempt_of, code_of
-from bot.ci.jenkins.findings import Found, after_retries, has_failure, has_tests, place_report
+from bot.ci.jenkins.findings import (
+    StageFindings,
+    after_retries,
+    has_failure,
+    has_tests,
+    place_report,
+)
 from bot.ci.jenkins.junit import read_test_report
 from bot.ci.jenkins.server import Jenkins, Missing, Refused
 from bot.ci.jenkins.stages import Stage, log_path, read_stages
@@ -67,8 +73,8 @@ class _Reading:
             url=self._jenkins.url(build.place),
             cancelled=build.result in ("ABORTED", "NOT_BUILT") and not self._timed_out,
         )
-        found = [Found(stage, self._stage_log(stage)) for stage in stages]
-        found = found or [Found(Stage((), aborted=build.result == "ABORTED"), whole)]
+        found = [StageFindings(stage, self._stage_log(stage)) for stage in stages]
+        found = found or [StageFindings(Stage((), aborted=build.result == "ABORTED"), whole)]
         with self._noting("The test report"):
             documents = read_test_report(self._jenkins, build.place)
             order = {one.stage.names: index for index, one in enumerate(found)}
@@ -122,7 +128,7 @@ class _Reading:
         except NotAReport:  # most steps run no tests
             return None
 
-    def _add_runs(self, origin: Origin, found: list[Found]) -> None:
+    def _add_runs(self, origin: Origin, found: list[StageFindings]) -> None:
         runs, failed = self._collected.runs, self._build.result in ("FAILURE", "UNSTABLE")
         for one in found:
             report = merge(parts) if (parts := [r for r in (one.junit, one.log) if r]) else None

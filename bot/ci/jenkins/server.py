@@ -10,7 +10,7 @@ from urllib.parse import urljoin, urlsplit
 import requests
 from requests.auth import HTTPBasicAuth
 
-from bot.ci.jenkins.addresses import Place, below, blue_place, classic_place, server_of
+from bot.ci.jenkins.addresses import BuildPath, below, blue_place, classic_place, server_of
 from bot.errors import BadInput, RetryLater
 from bot.settings import Settings
 
@@ -51,27 +51,29 @@ class Jenkins:
     def close(self) -> None:
         self._session.close()
 
-    def place(self, url: str) -> Place:
+    def place(self, url: str) -> BuildPath:
         """The job or build that a classic, `/display/redirect` or Blue Ocean address shows."""
         segments = below(self.address, url) or []
         if place := blue_place(segments):
             repeated = place.names[-1] == place.names[-2]
             if repeated and not self.is_branch(place):
-                return Place(place.names[:-1], place.number)
+                return BuildPath(place.names[:-1], place.number)
             return place
         if place := classic_place(segments):
             return place
         raise Refused(f"{url} is not the address of a job or build on {self.address}")
 
-    def url(self, place: Place) -> str:
+    def url(self, place: BuildPath) -> str:
         return self.address + place.path
 
-    def is_branch(self, place: Place) -> bool:
+    def is_branch(self, place: BuildPath) -> bool:
         """Whether a multibranch project made this job, for a branch or a pull request."""
         if len(place.names) < 2:
             return False
         try:
-            return "MultiBranch" in self.api(Place(place.names[:-1]).path, "name").get("_class", "")
+            return "MultiBranch" in self.api(BuildPath(place.names[:-1]).path, "name").get(
+                "_class", ""
+            )
         except Missing:
             return False
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import Any
 
-from bot.ci.jenkins.addresses import Place
+from bot.ci.jenkins.addresses import BuildPath
 from bot.ci.jenkins.builds import of_actions
 from bot.ci.jenkins.server import Jenkins
 
@@ -55,7 +55,7 @@ class Stage:
     aborted: bool = False
 
 
-def read_stages(jenkins: Jenkins, build: Place) -> list[Stage]:
+def read_stages(jenkins: Jenkins, build: BuildPath) -> list[Stage]:
     """Empty for a build that is not a pipeline."""
     nodes = of_actions(jenkins.api(build.path, _TREE), "nodes")
     nodes.sort(key=lambda node: int(node["id"]))
@@ -78,7 +78,7 @@ def tidy(names: Iterable[str]) -> Names:
     return tuple(name for name, _ in groupby(name.removeprefix(_BRANCH) for name in names))
 
 
-def log_path(build: Place, step: str) -> str:
+def log_path(build: BuildPath, step: str) -> str:
     return f"{build.path}execution/node/{int(step)}/log/logText/progressiveText"
 
 

@@ -10,11 +10,11 @@ from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
 from bot.grammar import LONGEST_LINE, MOST_COMMANDS, USAGE, Command, Mistake, Verb, read_comment
 from bot.jobs import catalog
 from bot.jobs.commands import label, rerun, retry, states
-from bot.jobs.commands.comment import Asked, Refusal, reply
+from bot.jobs.commands.comment import CommandComment, Refusal, reply
 from bot.jobs.commands.replies import write_reply
 from bot.jobs.context import Bot
-from bot.store.commands import askings_since
-from bot.store.tables.commands import Asking, Part
+from bot.store.commands import commands_since
+from bot.store.tables.commands import CommandRow, ReplyPart
 from bot.store.tables.repositories import Repository
 
 log = logging.getLogger(__name__)
@@ -27,11 +27,11 @@ FOR_A_STRANGER = 5
 FOR_ALL_STRANGERS = 30
 
 
-def _help(asked: Asked, command: Command) -> Part:
+def _help(asked: CommandComment, command: Command) -> ReplyPart:
     return reply("help", usage=USAGE, config=asked.repository.config)
 
 
-ACTIONS: dict[Verb, Callable[[Asked, Command], Part]] = {
+ACTIONS: dict[Verb, Callable[[CommandComment, Command], ReplyPart]] = {
     Verb.RERUN: rerun.rerun,
     Verb.BISECT: rerun.rerun,
     Verb.STATUS: states.status,
@@ -48,9 +48,9 @@ ACTIONS: dict[Verb, Callable[[Asked, Command], Part]] = {
 
 def answer_comment(bot: Bot, repository: Repository, comment: dict[str, Any]) -> None:
     said: dict[str, Any] = comment | {"at": datetime.fromisoformat(comment["at"])}
-    asked = Asked(bot=bot, repository=repository, **said)
+    asked = CommandComment(bot=bot, repository=repository, **said)
     commands = read_comment(asked.body, bot.github.identity().slug)
-    asking = _take_up(asked) if commands else None
+    asking = _accept(asked) if commands else None
     if asking is None:
         return
     asked.may_write = asking.may_write
@@ -58,7 +58,7 @@ def answer_comment(bot: Bot, repository: Repository, comment: dict[str, Any]) ->
         part = _carry_out(asked, commands[done])
         last_words = _at_the_limit(asked) if done + 1 == len(commands) else ()
         with bot.change(repository) as (session, _):
-            asking = session.get_one(Asking, (repository.id, asked.id))
+            asking = session.get_one(CommandRow, (repository.id, asked.id))
             asking.parts = (*asking.parts[:done], part, *last_words)
     write_reply(bot, repository, asked.id)
     for part in asking.parts:
@@ -66,11 +66,11 @@ def answer_comment(bot: Bot, repository: Repository, comment: dict[str, Any]) ->
             bot.enqueue(catalog.run_trial(trial=part.trial), repository)
 
 
-def _take_up(asked: Asked) -> Asking | None:
+def _accept(asked: CommandComment) -> CommandRow | None:
     """Put the comment on record and react to it, unless it is past a limit or deleted."""
     bot, repository = asked.bot, asked.repository
     with bot.db.read() as session:
-        if known := session.get(Asking, (repository.id, asked.id)):
+        if known := session.get(CommandRow, (repository.id, asked.id)):
             return known
     if bot.now() - asked.at > TOO_OLD:
         return None
@@ -83,7 +83,7 @@ def _take_up(asked: Asked) -> Asking | None:
             asked.repo.issues.react(asked.id)
     except (NotFound, Gone):
         return None
-    asking = Asking(
+    asking = CommandRow(
         repository_id=repository.id,
         comment_id=asked.id,
         number=asked.number,
@@ -96,21 +96,21 @@ def _take_up(asked: Asked) -> Asking | None:
     return asking
 
 
-def _answers_left(asked: Asked) -> int:
+def _answers_left(asked: CommandComment) -> int:
     with asked.bot.db.read() as session:
-        recent = askings_since(session, asked.repository.id, asked.bot.now() - timedelta(hours=1))
+        recent = commands_since(session, asked.repository.id, asked.bot.now() - timedelta(hours=1))
     own = sum(one.author == asked.author for one in recent)
     if asked.may_write:
         return FOR_A_WRITER - own
     return min(FOR_A_STRANGER - own, FOR_ALL_STRANGERS - sum(not one.may_write for one in recent))
 
 
-def _at_the_limit(asked: Asked) -> tuple[Part, ...]:
+def _at_the_limit(asked: CommandComment) -> tuple[ReplyPart, ...]:
     """The last reply of the hour says that it is, so that the silence after it is no riddle."""
     return (reply("at_the_limit"),) if _answers_left(asked) <= 0 else ()
 
 
-def _carry_out(asked: Asked, command: Command | Mistake) -> Part:
+def _carry_out(asked: CommandComment, command: Command | Mistake) -> ReplyPart:
     try:
         if isinstance(command, Mistake):
             limits = {"commands": MOST_COMMANDS, "line": LONGEST_LINE}
@@ -124,7 +124,7 @@ def _carry_out(asked: Asked, command: Command | Mistake) -> Part:
         return Refusal("github_refused", line=command.line, why=str(error)).reply
 
 
-def _is_allowed(asked: Asked, verb: Verb) -> bool:
+def _is_allowed(asked: CommandComment, verb: Verb) -> bool:
     if asked.may_write or verb in OPEN_TO_ALL:
         return True
     return verb is Verb.RETRY and asked.pull is not None and asked.pull.author == asked.author

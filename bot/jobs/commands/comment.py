@@ -10,7 +10,7 @@ from typing import Any
 from bot.github.repo import Repo
 from bot.github.values import Pull
 from bot.jobs.context import Bot
-from bot.store.tables.commands import Part
+from bot.store.tables.commands import ReplyPart
 from bot.store.tables.repositories import Repository
 from bot.templates import say
 
@@ -19,15 +19,15 @@ class Refusal(Exception):
     """A command cannot be carried out. The reply, a macro of templates/refusals.md, says why."""
 
     def __init__(self, macro: str, /, **values: Any) -> None:
-        self.reply = Part(text=say("refusals", macro, **values))
+        self.reply = ReplyPart(text=say("refusals", macro, **values))
 
 
-def reply(macro: str, /, **values: Any) -> Part:
-    return Part(text=say("commands", macro, **values))
+def reply(macro: str, /, **values: Any) -> ReplyPart:
+    return ReplyPart(text=say("commands", macro, **values))
 
 
 @dataclass(kw_only=True)
-class Asked:
+class CommandComment:
     """One comment."""
 
     bot: Bot

@@ -3,13 +3,13 @@
 import difflib
 
 from bot.grammar import Command
-from bot.jobs.commands.comment import Asked, Refusal, reply
-from bot.store.tables.commands import Part
+from bot.jobs.commands.comment import CommandComment, Refusal, reply
+from bot.store.tables.commands import ReplyPart
 
 MOST_LABELS = 10
 
 
-def label(asked: Asked, command: Command) -> Part:
+def label(asked: CommandComment, command: Command) -> ReplyPart:
     """Only labels that exist: GitHub would make a new one out of every slip."""
     if len(command.names) > MOST_LABELS:
         raise Refusal("too_many_labels", most=MOST_LABELS)

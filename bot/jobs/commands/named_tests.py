@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlmodel import Session, select
 
 from bot.grammar import Verb
-from bot.jobs.commands.comment import Asked, Refusal
+from bot.jobs.commands.comment import CommandComment, Refusal
 from bot.jobs.source import CommitSource
 from bot.lifecycle.machine import OPEN
 from bot.markers.editing import inspect
@@ -26,7 +26,7 @@ UNTRACKED = (State.HEALTHY, State.GONE)
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedTest:
     """A test, which may have no row yet."""
 
     key: str
@@ -43,11 +43,11 @@ class Named:
         return test
 
 
-def _named(test: Test) -> Named:
-    return Named(test.key, test.name, test.path, test.line)
+def _named(test: Test) -> NamedTest:
+    return NamedTest(test.key, test.name, test.path, test.line)
 
 
-def tests_of_issue(asked: Asked) -> list[Named]:
+def tests_of_issue(asked: CommandComment) -> list[NamedTest]:
     """Those of the issue that the comment is on, or of the bot's own pull request."""
     with asked.bot.db.read() as session:
         issue = issue_numbered(session, asked.repository.id, asked.number)
@@ -59,7 +59,9 @@ def tests_of_issue(asked: Asked) -> list[Named]:
         return [_named(test) for test in tests if test]
 
 
-def tests_meant(asked: Asked, verb: str, name: str, commit: str | None = None) -> list[Named]:
+def tests_meant(
+    asked: CommandComment, verb: str, name: str, commit: str | None = None
+) -> list[NamedTest]:
     """`commit` is where to look in the source; by default, the default branch."""
     if name:
         return [find(asked, name, commit)]
@@ -74,7 +76,7 @@ def tests_meant(asked: Asked, verb: str, name: str, commit: str | None = None) -
     return [test for test in tests if test.key in troubled] or tests
 
 
-def find(asked: Asked, typed: str, commit: str | None = None) -> Named:
+def find(asked: CommandComment, typed: str, commit: str | None = None) -> NamedTest:
     name = without_case(typed_names.tidy(typed))
     with asked.bot.db.read() as session:
         rows = {test.key: test for test in tests_in(session, asked.repository.id, list(State))}
@@ -98,7 +100,7 @@ def find(asked: Asked, typed: str, commit: str | None = None) -> Named:
 
 
 def _only(name: str, keys: Collection[str], rows: dict[str, Test] | None = None) -> str | None:
-    found = sorted(typed_names.Index(keys).matches(name))
+    found = sorted(typed_names.NameIndex(keys).matches(name))
     if len(found) > 1 and rows is not None:
         raise Refusal("ambiguous_test", name=name, candidates=_shown(found, rows))
     return found[0] if len(found) == 1 else None
@@ -108,7 +110,7 @@ def _shown(keys: Collection[str], rows: dict[str, Test]) -> list[str]:
     return [rows[key].name if key in rows else key for key in keys]
 
 
-def _spelt_as_in(source: CommitSource | None, key: str) -> Named:
+def _spelt_as_in(source: CommitSource | None, key: str) -> NamedTest:
     """A stored set has only the key, which does not show where the file's name ends."""
     container, _, last = key.rpartition(".")
     name = f"{container}::{last}" if container else key
@@ -118,11 +120,11 @@ def _spelt_as_in(source: CommitSource | None, key: str) -> Named:
         except CannotMark:
             pass
         else:
-            return Named(key, found.test, found.path, found.line)
-    return Named(key, name)
+            return NamedTest(key, found.test, found.path, found.line)
+    return NamedTest(key, name)
 
 
-def _in_source(source: CommitSource, name: str) -> Named | None:
+def _in_source(source: CommitSource, name: str) -> NamedTest | None:
     try:
         found = locate(Files(source), Target(name))
     except CannotMark as error:
@@ -131,8 +133,8 @@ def _in_source(source: CommitSource, name: str) -> Named | None:
         if error.reason is Reason.UNSUPPORTED_LANGUAGE:
             other = inspect(source, Target(name))
             is_there = other.presence is Presence.PRESENT
-            return Named(key_of(name), name, other.path, other.line) if is_there else None
+            return NamedTest(key_of(name), name, other.path, other.line) if is_there else None
         if error.reason is not Reason.NOT_FOUND:
             raise Refusal("unfindable_test", name=name, why=str(error)) from None
         return None
-    return Named(key_of(found.test), without_case(found.test), found.path, found.line)
+    return NamedTest(key_of(found.test), without_case(found.test), found.path, found.line)

@@ -7,14 +7,14 @@ from sqlmodel import Session
 
 from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.issues.updates import setting_of
+from bot.jobs.issues.updates import issue_links
 from bot.model.results import Seed
 from bot.model.runs import Trust
 from bot.model.trials import Answer, Cause, Replay
 from bot.reports.reproduce import reproduce
 from bot.runner.seeds import OURS, spelt
 from bot.store.posts import want_comment
-from bot.store.tables.commands import Asking, Part
+from bot.store.tables.commands import CommandRow, ReplyPart
 from bot.store.tables.repositories import Repository
 from bot.store.tables.trials import Trial
 from bot.templates import BODY_LIMIT, say
@@ -40,7 +40,7 @@ def reply_with_trial(bot: Bot, repository: Repository, trial: int) -> None:
 
 def write_reply(bot: Bot, repository: Repository, comment: int) -> None:
     with bot.change(repository) as (session, repository):
-        asking = session.get_one(Asking, (repository.id, comment))
+        asking = session.get_one(CommandRow, (repository.id, comment))
         room = BODY_LIMIT // max(1, len(asking.parts))
         texts = [_text(bot, session, repository, part, room) for part in asking.parts]
         if texts:
@@ -49,11 +49,11 @@ def write_reply(bot: Bot, repository: Repository, comment: int) -> None:
     bot.enqueue(catalog.publish(), repository)
 
 
-def _text(bot: Bot, session: Session, repository: Repository, part: Part, room: int) -> str:
+def _text(bot: Bot, session: Session, repository: Repository, part: ReplyPart, room: int) -> str:
     if part.trial is None:
         return part.text
     trial = session.get_one(Trial, part.trial)
-    values = {"trial": trial, "setting": setting_of(bot, repository)}
+    values = {"trial": trial, "links": issue_links(bot, repository)}
     answer = trial.answer
     if answer is None or answer.problem:
         return say("trial", "no_result", **values)

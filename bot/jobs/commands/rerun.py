@@ -3,25 +3,25 @@
 from bot.errors import BadInput
 from bot.grammar import Command, Verb
 from bot.jobs import catalog
-from bot.jobs.commands.comment import Asked, Refusal, jobs_meant
+from bot.jobs.commands.comment import CommandComment, Refusal, jobs_meant
 from bot.jobs.commands.named_tests import tests_meant
 from bot.jobs.trials.plan import needs_its_polluters, order_trial
 from bot.model.runs import Trust
 from bot.model.trials import Company, Mode
 from bot.runner.seeds import read_seeds
 from bot.runner.typed_names import case_of, tidy
-from bot.store.tables.commands import Part
+from bot.store.tables.commands import ReplyPart
 from bot.store.trials import find_trial, latest_by_job, open_trials
 
 MOST_AT_ONCE = 20  # trials that people have asked for, in one repository
 
 
-def rerun(asked: Asked, command: Command) -> Part:
+def rerun(asked: CommandComment, command: Command) -> ReplyPart:
     bot, config = asked.bot, asked.repository.config.rerun
     key = f"command:{asked.id}:{command.line}"
     with bot.db.read() as session:
         if known := find_trial(session, asked.repository.id, key):
-            return Part(trial=known.id)
+            return ReplyPart(trial=known.id)
         under_way = [t for t in open_trials(session, asked.repository.id) if t.purpose == "command"]
     if len(under_way) >= MOST_AT_ONCE:
         raise Refusal("too_many_trials", most=MOST_AT_ONCE)
@@ -58,10 +58,10 @@ def rerun(asked: Asked, command: Command) -> Part:
             watched=True,
             context={"comment": asked.id},
         )
-    return Part(trial=trial.id)
+    return ReplyPart(trial=trial.id)
 
 
-def _code_to_test(asked: Asked) -> tuple[str, Trust]:
+def _code_to_test(asked: CommandComment) -> tuple[str, Trust]:
     pull = asked.pull
     if pull is None or pull.merged:
         return asked.default_head, Trust.DEFAULT
@@ -76,7 +76,7 @@ def _code_to_test(asked: Asked) -> tuple[str, Trust]:
     return pull.head, Trust.FORK
 
 
-def _job(asked: Asked, name: str) -> str:
+def _job(asked: CommandComment, name: str) -> str:
     with asked.bot.db.read() as session:
         known = [row.job for row in latest_by_job(session, asked.repository.id, pulls_too=True)]
     meant = jobs_meant(name, known)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from bot.ci.provider import PullCheck
 from bot.ci.providers import PROVIDERS
 from bot.grammar import Command
-from bot.jobs.commands.comment import Asked, Refusal, jobs_meant, reply
+from bot.jobs.commands.comment import CommandComment, Refusal, jobs_meant, reply
 from bot.jobs.retries import retry_checks
-from bot.store.tables.commands import Part
+from bot.store.tables.commands import ReplyPart
 
 
-def retry(asked: Asked, command: Command) -> Part:
+def retry(asked: CommandComment, command: Command) -> ReplyPart:
     pull = asked.pull
     if pull is None or pull.state != "open":
         raise Refusal("retry_where")

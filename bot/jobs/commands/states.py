@@ -7,13 +7,13 @@ from typing import Any
 from bot.github.errors import NotFound
 from bot.grammar import Command, Verb
 from bot.jobs import catalog
-from bot.jobs.commands.comment import Asked, Refusal, reply
-from bot.jobs.commands.named_tests import Named, find, tests_meant, tests_of_issue
+from bot.jobs.commands.comment import CommandComment, Refusal, reply
+from bot.jobs.commands.named_tests import NamedTest, find, tests_meant, tests_of_issue
 from bot.jobs.issues.text import outlook_of
-from bot.jobs.issues.updates import setting_of, subject_of
+from bot.jobs.issues.updates import issue_links, subject_of
 from bot.jobs.skips.source_search import is_about_flakiness
 from bot.jobs.source import CommitSource
-from bot.jobs.timeline import happen
+from bot.jobs.timeline import apply_event
 from bot.lifecycle.evidence import matches
 from bot.lifecycle.machine import OPEN
 from bot.markers.editing import inspect
@@ -21,7 +21,7 @@ from bot.markers.values import Target
 from bot.model.runs import Trust
 from bot.model.standing import Event, State
 from bot.store.skips import issue_numbers
-from bot.store.tables.commands import Part
+from bot.store.tables.commands import ReplyPart
 from bot.store.tables.tests import Test
 from bot.store.tests import change_by_comment, find_test, post_of, tests_in
 from bot.store.trials import trials_of
@@ -36,7 +36,7 @@ EVENTS = {
 MOST_TOLD = 5  # of the tests that share an issue
 
 
-def status(asked: Asked, command: Command) -> Part:
+def status(asked: CommandComment, command: Command) -> ReplyPart:
     tests = [find(asked, command.test)] if command.test else tests_of_issue(asked)
     if tests:
         return _joined([_status_of(asked, test) for test in tests])
@@ -45,7 +45,7 @@ def status(asked: Asked, command: Command) -> Part:
     return reply("overview", states=Counter(row.state for row in rows))
 
 
-def _status_of(asked: Asked, named: Named) -> Part:
+def _status_of(asked: CommandComment, named: NamedTest) -> ReplyPart:
     bot, repository = asked.bot, asked.repository
     with bot.history(repository) as history, bot.db.read() as session:
         test = find_test(session, repository.id, named.key)
@@ -67,7 +67,7 @@ def _status_of(asked: Asked, named: Named) -> Part:
         )
 
 
-def decide(asked: Asked, command: Command) -> Part:
+def decide(asked: CommandComment, command: Command) -> ReplyPart:
     """`track`, `ignore`, `disable` and `enable`."""
     tests = tests_meant(asked, command.verb, command.test)
     for test in tests:
@@ -76,7 +76,7 @@ def decide(asked: Asked, command: Command) -> Part:
     return _joined([_apply(asked, command.verb, test) for test in tests])
 
 
-def fixed_by(asked: Asked, command: Command) -> Part:
+def fixed_by(asked: CommandComment, command: Command) -> ReplyPart:
     tests = tests_of_issue(asked)
     if not tests or asked.on_pull:
         raise Refusal("not_a_tests_issue")
@@ -84,7 +84,7 @@ def fixed_by(asked: Asked, command: Command) -> Part:
     return _joined([_apply(asked, command.verb, test, commit=commit) for test in tests])
 
 
-def _fix(asked: Asked, command: Command) -> str:
+def _fix(asked: CommandComment, command: Command) -> str:
     """Only failures at commits that contain it will count, so it must be on the default branch."""
     repo, repository = asked.repo, asked.repository
     if command.repository.lower() not in ("", repository.full_name.lower()):
@@ -103,7 +103,7 @@ def _fix(asked: Asked, command: Command) -> str:
     return commit
 
 
-def _apply(asked: Asked, verb: Verb, named: Named, **details: Any) -> Part:
+def _apply(asked: CommandComment, verb: Verb, named: NamedTest, **details: Any) -> ReplyPart:
     bot, details = asked.bot, details | {"by": asked.author, "comment": asked.id}
     events = [*_first(asked, named), EVENTS[verb]] if verb is Verb.ENABLE else [EVENTS[verb]]
     with bot.change(asked.repository) as (session, repository):
@@ -115,7 +115,7 @@ def _apply(asked: Asked, verb: Verb, named: Named, **details: Any) -> Part:
         else:
             before, standing = test.state, test.standing
             for event in events:
-                happen(session, test, event, bot.now(), **details)
+                apply_event(session, test, event, bot.now(), **details)
             changed = test.standing != standing
     bot.enqueue(catalog.open_and_follow_up(), repository)
     return reply(
@@ -125,11 +125,11 @@ def _apply(asked: Asked, verb: Verb, named: Named, **details: Any) -> Part:
         changed=changed,
         issue=post and post.number,
         here=post is not None and post.number == asked.number,
-        setting=setting_of(bot, repository),
+        links=issue_links(bot, repository),
     )
 
 
-def _first(asked: Asked, named: Named) -> list[Event]:
+def _first(asked: CommandComment, named: NamedTest) -> list[Event]:
     """A skip that a person wrote must be taken on before it can be lifted."""
     with asked.bot.db.read() as session:
         test = find_test(session, asked.repository.id, named.key)
@@ -145,6 +145,6 @@ def _first(asked: Asked, named: Named) -> list[Event]:
     return []
 
 
-def _joined(parts: Sequence[Part]) -> Part:
+def _joined(parts: Sequence[ReplyPart]) -> ReplyPart:
     more = [reply("more_tests", tests=len(parts) - MOST_TOLD)] if parts[MOST_TOLD:] else []
-    return Part(text="\n\n".join(part.text for part in [*parts[:MOST_TOLD], *more]))
+    return ReplyPart(text="\n\n".join(part.text for part in [*parts[:MOST_TOLD], *more]))

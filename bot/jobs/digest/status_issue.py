@@ -5,7 +5,7 @@ from sqlmodel import Session
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.digest.summary import summarise
-from bot.jobs.digest.text import place_of, status_text
+from bot.jobs.digest.text import links_for, status_text
 from bot.store.health import last_days, trend
 from bot.store.posts import STATUS, find_post, want_issue
 from bot.store.survey import first_findings
@@ -48,5 +48,5 @@ def status_content(bot: Bot, session: Session, repository: Repository) -> Conten
     last_week, this_week = trend(session, repository, now, weeks=2)
     summary = summarise(session, repository, now, last_week.days, last_days(repository, now, DAYS))
     setup = Markdown(first_findings(session, repository.id))
-    body = status_text(summary, place_of(bot.settings, repository), this_week, setup)
+    body = status_text(summary, links_for(bot.settings, repository), this_week, setup)
     return Content(title=say("digest", "title"), body=body)

@@ -38,7 +38,7 @@ class Some(Generic[Item]):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Named:
+class DigestTest:
     id: int
     test: str
     name: str  # short
@@ -49,13 +49,13 @@ class Named:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Culprit:
-    test: Named
+    test: DigestTest
     harm: Harm
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Skip:
-    test: Named
+class SkippedTest:
+    test: DigestTest
     progress: Progress | None
 
 
@@ -80,9 +80,9 @@ class Summary:
     weeks: Sequence[Week]  # the last is the one to lead with
     states: dict[str, int]
     fix_first: Some[Culprit]
-    news: dict[str, Some[Named]]
-    broken: Some[Named]
-    skips: Some[Skip]
+    news: dict[str, Some[DigestTest]]
+    broken: Some[DigestTest]
+    skips: Some[SkippedTest]
     pulls: Some[OpenPull]
     incidents: Some[Outage]
     stopped: Some[JobHealth]
@@ -110,7 +110,7 @@ def summarise(
     def worst_first(ids: Iterable[int]) -> list[int]:
         return sorted(sorted(ids), key=lambda id: harms.get(id, Harm()).rank, reverse=True)
 
-    def name(ids: Sequence[int]) -> Some[Named]:
+    def name(ids: Sequence[int]) -> Some[DigestTest]:
         return Some(_named(session, repository, ids[:ROWS]), len(ids))
 
     skipped = sorted(id for id, state in states.items() if state in SKIPPED)
@@ -123,7 +123,9 @@ def summarise(
         fix_first=_each(unfixed, lambda test: Culprit(test=test, harm=harms[test.id])),
         news={kind: name(worst_first(news[kind])) for kind in NEWS if kind in news},
         broken=name(sorted(id for id, state in states.items() if state == State.BROKEN)),
-        skips=_each(name(skipped), lambda test: Skip(test=test, progress=progress.get(test.id))),
+        skips=_each(
+            name(skipped), lambda test: SkippedTest(test=test, progress=progress.get(test.id))
+        ),
         pulls=_head(open_pulls(session, repository.id)),
         incidents=_head(_outages(session, repository, days)),
         stopped=_head(_stopped_since(job_health(session, repository, now), days)),
@@ -141,10 +143,10 @@ def _each(some: Some[Item], shown: Callable[[Item], Shown]) -> Some[Shown]:
     return Some([shown(item) for item in some.first], some.total)
 
 
-def _named(session: Session, repository: Repository, ids: Sequence[int]) -> list[Named]:
+def _named(session: Session, repository: Repository, ids: Sequence[int]) -> list[DigestTest]:
     found = tests_with_issues(session, ids) if ids else []
     return [
-        Named(
+        DigestTest(
             id=test.id,
             test=test.name,
             name=short_name(test.name),

@@ -17,7 +17,7 @@ BARS = "▁▂▃▄▅▆▇█"
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class DigestLinks:
     """Where a digest is from, and what it can link to."""
 
     name: str
@@ -26,23 +26,23 @@ class Place:
     config: Config
 
 
-def place_of(settings: Settings, repository: Repository) -> Place:
+def links_for(settings: Settings, repository: Repository) -> DigestLinks:
     name, public = repository.full_name, (settings.public_url or "").rstrip("/")
     pages = f"{public}/r/{name}" if public else ""
-    return Place(name, f"{settings.web_url}/{name}", pages, repository.config)
+    return DigestLinks(name, f"{settings.web_url}/{name}", pages, repository.config)
 
 
-def digest_text(summary: Summary, place: Place, so_far: bool = False) -> Markdown:
+def digest_text(summary: Summary, place: DigestLinks, so_far: bool = False) -> Markdown:
     return say(
         "digest", "quiet" if summary.is_quiet else "weekly", s=summary, place=place, so_far=so_far
     )
 
 
-def status_text(summary: Summary, place: Place, this_week: Week, setup: Markdown) -> Markdown:
+def status_text(summary: Summary, place: DigestLinks, this_week: Week, setup: Markdown) -> Markdown:
     return say("digest", "status", s=summary, place=place, this_week=this_week, setup=setup)
 
 
-def slack_text(summary: Summary, place: Place) -> str:
+def slack_text(summary: Summary, place: DigestLinks) -> str:
     return say(
         "digest",
         "slack",

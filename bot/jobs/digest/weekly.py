@@ -10,7 +10,7 @@ from bot.jobs.digest.schedule import WEEK, Edition, edition_due, latest_edition
 from bot.jobs.digest.slack import send_waiting, webhook_of
 from bot.jobs.digest.status_issue import status_content, want_status
 from bot.jobs.digest.summary import summarise
-from bot.jobs.digest.text import digest_text, place_of, slack_text
+from bot.jobs.digest.text import digest_text, links_for, slack_text
 from bot.jobs.issues.closed_by_people import follow_issue
 from bot.store.posts import STATUS, find_post, want_comment
 from bot.store.tables.health import SentDigest
@@ -43,7 +43,7 @@ def _write(bot: Bot, repository: Repository, edition: Edition, now: datetime) ->
     with bot.db.read() as session:
         summary = summarise(session, repository, now, edition.covers)
         content = status_content(bot, session, repository)
-    place = place_of(bot.settings, repository)
+    place = links_for(bot.settings, repository)
     body = digest_text(summary, place)
     to_slack = webhook_of(bot.settings, repository.full_name) and not repository.config.dry_run
     message = slack_text(summary, place) if to_slack else ""

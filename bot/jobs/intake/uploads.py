@@ -46,7 +46,7 @@ REPEAT = (
 log = logging.getLogger(__name__)
 
 
-class Unreadable(BadInput):
+class NoReports(BadInput):
     """No file of an upload is a report."""
 
 
@@ -82,7 +82,7 @@ def accept(bot: Bot, sender: Sender, claim: Claim, files: Files) -> Receipt:
     report, problems = read_files(files, repository.config.seeds if repository else ())
     problems = [redact(problem)[:500] for problem in problems[:MAX_WARNINGS]]
     if report is None:
-        raise Unreadable("; ".join(problems[:3]))
+        raise NoReports("; ".join(problems[:3]))
     upload = Upload(
         repository_name=repository.full_name if repository else sender.name,
         repository_id=repository.id if repository else None,

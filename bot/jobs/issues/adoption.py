@@ -12,7 +12,7 @@ from bot.jobs.issues.existing import (
     REFUSALS,
     Match,
     Matcher,
-    Project,
+    RepoView,
     Use,
     known_tests,
     list_issues,
@@ -24,7 +24,7 @@ from bot.store.survey import issue_posts, note_issues, old_issues, was_asked_for
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.survey import IssueListing
-from bot.store.tables.tests import Issue, Test
+from bot.store.tables.tests import IssueRow, Test
 from bot.store.tests import past_issues
 
 log = logging.getLogger(__name__)
@@ -33,13 +33,13 @@ OVERLAP = timedelta(days=1)  # listings lag, and clocks differ
 ONLY_LINKED = "only linked to"
 
 
-def project_of(bot: Bot, repository: Repository) -> Project:
+def project_of(bot: Bot, repository: Repository) -> RepoView:
     info = info_of(repository)
     named = partial(bot.github.repo, repository.installation)
-    return Project(bot.repo(repository), info, repository.config, bot.settings.web_url, named)
+    return RepoView(bot.repo(repository), info, repository.config, bot.settings.web_url, named)
 
 
-def matcher_for(bot: Bot, repository: Repository, project: Project) -> Matcher:
+def matcher_for(bot: Bot, repository: Repository, project: RepoView) -> Matcher:
     """With the issues as they are now. Only those that changed since the last time are listed."""
     with bot.db.read() as session:
         last = session.get(IssueListing, repository.id)
@@ -87,16 +87,16 @@ def is_kept_up(post: Post) -> bool:
 
 def issue_for(
     session: Session, repository: Repository, match: Match, lead: Test, now: datetime, cause: str
-) -> Issue:
+) -> IssueRow:
     """The row for a person's issue. One that is only linked holds no test and gets no write."""
     theirs, adopted = match.issue, match.use == Use.ADOPT
     post = issue_posts(session, repository.id).get(theirs.number)
-    issue = post and session.exec(select(Issue).filter_by(post_id=post.id)).first()
+    issue = post and session.exec(select(IssueRow).filter_by(post_id=post.id)).first()
     if post and issue and (post.lost != ONLY_LINKED or not adopted):
         return issue
     post = adopt_issue(session, repository.id, f"theirs:{theirs.number}", theirs.number, adopted)
     post.lost = "" if adopted else ONLY_LINKED
-    issue = issue or Issue(repository_id=repository.id, post_id=post.id, stale=False)
+    issue = issue or IssueRow(repository_id=repository.id, post_id=post.id, stale=False)
     issue.kind, issue.lead_id, issue.told_at = kind_of_issue(lead.standing), lead.id, now
     # An adoption notifies people, so it counts against the limits. A link does not.
     issue.opened_at = now if adopted else min(theirs.created_at, now - timedelta(days=1))

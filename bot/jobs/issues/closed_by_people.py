@@ -13,7 +13,7 @@ from bot.jobs.context import Bot
 from bot.jobs.issues.permissions import closed_by_stranger
 from bot.jobs.posts.create_once import is_ours
 from bot.jobs.posts.publish import DISMISSALS
-from bot.jobs.timeline import happen
+from bot.jobs.timeline import apply_event
 from bot.model.standing import Event, State
 from bot.store.posts import STATUS
 from bot.store.tables.posts import Post
@@ -66,10 +66,10 @@ def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
                 replace(row.sent, open=is_open),
             )
             by = issue.closed_by if issue and not is_open else ""
-            for test in _meant(tests_of(session, story), event) if story else ():
+            for test in _tests_affected(tests_of(session, story), event) if story else ():
                 # Probes measure from the time of the close, and have gone on without it.
                 at = missed_at if missed_at and not test.standing.marked else bot.now()
-                happen(session, test, event, at, commit=fix, by=by)
+                apply_event(session, test, event, at, commit=fix, by=by)
         row.dismissed = _is_dismissed(issue)
         if issue is None or (issue.locked and issue.state == "closed" and row.wanted.open):
             row.lost, row.due = "locked" if issue else "deleted", False
@@ -80,7 +80,7 @@ def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
     bot.enqueue(catalog.open_and_follow_up(), repository)
 
 
-def _meant(tests: list[Test], event: Event) -> list[Test]:
+def _tests_affected(tests: list[Test], event: Event) -> list[Test]:
     """To reopen a shared issue brings back an ignored or deleted test only if it has no other."""
     if event != Event.TRACKED:
         return tests

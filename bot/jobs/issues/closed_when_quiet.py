@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.timeline import happen
+from bot.jobs.timeline import apply_event
 from bot.lifecycle.decide import passes_since
 from bot.lifecycle.evidence import quiet_since, stayed_green
 from bot.model.standing import Event, State
@@ -29,7 +29,7 @@ def close_quiet(bot: Bot, repository: Repository) -> None:
             passes = passes_since(history, test.key, test.standing, test.record)
             if stayed_green(test.standing, test.record, passes, policy, now):
                 days = (now - (quiet_since(test.standing, test.record) or now)).days
-                happen(
+                apply_event(
                     session, test, Event.STAYED_GREEN, now, commit=head, passes=passes, days=days
                 )
     bot.enqueue(catalog.follow_up(), repository)

@@ -45,7 +45,7 @@ class Match:
 
 
 @dataclass
-class Project:
+class RepoView:
     """A repository as one job sees it."""
 
     repo: Repo
@@ -84,7 +84,7 @@ class Project:
         return self._is_us.get(name, False)
 
 
-def list_issues(project: Project, since: datetime | None) -> dict[int, OldIssue | None]:
+def list_issues(project: RepoView, since: datetime | None) -> dict[int, OldIssue | None]:
     """By number, those that changed `since`. None stands for one that is about no test."""
     issues, config = project.repo.issues, project.config
     if since:
@@ -110,7 +110,7 @@ def known_tests(history: History) -> frozenset[str]:
 
 class Matcher:
     def __init__(
-        self, project: Project, issues: Sequence[OldIssue], known: Collection[str]
+        self, project: RepoView, issues: Sequence[OldIssue], known: Collection[str]
     ) -> None:
         """`issues` come newest first. `known` are the keys of the tests that CI runs."""
         self._project, self._issues, self._known = project, issues, known

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from bot.jobs.context import Bot
 from bot.jobs.issues.text import incident_text
-from bot.jobs.issues.updates import setting_of
+from bot.jobs.issues.updates import issue_links
 from bot.store.posts import find_post, want_issue
 from bot.store.tables.posts import Content
 from bot.store.tables.repositories import Repository
@@ -31,7 +31,7 @@ def report_incidents(bot: Bot, repository: Repository, history: History) -> None
             lasted = last.finished_at - incident.runs[0].finished_at
             is_calm = bot.now() - last.finished_at >= min(lasted, LONGEST_WAIT)
             told = incident if is_calm else replace(incident, over_at=None)
-            title, body = incident_text(told, setting_of(bot, repository))
+            title, body = incident_text(told, issue_links(bot, repository))
             content = Content(
                 title=post.wanted.title if post else title,
                 body=body,

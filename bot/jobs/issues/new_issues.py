@@ -10,7 +10,7 @@ from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.adoption import find_matches, issue_for
 from bot.jobs.issues.existing import Match, Use
-from bot.jobs.timeline import happen, note
+from bot.jobs.timeline import add_to_timeline, apply_event
 from bot.lifecycle.decide import as_waiting, kind_of_issue, signatures_of, steady_failures
 from bot.lifecycle.issue_limits import Waiting, next_issues
 from bot.lifecycle.machine import OPEN, wants_open_issue
@@ -18,7 +18,7 @@ from bot.model.standing import Event
 from bot.store.survey import issues_today, was_asked_for
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
-from bot.store.tables.tests import Issue, Test
+from bot.store.tables.tests import IssueRow, Test
 from bot.store.tests import find_test, past_issues
 from bot.triage.history import History
 
@@ -42,7 +42,7 @@ def open_issues(bot: Bot, repository: Repository, cause: str) -> None:
 
 
 def waiting_tests(session: Session, repository: Repository) -> list[Test]:
-    query = select(Test).outerjoin(Issue).outerjoin(Post)
+    query = select(Test).outerjoin(IssueRow).outerjoin(Post)
     query = query.where(Test.repository_id == repository.id, col(Test.state).in_(sorted(OPEN)))
     homeless = session.exec(query.where(or_(col(Test.issue_id).is_(None), Post.lost != "")))
     return [test for test in homeless if wants_open_issue(test.standing)]
@@ -50,7 +50,7 @@ def waiting_tests(session: Session, repository: Repository) -> list[Test]:
 
 def _plan(
     session: Session, repository: Repository, history: History, now: datetime, cause: str
-) -> tuple[list[tuple[Test, Issue]], list[list[Test]]]:
+) -> tuple[list[tuple[Test, IssueRow]], list[list[Test]]]:
     """The tests that join a companion's issue, and the groups whose turn it is to get one."""
     tests = {test.key: test for test in waiting_tests(session, repository)}
     joining, waiting = [], []
@@ -87,7 +87,7 @@ def _file(
             if (match := matches.get(test.id)) and match.use == Use.RESPECT
         ]
         for test, theirs in dismissed:
-            happen(session, test, Event.DISMISSED, now, by=theirs.closed_by, url=theirs.url)
+            apply_event(session, test, Event.DISMISSED, now, by=theirs.closed_by, url=theirs.url)
         if dismissed or any(test.id not in matches for test in group):
             is_done = False
             continue
@@ -106,12 +106,12 @@ def _issue(
     match: Match | None,
     now: datetime,
     cause: str,
-) -> Issue:
+) -> IssueRow:
     theirs = issue_for(session, repository, match, lead, now, cause) if match else None
     if match and theirs and match.use == Use.ADOPT:
         return theirs
     earlier = next((old for old in past_issues(session, lead) if old.post_id), theirs)
-    issue = Issue(
+    issue = IssueRow(
         repository_id=repository.id,
         kind=kind_of_issue(lead.standing),
         lead_id=lead.id,
@@ -127,21 +127,21 @@ def _issue(
 
 def _companions_issue(
     session: Session, repository: Repository, one: Waiting, waiting: dict[str, Test]
-) -> Issue | None:
+) -> IssueRow | None:
     for key in one.companions:
         other = None if key in waiting else find_test(session, repository.id, key)
         if other and other.issue_id and wants_open_issue(other.standing):
-            issue = session.get_one(Issue, other.issue_id)
+            issue = session.get_one(IssueRow, other.issue_id)
             if issue.kind == one.kind:
                 return issue
     return None
 
 
 def _place(
-    session: Session, history: History, test: Test, issue: Issue, how: str, now: datetime
+    session: Session, history: History, test: Test, issue: IssueRow, how: str, now: datetime
 ) -> None:
     verdict = history.judge(test.key, test.standing.cutoff)
     grounds = verdict.flakes if issue.kind == "flaky" else steady_failures(verdict)
     issue.signatures = tuple(dict.fromkeys(issue.signatures + signatures_of(grounds)))
     test.issue_id = issue.id
-    note(session, test, how, now)
+    add_to_timeline(session, test, how, now)

@@ -14,7 +14,7 @@ from bot.model.frameworks import framework_named
 from bot.model.names import key_of, short_name
 from bot.model.results import RETRIED, Kind, Seed
 from bot.model.runs import Failure, Trust
-from bot.model.standing import Record, Standing, State
+from bot.model.standing import FailureRecord, Standing, State
 from bot.model.verdicts import Incident, Role, Sighting
 from bot.reports.reproduce import reproduce
 from bot.templates import render, say
@@ -33,14 +33,14 @@ class Subject:
     key: str
     name: str
     standing: Standing
-    record: Record
+    record: FailureRecord
     path: str | None = None
     line: int | None = None
     framework: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Setting:
+class IssueLinks:
     """What an issue can point to. Offline, none of it is known."""
 
     repo_url: str = ""
@@ -71,7 +71,7 @@ def labels_of(kind: str, tests: Sequence[Subject], config: Config) -> list[str]:
     return labels
 
 
-def evidence_of(history: History, tests: Sequence[Subject], setting: Setting) -> Markdown | None:
+def evidence_of(history: History, tests: Sequence[Subject], links: IssueLinks) -> Markdown | None:
     """What someone needs to fix the test. None where the history has nothing new to say."""
     lead = tests[0]
     verdict = history.judge(lead.key)
@@ -92,7 +92,7 @@ def evidence_of(history: History, tests: Sequence[Subject], setting: Setting) ->
     return render(
         "evidence",
         tests=tests,
-        setting=setting,
+        links=links,
         breakage=verdict.breakage if broken else None,
         jobs=list(dict.fromkeys(one.origin.job for one in sightings)),
         failures=sum(tally.failures for tally in hit.values()),
@@ -165,7 +165,7 @@ def outlook_of(history: History, test: Subject, config: Config) -> dict[str, Any
 
 
 def body_of(
-    evidence: str, outlooks: Sequence[dict[str, Any]], config: Config, setting: Setting
+    evidence: str, outlooks: Sequence[dict[str, Any]], config: Config, links: IssueLinks
 ) -> Markdown:
     return render(
         "issue",
@@ -173,14 +173,14 @@ def body_of(
         outlooks=outlooks,
         is_open=any(wants_open_issue(one["test"].standing) for one in outlooks),
         config=config,
-        setting=setting,
+        links=links,
     )
 
 
-def incident_text(incident: Incident, setting: Setting) -> tuple[str, str]:
+def incident_text(incident: Incident, links: IssueLinks) -> tuple[str, str]:
     jobs = list(dict.fromkeys(origin.job for origin in incident.runs))
     cause = " ".join(incident.message.partition("\n")[0].split())[:120]
     if incident.kind == "dying-suite":
         cause = f"the suite dies in {' '.join(jobs[0].split())[:120]}"
-    body = say("incident", "body", incident=incident, jobs=jobs, setting=setting, most=ROWS)
+    body = say("incident", "body", incident=incident, jobs=jobs, links=links, most=ROWS)
     return f"CI incident: {inert(cause)[:TITLE_LIMIT] or 'many tests fail at once'}", body

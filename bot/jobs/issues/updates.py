@@ -11,7 +11,7 @@ from bot.github.codeowners import matches, owners_of
 from bot.github.errors import GitHubError
 from bot.jobs.context import Bot
 from bot.jobs.issues.text import (
-    Setting,
+    IssueLinks,
     Subject,
     body_of,
     evidence_of,
@@ -28,7 +28,7 @@ from bot.model.standing import State
 from bot.store.posts import want_comment, want_issue
 from bot.store.tables.posts import Content, Post
 from bot.store.tables.repositories import Repository
-from bot.store.tables.tests import Change, Issue, Test
+from bot.store.tables.tests import Change, IssueRow, Test
 from bot.store.tests import stale_issues, tests_of
 from bot.templates import say
 from bot.triage.history import History
@@ -43,7 +43,7 @@ def update_issues(bot: Bot, repository: Repository) -> None:
     _locate(bot, repository, [test for tests in new for test in tests if test.path is None])
     for one in stale:
         with bot.history(repository) as history, bot.change(repository) as (session, repository):
-            _describe(bot, session, repository, history, session.get_one(Issue, one.id))
+            _describe(bot, session, repository, history, session.get_one(IssueRow, one.id))
 
 
 def _locate(bot: Bot, repository: Repository, tests: Sequence[Test]) -> None:
@@ -73,10 +73,10 @@ def _node_id(name: str, path: str) -> str:
     return "::".join([path, *container.removeprefix(module).split(".")[1:], last])
 
 
-def setting_of(bot: Bot, repository: Repository, tests: Sequence[Test] = ()) -> Setting:
+def issue_links(bot: Bot, repository: Repository, tests: Sequence[Test] = ()) -> IssueLinks:
     public = (bot.settings.public_url or "").rstrip("/")
     owners = (owners_of(repository.codeowners, test.path) for test in tests if test.path)
-    return Setting(
+    return IssueLinks(
         repo_url=f"{bot.settings.web_url}/{repository.full_name}",
         branch=repository.default_branch,
         page_url=f"{public}/r/{repository.full_name}/tests/{tests[0].id}"
@@ -99,7 +99,7 @@ def subject_of(test: Test) -> Subject:
 
 
 def _describe(
-    bot: Bot, session: Session, repository: Repository, history: History, issue: Issue
+    bot: Bot, session: Session, repository: Repository, history: History, issue: IssueRow
 ) -> None:
     issue.stale = False
     tests, key = tests_of(session, issue), f"issue:{issue.id}"
@@ -115,7 +115,7 @@ def _describe(
     was_open = post is not None and post.wanted.open
     post = want_issue(session, repository.id, post.key if post else key, content)
     issue.post_id = post.id
-    _tell(bot, session, repository, history, issue, post, tests, was_open)
+    _comment(bot, session, repository, history, issue, post, tests, was_open)
 
 
 def _content(
@@ -123,14 +123,16 @@ def _content(
     session: Session,
     repository: Repository,
     history: History,
-    issue: Issue,
+    issue: IssueRow,
     tests: Sequence[Test],
 ) -> Content:
     config, subjects = repository.config, [subject_of(test) for test in tests]
-    earlier = session.exec(select(Post.number).join(Issue).where(Issue.id == issue.earlier_id))
-    setting = replace(setting_of(bot, repository, tests), earlier=earlier.first())
+    earlier = session.exec(
+        select(Post.number).join(IssueRow).where(IssueRow.id == issue.earlier_id)
+    )
+    links = replace(issue_links(bot, repository, tests), earlier=earlier.first())
     issue.evidence = (
-        evidence_of(history, subjects, setting)
+        evidence_of(history, subjects, links)
         or issue.evidence
         or say("changes", "no_evidence", tests=subjects)
     )
@@ -147,7 +149,7 @@ def _content(
     ignored = all(test.state == State.IGNORED for test in tests)
     return Content(
         title=title_of(issue.kind, subjects, _has_namesake(session, tests[0])),
-        body=body_of(issue.evidence, outlooks, config, setting),
+        body=body_of(issue.evidence, outlooks, config, links),
         labels=tuple(dict.fromkeys(labels_of(issue.kind, subjects, config) + areas)),
         open=any(wants_open_issue(test.standing) for test in tests),
         reason="not_planned" if ignored else "completed",
@@ -161,12 +163,12 @@ def _has_namesake(session: Session, test: Test) -> bool:
     return session.exec(query.where(col(Test.issue_id) < test.issue_id)).first() is not None
 
 
-def _tell(
+def _comment(
     bot: Bot,
     session: Session,
     repository: Repository,
     history: History,
-    issue: Issue,
+    issue: IssueRow,
     post: Post,
     tests: Sequence[Test],
     was_open: bool,
@@ -185,7 +187,7 @@ def _tell(
             "comment",
             change=changes[-1],
             names=[short_name(session.get_one(Test, one.test_id).name) for one in changes],
-            setting=setting_of(bot, repository),
+            links=issue_links(bot, repository),
             config=repository.config,
             is_open=post.wanted.open,
             was_open=was_open,
@@ -203,7 +205,7 @@ def _tell(
 
 
 def _recurrences(
-    bot: Bot, repository: Repository, history: History, issue: Issue, tests: Sequence[Test]
+    bot: Bot, repository: Repository, history: History, issue: IssueRow, tests: Sequence[Test]
 ) -> str:
     if bot.now() - issue.told_at < timedelta(days=repository.config.issues.comment_every_days):
         return ""

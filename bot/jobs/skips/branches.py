@@ -102,7 +102,7 @@ def reword(bot: Bot, repository: Repository, proposal: Proposal, pull: Pull, dra
     save(bot, repository, proposal, title=draft.title, body=draft.body)
 
 
-def hand_over(
+def request_review(
     bot: Bot, repository: Repository, proposal: Proposal, pull: Pull, paths: Sequence[str]
 ) -> None:
     """Ask the owners for a review and, where the repository wants it, turn on auto-merge."""

@@ -18,7 +18,7 @@ from bot.model.results import Kind
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Proposal, Reach
-from bot.store.tables.tests import Issue, Test
+from bot.store.tables.tests import IssueRow, Test
 from bot.templates import say
 from bot.triage.statistics import lower_bound
 
@@ -53,7 +53,7 @@ def draft_of(
     tests: Sequence[Test],
 ) -> Draft:
     with bot.db.read() as session:
-        issue = session.get_one(Issue, proposal.issue_id)
+        issue = session.get_one(IssueRow, proposal.issue_id)
         number = session.get_one(Post, issue.post_id).number
         backs = {test.id: way_back(session, test, repository.config) for test in tests}
     url = f"{bot.settings.web_url}/{repository.full_name}/issues/{number}"

@@ -8,7 +8,7 @@ from sqlmodel import Session
 
 from bot.config.repository import Config
 from bot.jobs.skips.reach import common_to, covers, is_among
-from bot.jobs.timeline import happen, note, touch
+from bot.jobs.timeline import add_to_timeline, apply_event, mark_stale
 from bot.lifecycle import streaks
 from bot.model.names import key_of
 from bot.model.results import Outcome, Report
@@ -25,7 +25,7 @@ from bot.triage.records import began
 from bot.triage.statistics import lower_bound
 
 
-def keep_in_step(session: Session, test: Test, now: datetime) -> None:
+def sync_streak(session: Session, test: Test, now: datetime) -> None:
     """A test has a streak for as long as it is skipped."""
     last = session.get(Probing, test.id)
     if not test.standing.marked:
@@ -52,7 +52,7 @@ def keep_in_step(session: Session, test: Test, now: datetime) -> None:
                 streak=streaks.begun(number, record.failures, record.runs, lower_bound),
             )
         )
-        touch(session, test)
+        mark_stale(session, test)
 
 
 def count_greens(
@@ -73,7 +73,7 @@ def finish_if_done(
     session: Session, test: Test, probing: Probing, config: Config, now: datetime
 ) -> None:
     if streaks.is_done(probing.streak, config):
-        happen(session, test, Event.STREAK_DONE, now, greens=probing.streak.greens)
+        apply_event(session, test, Event.STREAK_DONE, now, greens=probing.streak.greens)
 
 
 def end_streak(
@@ -93,12 +93,12 @@ def end_streak(
     details["refutes"] = is_news or test.standing.closed
     probing.streak = streaks.ended(probing.streak, failed, runs, lower_bound)
     heard(probing, now)
-    touch(session, test)
+    mark_stale(session, test)
     if cutoff and started < cutoff:
         return
     probing.failed_at, probing.failed_url = now, details.get("url", "")
-    if not happen(session, test, Event.PROBE_FAILED, now, **details):
-        note(session, test, Event.PROBE_FAILED, now, **details)
+    if not apply_event(session, test, Event.PROBE_FAILED, now, **details):
+        add_to_timeline(session, test, Event.PROBE_FAILED, now, **details)
 
 
 def heard(probing: Probing, now: datetime) -> None:
@@ -116,7 +116,7 @@ def stall(
 ) -> None:
     """Say why no greens come in: in the issue's text while it lasts, and once in a comment."""
     if trouble != probing.trouble:
-        note(session, test, "stalled", now, trouble=trouble, detail=detail, url=url)
+        add_to_timeline(session, test, "stalled", now, trouble=trouble, detail=detail, url=url)
     probing.trouble, probing.detail, probing.trouble_url = trouble, detail, url
 
 
@@ -148,7 +148,7 @@ def count_xfails(
             count_greens(session, test, probing, 1, now.date(), repository.config, now)
 
 
-def notice(session: Session, test: Test, flakes: Sequence[Sighting], now: datetime) -> None:
+def act_on_flakes(session: Session, test: Test, flakes: Sequence[Sighting], now: datetime) -> None:
     """Act on flakes that the source says cannot happen, and on those that reruns found."""
     marker = session.get(Marker, test.id) if test.state == State.GONE else None
     on_default = [one for one in flakes if one.origin.trust == Trust.DEFAULT]

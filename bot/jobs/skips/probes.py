@@ -13,7 +13,7 @@ from bot.jobs.skips.drafts import can_probe
 from bot.jobs.skips.due import is_probed, is_urgent
 from bot.jobs.skips.green_runs import count_greens, end_streak, finish_if_done, heard, stall
 from bot.jobs.skips.reach import respelt
-from bot.jobs.timeline import happen, touch
+from bot.jobs.timeline import apply_event, mark_stale
 from bot.jobs.trials.plan import has_failed, order_trial
 from bot.lifecycle import streaks
 from bot.lifecycle.probe_budget import SHORTEST, Turn, share_out
@@ -45,7 +45,7 @@ def start_probes(bot: Bot, repository: Repository) -> None:
             return
     with bot.change(repository) as (session, _):
         if not _shares(session, repository, now):
-            _take_stock(session, repository, now)
+            _check_progress(session, repository, now)
             return
     possible = can_probe(bot, repository)
     head = bot.repo(repository).git.head(repository.default_branch) if possible else None
@@ -59,12 +59,12 @@ def start_probes(bot: Bot, repository: Repository) -> None:
                 ordered.append(probing.trial_id)
             elif not possible and not session.get_one(Marker, test_id).xfail:
                 stall(session, test, probing, now, "no-workflow")
-        _take_stock(session, repository, now)
+        _check_progress(session, repository, now)
     for trial in ordered:
         bot.enqueue(catalog.run_trial(trial=trial), repository)
 
 
-def _take_stock(session: Session, repository: Repository, now: datetime) -> None:
+def _check_progress(session: Session, repository: Repository, now: datetime) -> None:
     """What follows from the settings, from people and from time, without any probe."""
     config = repository.config
     for test, probing in probings_of(session, repository.id):
@@ -82,7 +82,7 @@ def _take_stock(session: Session, repository: Repository, now: datetime) -> None
         # Someone says that it is fixed and nothing can check, so CI itself will have to.
         has_tried = obstacle or not (probing.trial_id or is_urgent(test, probing))
         if probing.trouble and test.standing.closed and has_tried:
-            happen(session, test, Event.STREAK_DONE, now, greens=streak.greens)
+            apply_event(session, test, Event.STREAK_DONE, now, greens=streak.greens)
 
 
 def _is_forgotten(marker: Marker, probing: Probing, now: datetime) -> bool:
@@ -195,7 +195,7 @@ def read_probe(bot: Bot, repository: Repository, trial: int) -> None:
         probing = live_probing(session, test)
         if probing and probing.trial_id == trial and ended.finished_at:
             probing.trial_id = None
-            touch(session, test)
+            mark_stale(session, test)
             answer = ended.answer
             if answer and not answer.problem and (answer.runs or has_failed(ended)):
                 _count(session, test, probing, ended, answer, repository.config, bot.now())

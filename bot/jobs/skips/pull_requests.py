@@ -14,7 +14,7 @@ from bot.jobs.skips import branches
 from bot.jobs.skips.drafts import Draft, draft_of
 from bot.jobs.skips.due import SKIP, UNSKIP, wanted_pulls
 from bot.jobs.source import CommitSource
-from bot.jobs.timeline import happen, note, touch
+from bot.jobs.timeline import add_to_timeline, apply_event, mark_stale
 from bot.markers.editing import Reason
 from bot.model.standing import Event, State
 from bot.store.posts import want_comment
@@ -108,7 +108,7 @@ def _bring_up_to_date(
             branches.reword(bot, repository, proposal, pull, draft)
     if not proposal.reviewers_asked:
         paths = [test.path for test in tests if test.path]
-        branches.hand_over(bot, repository, proposal, pull, paths)
+        branches.request_review(bot, repository, proposal, pull, paths)
 
 
 def _draft(
@@ -139,9 +139,9 @@ def _refuse(
 def _give_up(session: Session, test: Test, event: Event, now: datetime, **details: object) -> None:
     if test.state == State.DISABLED:  # it was the wider skip
         session.get_one(Marker, test.id).widening = "declined"
-        note(session, test, event, now, **details)
+        add_to_timeline(session, test, event, now, **details)
     else:
-        happen(session, test, event, now, **details)
+        apply_event(session, test, event, now, **details)
 
 
 def _opened(bot: Bot, repository: Repository, proposal: Proposal, pull: Pull) -> None:
@@ -150,7 +150,9 @@ def _opened(bot: Bot, repository: Repository, proposal: Proposal, pull: Pull) ->
         if row.number is None:
             row.number, row.opened_at = pull.number, bot.now()
             for test in _tests_in(session, row):
-                note(session, test, "proposed", bot.now(), number=pull.number, kind=row.kind)
+                add_to_timeline(
+                    session, test, "proposed", bot.now(), number=pull.number, kind=row.kind
+                )
     proposal.number = row.number
 
 
@@ -213,7 +215,7 @@ def _end(session: Session, proposal: Proposal, outcome: str) -> bool:
         return False
     row.outcome, row.live_for = outcome, None
     for test in _tests_in(session, row):
-        touch(session, test)
+        mark_stale(session, test)
     return True
 
 
@@ -235,4 +237,4 @@ def revive(bot: Bot, repository: Repository, number: int) -> None:
         if tests and not live_proposal(session, proposal.issue_id):
             proposal.outcome, proposal.live_for = "", proposal.issue_id
             for test in tests:
-                happen(session, test, ASKED[proposal.kind], bot.now(), number=number)
+                apply_event(session, test, ASKED[proposal.kind], bot.now(), number=number)

@@ -7,10 +7,10 @@ from sqlmodel import Session
 
 from bot.jobs.context import Bot
 from bot.jobs.skips.due import followed_tests, needs_a_look
-from bot.jobs.skips.green_runs import keep_in_step
+from bot.jobs.skips.green_runs import sync_streak
 from bot.jobs.skips.source_search import Look, is_about_flakiness, look_for
 from bot.jobs.source import CommitSource
-from bot.jobs.timeline import happen, note, touch
+from bot.jobs.timeline import add_to_timeline, apply_event, mark_stale
 from bot.lifecycle.machine import OPEN
 from bot.markers.editing import Presence, Skip
 from bot.model.names import key_of
@@ -83,10 +83,10 @@ def _relocate(
             session.delete(other)
             session.flush()
         add_alias(session, repository, test, key_of(finding.moved_to))
-        note(session, test, "moved", now, was=test.name)
+        add_to_timeline(session, test, "moved", now, was=test.name)
         test.name = finding.moved_to
     if test.path != finding.path:  # a line that shifts is not worth an edit of the issue
-        touch(session, test)
+        mark_stale(session, test)
     test.path, test.line = finding.path, finding.line
     return True
 
@@ -106,20 +106,20 @@ def _apply(
         marker.bystander = _bystander(test, look.finding.skip, numbers)
         session.add(marker)
     if marker.doubt != look.finding.why and test.standing.marked:
-        touch(session, test)
+        mark_stale(session, test)
     marker.commit, marker.blobs, marker.looked_at = commit, look.blobs, now
     marker.doubt = look.finding.why
     if present:
         marker.present_at = commit
         if test.state == State.GONE:
-            happen(session, test, Event.RESTORED, now, at=commit)
+            apply_event(session, test, Event.RESTORED, now, at=commit)
         _note_skip(session, test, marker, look, numbers, now)
     elif look.finding.presence != Presence.UNKNOWN and marker.present_at:
         # Only one that was there can be deleted: a test may flake before its branch is merged.
         marker.present_at = ""
-        happen(session, test, Event.DELETED, now, at=commit)
+        apply_event(session, test, Event.DELETED, now, at=commit)
     marker.skipped = test.standing.marked
-    keep_in_step(session, test, now)
+    sync_streak(session, test, now)
 
 
 def _bystander(test: Test, skip: Skip | None, numbers: Collection[int]) -> str | None:
@@ -146,10 +146,10 @@ def _note_skip(
     if shape != (marker.xfail, marker.conditional, marker.ours):
         marker.xfail, marker.conditional, marker.ours = shape
         marker.widening = ""
-        touch(session, test)
+        mark_stale(session, test)
     if skip or test.standing.marked:
         marker.refusal = look.refusal
     if skip:
-        happen(session, test, Event.MARKED, now, at=marker.commit, xfail=skip.xfail)
+        apply_event(session, test, Event.MARKED, now, at=marker.commit, xfail=skip.xfail)
     else:
-        happen(session, test, Event.UNMARKED, now, at=marker.commit, commit=marker.commit)
+        apply_event(session, test, Event.UNMARKED, now, at=marker.commit, commit=marker.commit)

@@ -22,7 +22,7 @@ _WORST_FIRST = (Call.BROKEN, Call.FLAKY, Call.SUSPECT)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Found:
+class FoundTest:
     test: str
     framework: str
     call: Call
@@ -44,7 +44,7 @@ class Findings:
     read: int  # attempts of workflow runs
     left: int = 0
     days: int
-    tests: Sequence[Found] = ()
+    tests: Sequence[FoundTest] = ()
     incidents: Sequence[Incident] = ()
     survey: Survey
     gaps: Sequence[Gap]
@@ -52,17 +52,17 @@ class Findings:
     adopted: Sequence[int] = ()
 
     @property
-    def accused(self) -> list[Found]:
+    def accused(self) -> list[FoundTest]:
         return [one for one in self.tests if one.call != Call.SUSPECT]
 
     @property
-    def suspects(self) -> list[Found]:
+    def suspects(self) -> list[FoundTest]:
         return [one for one in self.tests if one.call == Call.SUSPECT]
 
 
 def tests_found(
     history: History, config: Config, apart_from: Collection[str] = (), past_only: bool = False
-) -> list[Found]:
+) -> list[FoundTest]:
     """Worst first. With `past_only`, those that failed in a backfilled run."""
     keys = (key for key in history.index.accused.lists if key not in apart_from)
     verdicts = (history.judge(key) for key in list(keys))
@@ -76,7 +76,7 @@ def tests_found(
     return sorted(found, key=lambda one: (_WORST_FIRST.index(one.call), -one.failures, one.test))
 
 
-def _found(history: History, verdict: Verdict) -> Found:
+def _found(history: History, verdict: Verdict) -> FoundTest:
     steady = steady_failures(verdict) if verdict.call == Call.BROKEN else []
     grounds = steady or verdict.flakes or verdict.sightings
     hit = [tally for tally in history.tally(verdict.test).values() if tally.failures]
@@ -84,7 +84,7 @@ def _found(history: History, verdict: Verdict) -> Found:
     if hit and not steady:
         failures = sum(tally.failures for tally in hit)
     last = grounds[-1]
-    return Found(
+    return FoundTest(
         test=without_case(last.failure.case),
         framework=last.failure.framework,
         call=verdict.call,
@@ -97,8 +97,8 @@ def _found(history: History, verdict: Verdict) -> Found:
 
 
 def with_issues(
-    tests: Sequence[Found], match: Callable[[Target, str], Match | None]
-) -> list[Found]:
+    tests: Sequence[FoundTest], match: Callable[[Target, str], Match | None]
+) -> list[FoundTest]:
     """The worst of them get the issue that they already have."""
     return [
         replace(one, match=match(Target(one.test, one.framework), one.call))
@@ -113,7 +113,9 @@ def age(since: datetime | None, now: datetime) -> str:
     return say("survey", "age", months=since and int((now - since).days / 30.44))
 
 
-def tell(findings: Findings, config: Config, repo_url: str, now: datetime, limit: int) -> Markdown:
+def findings_text(
+    findings: Findings, config: Config, repo_url: str, now: datetime, limit: int
+) -> Markdown:
     """In at most `limit` characters: the tables get shorter until it fits."""
     for rows in (ROWS, 10, 3, 0):
         text = render(

@@ -8,7 +8,7 @@ from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.adoption import project_of
 from bot.jobs.issues.new_issues import waiting_tests
-from bot.jobs.timeline import happen
+from bot.jobs.timeline import apply_event
 from bot.lifecycle.evidence import matches
 from bot.markers.editing import inspect
 from bot.markers.files import language_of
@@ -82,5 +82,5 @@ def _take(
     test = test or ensure_test(session, repository.id, skip.test, framework)
     if test.state in (State.HEALTHY, State.SUSPECT):
         test.path, test.line, test.framework = skip.path, finding.line, test.framework or framework
-        happen(session, test, Event.TRACKED, now, by=OLD_SKIP)
-        happen(session, test, Event.MARKED, now)
+        apply_event(session, test, Event.TRACKED, now, by=OLD_SKIP)
+        apply_event(session, test, Event.MARKED, now)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from bot.errors import RetryLater
 from bot.github.errors import RateLimited
 from bot.github.values import Blame
-from bot.jobs.issues.existing import REFUSALS, Project
+from bot.jobs.issues.existing import REFUSALS, RepoView
 from bot.jobs.source import CommitSource
 from bot.markers.reasons import names_an_issue
 from bot.markers.survey import may_hold_tests, skips_in
@@ -22,7 +22,7 @@ MOST_BLAMED = 100  # files
 MOST_SKIPS = 5000
 
 
-def survey_skips(project: Project) -> Survey:
+def survey_skips(project: RepoView) -> Survey:
     """Flaky ones first, then the oldest. A mere requirement, such as a GPU, is left out."""
     try:
         return _survey(project, project.source) if project.source else Survey()
@@ -30,7 +30,7 @@ def survey_skips(project: Project) -> Survey:
         return Survey(problem=f"The source could not be read: {error}")
 
 
-def _survey(project: Project, source: CommitSource) -> Survey:
+def _survey(project: RepoView, source: CommitSource) -> Survey:
     unread = {path for path in source.paths() if may_hold_tests(path)}
     skips = []
     for path, data in _files(project, source, frozenset(unread)):
@@ -59,7 +59,7 @@ def _survey(project: Project, source: CommitSource) -> Survey:
 
 
 def _files(
-    project: Project, source: CommitSource, paths: frozenset[str]
+    project: RepoView, source: CommitSource, paths: frozenset[str]
 ) -> Iterator[tuple[str, bytes]]:
     left = set(paths)
     if len(left) > FEW_FILES:
@@ -77,7 +77,7 @@ def _files(
         yield path, project.repo.git.blob(source.blobs[path])
 
 
-def _dated(project: Project, commit: str, skips: Sequence[OldSkip]) -> list[OldSkip]:
+def _dated(project: RepoView, commit: str, skips: Sequence[OldSkip]) -> list[OldSkip]:
     paths = list(dict.fromkeys(skip.path for skip in skips))[:MOST_BLAMED]
     blames = {path: _blame(project, path, commit) for path in paths}
     dated = []
@@ -87,7 +87,7 @@ def _dated(project: Project, commit: str, skips: Sequence[OldSkip]) -> list[OldS
     return dated
 
 
-def _blame(project: Project, path: str, commit: str) -> list[Blame]:
+def _blame(project: RepoView, path: str, commit: str) -> list[Blame]:
     try:
         return project.repo.git.blame(path, commit)
     except RateLimited:

@@ -6,9 +6,9 @@ from datetime import timedelta
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.adoption import is_kept_up, matcher_for, project_of
-from bot.jobs.issues.existing import Project
+from bot.jobs.issues.existing import RepoView
 from bot.jobs.survey import gaps
-from bot.jobs.survey.findings import Findings, tell, tests_found, with_issues
+from bot.jobs.survey.findings import Findings, findings_text, tests_found, with_issues
 from bot.jobs.survey.old_skips import survey_skips
 from bot.jobs.survey.past_runs import DAYS
 from bot.model.standing import State
@@ -50,7 +50,7 @@ def survey(bot: Bot, repository: Repository, anew: bool = False) -> None:
     bot.enqueue(catalog.track_old_skips(), repository)
 
 
-def _gaps(bot: Bot, repository: Repository, project: Project, backfill: Backfill) -> list[Gap]:
+def _gaps(bot: Bot, repository: Repository, project: RepoView, backfill: Backfill) -> list[Gap]:
     installation = bot.github.installation_for(repository.full_name)
     found = gaps.installation_gaps(installation) if installation else []
     if backfill.problem and repository.last_result_at is None:
@@ -87,7 +87,7 @@ def write_findings(bot: Bot, repository: Repository) -> None:
     if findings.accused:
         matcher = matcher_for(bot, repository, project)
         findings = replace(findings, tests=with_issues(findings.tests, matcher.match))
-    section = tell(findings, repository.config, project.url, bot.now(), SECTION_LIMIT)
+    section = findings_text(findings, repository.config, project.url, bot.now(), SECTION_LIMIT)
     with bot.change(repository) as (session, _):
         session.get_one(SurveyRow, repository.id).section = section
     bot.enqueue(catalog.update_status_issue(create=True), repository)

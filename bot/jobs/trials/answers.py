@@ -6,7 +6,7 @@ from datetime import datetime
 
 from bot.model.redaction import redact
 from bot.model.runs import Failure, Repeats
-from bot.model.trials import Answer, Cause, Finding, Request, combine
+from bot.model.trials import Answer, Bisected, Cause, Request, combine
 from bot.runner.seeds import read_seeds
 from bot.store.tables.tests import Test
 from bot.store.tables.trials import Trial
@@ -61,8 +61,8 @@ def as_repeats(trial: Trial, answer: Answer, test: Test, now: datetime) -> Repea
         failed=answer.failed,
         failures=tuple(_as_failure(cause, answer, test) for cause in answer.causes),
         replays=tuple((one.seeds, one.failed, one.runs) for one in answer.replays),
-        polluters=answer.polluters if answer.finding is Finding.POLLUTERS else (),
-        cumulative=answer.finding is Finding.CUMULATIVE,
+        polluters=answer.polluters if answer.finding is Bisected.POLLUTERS else (),
+        cumulative=answer.finding is Bisected.CUMULATIVE,
         url=trial.url,
     )
     if not trial.request.seed:

@@ -14,13 +14,13 @@ from bot.config.rerun import Rerun
 from bot.jobs.catalog import Job
 from bot.model.results import Seed
 from bot.model.runs import Origin, Trust
-from bot.model.trials import MAX_ID, MAX_RUNS, Company, Finding, Mode, Request, usable_seeds
+from bot.model.trials import MAX_ID, MAX_RUNS, Bisected, Company, Mode, Request, usable_seeds
 from bot.store.shared import shared
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
 from bot.store.tables.trials import Trial
 from bot.store.trials import (
-    Failed,
+    StoredFailure,
     find_trial,
     latest_by_job,
     stored_failures,
@@ -120,7 +120,9 @@ def _answered(session: Session, test: Test) -> list[Trial]:
     return [one for one in trials_of(session, test) if one.answer and one.trust != Trust.FORK]
 
 
-def _failures_to_follow(session: Session, test: Test, pull_request: int | None) -> list[Failed]:
+def _failures_to_follow(
+    session: Session, test: Test, pull_request: int | None
+) -> list[StoredFailure]:
     """A stranger's log must not choose the variables or the order that trusted code runs with."""
     return [
         one
@@ -166,16 +168,16 @@ def has_failed(trial: Trial) -> bool:
     return answer is not None and bool(
         answer.failed
         or any(replay.failed for replay in answer.replays)
-        or answer.finding in (Finding.POLLUTERS, Finding.CUMULATIVE, Finding.UNSTEADY)
+        or answer.finding in (Bisected.POLLUTERS, Bisected.CUMULATIVE, Bisected.UNSTEADY)
     )
 
 
 def _polluters(past: Sequence[Trial]) -> tuple[str, ...]:
     answers = (one.answer for one in reversed(past) if one.answer)
-    return next((one.polluters for one in answers if one.finding is Finding.POLLUTERS), ())
+    return next((one.polluters for one in answers if one.finding is Bisected.POLLUTERS), ())
 
 
-def _recorded_order(session: Session, failures: Sequence[Failed]) -> list[str]:
+def _recorded_order(session: Session, failures: Sequence[StoredFailure]) -> list[str]:
     for one in failures:
         # A console that prints dots names only the failures, which is no order to run in.
         if one.order_id and not one.run.unnamed_passes:
@@ -184,7 +186,7 @@ def _recorded_order(session: Session, failures: Sequence[Failed]) -> list[str]:
 
 
 def _recorded_seeds(
-    failures: Sequence[Failed], past: Sequence[Trial], mode: Mode
+    failures: Sequence[StoredFailure], past: Sequence[Trial], mode: Mode
 ) -> tuple[tuple[Seed, ...], ...]:
     """Of the latest failures in CI, and those that reruns have shown to decide."""
     in_ci = [

@@ -11,7 +11,7 @@ from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
 from bot.jobs import catalog
 from bot.jobs.catalog import QUARTER_HOUR
 from bot.jobs.context import Bot
-from bot.jobs.timeline import touch
+from bot.jobs.timeline import mark_stale
 from bot.jobs.trials.answers import accepted, as_repeats
 from bot.model.redaction import redact
 from bot.model.trials import Answer, TrialState
@@ -162,4 +162,4 @@ def _finish(
         if row.answer and row.answer.problem is None:
             test = session.get_one(Test, row.test_id)
             add_repeats(session, repository, as_repeats(row, row.answer, test, bot.now()))
-            touch(session, test)
+            mark_stale(session, test)

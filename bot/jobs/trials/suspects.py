@@ -35,7 +35,7 @@ MOST_UNANSWERED = 2
 
 
 @dataclass(frozen=True)
-class Step:
+class NextTrial:
     test: Test
     mode: Mode
     company: Company
@@ -109,7 +109,7 @@ def _is_ailing(session: Session, repository: Repository, now: datetime) -> bool:
 
 def _steps_due(
     session: Session, repository: Repository, now: datetime, within: timedelta
-) -> list[Step]:
+) -> list[NextTrial]:
     """What has been begun comes first, then suspects, then the newest."""
     tests = tests_in(session, repository.id, (State.SUSPECT, State.FLAKY, State.DISABLING))
     tests = [test for test in tests if now - (test.standing.since or now) <= within]
@@ -119,7 +119,7 @@ def _steps_due(
     return sorted(runnable, key=lambda step: step.after is None)
 
 
-def _next_step(test: Test, past: Sequence[Trial]) -> Step | None:
+def _next_step(test: Test, past: Sequence[Trial]) -> NextTrial | None:
     since = test.standing.since
     recent = [one for one in past if since is None or one.ordered_at > since - SETTLED_FOR]
     answered = [one for one in recent if one.answer]
@@ -127,14 +127,16 @@ def _next_step(test: Test, past: Sequence[Trial]) -> Step | None:
     if is_waiting or len(recent) - len(answered) >= MOST_UNANSWERED:
         return None
     if not answered:
-        return Step(test, Mode.RERUN, Company.ALONE, None, len(past))
+        return NextTrial(test, Mode.RERUN, Company.ALONE, None, len(past))
     last = answered[-1]
     if last.request.mode is Mode.BISECT or (last.answer and last.answer.problem):
         return None
     if last.request.company is Company.ALONE:
-        step = Step(test, Mode.RERUN, Company.ORDER, last, len(past))
+        step = NextTrial(test, Mode.RERUN, Company.ORDER, last, len(past))
         return None if has_failed(last) else step
-    return Step(test, Mode.BISECT, Company.ORDER, last, len(past)) if has_failed(last) else None
+    return (
+        NextTrial(test, Mode.BISECT, Company.ORDER, last, len(past)) if has_failed(last) else None
+    )
 
 
 def _can_run(session: Session, test: Test, config: Config) -> bool:

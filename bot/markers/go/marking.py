@@ -41,7 +41,7 @@ GOOS = {"linux": "linux", "windows": "windows", "macos": "darwin"}
 
 
 @dataclass(frozen=True)
-class _Standing:
+class _GoSkip:
     skip: Skip
     node: Node
     function: Node
@@ -69,7 +69,7 @@ class GoTest:
                     inner.append((code_of(node, "name"), node))
         return inner
 
-    def _standing(self, function: Node) -> Iterator[_Standing]:
+    def _standing(self, function: Node) -> Iterator[_GoSkip]:
         for node in statements(function):
             call, condition = node, ""
             if node.type == "if_statement" and not node.child_by_field_name("alternative"):
@@ -81,7 +81,7 @@ class GoTest:
                 comments = self._text.comments(first, last, "//")
                 partly = bool(condition) or function != self._function
                 skip = read_skip(self.test, first, reason, comments, conditional=partly)
-                yield _Standing(skip, node, function, condition)
+                yield _GoSkip(skip, node, function, condition)
         for _, closure in self._inner(function):
             yield from self._standing(closure)
 

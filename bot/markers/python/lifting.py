@@ -8,13 +8,13 @@ from bot.markers.python.checking import edited
 from bot.markers.python.marks import Mark
 from bot.markers.python.module import Function, Module, last_line
 from bot.markers.python.parameters import unmark_row
-from bot.markers.python.place import Place
+from bot.markers.python.place import SourcePlace
 from bot.markers.reasons import ADDED
 from bot.markers.text import Splice
 from bot.markers.values import by_hand
 
 
-def lift(place: Place, marks: Sequence[Mark]) -> bytes:
+def lift(place: SourcePlace, marks: Sequence[Mark]) -> bytes:
     module = place.module
     if place.cls and _is_our_override(module, place.function, marks):
         first, last = module.first_line(place.function), last_line(place.function)

@@ -10,8 +10,8 @@ from bot.markers.python import marks
 from bot.markers.python.lifting import lift
 from bot.markers.python.marking import Marking
 from bot.markers.python.module import Function, Module, statements
-from bot.markers.python.place import Place
-from bot.markers.python.project import Class, Project, is_standard, star_imports
+from bot.markers.python.place import SourcePlace
+from bot.markers.python.project import Class, PythonProject, is_standard, star_imports
 from bot.markers.text import Text
 from bot.markers.values import CannotMark, Edit, Reason, Skip, Target, ambiguous
 from bot.model.names import without_case
@@ -23,7 +23,7 @@ _EXPANDS = re.compile(r"parameterized|\bddt\b|\.expand$|_internal\..*parametrize
 
 
 class PythonTest:
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: SourcePlace) -> None:
         self._place = place
         self.test, self.path, self.line = place.test, place.module.path, place.line
 
@@ -42,7 +42,7 @@ class PythonTest:
 
 
 def find(files: Files, target: Target) -> list[PythonTest]:
-    project = Project(files)
+    project = PythonProject(files)
     homes, names = _read_id(project, target)
     if homes is None:
         return [PythonTest(place) for place in _search(project, target, names)]
@@ -57,7 +57,7 @@ def find(files: Files, target: Target) -> list[PythonTest]:
     return [PythonTest(place) for place in places]
 
 
-def _read_id(project: Project, target: Target) -> tuple[list[str] | None, tuple[str, ...]]:
+def _read_id(project: PythonProject, target: Target) -> tuple[list[str] | None, tuple[str, ...]]:
     """The files that an id names, or None if it names none, and the names inside them."""
     test = without_case(target.test)
     if printed := re.fullmatch(r"(\w+) \(([\w.]+)\)", test):  # as unittest prints it
@@ -82,7 +82,7 @@ def _names(written: str) -> tuple[str, ...]:
     return tuple(part for part in re.split(r"::|\.", written) if part not in ("", "()")) or ("",)
 
 
-def _place(project: Project, module: Module, names: tuple[str, ...]) -> Place | None:
+def _place(project: PythonProject, module: Module, names: tuple[str, ...]) -> SourcePlace | None:
     _refuse_variants(module, None, names[0])
     top = project.lookup(module, names[0])
     if top is None:
@@ -100,7 +100,7 @@ def _place(project: Project, module: Module, names: tuple[str, ...]) -> Place | 
     if isinstance(node, ast.Assign | ast.AnnAssign) and not isinstance(node.value, ast.Constant):
         raise _generated("::".join(names), f"{home.path}:{node.lineno} assigns it")
     return (
-        Place(project, module, names, cls, owner, home, node)
+        SourcePlace(project, module, names, cls, owner, home, node)
         if isinstance(node, Function)
         else None
     )
@@ -118,7 +118,7 @@ def _generated(test: str, why: str) -> CannotMark:
     return CannotMark(Reason.GENERATED, f"{test} has no definition of its own to mark: {why}")
 
 
-def _why_generated(project: Project, module: Module, names: tuple[str, ...]) -> str | None:
+def _why_generated(project: PythonProject, module: Module, names: tuple[str, ...]) -> str | None:
     """Why a test that is not written in its file may exist all the same."""
     if "test" not in names[-1].lower() and module.path not in project.files.with_tests("python"):
         return "it may be a doctest, or come from a plugin"
@@ -165,7 +165,7 @@ def _has_strange_decorator(module: Module, node: Function | ast.ClassDef) -> boo
     return not all(is_standard(module.dotted(one)) for one in node.decorator_list)
 
 
-def _search(project: Project, target: Target, names: tuple[str, ...]) -> list[Place]:
+def _search(project: PythonProject, target: Target, names: tuple[str, ...]) -> list[SourcePlace]:
     """For a name that a person typed, with or without its class."""
     files = project.files
     if "test" not in names[-1].lower() and not (target.framework or target.file):
@@ -183,7 +183,9 @@ def _search(project: Project, target: Target, names: tuple[str, ...]) -> list[Pl
     return [place for place in places if _is_collected(place)] or places
 
 
-def _written_in(project: Project, module: Module, names: tuple[str, ...]) -> Iterator[Place]:
+def _written_in(
+    project: PythonProject, module: Module, names: tuple[str, ...]
+) -> Iterator[SourcePlace]:
     for chain in ((), *module.classes()):
         bound = module.bindings(chain[-1] if chain else None).get(names[0], [])
         if any(not isinstance(node, ast.Import | ast.ImportFrom) for node in bound) and (
@@ -192,13 +194,13 @@ def _written_in(project: Project, module: Module, names: tuple[str, ...]) -> Ite
             yield place
 
 
-def _is_collected(place: Place) -> bool:
+def _is_collected(place: SourcePlace) -> bool:
     cls = place.cls
     return not cls or cls.node.name.startswith("Test") or place.project.is_test_case(cls)
 
 
 def elsewhere(files: Files, target: Target) -> list[PythonTest]:
-    project = Project(files)
+    project = PythonProject(files)
     homes, names = _read_id(project, target)
     try:
         paths = files.with_tests("python")
@@ -222,7 +224,7 @@ def elsewhere(files: Files, target: Target) -> list[PythonTest]:
     raise CannotMark(Reason.NOT_FOUND, f"nothing shows that {target.test} was a test written here")
 
 
-def _folder_is_there(project: Project, target: Target, names: tuple[str, ...]) -> bool:
+def _folder_is_there(project: PythonProject, target: Target, names: tuple[str, ...]) -> bool:
     """If not, the test may be in a submodule or an installed package."""
     parts = _names(re.sub(r"\.py::?", "::", without_case(target.test)).replace("/", "."))
     folder = "/".join(parts[: -len(names) - 1])

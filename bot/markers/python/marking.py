@@ -15,7 +15,7 @@ from bot.markers.python.module import (
     without_docstring,
 )
 from bot.markers.python.parameters import Cases, mark_row, match_cases
-from bot.markers.python.place import Place
+from bot.markers.python.place import SourcePlace
 from bot.markers.reasons import ADDED
 from bot.markers.text import Splice
 from bot.markers.values import (
@@ -32,7 +32,7 @@ _PLATFORMS = {"linux": "linux", "windows": "win32", "macos": "darwin"}
 
 @dataclass
 class Marking:
-    place: Place
+    place: SourcePlace
     target: Target
     reason: str
     xfail: bool  # what was asked, until it proves impossible

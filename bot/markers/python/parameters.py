@@ -22,7 +22,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
+class ParameterTable:
     names: list[str]
     rows: list[Row]
     spread: bool  # each row is a sequence of values
@@ -32,10 +32,10 @@ class Table:
 
 @dataclass(frozen=True)
 class Cases:
-    tables: list[Table]
+    tables: list[ParameterTable]
     picks: list[tuple[Row, ...]]  # for each case, its row of each table
 
-    def whole_rows(self) -> tuple[Table, list[Row]] | None:
+    def whole_rows(self) -> tuple[ParameterTable, list[Row]] | None:
         """Rows of one table that make these cases and no others."""
         for index, table in enumerate(self.tables):
             rows = list(dict.fromkeys(pick[index] for pick in self.picks))
@@ -78,7 +78,7 @@ def match_cases(module: Module, function: Function, cases: Sequence[str]) -> Cas
     return Cases(tables, list(dict.fromkeys(picks)))
 
 
-def _matches(case: str, tables: Sequence[Table]) -> Iterator[tuple[Row, ...]]:
+def _matches(case: str, tables: Sequence[ParameterTable]) -> Iterator[tuple[Row, ...]]:
     for row in tables[0].rows if tables else ():
         if len(tables) == 1 and case == row.id:
             yield (row,)
@@ -86,7 +86,7 @@ def _matches(case: str, tables: Sequence[Table]) -> Iterator[tuple[Row, ...]]:
             yield from ((row, *rest) for rest in _matches(case[len(row.id) + 1 :], tables[1:]))
 
 
-def _table(module: Module, call: ast.Call) -> Table | None:
+def _table(module: Module, call: ast.Call) -> ParameterTable | None:
     given: dict[str | None, ast.expr] = dict(
         zip(("argnames", "argvalues", "indirect", "ids"), call.args, strict=False)
     )
@@ -109,7 +109,7 @@ def _table(module: Module, call: ast.Call) -> Table | None:
         for index, node in enumerate(nodes)
     ]
     inline = isinstance(given["argvalues"], ast.List | ast.Tuple)
-    return Table(names, rows, spread, inline, "indirect" not in given)
+    return ParameterTable(names, rows, spread, inline, "indirect" not in given)
 
 
 def _elements(module: Module, node: ast.expr) -> list[ast.expr] | None:
@@ -170,7 +170,9 @@ def _id_of(value: object) -> str | None:
 #   marks=[theirs, OURS]    marks=[theirs]
 
 
-def mark_row(module: Module, table: Table, row: Row, param: str, mark: str) -> list[Splice] | None:
+def mark_row(
+    module: Module, table: ParameterTable, row: Row, param: str, mark: str
+) -> list[Splice] | None:
     node = row.node
     start, end = module.start(node), module.end(node)
 

@@ -7,12 +7,12 @@ from functools import cached_property
 from bot.markers.python import marks
 from bot.markers.python.marks import Mark
 from bot.markers.python.module import Function, Module
-from bot.markers.python.project import Class, Project
+from bot.markers.python.project import Class, PythonProject
 
 
 @dataclass(frozen=True)
-class Place:
-    project: Project
+class SourcePlace:
+    project: PythonProject
     collected_in: Module  # the file in its id
     names: tuple[str, ...]  # the rest of its id
     cls: Class | None  # the class in its id

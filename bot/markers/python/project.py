@@ -25,7 +25,7 @@ class Class(NamedTuple):
     node: ast.ClassDef
 
 
-class Project:
+class PythonProject:
     def __init__(self, files: Files) -> None:
         self.files = files
         self._modules: dict[str, Module] = {}

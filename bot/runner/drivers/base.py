@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from bot.model.results import Seed
 from bot.runner import seeds
 from bot.runner.processes import Processes
-from bot.runner.values import Isolate, Run, Setup, Trial
+from bot.runner.values import Execution, Isolate, RunPlan, Setup
 
 
 class Driver(ABC):
@@ -29,7 +29,7 @@ class Driver(ABC):
         return False
 
     @abstractmethod
-    def run(self, trial: Trial) -> Run:
+    def run(self, trial: RunPlan) -> Execution:
         """Called from several threads at once."""
 
     def close(self) -> None:  # noqa: B027

@@ -13,7 +13,7 @@ from bot.model.trials import Problem
 from bot.runner import seeds, typed_names
 from bot.runner.drivers.program import Program
 from bot.runner.processes import Finished, Processes
-from bot.runner.values import CannotRun, Run, Setup
+from bot.runner.values import CannotRun, Execution, Setup
 
 GTEST_SEED = "GTEST_RANDOM_SEED"
 
@@ -100,7 +100,7 @@ class Gtest(Built):
             return line
         return f"({seeds.shell_line((), ['cd', self.relative(self.folder)])} && {line})"
 
-    def judge(self, finished: Finished) -> Run:
+    def judge(self, finished: Finished) -> Execution:
         steps = re.findall(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,]+)", finished.output)
         last = {name: step for step, name in steps if name in self._wanted}
         if "FAILED" in last.values():
@@ -109,12 +109,12 @@ class Gtest(Built):
             return self.died(finished)
         if "OK" in last.values():
             alone = len({name for _, name in steps}) == len(last)
-            return self.died(finished) if alone and finished.code != 0 else Run("passed")
+            return self.died(finished) if alone and finished.code != 0 else Execution("passed")
         if last:
             reason = re.search(r": Skipped\n([^\[\n].*)", finished.output)
-            return Run("skipped", message=reason[1] if reason else "GTEST_SKIP")
+            return Execution("skipped", message=reason[1] if reason else "GTEST_SKIP")
         if finished.code == 0:
-            return Run("skipped", message="the binary did not run it")
+            return Execution("skipped", message="the binary did not run it")
         return self.unreached(finished, others_ran=bool(steps))
 
     def _binaries(self) -> list[Path]:
@@ -170,16 +170,16 @@ class Ctest(Built):
     def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
         return seeds.shell_line(pinned, self.arguments(pinned, earlier))
 
-    def judge(self, finished: Finished) -> Run:
+    def judge(self, finished: Finished) -> Execution:
         line = rf"Test +#\d+: {re.escape(self.test)} \.* *(?:\*\*\*)?(.*?) +[\d.]+ sec$"
         found = re.search(line, finished.output, re.MULTILINE)
         if not found:
-            unrun = Run("skipped", message="ctest did not run it")
+            unrun = Execution("skipped", message="ctest did not run it")
             return self.died(finished) if finished.code is None else unrun
         if found[1] == "Passed":
-            return Run("passed")
+            return Execution("passed")
         if found[1].startswith(("Skipped", "Not Run")):
-            return Run("skipped", message=f"ctest says {found[1]}")
+            return Execution("skipped", message=f"ctest says {found[1]}")
         outcome = "timeout" if "Timeout" in found[1] else "failed"
         return self.failure(finished, "crash" if "Exception" in found[1] else outcome)
 

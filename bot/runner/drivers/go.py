@@ -11,7 +11,7 @@ from bot.model.trials import Problem
 from bot.runner import seeds, typed_names
 from bot.runner.drivers.program import Program
 from bot.runner.processes import Finished, Processes
-from bot.runner.values import CannotRun, Run, Setup
+from bot.runner.values import CannotRun, Execution, Setup
 
 _LISTING = (
     "{{range .TestGoFiles}}{{$.ImportPath}}\t{{$.Dir}}\t{{.}}\n{{end}}"
@@ -52,7 +52,7 @@ class Go(Program):
         options = ["-count=1", *self._options(pinned, earlier)]
         return seeds.shell_line(pinned, ["go", "test", *options, f"./{package}".removesuffix("/.")])
 
-    def judge(self, finished: Finished) -> Run:
+    def judge(self, finished: Finished) -> Execution:
         name, output = re.escape(self._name), finished.output
         ending = re.search(rf"--- (PASS|FAIL|SKIP): {name} \(", output)
         started = re.search(rf"=== RUN +{name}$", output, re.MULTILINE)
@@ -60,17 +60,17 @@ class Go(Program):
             return self.failure(finished, "crash" if "\npanic: " in output else "failed")
         if ending and ending[1] == "SKIP":
             reason = re.findall(r"\.go:\d+: (.*)", output[: ending.start()])
-            return Run("skipped", message=reason[-1] if reason else "t.Skip")
+            return Execution("skipped", message=reason[-1] if reason else "t.Skip")
         # A leak check in TestMain, or a late race, fails the package after the test has passed.
         if ending and (finished.code == 0 or output.count("=== RUN") > 1):
-            return Run("passed")
+            return Execution("passed")
         if ending:
             return self.died(finished) if finished.code is None else self.failure(finished)
         if started:
             is_panic = finished.code and re.search(r"^(panic|fatal error): ", output, re.MULTILINE)
             return self.failure(finished, "crash") if is_panic else self.died(finished)
         if finished.code == 0:
-            return Run("skipped", message=f"go test ran nothing named {self._name}")
+            return Execution("skipped", message=f"go test ran nothing named {self._name}")
         return self.unreached(finished, others_ran="=== RUN" in output)
 
     def _options(self, run_seeds: Sequence[Seed], earlier: Sequence[str]) -> list[str]:

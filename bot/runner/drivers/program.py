@@ -13,7 +13,7 @@ from bot.model.trials import Problem
 from bot.runner import endings, seeds, typed_names
 from bot.runner.drivers.base import Driver
 from bot.runner.processes import Finished, Processes
-from bot.runner.values import CannotRun, Isolate, Run, Setup, Trial
+from bot.runner.values import CannotRun, Execution, Isolate, RunPlan, Setup
 
 BUILD_SECONDS = 3600
 
@@ -30,12 +30,12 @@ class Program(Driver):
     def arguments(self, run_seeds: Sequence[Seed], earlier: Sequence[str]) -> list[str]: ...
 
     @abstractmethod
-    def judge(self, finished: Finished) -> Run: ...
+    def judge(self, finished: Finished) -> Execution: ...
 
     def own_seeds(self, number: str, pinned: Sequence[Seed]) -> dict[str, str]:
         return {}
 
-    def run(self, trial: Trial) -> Run:
+    def run(self, trial: RunPlan) -> Execution:
         number = seeds.pinned_number(self.setup, trial.pinned) or seeds.draw(self.setup)
         values = seeds.variables(self.setup, trial.pinned, number)
         values |= self.own_seeds(number, trial.pinned)
@@ -50,26 +50,28 @@ class Program(Driver):
         )
         return replace(self.judge(finished), seeds=run_seeds)
 
-    def died(self, finished: Finished) -> Run:
+    def died(self, finished: Finished) -> Execution:
         return endings.died(finished.code, finished.output, self.setup.timeout)
 
-    def unreached(self, finished: Finished, others_ran: bool) -> Run:
+    def unreached(self, finished: Finished, others_ran: bool) -> Execution:
         """Dying at start-up is the run's failure, but dying in another test is not."""
         run = self.died(finished)
         if others_ran:
-            return Run("skipped", message=f"an earlier test ended the run: {run.message}")
+            return Execution("skipped", message=f"an earlier test ended the run: {run.message}")
         if (finished.code or 0) > 0:  # more likely a wrong flag or a missing service than a flake
-            return Run("skipped", message=f"it did not start: {endings.gist(finished.output)}")
+            return Execution(
+                "skipped", message=f"it did not start: {endings.gist(finished.output)}"
+            )
         return run
 
-    def failure(self, finished: Finished, outcome: str = "failed") -> Run:
+    def failure(self, finished: Finished, outcome: str = "failed") -> Execution:
         """In the words that the same output would get in a CI log."""
         for result in self.own_results(finished.output):
             if result.outcome is Outcome.FAILED and result.message:
-                return Run(outcome, message=result.message, excerpt=result.excerpt)
+                return Execution(outcome, message=result.message, excerpt=result.excerpt)
         output = finished.output
         message = endings.gist(output) if output.strip() else f"Exit code {finished.code}"
-        return Run(outcome, message=message, excerpt=endings.last_lines(output))
+        return Execution(outcome, message=message, excerpt=endings.last_lines(output))
 
     def own_results(self, output: str) -> list[Result]:
         name = typed_names.bare(self.test)

@@ -17,9 +17,9 @@ from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import endings, pytest_files, seeds, typed_names
 from bot.runner.drivers.base import Driver
-from bot.runner.drivers.worker import Start, Worker
+from bot.runner.drivers.worker import PytestProcess, Start
 from bot.runner.processes import Processes
-from bot.runner.values import CannotRun, Isolate, Run, Setup, Trial
+from bot.runner.values import CannotRun, Execution, Isolate, RunPlan, Setup
 
 # Forks share their parent's hash seed, so parents take turns. The first few seconds of starting
 # them are free; after that, each must work five times as long as it took to start.
@@ -28,14 +28,14 @@ FREE_START_SECONDS = 2.5
 WORK_PER_START = 5
 
 
-class Pytest(Driver):
+class PytestDriver(Driver):
     runner = "pytest"
 
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)
         self.isolate = setup.isolate or Isolate.FORK
         self._python = _find_python(setup)
-        self._idle: list[Worker] = []
+        self._idle: list[PytestProcess] = []
         self._lock = threading.Lock()
         self._shown = {seeds.OURS, *seeds.configured(setup)}
         self._start_seconds = 0.0
@@ -58,7 +58,7 @@ class Pytest(Driver):
     def others(self) -> list[str]:
         return [test for test in super().others() if test not in self._deselected]
 
-    def run(self, trial: Trial) -> Run:
+    def run(self, trial: RunPlan) -> Execution:
         files = tuple(dict.fromkeys([*map(_file_of, trial.earlier), self._file]))
         worker = self._take(Start(self._all_files if trial.whole_suite else files, trial.pinned))
         isolate = self._isolation(worker, trial)
@@ -80,7 +80,7 @@ class Pytest(Driver):
 
     def close(self) -> None:
         with ThreadPoolExecutor() as pool:
-            pool.map(Worker.close, self._idle)
+            pool.map(PytestProcess.close, self._idle)
         self._idle.clear()
 
     def proof(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
@@ -98,7 +98,7 @@ class Pytest(Driver):
             if re.search(rf"^(FAILED|ERROR) \S*::{inside}(\[| - |$)", output, re.MULTILINE):
                 python = self.setup.python or Path(self._python).stem
                 return seeds.shell_line(pinned, [python, *arguments])
-        if not self.run(Trial(tuple(pinned), tuple(earlier), isolated=True)).failed:
+        if not self.run(RunPlan(tuple(pinned), tuple(earlier), isolated=True)).failed:
             self.notes["proof"] = (
                 "That command passed when it was tried: the failure also needs something that "
                 "another test module does as it is imported."
@@ -109,7 +109,7 @@ class Pytest(Driver):
     def _may_fork(self) -> bool:
         return self.setup.isolate is not Isolate.PROCESS
 
-    def _find(self, name: str) -> Worker:
+    def _find(self, name: str) -> PytestProcess:
         """Looks in the likeliest places first, since importing a whole suite is slow."""
         file = pytest_files.named_file(name, self.setup.folder)
         try:
@@ -126,7 +126,7 @@ class Pytest(Driver):
                     return self._find_in(home, name)
             raise
 
-    def _find_in(self, file: str | None, name: str) -> Worker:
+    def _find_in(self, file: str | None, name: str) -> PytestProcess:
         pinned = self.setup.pinned
         if file and "::" in name and re.search(r"[/\\]", _file_of(name)):
             name = f"{file}::{name.partition('::')[2]}"
@@ -147,7 +147,7 @@ class Pytest(Driver):
                     raise
         return self._look(name, file, starts[-1])
 
-    def _look(self, name: str, file: str | None, start: Start) -> Worker:
+    def _look(self, name: str, file: str | None, start: Start) -> PytestProcess:
         worker = self._start(start)
         hidden = list(_uncollected_homes(worker, name, file, self.setup.folder))
         try:
@@ -162,13 +162,13 @@ class Pytest(Driver):
             raise
         return worker
 
-    def _start(self, start: Start) -> Worker:
-        worker = Worker(self._python, start, self.setup, self.processes)
+    def _start(self, start: Start) -> PytestProcess:
+        worker = PytestProcess(self._python, start, self.setup, self.processes)
         self._start_seconds += worker.start_seconds
         self._randomly = worker.hello["randomly"]
         return worker
 
-    def _take(self, start: Start) -> Worker:
+    def _take(self, start: Start) -> PytestProcess:
         with self._lock:
             for worker in self._idle:
                 if worker.start == start:
@@ -181,14 +181,14 @@ class Pytest(Driver):
             worker.close()
         return self._start(start)
 
-    def _isolation(self, worker: Worker, trial: Trial) -> Isolate:
+    def _isolation(self, worker: PytestProcess, trial: RunPlan) -> Isolate:
         if self.isolate is Isolate.FORK and worker.hello["unsafe"]:
             self._use_processes(f"Forking is unsafe, since {worker.hello['unsafe']}.")
         if self.isolate is Isolate.NONE and trial.isolated:
             return Isolate.PROCESS if worker.hello["unsafe"] else Isolate.FORK
         return self.isolate
 
-    def _is_spent(self, worker: Worker, isolate: Isolate) -> bool:
+    def _is_spent(self, worker: PytestProcess, isolate: Isolate) -> bool:
         frozen = worker.read_at_import - worker.read_in_runs
         if not seeds.pinned_number(self.setup, worker.start.pinned):
             frozen -= {seed.name for seed in worker.start.pinned}
@@ -218,7 +218,7 @@ class Pytest(Driver):
         self.isolate = Isolate.PROCESS
         self.notes["isolate"] = f"{reason} Each run gets a fresh process, which is slower."
 
-    def _seeds(self, worker: Worker, number: str) -> tuple[Seed, ...]:
+    def _seeds(self, worker: PytestProcess, number: str) -> tuple[Seed, ...]:
         """The variables that the project read, and all that a replay needs."""
         self._shown |= worker.read_at_import | worker.read_in_runs
         variables = seeds.variables(self.setup, worker.start.pinned, number)
@@ -239,7 +239,7 @@ def _find_python(setup: Setup) -> str:
 
 
 def _uncollected_homes(
-    worker: Worker, name: str, file: str | None, folder: Path
+    worker: PytestProcess, name: str, file: str | None, folder: Path
 ) -> Iterator[dict[str, Any]]:
     """The modules that may hold the test, but were skipped or did not import."""
     for module in worker.hello["uncollected"]:

@@ -13,7 +13,7 @@ from bot.model.trials import Problem
 from bot.runner import endings, seeds
 from bot.runner.drivers.program import Program, results_in
 from bot.runner.processes import Finished, Processes
-from bot.runner.values import COMMAND, CannotRun, Run, Setup
+from bot.runner.values import COMMAND, CannotRun, Execution, Setup
 
 _SHELL_SIGNAL = 128
 # Many runners exit with 0 when their filter matches nothing.
@@ -57,7 +57,7 @@ class Template(Program):
     def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
         return seeds.shell_line(pinned, self.arguments(pinned, earlier))
 
-    def judge(self, finished: Finished) -> Run:
+    def judge(self, finished: Finished) -> Execution:
         code, output = finished.code, finished.output
         if code is None or code < 0:
             return self.died(finished)
@@ -67,7 +67,7 @@ class Template(Program):
             raise CannotRun(Problem.ERROR, f"rerun.command did not start: {endings.gist(output)}")
         if code:
             return self.failure(finished) if self._ran(output, failing=True) else _NOT_RUN
-        return Run("passed") if self._ran(output, failing=False) else _NOT_RUN
+        return Execution("passed") if self._ran(output, failing=False) else _NOT_RUN
 
     def _ran(self, output: str, failing: bool) -> bool:
         if not failing and (pattern := self.setup.config.rerun.passed):
@@ -79,4 +79,4 @@ class Template(Program):
         return bool(counted) or not _RAN_NOTHING.search(output)
 
 
-_NOT_RUN = Run("skipped", message="rerun.command skipped it, or selected no test")
+_NOT_RUN = Execution("skipped", message="rerun.command skipped it, or selected no test")

@@ -18,7 +18,7 @@ from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import endings, seeds
 from bot.runner.processes import Processes, tail
-from bot.runner.values import CannotRun, Run, Setup
+from bot.runner.values import CannotRun, Execution, Setup
 
 LAUNCH = Path(__file__).parents[1] / "plugin" / "launch.py"
 START_SECONDS = 1800
@@ -35,7 +35,7 @@ class Start:
     mentioning: str = ""  # skip modules without this word
 
 
-class Worker:
+class PytestProcess:
     def __init__(self, python: str, start: Start, setup: Setup, processes: Processes) -> None:
         self.start, self._setup, self._processes = start, setup, processes
         given = {seed.name: seed.value for seed in start.pinned}
@@ -82,7 +82,7 @@ class Worker:
 
     def run(
         self, cases: Sequence[str], earlier: Sequence[str], ahead: int, **how: bool
-    ) -> tuple[str, Run]:
+    ) -> tuple[str, Execution]:
         """The run and its number. Up to `ahead` more are ordered now, so that it never waits."""
         if not self._ordered:
             self._order(min(ahead + 1, BATCH), cases=cases, earlier=earlier, **how)
@@ -99,7 +99,7 @@ class Worker:
         fresh = [name for name, value in seeds.variables(setup, pinned, "").items() if not value]
         self._send(seeds=list(self._ordered), variables=fresh, timeout=setup.timeout, **order)
 
-    def _outcome(self, cases: Sequence[str], forks: bool) -> Run:
+    def _outcome(self, cases: Sequence[str], forks: bool) -> Execution:
         timeout, child = self._setup.timeout, self._child
         child.dumps_stack = not forks
         allowed = timeout + GRACE_SECONDS * forks  # a parent times its own forks
@@ -113,7 +113,7 @@ class Worker:
             self._processes.check()
         child.group = None
         if "result" in said:
-            return Run(**said["result"])
+            return Execution(**said["result"])
         output = said.get("output", "") + "\n" + self._output(self._logged)
         run = endings.died(said["exit"], output, timeout)
         if (at := said.get("at", cases[0])) not in cases:

@@ -8,14 +8,14 @@ from bot.store.columns import Id, Moment, Value, Words, column, refers_to
 
 
 @dataclass(frozen=True, kw_only=True)
-class Part:
+class ReplyPart:
     """The answer to one command of a comment: its words, or the trial that will give them."""
 
     text: str = ""
     trial: int | None = None
 
 
-class Asking(SQLModel, table=True):
+class CommandRow(SQLModel, table=True):
     """A comment that gave commands, and how far they have been carried out."""
 
     __tablename__ = "askings"
@@ -27,4 +27,4 @@ class Asking(SQLModel, table=True):
     author: str = column(Words)
     may_write: bool
     at: datetime = column(Moment)
-    parts: tuple[Part, ...] = column(Value(tuple[Part, ...]), ())
+    parts: tuple[ReplyPart, ...] = column(Value(tuple[ReplyPart, ...]), ())

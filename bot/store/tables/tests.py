@@ -4,7 +4,7 @@ from typing import Any
 from sqlalchemy import JSON, Index, UniqueConstraint
 from sqlmodel import SQLModel
 
-from bot.model.standing import Record, Standing
+from bot.model.standing import FailureRecord, Standing
 from bot.store.columns import Id, Moment, Value, Words, column, refers_to, row_id
 
 
@@ -26,7 +26,7 @@ class Test(SQLModel, table=True):
     line: int | None = None
     state: str = column(Words, "healthy")  # standing.state again, for queries
     standing: Standing = column(Value(Standing), Standing())
-    record: Record = column(Value(Record), Record())
+    record: FailureRecord = column(Value(FailureRecord), FailureRecord())
     issue_id: int | None = refers_to("issues", None, index=True)  # its latest
 
 
@@ -40,7 +40,7 @@ class Alias(SQLModel, table=True):
     test_id: int = refers_to("tests")
 
 
-class Issue(SQLModel, table=True):
+class IssueRow(SQLModel, table=True):
     """The story of one cause, told in the post that `post_id` names."""
 
     __tablename__ = "issues"

@@ -10,7 +10,7 @@ from sqlmodel import select
 
 from bot.jobs.context import Bot
 from bot.jobs.digest.summary import summarise
-from bot.jobs.digest.text import digest_text, place_of
+from bot.jobs.digest.text import digest_text, links_for
 from bot.jobs.dispatch import perform
 from bot.model.runs import Repeats, Trust
 from bot.store.health import job_health
@@ -78,7 +78,7 @@ def test_the_digest_prints_what_the_books_say(repo):
 
     with repo.bot.db.read() as session:
         summary = summarise(session, row_of(repo), repo.world.now, week)
-    page = rendered(digest_text(summary, place_of(repo.bot.settings, row_of(repo))))
+    page = rendered(digest_text(summary, links_for(repo.bot.settings, row_of(repo))))
 
     lead, chart = page.findtext("h2"), page.findtext("pre/code")
     assert lead == "Flake digest, 2026-03-09 to 2026-03-15"

@@ -6,8 +6,8 @@ import pytest
 
 from bot.jobs.digest.status_issue import status_content
 from bot.jobs.digest.summary import summarise
-from bot.jobs.digest.text import digest_text, place_of, slack_text
-from bot.jobs.timeline import happen
+from bot.jobs.digest.text import digest_text, links_for, slack_text
+from bot.jobs.timeline import apply_event
 from bot.lifecycle.streaks import Streak
 from bot.model.runs import Trust
 from bot.model.standing import Event
@@ -15,7 +15,7 @@ from bot.model.trials import Request
 from bot.store.health import Days, Week
 from bot.store.tables.health import CiDay, HarmDay, IncidentSeen, JobSeen
 from bot.store.tables.skips import Probing, Proposal, Reach
-from bot.store.tables.tests import Issue, Test
+from bot.store.tables.tests import IssueRow, Test
 from bot.store.tables.trials import Trial
 from bot.templates import BODY_LIMIT
 from tests.jobs.digest.invented import Project, store
@@ -32,7 +32,7 @@ def summary_of(repo):
 
 
 def place(repo):
-    return place_of(repo.bot.settings, row_of(repo))
+    return links_for(repo.bot.settings, row_of(repo))
 
 
 def add_tests(session, repo, names, *events):
@@ -42,7 +42,7 @@ def add_tests(session, repo, names, *events):
     session.flush()
     for number, test in enumerate(tests, 1):
         for event in events:
-            happen(session, test, event, march(10))
+            apply_event(session, test, event, march(10))
         harm = {"failures": 2, "runs": 1, "seconds": 60 * number, "pulls": str(number)}
         session.add(HarmDay(repository_id=repo.id, day=WEEK.first, test=test.key, **harm))
     return tests
@@ -64,7 +64,7 @@ def busy_week(repo, name, many):
             probing = Probing(test_id=test.id, since=since, heard_at=since, failing=Reach(), **ours)
             probing.streak, probing.trouble = streak, "no-workflow" if number == 2 else ""
             probing.failed_at = march(14) if number == 0 else None
-            issue = Issue(kind="flaky", lead_id=test.id, opened_at=since, told_at=since, **ours)
+            issue = IssueRow(kind="flaky", lead_id=test.id, opened_at=since, told_at=since, **ours)
             session.add_all([probing, issue])
             session.flush()
             pull = {"number": 100 + number, "opened_at": march(12), "tests": [test.id], "heads": []}
