@@ -9,7 +9,10 @@ import typer
 from pydantic import BaseModel
 
 from bot.config.repository import Config
+from bot.jobs.catalog import JOBS
+from bot.jobs.dispatch import FUNCTIONS
 from bot.settings import Settings
+from bot.templates.words import duration
 from handlers.cli import COMMANDS
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -68,8 +71,19 @@ def commands():
     return table(["Command", "Does", "Options"], map(usage, COMMANDS))
 
 
+def jobs():
+    def every(period):
+        return duration(period.total_seconds()) if period else ""
+
+    def row(job):
+        file = FUNCTIONS[job.name].__module__.removeprefix("bot.jobs.").replace(".", "/")
+        return f"`{job.name}`", job.lane, every(job.every), job.declared.__doc__, f"`{file}.py`"
+
+    return table(["Job", "Lane", "Every", "Does", "In `bot/jobs/`"], map(row, JOBS.values()))
+
+
 def filled(text):
-    tables = {"config": config, "settings": settings, "commands": commands}
+    tables = {"jobs": jobs, "config": config, "settings": settings, "commands": commands}
     return BLOCK.sub(lambda block: block[1] + tables[block[2]]() + block[3], text)
 
 

@@ -2,6 +2,8 @@
 
 import ast
 import re
+from collections import Counter, defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -36,3 +38,42 @@ def test_no_module_imports_from_above(package):
         own = layer_of(".".join(file.relative_to(TOP).with_suffix("").parts))
         ours = [name for name in imports_of(file) if name.startswith(("bot.", "handlers."))]
         assert [name for name in ours if layer_of(name) < own] == [], file
+
+
+def import_graph(group):
+    """Which group imports which. `group` gives a module's group."""
+    files = {
+        ".".join(file.relative_to(TOP).with_suffix("").parts).removesuffix(".__init__"): file
+        for package in ("bot", "handlers")
+        for file in (TOP / package).rglob("*.py")
+    }
+    graph = defaultdict(set)
+    for module, file in files.items():
+        for name in imports_of(file):
+            imported = name if name in files else name.rpartition(".")[0]
+            if imported in files and group(imported) != group(module):
+                graph[group(module)].add(group(imported))
+    return graph
+
+
+def feature_of(module):
+    return ".".join(module.split(".")[:3]) if module.startswith("bot.jobs.") else module
+
+
+@pytest.mark.parametrize("group", [str, feature_of], ids=["modules", "features"])
+def test_there_is_no_import_circle(group):
+    order = list(TopologicalSorter(import_graph(group)).static_order())
+
+    assert order.index("bot.jobs.catalog") < order.index("bot.jobs.dispatch")
+
+
+def test_a_class_name_means_one_thing():
+    names = Counter(
+        node.name
+        for package in ("bot", "handlers")
+        for file in (TOP / package).rglob("*.py")
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.ClassDef)
+    )
+
+    assert [name for name, count in names.items() if count > 1] == []

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bot.doctor.checklist import SERVER
+from bot.doctor.checklist import SERVER, Checklist
 from bot.doctor.checks import Check, Severity, problem
 from bot.errors import BadInput
 from bot.github.repo_api import repo_path
