@@ -1,1 +1,1 @@
-"""`flakybot doctor`: checks that only look, and say how to mend what they find."""
+"""`flakybot doctor`: read-only checks of the set-up, each saying how to mend what it finds."""

@@ -1,4 +1,4 @@
-"""The App's registration and its webhook."""
+"""Checks of the GitHub App's permissions, events, webhook and deliveries."""
 
 from collections.abc import Iterator
 

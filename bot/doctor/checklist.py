@@ -1,4 +1,4 @@
-"""Every check in order, by what it is about. Nothing is written, here or on GitHub."""
+"""Runs every check in order, grouped by subject. Nothing is written, here or on GitHub."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -90,7 +90,7 @@ class Checklist:
     def _installation(
         self, github: GitHubApp, installation: Installation, infos: list[RepoInfo]
     ) -> Iterator[Check]:
-        """Fills `infos` with the repositories to check."""
+        """Check one installation, and fill `infos` with its repositories to check next."""
         if installation.suspended:
             yield problem("installation", "It is suspended.", f"Unsuspend it at {installation.url}")
             return

@@ -19,7 +19,7 @@ class Severity(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Check:
-    name: str  # in --json, so it stays
+    name: str  # scripts read it from --json, so never rename one
     status: Severity
     message: str
     mend: str = ""
@@ -43,7 +43,7 @@ def of_gap(name: str, gap: Gap, status: Severity = Severity.PROBLEM) -> Check:
 
 
 def guarded(name: str, checks: Iterable[Check], mend: str) -> Iterator[Check]:
-    """A doctor is called when things are broken, in any way, and must still check the rest."""
+    """Yield `checks`, turning any exception into a problem, so that later checks still run."""
     try:
         yield from checks
     except RateLimited as limit:

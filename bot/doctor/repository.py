@@ -1,4 +1,4 @@
-"""One repository's config, issues, way to rerun, and results."""
+"""Checks of one repository: its config, issues, rerun workflow or job, and latest results."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta

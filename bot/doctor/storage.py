@@ -1,4 +1,4 @@
-"""The database and the queue, which are opened only if they exist."""
+"""Checks of the database and the queue. Neither is created if it is missing."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -18,12 +18,12 @@ from bot.store.database import Database
 from bot.store.tables.repositories import Repository
 from bot.templates.words import count, duration
 
-LATE = 900  # seconds that a job may be due
+LATE = 900  # seconds that a due task may wait before that is a problem
 START = "Start `flakybot serve`, or run `flakybot migrate`."
 
 
 def check_database(settings: Settings, known: dict[int, Repository]) -> Iterator[Check]:
-    """Fills `known` with the repositories that it holds."""
+    """Check the database's schema, and fill `known` with the stored repositories."""
     file = sqlite_file(settings.database)
     if file and not file.is_file():
         mend = f"{START} If the server is running, use its folder and settings."

@@ -1,1 +1,1 @@
-"""The use cases. A job may run twice or die midway, so each is safe to repeat."""
+"""The server's queued work. A job may run twice or die midway, so each is safe to repeat."""

@@ -1,4 +1,4 @@
-"""What every job works with."""
+"""`Bot`, which gives every job the database, the queue, CI, and GitHub with paced writes."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -26,7 +26,7 @@ from bot.store.tables.repositories import Repository, Write
 from bot.triage.history import History
 
 WRITES_AN_HOUR = 480  # GitHub allows 500
-LONGEST_SLEEP = timedelta(minutes=1)  # for a turn; any longer, and the job gives up its place
+LONGEST_SLEEP = timedelta(minutes=1)  # for a turn to write; a longer wait requeues the task
 
 
 def _utc_now() -> datetime:
@@ -73,7 +73,7 @@ class Bot:
         )
 
     def confirm(self, repository: Repository) -> RepoInfo:
-        """Raise unless its name still leads to it. Numbers mean nothing in another repository."""
+        """Raise unless the name still leads to this repository: issue numbers differ in another."""
         try:
             info = self.repo(repository).info()
             if info.id == repository.id and not info.archived:
@@ -99,7 +99,7 @@ class Bot:
         id: str | None = None,
         delay: float = 0,
     ) -> None:
-        """Call it after the commit, even if a repeated job found nothing left to change."""
+        """Queue a task. Call it after the commit, even if a repeated job changed nothing."""
         owner = repository.id if repository else task.repository
         self.queue.put(replace(task, repository=owner, id=id, delay=delay))
 
@@ -133,7 +133,7 @@ class Bot:
             self.sleep(max(0, (turn - self.now()).total_seconds()))
 
     def _take_turn(self, installation: int) -> datetime:
-        """The time of this write, given those of every worker."""
+        """Reserve and return the time of the next write, spaced out from those of all workers."""
         now, hour = self.now(), timedelta(hours=1)
         with self.db.write() as session:
             if not self.db.is_sqlite:

@@ -1,4 +1,4 @@
-"""Runs a task: the function behind each job of the catalog. mypy holds them to its arguments."""
+"""Maps each job of the catalog to its function, and runs tasks. mypy checks the arguments."""
 
 import logging
 from collections.abc import Callable
@@ -80,7 +80,7 @@ _for_server(catalog.fire_timers, timers.fire_timers)
 
 
 def perform(bot: Bot, task: Task) -> None:
-    """A webhook's task has one more argument, `seen_as`: its repository's name and installation."""
+    """Run a task. One from a webhook also has `seen_as`: its repository's name and installation."""
     function, args = FUNCTIONS[task.job], dict(task.args)
     seen_as = args.pop("seen_as", None)
     try:

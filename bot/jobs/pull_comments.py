@@ -35,7 +35,7 @@ class Line:
 
 
 def queue_pull_comments(bot: Bot, repository: Repository, runs: Iterable[Run]) -> None:
-    """Queue a look at each pull request that these runs belong to, unless they are old news."""
+    """Queue a comment on each of these runs' pull requests, ignoring runs before installation."""
     runs = (run for run in runs if not run.origin.backfilled)
     recent = (run.origin for run in runs if run.origin.finished_at >= repository.enrolled_at)
     for number in sorted({origin.pull_request for origin in recent if origin.pull_request}):

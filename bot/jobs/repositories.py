@@ -56,7 +56,7 @@ def _is_current(repository: Repository | None, name: str, installation: int | No
 
 
 def find_repository(bot: Bot, full_name: str) -> Repository | None:
-    """By name, asking GitHub if need be. None where the App is not installed."""
+    """Find a repository by name, asking GitHub if need be. None if the App is not installed."""
     named = select(Repository).where(func.lower(Repository.full_name) == full_name.lower())
     with bot.db.read() as session:
         repository = session.exec(named.filter_by(active=True)).first()
@@ -77,7 +77,7 @@ def _enrol_by_name(bot: Bot, full_name: str) -> Repository | None:
 
 
 def enrol(bot: Bot, installation: int, info: RepoInfo, backfill: bool = False) -> Repository:
-    """Make the database say of a repository what GitHub just said."""
+    """Store or update a repository from what GitHub just said of it."""
     with suppress(IntegrityError):  # another worker was first
         return _store(bot, installation, info, backfill)
     return _store(bot, installation, info, backfill)
@@ -101,7 +101,7 @@ def _store(bot: Bot, installation: int, info: RepoInfo, backfill: bool) -> Repos
 
 
 def _retire(bot: Bot, repositories: Sequence[Repository]) -> None:
-    """Its history is kept, for the day that it comes back."""
+    """Mark repositories as inactive. Their history is kept, in case they come back."""
     for one in repositories:
         with bot.change(one) as (_, repository):
             repository.active = False
@@ -118,7 +118,7 @@ def follow_installations(bot: Bot) -> None:
 
 
 def follow_installation(bot: Bot, installation: int, added: Sequence[int] = ()) -> None:
-    """`added` are the repositories that the event brings. A run's event may have overtaken it."""
+    """Enrol and retire repositories. Those `added` are new even if a run's event came first."""
     with bot.db.read() as session:
         ours = select(Repository).filter_by(installation=installation, active=True)
         before = {one.id: one for one in session.exec(ours)}

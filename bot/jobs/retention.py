@@ -16,7 +16,7 @@ BATCHES = 25  # then the repository goes to the back of the queue
 
 
 def prune_all(bot: Bot) -> None:
-    """Also where the App has been removed, which no job of a repository's own reaches."""
+    """Queue `prune` for every repository, even inactive ones, which no other job reaches."""
     with bot.db.read() as session:
         known = session.exec(select(Repository.id)).all()
     bot.queue.put(*(replace(catalog.prune(of=one), repository=one) for one in known))

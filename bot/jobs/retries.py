@@ -58,7 +58,7 @@ def _retry_once(bot: Bot, repository: Repository, origin: Origin) -> None:
     run = CiRun(provider=origin.provider, id=origin.run, attempt=origin.attempt, url=origin.url)
     ci = bot.ci(repository, run.provider)
     was_retried = ci.was_retried(run)
-    if was_retried is None:  # then our own note is the only guard against a second retry
+    if was_retried is None:  # CI cannot tell, so only our own record prevents a second retry
         if repository.config.dry_run:
             raise DryRun(f"rebuild {run.url}")
         with bot.change(repository) as (session, _):
@@ -90,7 +90,7 @@ def retry_checks(
 def _retry_group(
     bot: Bot, repository: Repository, group: list[PullCheck], red: list[PullCheck]
 ) -> list[Retried]:
-    """GitHub re-runs either one job of a run or all that failed, and then no more until it ends."""
+    """Retry checks of one run. GitHub takes one job or all failed ones, then none until it ends."""
     if any(check.running for check in group):
         return [Retried(group, "running")]
     first, ci = group[0], bot.ci(repository, group[0].run.provider)

@@ -1,4 +1,4 @@
-"""A commit's files as the markers want them, read through GitHub as they are needed."""
+"""A commit's files for bot/markers, read through GitHub as they are needed."""
 
 from collections.abc import Collection, Sequence
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""The one way that a test's standing changes. Needs `Bot.change`."""
+"""Change a test's standing (only here) and add to its timeline. Needs `Bot.change`."""
 
 from datetime import datetime
 from typing import Any
@@ -11,7 +11,7 @@ from bot.store.tables.tests import Change, IssueRow, Test
 
 
 def apply_event(session: Session, test: Test, event: Event, now: datetime, **details: Any) -> bool:
-    """Apply an event, and say whether it changed anything. Then queue `describe`.
+    """Apply an event, and say whether it changed anything. Then queue `catalog.follow_up`.
 
     `details` go on the timeline and to the comment. `commit` is the fix that the event names.
     """

@@ -44,7 +44,7 @@ def periodic_timers() -> dict[str, Timer]:
 
 
 def digest_timers(bot: Bot) -> dict[str, Timer]:
-    """A timer's name holds its time, so a change of the config makes a new one."""
+    """A timer for each digest. Its name holds its time, so a change of config makes a new one."""
     with bot.db.read() as session:
         digests = {one.id: one.config.digest for one in active_repositories(session)}
     return {
@@ -60,6 +60,6 @@ def digest_timers(bot: Bot) -> dict[str, Timer]:
 
 
 def fire_timers(bot: Bot) -> None:
-    """The queue drops each job that has had its run in this period."""
+    """Queue every periodic job. The queue drops those that have already run in this period."""
     for timer in periodic_timers().values():
         timer.fire(bot)

@@ -1,4 +1,4 @@
-"""From stored runs to verdicts and standings, and then to all that those make due."""
+"""Judge tests from stored runs, update their standings, and queue the work that follows."""
 
 from collections.abc import Collection
 
@@ -62,7 +62,7 @@ def open_and_follow_up(bot: Bot, repository: Repository, cause: str = "") -> Non
 
 
 def follow_up(bot: Bot, repository: Repository) -> None:
-    """The one place that says what follows from a change to a test. Any job may queue it."""
+    """Start probes, rewrite issues, and queue posts and skips. Queue this after a test changes."""
     with bot.db.read() as session:
         has_changed = bool(stale_issues(session, repository.id))
     if has_changed:
@@ -101,7 +101,7 @@ def reconsider(bot: Bot, repository: Repository, history: History, keys: Collect
 
 
 def _ancestry(bot: Bot, repository: Repository, history: History, tests: list[Test]) -> Contains:
-    """Ask GitHub now which failing commits contain each fix: no transaction may wait for it."""
+    """Ask GitHub up front which failing commits contain each fix: no transaction may wait on it."""
     answers: dict[tuple[str, str], bool] = {}
 
     def ask(origin: Origin, fix: str) -> bool:
@@ -147,7 +147,7 @@ def _act_on(
     issue = session.get_one(IssueRow, test.issue_id)
     issue.signatures = tuple(dict.fromkeys(issue.signatures + found.signatures_for(issue.kind)))
     new_kinds = [kind for kind in test.record.kinds if kind not in before.kinds]
-    # Where no error was kept, then or now, nothing shows that the way is new.
+    # Without a recorded error, before or now, nothing shows that it fails in a new way.
     failures = (one.failure for one in found.grounds if one.failure.message != RETRIED)
     anew = next((failure for failure in failures if failure.kind in new_kinds), None)
     was_unexplained = before.signatures == (BLANK,) and before.kinds == (Kind.ERROR,)
@@ -160,7 +160,7 @@ def _act_on(
 
 
 def review_tracked(bot: Bot, repository: Repository) -> None:
-    """Old failures age out, settings change, and the counts in each open issue move on."""
+    """Judge every tracked test again: failures age out, the config changes, and counts move on."""
     with bot.change(repository) as (session, _):
         unlisted = []
         for test in ignored_by_config(session, repository.id):
@@ -180,7 +180,7 @@ def review_tracked(bot: Bot, repository: Repository) -> None:
 
 
 def review_closed(bot: Bot, repository: Repository, number: int) -> None:
-    """Among the runs between an issue's closing and the bot's hearing of it."""
+    """Judge an issue's tests on the runs between its closing and the bot's hearing of it."""
     with bot.db.read() as session:
         issue = issue_numbered(session, repository.id, number)
         keys = [test.key for test in tests_of(session, issue)] if issue else []

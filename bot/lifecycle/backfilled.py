@@ -13,7 +13,7 @@ _EXPLAINED = (Role.OWN, Role.OUTAGE, Role.FALLOUT, Role.CANCELLED)
 def unless_only_backfilled(
     events: list[Event], standing: Standing, verdict: Verdict, grounds: Sequence[Sighting]
 ) -> list[Event]:
-    """`events`, unless only backfilled runs speak for them: then the test stays a suspect."""
+    """`events`, unless only backfilled runs back them: those make a suspect, no issue or skip."""
     if not grounds or _has_failed_since(verdict, grounds):
         return events
     if standing.state in OPEN:

@@ -109,7 +109,7 @@ def passes_since(history: History, key: str, standing: Standing, record: Failure
     tallies = history.tally(key, since, trusted_only=True)
     there = [tally for job, tally in tallies.items() if job in record.jobs and tally.passes]
     if not there and any(history.tally(key, jobs=record.jobs)):
-        return 0  # those jobs may yet run; once the history has lost them, any job will do
+        return 0  # those jobs may yet run; once they leave the history, any job's passes count
     return sum(tally.passes for tally in there or tallies.values())
 
 

@@ -30,7 +30,7 @@ def matches(test: str, patterns: Sequence[str]) -> bool:
 def flakes_that_count(
     standing: Standing, record: FailureRecord, verdict: Verdict, contains: Contains
 ) -> list[Sighting]:
-    """A first accusation needs triage's verdict; a known failure needs only to be seen again."""
+    """The flakes to act on. A new error needs a flaky verdict; a known one need only recur."""
     known = record.signatures if standing.flaky else ()
     seen = [s for s in verdict.flakes if verdict.call == Call.FLAKY or s.failure.signature in known]
     if standing.state not in (State.WATCHING, State.FIXED) or not standing.cutoff:

@@ -20,7 +20,7 @@ class Waiting:
 def next_issues(
     waiting: Sequence[Waiting], opened_today: int, opened_by_run: int, limits: IssueLimits
 ) -> list[list[Waiting]]:
-    """Groups of tests, worst first, as many as the limits allow. A group's first names it."""
+    """The groups to get an issue now, worst first, within the limits. The first test names each."""
     left = {one.test: one for one in sorted(waiting, key=lambda one: (-one.harm, one.test))}
     room = min(limits.per_run - opened_by_run, limits.per_day - opened_today)
     groups = []

@@ -83,7 +83,7 @@ def wants_open_issue(standing: Standing) -> bool:
 
 
 def step(standing: Standing, event: E, now: datetime, commit: str | None = None) -> Standing:
-    """`commit` is the fix that the event names: the one that closed, unskipped or was named."""
+    """The standing after `event`. `commit` is the fix: one that closed, unskipped or was named."""
     state = _next_state(standing, event)
     after = _noted(standing, event, state, now, commit)
     return after if state == standing.state else replace(after, state=state, since=now)
@@ -107,7 +107,7 @@ def _next_state(standing: Standing, event: E) -> S:
 
 
 def _overruled(standing: Standing, event: E) -> bool:
-    """What a person decided outranks what the bot would do by itself."""
+    """Whether a person's decision blocks `event`: it outranks what the bot would do by itself."""
     match event:
         case E.FLAKED_OFTEN:
             return standing.keep_enabled

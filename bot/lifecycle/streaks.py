@@ -50,7 +50,7 @@ def extended(streak: Streak, greens: int, day: date) -> Streak:
 
 
 def replayed(streak: Streak, asked: Collection[SeedSet], passed: Collection[SeedSet]) -> Streak:
-    """Seeds that are owed are tried first, so a probe that ran none of them never will."""
+    """Note which recorded seeds passed. Owed ones run first, so if none did they are unplayable."""
     new = tuple(seeds for seeds in asked if seeds in passed and seeds not in streak.passed)
     left = len(set(asked).difference(streak.passed, new))
     owed = left if new else 0
@@ -58,7 +58,7 @@ def replayed(streak: Streak, asked: Collection[SeedSet], passed: Collection[Seed
 
 
 def greens_for_confidence(streak: Streak) -> float:
-    """The shares of the risk, 1/2, 1/6, 1/12 and so on, add up to all of it."""
+    """The greens needed at this streak's share of `RISK`: 1/2, 1/6, 1/12..., which add up to 1."""
     if streak.rate <= 0:
         return math.inf
     share = RISK / (streak.number * (streak.number + 1))
@@ -99,5 +99,5 @@ def confidence(streak: Streak, greens: int) -> float | None:
 
 
 def rate_ruled_out(greens: int) -> float:
-    """A test that fails more often than this would have shown it, with 95% confidence."""
+    """The failure rate above which `greens` runs would have shown a failure, at 95% confidence."""
     return -math.expm1(math.log(RISK) / greens)

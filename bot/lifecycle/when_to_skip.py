@@ -16,7 +16,7 @@ def may_skip(test: str, config: Config) -> bool:
 
 
 def skip_is_due(test: str, flakes: Sequence[Sighting], config: Config, now: datetime) -> bool:
-    """Forks never cause a skip, nor does being the test that a process happened to die in."""
+    """Whether enough recent runs flaked. Forks, reruns and a process dying in it do not count."""
     start = now - timedelta(days=config.disable.within_days)
     runs = {
         sighting.origin.identity

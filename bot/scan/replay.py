@@ -36,7 +36,7 @@ class ScannedIssue:
 
 
 class Scan:
-    """The limits on new issues only delay them, so a scan leaves them out and shows every one."""
+    """A replay of runs. It shows every issue, since the limits on new issues only delay them."""
 
     def __init__(self, config: Config, links: IssueLinks | None = None) -> None:
         self.config = config
@@ -75,7 +75,7 @@ class Scan:
             signatures = issue.signatures + judged[key].signatures_for(issue.kind)
             issue.signatures = tuple(dict.fromkeys(signatures))
             if issue.kind == "broken":
-                self._write(issue)  # it cannot be described once it is mended
+                self._write(issue)  # now, since its evidence is gone once the test is mended
 
     def _reconsider(self, key: str, now: datetime) -> Judgement:
         test = self._tests.get(key) or Subject(
@@ -105,7 +105,7 @@ class Scan:
         issue.evidence = text.evidence_of(self.history, tests, self.links) or issue.evidence
 
     def issues(self) -> list[ScannedIssue]:
-        """Every one ever opened, in order, each as it would read now."""
+        """Every issue that would have been opened, in order, each as it would read now."""
         names: Counter[str] = Counter()
         for _, issue in self._issues:
             tests = [self._tests[key] for key in issue.keys]

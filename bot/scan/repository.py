@@ -61,7 +61,7 @@ def open_project(
 
 
 class Preview:
-    """Whatever cannot be had is a warning, and the rest is still shown."""
+    """A scan of a repository on GitHub. What cannot be read is a warning; the rest is shown."""
 
     def __init__(self, project: RepoView, warn: Callable[[str], None]) -> None:
         self._project, self._warn = project, warn

@@ -1,1 +1,1 @@
-"""What people ask for in comments."""
+"""The commands that people give the bot in comments."""

@@ -1,4 +1,4 @@
-"""From a comment to its commands, each carried out once for someone who may give it."""
+"""Carry out each command in a comment once, if its author may give it, and reply."""
 
 import logging
 from collections.abc import Callable
@@ -19,7 +19,7 @@ from bot.store.tables.repositories import Repository
 
 log = logging.getLogger(__name__)
 
-TOO_OLD = timedelta(days=90)  # retention may have pruned the record of its having been obeyed
+TOO_OLD = timedelta(days=90)  # an older comment's record may be pruned, so it could run twice
 OPEN_TO_ALL = (Verb.HELP, Verb.STATUS)
 # Comments answered in an hour, in one repository.
 FOR_A_WRITER = 60
@@ -106,7 +106,7 @@ def _answers_left(asked: CommandComment) -> int:
 
 
 def _at_the_limit(asked: CommandComment) -> tuple[ReplyPart, ...]:
-    """The last reply of the hour says that it is, so that the silence after it is no riddle."""
+    """A notice for the last reply that the hourly limit allows, to explain the silence after."""
     return (reply("at_the_limit"),) if _answers_left(asked) <= 0 else ()
 
 

@@ -1,4 +1,4 @@
-"""What every command works with."""
+"""What all commands share: the comment, replies and refusals, and matching CI job names."""
 
 import difflib
 from collections.abc import Collection
@@ -28,7 +28,7 @@ def reply(macro: str, /, **values: Any) -> ReplyPart:
 
 @dataclass(kw_only=True)
 class CommandComment:
-    """One comment."""
+    """A comment that holds commands, with the repository and pull request that it is on."""
 
     bot: Bot
     repository: Repository
@@ -57,7 +57,7 @@ class CommandComment:
 
 
 def jobs_meant(name: str, jobs: Collection[str]) -> list[str]:
-    """By its whole name, by its workflow or its last part, or by any words of it."""
+    """The CI jobs that `name` means: by whole name, else workflow or last part, else words."""
     wanted = name.casefold()
     meant = (
         [job for job in jobs if job.casefold() == wanted]

@@ -10,7 +10,7 @@ MOST_LABELS = 10
 
 
 def label(asked: CommandComment, command: Command) -> ReplyPart:
-    """Only labels that exist: GitHub would make a new one out of every slip."""
+    """Add or remove labels. Unknown ones are refused: GitHub would make a label of each typo."""
     if len(command.names) > MOST_LABELS:
         raise Refusal("too_many_labels", most=MOST_LABELS)
     issues = asked.repo.issues

@@ -48,7 +48,7 @@ def _named(test: Test) -> NamedTest:
 
 
 def tests_of_issue(asked: CommandComment) -> list[NamedTest]:
-    """Those of the issue that the comment is on, or of the bot's own pull request."""
+    """The tests of the issue, or of the bot's proposal, that the comment is on."""
     with asked.bot.db.read() as session:
         issue = issue_numbered(session, asked.repository.id, asked.number)
         if issue:
@@ -62,7 +62,7 @@ def tests_of_issue(asked: CommandComment) -> list[NamedTest]:
 def tests_meant(
     asked: CommandComment, verb: str, name: str, commit: str | None = None
 ) -> list[NamedTest]:
-    """`commit` is where to look in the source; by default, the default branch."""
+    """The test named, or else the issue's. `commit` replaces the default branch in the search."""
     if name:
         return [find(asked, name, commit)]
     tests = tests_of_issue(asked)
@@ -72,7 +72,7 @@ def tests_meant(
         return tests
     with asked.bot.db.read() as session:
         troubled = {test.key for test in tests_in(session, asked.repository.id, OPEN)}
-    # One that was fixed, ignored or deleted is not meant while others keep the issue open.
+    # Leave out fixed, ignored and deleted tests while others keep the issue open.
     return [test for test in tests if test.key in troubled] or tests
 
 
@@ -111,7 +111,7 @@ def _shown(keys: Collection[str], rows: dict[str, Test]) -> list[str]:
 
 
 def _spelt_as_in(source: CommitSource | None, key: str) -> NamedTest:
-    """A stored set has only the key, which does not show where the file's name ends."""
+    """Look up a key's full id in the source: a key does not show where the file's name ends."""
     container, _, last = key.rpartition(".")
     name = f"{container}::{last}" if container else key
     if source:

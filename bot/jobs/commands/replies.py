@@ -29,7 +29,7 @@ class ShownCause:
     cause: Cause
     seeds: list[str]
     replays: list[tuple[str, Replay]]
-    decides: bool | None  # whether the seed does; None where the replays cannot tell
+    decides: bool | None  # whether the seed causes the failure; None if replays cannot tell
 
 
 def reply_with_trial(bot: Bot, repository: Repository, trial: int) -> None:
@@ -82,7 +82,7 @@ def _shown(cause: Cause, answer: Answer, trial: Trial) -> ShownCause:
 
 
 def _seed_decides(replays: Sequence[Replay], answer: Answer) -> bool | None:
-    """Where most runs fail under any seed, replays that all fail prove nothing."""
+    """Whether the seed causes the failure. None if unclear, as when most seeds fail anyway."""
     steady = sum(one.runs for one in replays if one.failed == one.runs)
     if not steady:
         return False if replays else None
@@ -92,6 +92,6 @@ def _seed_decides(replays: Sequence[Replay], answer: Answer) -> bool | None:
 
 
 def _label(seeds: Sequence[Seed]) -> str:
-    """The runner's one number, under which it sets all the others."""
+    """The seeds as text: only the runner's own seed if present, since it sets all the others."""
     ours = (seed.value for seed in seeds if seed.name == OURS)
     return next(ours, None) or " ".join(map(spelt, seeds))

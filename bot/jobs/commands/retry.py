@@ -30,7 +30,7 @@ def retry(asked: CommandComment, command: Command) -> ReplyPart:
 
 
 def _named(name: str, checks: Sequence[PullCheck]) -> list[PullCheck]:
-    """Where a name fits several, the red ones."""
+    """The checks that `name` means. Where it fits several, only the red ones."""
     names = jobs_meant(name, [check.name for check in checks])
     meant = [check for check in checks if check.name in names]
     if len(meant) > 1 and not any(check.red for check in meant):

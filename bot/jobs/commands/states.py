@@ -85,7 +85,7 @@ def fixed_by(asked: CommandComment, command: Command) -> ReplyPart:
 
 
 def _fix(asked: CommandComment, command: Command) -> str:
-    """Only failures at commits that contain it will count, so it must be on the default branch."""
+    """The fix's commit. It must be on the default branch: only failures that contain it count."""
     repo, repository = asked.repo, asked.repository
     if command.repository.lower() not in ("", repository.full_name.lower()):
         raise Refusal("fix_elsewhere", name=command.repository)
@@ -130,7 +130,7 @@ def _apply(asked: CommandComment, verb: Verb, named: NamedTest, **details: Any) 
 
 
 def _first(asked: CommandComment, named: NamedTest) -> list[Event]:
-    """A skip that a person wrote must be taken on before it can be lifted."""
+    """The events to apply before `enable`: a person's skip must be tracked before it is lifted."""
     with asked.bot.db.read() as session:
         test = find_test(session, asked.repository.id, named.key)
         numbers = issue_numbers(session, test) if test else set()

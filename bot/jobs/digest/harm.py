@@ -20,7 +20,7 @@ def ran_tests(run: Run) -> bool:
 
 
 def count_of(jobs: Sequence[Record], flaked: Flaked, config: Digest) -> Count | None:
-    """None for a run that does not count: it ran no tests, or was cancelled before it failed."""
+    """The harm to one CI attempt. None if it ran no tests, or was cancelled before it failed."""
     red = [job for job in jobs if _is_red(job)]
     stopped = [job for job in jobs if job.origin.cancelled]
     if not any(ran_tests(job.run) for job in jobs) or (stopped and not red):
@@ -64,7 +64,7 @@ def _culprits(job: Record, flaked: Flaked) -> list[str]:
 
 
 def _time_lost(wasted: Sequence[Record], culprits: dict[Record, list[str]]) -> dict[str, int]:
-    """Whole seconds, split evenly, so that the tests' parts add up to the run's loss."""
+    """The seconds lost to each test: whole and evenly split, so they add up to the run's loss."""
     everyone = sorted({test for tests in culprits.values() for test in tests})
     lost = dict.fromkeys(everyone, 0)
     for job in wasted:

@@ -8,7 +8,7 @@ from bot.config.digest import Digest
 from bot.store.health import Days, day_of, week_of
 
 WEEK = timedelta(weeks=1)
-LEAST_GAP = timedelta(days=3)  # a late digest, or a new day, must not put two side by side
+LEAST_GAP = timedelta(days=3)  # between digests, even if one is late or the day is changed
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,12 +38,12 @@ def latest_edition(config: Digest, now: datetime) -> Edition:
 def edition_due(
     config: Digest, now: datetime, enrolled_at: datetime, sent: Iterable[tuple[date, datetime]]
 ) -> Edition | None:
-    """`sent` has each digest's week and time. Of several that were missed, only the last is due."""
+    """The digest due now, if any: of missed ones, the last. `sent` has past weeks and times."""
     edition = latest_edition(config, now)
     if not config.enabled or edition.covers.moments(config)[0] < enrolled_at:
         return None
     for week, at in sent:
-        # One dated in the future was sent by a wrong clock, and must not hold up all until then.
+        # A digest dated in the future came from a wrong clock, and must not block those before it.
         if week == edition.week or (week > edition.week and at <= now) or abs(now - at) < LEAST_GAP:
             return None
     return edition

@@ -24,7 +24,7 @@ TRY_FOR = timedelta(days=2)
 
 
 def webhook_of(settings: Settings, full_name: str) -> str:
-    """The most specific one. An empty one exempts a repository from a wider one."""
+    """The most specific webhook for a repository. An empty entry exempts it from a wider one."""
     hooks = {name.lower(): hook for name, hook in settings.slack_webhooks.items()}
     name = full_name.lower()
     found = (hooks[key] for key in (name, f"{name.partition('/')[0]}/*", "*") if key in hooks)
@@ -57,7 +57,7 @@ def send_waiting(bot: Bot, repository: Repository) -> None:
 
 
 def _post(url: str, text: str) -> tuple[str, bool]:
-    """What went wrong, if anything, and whether the message surely did not arrive."""
+    """Send `text`. Returns what went wrong, if anything, and whether it surely did not arrive."""
     message = {"text": text, "unfurl_links": False, "unfurl_media": False}
     try:
         with requests.post(
@@ -67,7 +67,7 @@ def _post(url: str, text: str) -> tuple[str, bool]:
     except (InvalidSchema, InvalidURL, MissingSchema, LocationValueError):
         return "is not an http or https address (see FLAKYBOT_SLACK_WEBHOOKS)", True
     except (OSError, ValueError) as error:
-        # A refused connection and an unknown host are kinds of this one.
+        # ConnectTimeoutError also covers a refused connection and an unknown host.
         if any(isinstance(getattr(one, "reason", None), ConnectTimeoutError) for one in error.args):
             return "could not be reached", True
         return f"gave no answer ({type(error).__name__})", False

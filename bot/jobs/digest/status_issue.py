@@ -1,4 +1,4 @@
-"""The standing issue, whose body shows the present state. The digests are its comments."""
+"""The status issue, whose body shows the present state. The digests are its comments."""
 
 from sqlmodel import Session
 
@@ -18,7 +18,7 @@ DAYS = 28
 
 
 def update_status_issue(bot: Bot, repository: Repository, create: bool = False) -> None:
-    """Without `create`, a repository that has no status issue gets none."""
+    """Rewrite the status issue if it is out of date. A missing one is made only with `create`."""
     with bot.db.read() as session:
         post = find_post(session, repository.id, STATUS)
         if not (is_wanted(post) if post else create):
@@ -31,7 +31,7 @@ def update_status_issue(bot: Bot, repository: Repository, create: bool = False) 
 
 
 def is_wanted(post: Post) -> bool:
-    """False once a person has closed or deleted it."""
+    """Whether to keep up the status issue: not once a person has closed or deleted it."""
     return post.wanted.open and not post.lost
 
 
@@ -43,7 +43,7 @@ def want_status(session: Session, repository: Repository, content: Content) -> P
 
 
 def status_content(bot: Bot, session: Session, repository: Repository) -> Content:
-    """Nothing in it counts this week's green runs, so none of them changes it."""
+    """The status issue's text. It omits this week's green runs, so that they cause no edit."""
     now = bot.now()
     last_week, this_week = trend(session, repository, now, weeks=2)
     summary = summarise(session, repository, now, last_week.days, last_days(repository, now, DAYS))

@@ -76,7 +76,7 @@ class Cost:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Summary:
-    days: Days  # that the harm, the news and the costs are of
+    days: Days  # the period that the harm, the news and the costs cover
     weeks: Sequence[Week]  # the last is the one to lead with
     states: dict[str, int]
     fix_first: Some[Culprit]
@@ -98,7 +98,7 @@ class Summary:
 def summarise(
     session: Session, repository: Repository, now: datetime, week: Days, days: Days | None = None
 ) -> Summary:
-    """It leads with `week`. The rest is of `days`, by default the same, or of the present."""
+    """Summarise `week` for the headline, and `days` (by default `week`) for harm, news, costs."""
     days = days or week
     start, end = days.moments(repository.config.digest)
     states = states_of(session, repository.id, OPEN)
@@ -159,7 +159,7 @@ def _named(session: Session, repository: Repository, ids: Sequence[int]) -> list
 
 
 def _outages(session: Session, repository: Repository, days: Days) -> list[Outage]:
-    """Those that hit a run in these days, the worst first."""
+    """The incidents that hit a run in `days`, the worst first."""
     outages = [
         Outage(kind=row.kind, message=row.message, runs=runs, over=row.over, issue=number)
         for row, number in incidents_of(session, repository.id)
@@ -169,7 +169,7 @@ def _outages(session: Session, repository: Repository, days: Days) -> list[Outag
 
 
 def _stopped_since(jobs: Iterable[JobHealth], days: Days) -> list[JobHealth]:
-    """A job that was removed on purpose is mentioned once, not every week."""
+    """The CI jobs that stopped in `days`, so one removed on purpose is mentioned only once."""
     return [job for job in jobs if job.stopped_on and job.stopped_on in days]
 
 

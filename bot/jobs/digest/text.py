@@ -63,12 +63,12 @@ def _sparkline(weeks: Sequence[Week]) -> str:
 
 
 def _slack_code(value: str) -> Markdown:
-    """Slack cannot escape a backtick, and finds mentions and addresses even inside code."""
+    """`value` as inert code: Slack cannot escape a backtick, and sees mentions and URLs in it."""
     plain = code(value.replace("`", "'"), 100)
     inert = re.sub(r"@(?=\w)|:(?=//)", "\\g<0>\u2060", plain)
     return Markdown(inert.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
 
 
 def _slack_link(label: str, url: str) -> Markdown:
-    """`label` is the bot's own words, or a repository's name."""
+    """A Slack link. `label` is not escaped: pass only the bot's words or a repository's name."""
     return Markdown(f"<{quote(url, safe='%/:')}|{label}>")

@@ -1,4 +1,4 @@
-"""Keep the sums of test health in step with the verdicts."""
+"""Keep the digest's stored counts of harm, CI jobs and incidents in step with the verdicts."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -27,7 +27,7 @@ Identity = tuple[str, str, int, str, str]
 def count_harm(
     bot: Bot, repository: Repository, history: History, runs: Sequence[Run], keys: Collection[str]
 ) -> None:
-    """`runs` are new, and the verdicts on `keys` may have changed. A repeat changes nothing."""
+    """Count harm for new `runs`, and for `keys` whose verdicts may have changed. Safe to repeat."""
     if not runs and not keys:
         return
     now, config = bot.now(), repository.config.digest
@@ -77,7 +77,7 @@ class _Flakes:
         return {one for one in differing if any(job.began >= start for job in jobs[one])}
 
     def _of(self, test: str, whole: bool) -> set[Identity]:
-        """A frequent failer is judged on its latest runs, unless older ones must be counted."""
+        """The runs where `test` flaked. If it fails often, only its latest, unless `whole`."""
         if (test, whole) not in self._found:
             verdict = self.history.judge_whole(test) if whole else self.history.judge(test)
             # One failure between two passes may as well have been a mistake that was put right.
@@ -107,7 +107,7 @@ def _note_jobs(session: Session, repository_id: int, runs: Sequence[Run], config
 def _note_incidents(
     session: Session, repository_id: int, incidents: Sequence[Incident], config: Digest
 ) -> None:
-    """They mirror the history: one that has left it, or was explained away, goes."""
+    """Store the history's incidents, and delete those that have left it or were explained away."""
     query = select(IncidentSeen).filter_by(repository_id=repository_id)
     rows = {row.key: row for row in session.exec(query)}
     for incident in incidents:

@@ -34,7 +34,7 @@ MOST_RUNS = 5000
 
 
 def recover_deliveries(bot: Bot, restarted: bool = False) -> None:
-    """After a restart nothing waits its turn, since the server's absence was the likely cause."""
+    """Have failed deliveries resent. A restart skips the back-off: downtime likely caused them."""
     if not bot.settings.registered:
         return
     _read_log(bot)
@@ -51,7 +51,7 @@ def recover_deliveries(bot: Bot, restarted: bool = False) -> None:
 
 
 def _read_log(bot: Bot) -> None:
-    """Each stretch is read twice, since a listing that was cut short looks whole."""
+    """Store failures from GitHub's delivery log. Read each span twice: a cut list looks whole."""
     began, app_id = bot.now(), bot.settings.app_id or 0
     oldest = began - REDELIVERABLE
     with bot.db.read() as session:
@@ -78,7 +78,7 @@ def _read_log(bot: Bot) -> None:
 
 
 def _first_failures(attempts: Sequence[Delivery]) -> list[Delivery]:
-    """A failed redelivery starts nothing, or each would be the reason for the next."""
+    """The failed deliveries, without redeliveries: each of those would cause yet another."""
     return [one for one in attempts if not one.redelivery and not _settles(one)]
 
 
@@ -91,7 +91,7 @@ def _is_due(missed: MissedDelivery, now: datetime) -> bool:
 
 
 def _redeliver(bot: Bot, missed: MissedDelivery) -> None:
-    """Twice does no harm: the queue drops a delivery that it has had."""
+    """Ask GitHub to resend a delivery. Twice is harmless: the queue drops duplicates."""
     log.info("Asking GitHub for the missed delivery %s", missed.guid)
     with suppress(NotFound, Rejected):  # it has left the log
         bot.github.redeliver(missed.delivery_id)
@@ -101,7 +101,7 @@ def _redeliver(bot: Bot, missed: MissedDelivery) -> None:
 
 
 def recover_runs(bot: Bot, repository: Repository) -> None:
-    """Read the workflow runs of which no delivery told. Those from before are the backfill's."""
+    """Queue the workflow runs whose delivery never came. Older ones are left to the backfill."""
     began = bot.now()
     with bot.db.read() as session:
         backfill = session.get(Backfill, repository.id)
@@ -126,7 +126,7 @@ def recover_runs(bot: Bot, repository: Repository) -> None:
 
 
 def _attempts_since(run: WorkflowRun, start: datetime) -> range:
-    """Those that began after `start`, and have ended with something to read."""
+    """The attempts of `run` that began after `start`, and have ended with something to read."""
     if run.started_at < start:
         return range(0)
     return ended_attempts(run)[0 if run.created_at >= start else run.attempt - 1 :]

@@ -1,4 +1,4 @@
-"""Results come in here, wherever they come from."""
+"""Store runs from any CI system, and trust a fork's runs once its pull request is merged."""
 
 import logging
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def record(
 
 
 def _learn_spellings(session: Session, repository: Repository, run: Run) -> None:
-    """A job that runs from another folder spells a known test with more or less of its path."""
+    """Add aliases for known tests that a job in another folder spells with more or less path."""
     if run.origin.trust == Trust.FORK:
         return
     dumped = {

@@ -1,4 +1,4 @@
-"""Who sent an upload, and how far their word goes."""
+"""Identify who sent an upload, and how far to trust what they claim."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -14,11 +14,11 @@ from bot.store.tokens import find_token, note_use
 
 
 class Unknown(BadInput):
-    """The credential does not hold."""
+    """The credential is unknown, revoked or invalid."""
 
 
 class NotAllowed(BadInput):
-    """The credential holds, but not for this."""
+    """The credential is valid, but not for this repository."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +30,7 @@ class Sender:
     job: JobIdentity | None = None
 
     def vouches_for(self, claim: Claim) -> Claim:
-        """What GitHub signed overrides what the job says."""
+        """Check `claim` against the credential. What GitHub signed overrides what the job says."""
         names = {self.name.lower(), self.repository.full_name.lower() if self.repository else ""}
         if (job := self.job) is None:
             if claim.repo and claim.repo.lower() not in names:
@@ -82,7 +82,7 @@ def _actions_job(bot: Bot, issuer: Issuer, credential: str) -> Sender:
 
 
 def _repository(bot: Bot, name: str, repository_id: int | None) -> Repository:
-    """Once the id is known it decides: a name can pass to another repository."""
+    """Find the sender's repository, by id if known: a name can pass to another repository."""
     with bot.db.read() as session:
         known = session.get(Repository, repository_id) if repository_id else None
     if known and known.active and known.settings is not None:

@@ -35,7 +35,7 @@ from bot.store.tables.uploads import WaitingUpload
 from bot.store.tokens import note_use
 
 PROVIDER = "upload"
-# Kept apart, or a stranger could take the run numbers that trusted CI is about to use.
+# A separate provider, or a stranger could take the run numbers that trusted CI is about to use.
 UNTRUSTED = "untrusted upload"
 MAX_WARNINGS = 50
 REPEAT = (
@@ -52,7 +52,7 @@ class NoReports(BadInput):
 
 @dataclass(frozen=True, kw_only=True)
 class Upload:
-    """Stored as JSON, so a field added later needs a default."""
+    """An upload that waits for its check. Stored as JSON, so a new field needs a default."""
 
     repository_name: str
     repository_id: int | None
@@ -76,7 +76,7 @@ _JSON = TypeAdapter(Upload)
 
 
 def accept(bot: Bot, sender: Sender, claim: Claim, files: Files) -> Receipt:
-    """When this returns, the run is in the database and its job is on the queue."""
+    """Read and store an upload, and queue the check of its claims, all before returning."""
     repository = sender.repository
     origin = _origin(sender.vouches_for(claim), sender.trusted, bot.now())
     report, problems = read_files(files, repository.config.seeds if repository else ())
@@ -124,7 +124,7 @@ def _origin(claim: Claim, trusted: bool, now: datetime) -> Origin:
 
 
 def _keep(bot: Bot, upload: Upload) -> bool:
-    """False for a repeat."""
+    """Store the upload and queue its check. Returns False if it was already received."""
     owner = upload.repository_id or upload.repository_name.lower()
     key = hashlib.sha256(json.dumps([owner, *upload.origin.identity]).encode()).hexdigest()
     data = zlib.compress(_JSON.dump_json(upload, exclude_defaults=True), 3)
@@ -191,7 +191,7 @@ def _in_full(repo: Repo, origin: Origin) -> Origin:
 
 
 def _first_attempt_end(bot: Bot, repository: Repository, origin: Origin) -> datetime | None:
-    """A re-run of an old commit ends after newer commits' runs, but must not sort after them."""
+    """When the job's first attempt ended, so a retry of an old commit sorts before newer ones."""
     query = select(func.min(RunRow.finished_at)).where(
         RunRow.repository_id == repository.id,
         RunRow.provider == origin.provider,

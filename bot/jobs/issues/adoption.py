@@ -40,7 +40,7 @@ def project_of(bot: Bot, repository: Repository) -> RepoView:
 
 
 def matcher_for(bot: Bot, repository: Repository, project: RepoView) -> Matcher:
-    """With the issues as they are now. Only those that changed since the last time are listed."""
+    """A `Matcher` over today's issues. GitHub is asked only for those changed since last time."""
     with bot.db.read() as session:
         last = session.get(IssueListing, repository.id)
     began = bot.now()
@@ -60,7 +60,7 @@ def matcher_for(bot: Bot, repository: Repository, project: RepoView) -> Matcher:
 def find_matches(
     bot: Bot, repository: Repository, tests: Sequence[Test]
 ) -> dict[int, Match | None]:
-    """By test id."""
+    """The existing issue that matches each test, if any, by test id."""
     if not tests:
         return {}
     matcher = matcher_for(bot, repository, project_of(bot, repository))
@@ -74,7 +74,7 @@ def find_matches(
     for test in tests:
         match = matcher.match(target_of(test), kind_of_issue(test.standing), taken)
         if match and match.use != Use.ADOPT and test.id in had_one:
-            match = None  # its own last issue is the later word
+            match = None  # the bot's own last issue for this test takes precedence
         elif match and match.use == Use.RESPECT and test.id in asked:
             match = Match(Use.LINK, match.issue)
         matches[test.id] = match

@@ -1,4 +1,4 @@
-"""Follow what people do to the bot's issues. They win."""
+"""Act on people closing, reopening or deleting the bot's issues. Their decision stands."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -35,7 +35,7 @@ def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
         issue = repo.issues.get(number)
     except (Gone, NotFound):
         issue = None
-    # GitHub answers just so when it is the repository that is out of reach, or has no issues.
+    # GitHub gives the same errors when the repository is out of reach, or has issues switched off.
     if not bot.confirm(repository).has_issues:
         return
     event, fix = _what_happened(post, issue), None
@@ -81,7 +81,7 @@ def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
 
 
 def _tests_affected(tests: list[Test], event: Event) -> list[Test]:
-    """To reopen a shared issue brings back an ignored or deleted test only if it has no other."""
+    """The tests `event` affects. Reopening revives ignored or deleted ones only if all are so."""
     if event != Event.TRACKED:
         return tests
     present = [test for test in tests if test.state != State.GONE]
@@ -89,7 +89,7 @@ def _tests_affected(tests: list[Test], event: Event) -> list[Test]:
 
 
 def _undo_own_close(bot: Bot, repository: Repository, post: Post) -> None:
-    """A close whose answer was lost, and which is no longer wanted."""
+    """Have an issue reopened that the bot closed, with GitHub's answer lost, and now wants open."""
     with bot.change(repository) as (session, _):
         row = session.get_one(Post, post.id)
         if row.sent:
@@ -102,7 +102,7 @@ def _is_dismissed(issue: Issue | None) -> bool:
 
 
 def _what_happened(post: Post, issue: Issue | None) -> Event | None:
-    """A state that the bot neither left the issue in nor is about to give it is a person's."""
+    """What a person did to the issue, if its state is not one that the bot set or will set."""
     # Bots that close stale issues say `not planned` too, which must not silence a test for good.
     if issue and _is_dismissed(issue) and not post.dismissed and "[bot]" not in issue.closed_by:
         return Event.DISMISSED
@@ -113,7 +113,7 @@ def _what_happened(post: Post, issue: Issue | None) -> Event | None:
 
 
 def follow_issues(bot: Bot, repository: Repository) -> None:
-    """Catch what webhooks missed."""
+    """Find the changes to issues that webhooks missed, and issues that were created twice."""
     with bot.db.read() as session:
         query = select(Post).filter_by(repository_id=repository.id, kind="issue", lost="")
         ours = {p.number: p for p in session.exec(query.where(col(Post.number).is_not(None)))}
@@ -130,6 +130,6 @@ def follow_issues(bot: Bot, repository: Repository) -> None:
 
 
 def _is_double(bot: Bot, issue: Issue, posts: Iterable[Post]) -> bool:
-    """A create that took effect long after it was given up on. One that was reopened stays."""
+    """Whether `issue` duplicates a post, from a create that landed late. A reopened one stays."""
     is_untouched = issue.state == "open" and not issue.state_reason
     return is_untouched and any(is_ours(bot, post, issue) for post in posts if post.tries > 1)

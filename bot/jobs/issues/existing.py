@@ -66,7 +66,7 @@ class RepoView:
         return CommitSource(self.repo, head) if head else None
 
     def issue_named_by(self, skip: Skip) -> int | None:
-        """An old skip may give the repository's old name."""
+        """The number of our issue that `skip` names, even under the repository's old name."""
         if not skip.issue_url:
             return skip.issue_number
         host = re.escape(self.web_url.partition("://")[2])
@@ -85,7 +85,7 @@ class RepoView:
 
 
 def list_issues(project: RepoView, since: datetime | None) -> dict[int, OldIssue | None]:
-    """By number, those that changed `since`. None stands for one that is about no test."""
+    """The issues changed `since`, by number. The value is None for one that is about no test."""
     issues, config = project.repo.issues, project.config
     if since:
         found = issues.list("all", since=since, limit=MOST_OPEN)
@@ -159,7 +159,7 @@ class Matcher:
         return [issue for issue, one in mentions if not (one.is_bare and in_doubt)]
 
     def _has_namesake(self, target: Target) -> bool:
-        """CI does not name a test that is skipped, or that it prints as a dot."""
+        """Whether two tests in the source share its name. CI omits skipped and dot-only tests."""
         try:
             if source := self._project.source:
                 locate(Files(source), Target(short_name(target.test), target.framework))
@@ -177,7 +177,7 @@ class Matcher:
         return None if issue.is_pull else issue
 
     def _is_vouched_for(self, issue: Issue, by_skip: int | None) -> bool:
-        """If its author closes it all the same, `closed_by_stranger` notices."""
+        """Whether the project backs `issue`. If its author closes it, see `closed_by_stranger`."""
         labelled = titles.flaky_labels(issue.labels, self._project.config)
         if issue.number == by_skip or labelled or issue.assignees:
             return True

@@ -24,7 +24,7 @@ from bot.triage.history import History
 
 
 def open_issues(bot: Bot, repository: Repository, cause: str) -> None:
-    """`cause` is the CI run that prompted this, which may open only so many."""
+    """Give waiting tests an issue. `cause`, the CI run behind this, may open only so many."""
     with bot.db.read() as session:
         if not waiting_tests(session, repository):
             return
@@ -75,7 +75,7 @@ def _file(
     cause: str,
     matches: Mapping[int, Match | None],
 ) -> bool:
-    """False if there may be more to file at once."""
+    """Put the planned tests in issues. Returns False if another pass may file more at once."""
     joining, groups = _plan(session, repository, history, now, cause)
     for test, issue in joining:
         _place(session, history, test, issue, "joined", now)

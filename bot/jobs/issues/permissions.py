@@ -5,7 +5,7 @@ from bot.github.values import Issue
 
 
 def is_maintainer(repo: Repo, login: str) -> bool:
-    """No bot is one: those that close stale issues say `not planned` too."""
+    """Whether `login` is a person with write access. No bot is: stale-bots say `not planned`."""
     is_person = bool(login) and not login.endswith("[bot]")
     return is_person and repo.permission(login) in ("admin", "write")
 

@@ -72,12 +72,12 @@ def labels_of(kind: str, tests: Sequence[Subject], config: Config) -> list[str]:
 
 
 def evidence_of(history: History, tests: Sequence[Subject], links: IssueLinks) -> Markdown | None:
-    """What someone needs to fix the test. None where the history has nothing new to say."""
+    """The issue's evidence, for whoever fixes the test. None if the history has nothing new."""
     lead = tests[0]
     verdict = history.judge(lead.key)
     broken = lead.standing.state == State.BROKEN or not lead.standing.flaky
     if broken and verdict.breakage is None:
-        return None  # what was written while it lasted says more
+        return None  # keep the text written during the breakage, which says more
     own = [one for one in verdict.sightings if one.role == Role.RERUN or counts_against(one)]
     sightings = steady_failures(verdict) if broken else own
     if not sightings:

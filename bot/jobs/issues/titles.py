@@ -35,7 +35,7 @@ class Mention:
 
 
 def flaky_labels(labels: Iterable[str], config: Config) -> list[str]:
-    """Those that say of an issue that a test is flaky, broken or skipped."""
+    """The labels that mark an issue as about a flaky, broken or skipped test."""
     ours = {*config.labels, *config.broken_labels, config.disabled_label}
     telling = {label.casefold() for label in ours} - _SAYS_LITTLE
     return [label for label in labels if label.casefold() in telling or _LABEL.search(label)]
@@ -50,7 +50,7 @@ def calls_it_flaky(title: str) -> bool:
 
 
 def mention_of(test: str, title: str) -> Mention | None:
-    """Only the whole name counts: `test_dot` is not in `test_dot_sparse` or `test_dot.py`."""
+    """How `title` names `test`, if at all. `test_dot_sparse` or `test_dot.py` is no `test_dot`."""
     name = short_name(test)
     if name not in title:
         return None
@@ -73,7 +73,7 @@ def mention_of(test: str, title: str) -> Mention | None:
 
 
 def singles_out(mention: Mention, test: str, known: Collection[str]) -> bool:
-    """Whether it fits this test, and no other of the `known` keys."""
+    """Whether `mention` fits this test, and no other of the `known` keys."""
     key, ending = key_of(test), f".{short_name(test)}"
     namesakes = (other for other in known if other.endswith(ending) and not same_test(other, key))
     return mention.fits(key) and not any(map(mention.fits, namesakes))

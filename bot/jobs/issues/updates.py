@@ -65,7 +65,7 @@ def _locate(bot: Bot, repository: Repository, tests: Sequence[Test]) -> None:
 
 
 def _node_id(name: str, path: str) -> str:
-    """pytest's XML writes `tests.test_a.TestB::test_c` for `tests/test_a.py::TestB::test_c`."""
+    """Turn pytest's XML id `tests.test_a.TestB::test_c` into `tests/test_a.py::TestB::test_c`."""
     container, _, last = name.partition("::")
     module = path.removesuffix(".py").replace("/", ".")
     if not path.endswith(".py") or not last or not f"{container}.".startswith(f"{module}."):
@@ -173,7 +173,7 @@ def _comment(
     tests: Sequence[Test],
     was_open: bool,
 ) -> None:
-    """One comment for all that is new, or else now and then one for the recurrences."""
+    """Write one comment on all untold changes, or else, now and then, one on repeated flakes."""
     untold = select(Change).filter_by(issue_id=issue.id, told=False).order_by(col(Change.id))
     alike: dict[tuple[str, str, str], list[Change]] = defaultdict(list)
     for change in session.exec(untold).all():

@@ -48,7 +48,7 @@ def with_section(body: str, post: Post) -> str:
 
 
 def create_issue(bot: Bot, repository: Repository, post: Post) -> bool:
-    """Sets `post.number` and `post.sent`, unless no issue is wanted. False if it must wait."""
+    """Create the issue if wanted, setting `post.number` and `post.sent`. False if it must wait."""
     wanted = post.wanted
     found = _find_issue(bot, bot.repo(repository), post) if post.tries else None
     if found:
@@ -80,7 +80,7 @@ def close_double(bot: Bot, repository: Repository, number: int) -> None:
 
 
 def prepare_labels(bot: Bot, repository: Repository, labels: Sequence[str]) -> None:
-    """Create those that the repository lacks."""
+    """Create any of `labels` that the repository lacks."""
     config = repository.config
     colours = dict.fromkeys(config.broken_labels + config.incident_labels, "d73a4a")
     colours |= dict.fromkeys(config.labels, "fbca04") | {config.disabled_label: "5319e7"}
@@ -89,7 +89,7 @@ def prepare_labels(bot: Bot, repository: Repository, labels: Sequence[str]) -> N
 
 
 def create_comment(bot: Bot, repository: Repository, post: Post, number: int) -> bool:
-    """Sets `post.comment_id`. True if the comment is known to say what is wanted."""
+    """Create or find the comment, and set `post.comment_id`. True if its text is up to date."""
     may_exist = post.tries or (post.number and post.number <= repository.forgotten_up_to)
     found = _find_comment(bot, bot.repo(repository), post, number) if may_exist else None
     if found is None:
@@ -108,7 +108,7 @@ def delete_double(bot: Bot, repository: Repository, comment: int) -> None:
 
 
 def _claim(bot: Bot, repository: Repository, post: Post) -> Repo:
-    """The repository, for one create that is on record before it leaves and is nobody else's."""
+    """A `Repo` that records the create just before sending it, and stops if another worker has."""
 
     def claim() -> None:
         with bot.change(repository) as (session, _):
@@ -126,7 +126,7 @@ def _claim(bot: Bot, repository: Repository, post: Post) -> Repo:
 
 
 def _let_settle(bot: Bot, post: Post) -> None:
-    """A request that was given up on may still take effect, so absence counts only later."""
+    """Raise `RetryLater` while an earlier create that was given up on may still take effect."""
     if post.claimed_at:
         wait = bot.settings.settle_seconds - (bot.now() - post.claimed_at).total_seconds()
         if wait > 0:
@@ -134,7 +134,7 @@ def _let_settle(bot: Bot, post: Post) -> None:
 
 
 def is_ours(bot: Bot, post: Post, found: Issue | Comment) -> bool:
-    """The first marker decides, since the bot may have been made to quote another."""
+    """Whether the bot wrote `found` for `post`, by its first nonce: later ones may be quotes."""
     first = found.body.find(MARKER)
     has_marker = first >= 0 and found.body.startswith(_marks(post)[0], first)
     return has_marker and found.author == bot.github.identity().login
@@ -197,7 +197,7 @@ def _find_comment(bot: Bot, repo: Repo, post: Post, number: int) -> Comment | No
 
 
 def _opened_today(bot: Bot, repository: Repository) -> int:
-    """A second guard on the daily limit, which holds whatever asked for the issues."""
+    """How many issues were created in the last day: a second guard on the limit, for all kinds."""
     recent = col(Post.created_at) > bot.now() - timedelta(days=1)
     with bot.db.read() as session:
         return session.exec(

@@ -58,13 +58,13 @@ def publish(bot: Bot, repository: Repository) -> None:
                 faults.append(error)
             else:
                 refusal = error
-    # A refusal would soon set the job aside, and the posts that only need time with it.
+    # Prefer raising a fault: a refusal soon sets the task aside, with posts that only need time.
     if trouble := min(faults, key=lambda fault: fault.seconds, default=refusal):
         raise trouble
 
 
 def _urgency(post: Post) -> int:
-    """Someone is waiting for a reply, and an issue's last comment should come before it closes."""
+    """Sort key: replies first, as someone waits; an issue's comments go before its closing."""
     if post.kind == "comment":
         return 0 if post.parent_id is None else 2
     return 1 if post.wanted.open else 3
@@ -82,7 +82,7 @@ def _log_only(bot: Bot, repository: Repository, due: list[Post]) -> None:
 
 
 def _send(bot: Bot, repository: Repository, post_id: int) -> bool:
-    """Whether the post is dealt with, as opposed to waiting for something else."""
+    """Send one post. Returns False if it is not due, or must wait for something else."""
     with bot.db.read() as session:
         post = session.get_one(Post, post_id)
         parent = session.get(Post, post.parent_id) if post.parent_id else None
@@ -99,7 +99,7 @@ def _send(bot: Bot, repository: Repository, post_id: int) -> bool:
 
 
 def _send_comment(bot: Bot, repository: Repository, post: Post, number: int) -> str:
-    """Why the comment can never be written, if so."""
+    """Create or edit the comment. Returns why it can never be written, or else "" (empty)."""
     repo = bot.repo(repository)
     try:
         if post.comment_id is None:
@@ -146,7 +146,7 @@ def _people_first(post: Post, sent: Content, issue: Issue) -> bool:
 
 
 def _update(bot: Bot, repository: Repository, post: Post, sent: Content, issue: Issue) -> None:
-    """Send only what the bot itself has changed, so that people's edits stay."""
+    """Edit the issue, sending only what the bot itself has changed, so people's edits stay."""
     wanted, issues = post.wanted, bot.repo(repository).issues
     changes = {}
     if post.adopted:

@@ -1,4 +1,4 @@
-"""Opening one pull request exactly once, keeping its branch mergeable, and taking it back."""
+"""GitHub calls for a proposal: push its branch, open it once, edit it, and delete the branch."""
 
 import logging
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ def save(bot: Bot, repository: Repository, proposal: Proposal, **fields: Any) ->
 
 
 def find_pull(bot: Bot, repository: Repository, proposal: Proposal) -> Pull | None:
-    """None only where it surely was never opened."""
+    """The proposal's pull request. None only if it surely was never opened."""
     pulls = bot.repo(repository).pulls
     if proposal.number:
         return pulls.get(proposal.number)
@@ -74,7 +74,7 @@ def push(bot: Bot, repository: Repository, proposal: Proposal, draft: Draft, bas
 
 
 def create(bot: Bot, repository: Repository, proposal: Proposal, draft: Draft) -> Pull:
-    """GitHub itself refuses a second open pull request from one branch."""
+    """Open the pull request, once: GitHub refuses a second open one from the same branch."""
 
     def claim() -> None:
         with bot.change(repository) as (session, _):
@@ -94,7 +94,7 @@ def create(bot: Bot, repository: Repository, proposal: Proposal, draft: Draft) -
 
 
 def reword(bot: Bot, repository: Repository, proposal: Proposal, pull: Pull, draft: Draft) -> None:
-    """What a person has edited stays as it is."""
+    """Update the pull request's title and body, except for one that a person has edited."""
     title = draft.title if pull.title == proposal.title != draft.title else None
     body = draft.body if pull.body == proposal.body != draft.body else None
     if title or body:
@@ -124,7 +124,7 @@ def request_review(
 
 
 def delete_branch(bot: Bot, repository: Repository, proposal: Proposal) -> None:
-    """Unless it holds a person's work."""
+    """Delete the proposal's branch, unless it holds a person's work."""
     git = bot.repo(repository).git
     try:
         if proposal.heads and git.head(proposal.branch) in proposal.heads:

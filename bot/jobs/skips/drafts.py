@@ -63,7 +63,7 @@ def draft_of(
         view = View(source)
         view.edits.update(draft.files)
         try:
-            # A skip that was too narrow makes way for the whole one.
+            # Lift any present marker first: to enable the test, or to replace too narrow a skip.
             if test.standing.marked:
                 edit = enable(view, target_of(test))
                 view.edits.update(edit.files)
@@ -112,7 +112,7 @@ def _part(repository: Repository, test: Test, edit: Edit, back: dict[str, Any]) 
 
 
 def _title(is_skip: bool, tests: Sequence[Test], draft: Draft) -> str:
-    """It becomes a commit's subject, where GitHub reads mentions, references and `[skip ci]`."""
+    """The title. As a commit's subject it must trigger no mention, reference or `[skip ci]`."""
     name = " ".join(short_name(tests[0].name).split())[:150]
     name = re.sub(r"[@#\[]|GH-|:(?=//)", rf"\g<0>{_JOINER}", name)
     name += f" and {len(tests) - 1} more" if len(tests) > 1 else ""
@@ -123,5 +123,5 @@ def _title(is_skip: bool, tests: Sequence[Test], draft: Draft) -> str:
 
 
 def closing_nothing(text: str) -> str:
-    """Code is no shelter: a squash merge can copy a pull request's text into a commit message."""
+    """Defuse `fixes #1` and the like, even in code: a squash merge may copy it into a commit."""
     return _CLOSING.sub(rf"\1{_JOINER}", text)

@@ -14,7 +14,7 @@ from bot.store.tables.tests import Test
 from bot.store.tests import tests_in
 
 SKIP, UNSKIP = "skip", "unskip"
-AFTERLIFE = timedelta(days=90)  # for which the source of a closed issue's test is still followed
+AFTERLIFE = timedelta(days=90)  # how long a closed issue's test is still followed in the source
 ENDED = (State.FIXED, State.GONE, State.IGNORED)
 
 
@@ -47,7 +47,7 @@ def needs_a_look(test: Test, marker: Marker | None) -> bool:
 
 
 def are_skips_behind(session: Session, repository_id: int, now: datetime) -> bool:
-    """Whether a standing has got ahead of the pull requests, or of what was read of the source."""
+    """Whether a test's standing has changed since the proposals or markers were last synced."""
     wanted, live = wanted_pulls(session, repository_id), live_proposals(session, repository_id)
     return (
         bool({issue for issue, _ in wanted} - {one.issue_id for one in live})
@@ -70,7 +70,7 @@ def is_urgent(test: Test, probing: Probing) -> bool:
 
 
 def has_room_to_skip(session: Session, repository: Repository) -> bool:
-    """Only the bot's own skips count: a project may come with a hundred old ones."""
+    """Whether `max_disabled` allows another skip. People's do not count: there may be a hundred."""
     proposed = tests_in(session, repository.id, {State.DISABLING})
     ours = select(Marker.test_id).filter_by(repository_id=repository.id, skipped=True, ours=True)
     return len(proposed) + len(session.exec(ours).all()) < repository.config.max_disabled

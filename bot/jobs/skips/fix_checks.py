@@ -80,7 +80,7 @@ def _check(
     probing: Probing,
     now: datetime,
 ) -> int | None:
-    """The trial that is under way, if any. One at a time: later pushes wait for it."""
+    """Order a probe of the fix if due; return the running trial's id. Later pushes wait for it."""
     which: dict[str, Any] = {
         "repository_id": repository.id,
         "pull": pull.number,

@@ -26,7 +26,7 @@ from bot.triage.statistics import lower_bound
 
 
 def sync_streak(session: Session, test: Test, now: datetime) -> None:
-    """A test has a streak for as long as it is skipped."""
+    """Start a streak when the test becomes skipped, and mark it over when it no longer is."""
     last = session.get(Probing, test.id)
     if not test.standing.marked:
         if last:
@@ -86,7 +86,7 @@ def end_streak(
     runs: int = 0,
     **details: Any,
 ) -> None:
-    """`failed` and `runs` count fresh runs. What began before a fix cannot speak against it."""
+    """Reset the streak. `failed` and `runs` count fresh runs; none from before a fix refutes it."""
     cutoff = test.standing.cutoff
     is_news = bool(cutoff and cutoff > (probing.failed_at or probing.since))
     details |= {"failed": failed, "runs": runs, "greens": probing.streak.greens}
@@ -123,7 +123,7 @@ def stall(
 def count_xfails(
     session: Session, repository: Repository, origin: Origin, report: Report, now: datetime
 ) -> None:
-    """Under an xfail, ordinary CI is the probe. Call this once for each new run."""
+    """Count an ordinary CI run as a probe of the xfailed tests. Call it once for each new run."""
     if origin.trust == Trust.FORK or origin.cancelled:
         return
     for test, probing in xfailed_tests(session, repository.id):
@@ -149,7 +149,7 @@ def count_xfails(
 
 
 def act_on_flakes(session: Session, test: Test, flakes: Sequence[Sighting], now: datetime) -> None:
-    """Act on flakes that the source says cannot happen, and on those that reruns found."""
+    """Recheck a deleted test that flaked; end a streak on a flake in a rerun or despite a skip."""
     marker = session.get(Marker, test.id) if test.state == State.GONE else None
     on_default = [one for one in flakes if one.origin.trust == Trust.DEFAULT]
     if marker and any(began(one.origin) > marker.looked_at for one in on_default):

@@ -65,7 +65,7 @@ def start_probes(bot: Bot, repository: Repository) -> None:
 
 
 def _check_progress(session: Session, repository: Repository, now: datetime) -> None:
-    """What follows from the settings, from people and from time, without any probe."""
+    """Finish, reset or stall streaks as the config, people and time require, without a probe."""
     config = repository.config
     for test, probing in probings_of(session, repository.id):
         streak, marker = probing.streak, session.get_one(Marker, test.id)
@@ -86,7 +86,7 @@ def _check_progress(session: Session, repository: Repository, now: datetime) -> 
 
 
 def _is_forgotten(marker: Marker, probing: Probing, now: datetime) -> bool:
-    """Probes that are started and fail to report are `_miss`'s to tell of."""
+    """Whether `PATIENCE` passed with no probe or xfail result. `_miss` reports failed probes."""
     last = probing.heard_at if marker.xfail else probing.probed_at or probing.since
     return now - last > PATIENCE and not probing.trial_id
 
@@ -106,7 +106,7 @@ def _is_due(test: Test, probing: Probing, now: datetime) -> bool:
 
 
 def _shares(session: Session, repository: Repository, now: datetime) -> dict[int, float]:
-    """The seconds that each test gets now."""
+    """The seconds of probing that each due test gets now, by test id."""
     config, probings = repository.config, probings_of(session, repository.id)
     # What a probe's set-up costs is known only when it ends, so the others wait for that.
     is_busy = any(probing.trial_id for _, probing in probings)
@@ -147,7 +147,7 @@ def _order(
     now: datetime,
 ) -> int:
     past = trials_of(session, test)
-    # Running its file before each run is dear, so first see whether it fails without that.
+    # Running its whole file each time is costly, so a first probe, the scout, tries it alone.
     always_alone = framework_named(test.framework).runs_programs
     is_scout = not always_alone and not any(
         has_failed(one) or (one.answer and one.answer.runs and one.context.get("scout"))
@@ -178,7 +178,7 @@ def _order(
 def order_probe(
     session: Session, repository: Repository, test: Test, probing: Probing, key: str, **how: Any
 ) -> Trial:
-    """Of the case that failed, on the platform where it did: no other's pass is a green."""
+    """Order a probe of the case and platform that failed: a pass of any other does not count."""
     cases, platform = probing.failing.cases, probing.failing.platform
     is_narrow = session.get_one(Marker, test.id).conditional
     case = respelt(cases[0], test) if is_narrow and len(cases) == 1 else None

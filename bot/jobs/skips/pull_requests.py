@@ -30,7 +30,7 @@ DECLINED = {SKIP: Event.SKIP_DECLINED, UNSKIP: Event.UNSKIP_DECLINED}
 
 
 def new_proposals(bot: Bot, repository: Repository) -> tuple[list[Proposal], bool]:
-    """Also whether one has to wait for its issue, whose address goes in the marker."""
+    """Make the proposals due. Also returns whether one awaits its issue, which the marker links."""
     made, waiting = [], False
     with bot.change(repository) as (session, _):
         taken = {test for one in live_proposals(session, repository.id) for test in one.tests}
@@ -59,7 +59,7 @@ def new_proposals(bot: Bot, repository: Repository) -> tuple[list[Proposal], boo
 def reconcile(
     bot: Bot, repository: Repository, source: CommitSource, proposal: Proposal, pull: Pull | None
 ) -> None:
-    """`source` must have been followed, and be no older than `pull`."""
+    """Open, update or end a proposal. Needs `follow_source` on a `source` no older than `pull`."""
     if pull and not proposal.number:
         _opened(bot, repository, proposal, pull)
     with bot.db.read() as session:
@@ -137,7 +137,7 @@ def _refuse(
 
 
 def _give_up(session: Session, test: Test, event: Event, now: datetime, **details: object) -> None:
-    if test.state == State.DISABLED:  # it was the wider skip
+    if test.state == State.DISABLED:  # already skipped, so the proposal was to widen the skip
         session.get_one(Marker, test.id).widening = "declined"
         add_to_timeline(session, test, event, now, **details)
     else:
@@ -164,7 +164,7 @@ def _closed(
     pull: Pull,
     waiting: Sequence[Test],
 ) -> None:
-    """A merge that left a test as it was, or was reverted at once, declines it too."""
+    """End a closed proposal. A merge that left a test as it was, or was reverted, declines it."""
     git = bot.repo(repository).git
     landed = pull.merged and pull.base_branch == repository.default_branch
     is_fresh = (bot.now() - (pull.closed_at or bot.now())).total_seconds() < 3600
@@ -197,7 +197,7 @@ def _withdraw(
             _end(session, proposal, "withdrawn")
         return
     pulls = bot.repo(repository).pulls
-    pull = pulls.get(pull.number)  # it may be its own merge that the source shows
+    pull = pulls.get(pull.number)  # read it again: the source may have changed by its own merge
     if pull.state == "open":
         branches.save(bot, repository, proposal, withdrawing=True)
         pull = pulls.edit(pull.number, state="closed")
@@ -224,7 +224,7 @@ def _tests_in(session: Session, proposal: Proposal) -> list[Test]:
 
 
 def revive(bot: Bot, repository: Repository, number: int) -> None:
-    """To reopen a pull request that was declined is to ask for it after all."""
+    """Revive a declined proposal that someone has reopened: that asks for it after all."""
     with bot.db.read() as session:
         query = select(Proposal).filter_by(repository_id=repository.id, number=number)
         declined = session.exec(query.filter_by(outcome="declined")).first()

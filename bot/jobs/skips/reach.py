@@ -18,7 +18,7 @@ _GTEST_OUTPUT = re.compile(r"\[ +(?:RUN|FAILED) +\] ([\w/]+\.[\w/]+)")
 
 
 def narrowest(history: History, test: Test) -> Reach:
-    """The least that the evidence allows skipping."""
+    """The narrowest skip (platform, cases) that the test's failures allow."""
     verdict = history.judge(test.key)
     found = scope(history, verdict)
     own = [one for one in verdict.sightings if counts_against(one)] or verdict.sightings

@@ -30,7 +30,7 @@ def look_for(
     numbers: Collection[int],
     tracked: Collection[str],
 ) -> Look:
-    """`numbers` are those of its issues, and `tracked` the keys of all tests that are followed."""
+    """Find a test and its marker. `numbers` are its issues; `tracked`, all followed tests' keys."""
     view, target = View(source), target_of(test)
     finding = inspect(view, target)
     if finding.presence != Presence.PRESENT and marker and marker.present_at:
@@ -54,7 +54,7 @@ def _in_the_changes(
     numbers: Collection[int],
     tracked: Collection[str],
 ) -> Finding:
-    """However large the repository, a test can only have gone to a file that changed."""
+    """Look for a moved or renamed test in the changed files only: it can be in no other."""
     lost_its_file = test.path is not None and test.path not in source.blobs
     is_unsure = finding.presence == Presence.UNKNOWN and (finding.left_its_file or lost_its_file)
     if not (is_unsure or test.standing.marked):
@@ -85,5 +85,5 @@ def _in_the_changes(
 
 
 def is_about_flakiness(skip: Skip, numbers: Collection[int]) -> bool:
-    """Any other skip is a requirement, or somebody else's business."""
+    """Whether a skip is the bot's, says flaky, or names the test's issue. Others are left alone."""
     return skip.ours or skip.flaky or skip.issue_number in numbers

@@ -64,7 +64,7 @@ def _still_holds(source: CommitSource, test: Test, marker: Marker, now: datetime
 
 
 def _ran_side_by_side(bot: Bot, repository: Repository, one: str, other: str) -> bool:
-    """Then the test with its name in another file is a namesake, and not its new self."""
+    """Whether two keys ran in one suite, which makes them two tests and not one that moved."""
     with bot.history(repository) as history:
         suites = history.index.suites_with(one)
         return one != other and any({one, other} <= suite.ran for suite, _ in suites)
@@ -73,7 +73,7 @@ def _ran_side_by_side(bot: Bot, repository: Repository, one: str, other: str) ->
 def _relocate(
     session: Session, repository: Repository, test: Test, look: Look, now: datetime
 ) -> bool:
-    """False where the place is that of another test, with an issue of its own."""
+    """Store the test's new name and place. False if another test, with its own issue, has them."""
     finding = look.finding
     if finding.moved_to:
         other = find_test(session, repository.id, key_of(finding.moved_to))
@@ -115,7 +115,7 @@ def _apply(
             apply_event(session, test, Event.RESTORED, now, at=commit)
         _note_skip(session, test, marker, look, numbers, now)
     elif look.finding.presence != Presence.UNKNOWN and marker.present_at:
-        # Only one that was there can be deleted: a test may flake before its branch is merged.
+        # Only a test once seen here counts as deleted: one may flake before its branch is merged.
         marker.present_at = ""
         apply_event(session, test, Event.DELETED, now, at=commit)
     marker.skipped = test.standing.marked
@@ -123,7 +123,7 @@ def _apply(
 
 
 def _bystander(test: Test, skip: Skip | None, numbers: Collection[int]) -> str | None:
-    """A skip for another platform, say, which was there when the test was first seen to fail."""
+    """The reason on an unrelated skip (say, another platform's) there at the first failure."""
     if skip is None or not skip.conditional or test.standing.marked:
         return None
     return None if skip.ours or skip.issue_number in numbers else skip.reason

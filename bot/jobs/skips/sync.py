@@ -1,4 +1,4 @@
-"""The job that joins the source and the pull requests, since a merge changes both at once."""
+"""Sync the markers in the source and the proposals in one job, since a merge changes both."""
 
 import logging
 from collections.abc import Iterator
@@ -61,7 +61,7 @@ def sync_skips(
 
 @contextmanager
 def _set_aside(troubles: list[Exception], proposal: Proposal) -> Iterator[None]:
-    """One pull request's trouble holds up no other."""
+    """Collect one proposal's error in `troubles`, so that it holds up no other."""
     try:
         yield
     except (RateLimited, Uninstalled):

@@ -1,4 +1,4 @@
-"""What an issue or a pull request can say of a test's skip, and of its way back."""
+"""The facts that issues and proposals give on a test's skip, and its progress to being enabled."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""The first hour in a repository that has a past: its runs, its issues and its skips."""
+"""The backfill of a repository's earlier runs, and the survey of its skips and set-up."""

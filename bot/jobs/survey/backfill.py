@@ -38,7 +38,7 @@ def backfill(bot: Bot, repository: Repository) -> None:
     if state.left == ():
         bot.enqueue(
             catalog.survey(anew=True), repository
-        )  # before it is over, so that it is never lost
+        )  # before `finished_at` is set, so that a crash cannot lose it
         with bot.change(repository) as (session, _):
             session.get_one(Backfill, repository.id).finished_at = bot.now()
     elif _has_room(repo):
@@ -65,7 +65,7 @@ def _list(bot: Bot, repository: Repository, repo: Repo) -> Backfill:
 
 
 def _read(bot: Bot, repository: Repository, attempt: tuple[int, int]) -> Backfill:
-    """One run that GitHub always fails on, or that kills the worker, must not hold up the rest."""
+    """Read one attempt. One that keeps failing or killing the worker is dropped, to go on."""
     run, number = attempt
     with bot.change(repository) as (session, _):
         state = session.get_one(Backfill, repository.id)
@@ -89,7 +89,7 @@ def _read(bot: Bot, repository: Repository, attempt: tuple[int, int]) -> Backfil
 
 
 def _go_on(bot: Bot, repository: Repository, state: Backfill, delay: float) -> None:
-    """Under an id, so that the timer's task and the backfill's own go on as one."""
+    """Queue the next batch, under an id that makes the timer's task and this one a single task."""
     moment = int((bot.now().timestamp() + delay) // delay) if delay else 0
     id = f"{_name(state)}:{len(state.left or ())}:{moment}"
     bot.enqueue(catalog.backfill(), repository, id=id, delay=delay)

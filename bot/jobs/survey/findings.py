@@ -1,4 +1,4 @@
-"""What the past shows, as the status issue and `flakybot scan OWNER/REPO` tell it."""
+"""The backfill's and survey's findings, for the status issue and `flakybot scan OWNER/REPO`."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
@@ -63,7 +63,7 @@ class Findings:
 def tests_found(
     history: History, config: Config, apart_from: Collection[str] = (), past_only: bool = False
 ) -> list[FoundTest]:
-    """Worst first. With `past_only`, those that failed in a backfilled run."""
+    """The unhealthy tests, worst first. With `past_only`, those that failed in a backfilled run."""
     keys = (key for key in history.index.accused.lists if key not in apart_from)
     verdicts = (history.judge(key) for key in list(keys))
     found = [
@@ -99,7 +99,7 @@ def _found(history: History, verdict: Verdict) -> FoundTest:
 def with_issues(
     tests: Sequence[FoundTest], match: Callable[[Target, str], Match | None]
 ) -> list[FoundTest]:
-    """The worst of them get the issue that they already have."""
+    """`tests`, with the worst of them matched to the issues that they already have."""
     return [
         replace(one, match=match(Target(one.test, one.framework), one.call))
         if position < ROWS and one.call != Call.SUSPECT
@@ -109,14 +109,14 @@ def with_issues(
 
 
 def age(since: datetime | None, now: datetime) -> str:
-    """So coarse that the status issue seldom changes for it."""
+    """An age in words, so coarse that it seldom changes the status issue."""
     return say("survey", "age", months=since and int((now - since).days / 30.44))
 
 
 def findings_text(
     findings: Findings, config: Config, repo_url: str, now: datetime, limit: int
 ) -> Markdown:
-    """In at most `limit` characters: the tables get shorter until it fits."""
+    """The findings in at most `limit` characters: the tables get shorter until the text fits."""
     for rows in (ROWS, 10, 3, 0):
         text = render(
             "findings",

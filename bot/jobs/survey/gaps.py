@@ -70,7 +70,7 @@ def workflow_gaps(repo: Repo, config: Config) -> list[Gap]:
 
 
 def _inputs(workflow: str) -> set[str]:
-    """Read as nodes, so that aliases are never expanded and `on` stays a word."""
+    """A workflow's input names. Read as YAML nodes, so no alias expands and `on` stays a word."""
     try:
         node = yaml.compose(workflow, yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError):
@@ -86,7 +86,7 @@ def _children(node: yaml.Node | None) -> dict[str, yaml.Node]:
 
 
 def result_gaps(history: History, problems: Iterable[str]) -> list[Gap]:
-    """`problems` are what could not be read of recent runs."""
+    """The gaps in CI's test results. `problems` are what could not be read of recent runs."""
     runs = sorted(
         (record.run for record in history.index.records.values()),
         key=lambda run: run.origin.finished_at,

@@ -1,4 +1,4 @@
-"""With `probes.old_skips`, the skips that call themselves flaky become tests that are followed."""
+"""With `probes.old_skips`, track and probe the tests that people skipped as flaky."""
 
 from datetime import datetime
 
@@ -24,7 +24,7 @@ from bot.store.tests import ensure_test, find_test, twins_of
 
 
 def track_old_skips(bot: Bot, repository: Repository) -> None:
-    """A few at a time, oldest first, leaving room in the day's limit for new flakes."""
+    """Track a few old skips, oldest first, leaving room in the day's issue limit for new flakes."""
     config = repository.config
     if not config.probes.old_skips:
         return
@@ -58,7 +58,7 @@ def track_old_skips(bot: Bot, repository: Repository) -> None:
 
 
 def _can_be_probed(skip: OldSkip) -> bool:
-    """Nothing says on what machine a conditional one fails, and a shared one cannot be lifted."""
+    """True for a flaky skip, unless conditional (on what machine?) or shared (cannot be lifted)."""
     is_liftable = language_of(skip.path) in LANGUAGES and not skip.shared
     return skip.flaky and is_liftable and not skip.conditional
 

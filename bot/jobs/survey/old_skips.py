@@ -23,7 +23,7 @@ MOST_SKIPS = 5000
 
 
 def survey_skips(project: RepoView) -> Survey:
-    """Flaky ones first, then the oldest. A mere requirement, such as a GPU, is left out."""
+    """List people's skips, flaky first, then oldest. Mere requirements (a GPU) are left out."""
     try:
         return _survey(project, project.source) if project.source else Survey()
     except REFUSALS as error:

@@ -1,4 +1,4 @@
-"""Look at a repository's skips and set-up, and keep the status issue's account of them true."""
+"""Run the survey of a repository's skips and set-up, and write its part of the status issue."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -25,7 +25,7 @@ TRACKED = frozenset(State) - {State.HEALTHY, State.SUSPECT}
 
 
 def survey(bot: Bot, repository: Repository, anew: bool = False) -> None:
-    """Once a week, and when the config asks for something new. Daily while set-up is missing."""
+    """Survey the skips weekly, or when the config asks. Recheck the gaps daily while any last."""
     with bot.db.read() as session:
         row, backfill = session.get(SurveyRow, repository.id), session.get(Backfill, repository.id)
     is_old = row is not None and bot.now() - row.at >= SKIPS_KEEP

@@ -1,4 +1,4 @@
-"""From what the shards said to one answer that can be stored, and to the test's history."""
+"""Combine a trial's shards into one redacted answer, and turn that into the test's history."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from bot.store.tables.trials import Trial
 
 
 def accepted(request: Request, answers: Sequence[Answer]) -> tuple[Answer | None, list[str]]:
-    """The answers to this very request as one, and why any other was left out."""
+    """Combine the answers that match `request`. Also returns why any other was left out."""
     kept, problems = [], []
     for answer in answers:
         if answer.nonce != request.nonce or not 1 <= answer.shard <= request.shards:
@@ -26,7 +26,7 @@ def accepted(request: Request, answers: Sequence[Answer]) -> tuple[Answer | None
 
 
 def _redacted(answer: Answer) -> Answer:
-    """The runner has done this, but the code under test could have written the file."""
+    """Redact secrets again after the runner: the code under test could have written the answer."""
     causes = (
         replace(
             cause,

@@ -57,7 +57,7 @@ def order_trial(
     watched: bool = False,
     context: Mapping[str, Any] | None = None,
 ) -> Trial:
-    """The trial for `key`, made if need be. Needs `Bot.change`; then queue `run-trial`.
+    """The trial for `key`, made if need be. Needs `Bot.change`; then queue `catalog.run_trial`.
 
     With `company=None` the test runs in the company that it is known to fail in. `minutes` bounds
     all shards together. The failures on `pull_request` are drawn on even if it is a fork's.
@@ -111,7 +111,7 @@ def order_trial(
 
 
 def needs_its_polluters(session: Session, test: Test) -> bool:
-    """Whether it is known to fail after a few other tests, and never has alone."""
+    """Whether the test is known to fail after its polluters, and has never failed alone."""
     past = _answered(session, test)
     return bool(_polluters(past)) and _company_it_fails_in(past) is Company.ORDER
 
@@ -123,7 +123,7 @@ def _answered(session: Session, test: Test) -> list[Trial]:
 def _failures_to_follow(
     session: Session, test: Test, pull_request: int | None
 ) -> list[StoredFailure]:
-    """A stranger's log must not choose the variables or the order that trusted code runs with."""
+    """The failures to plan from. A fork's log must not choose trusted code's variables or order."""
     return [
         one
         for one in stored_failures(session, test)
@@ -144,7 +144,7 @@ def _likeliest_job(test: Test, origins: Sequence[Origin]) -> str:
 def _labels(
     session: Session, repository: Repository, job: str, origins: Sequence[Origin]
 ) -> tuple[str, ...]:
-    """The job's machines as of its last run. One CI system's labels mean nothing to another."""
+    """The runner labels of the job's last run on the trial's provider: another's mean nothing."""
     provider = repository.config.rerun.provider
     latest = [row.facts.origin for row in latest_by_job(session, repository.id, pulls_too=True)]
     fitting = (
@@ -188,7 +188,7 @@ def _recorded_order(session: Session, failures: Sequence[StoredFailure]) -> list
 def _recorded_seeds(
     failures: Sequence[StoredFailure], past: Sequence[Trial], mode: Mode
 ) -> tuple[tuple[Seed, ...], ...]:
-    """Of the latest failures in CI, and those that reruns have shown to decide."""
+    """The seeds to replay: from the latest CI failures, and those that always fail in reruns."""
     in_ci = [
         {seed.name: seed for seed in (*one.run.seeds, *one.failure.seeds)}.values()
         for one in failures

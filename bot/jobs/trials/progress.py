@@ -1,4 +1,4 @@
-"""Seeing a trial through: one dispatch, its answers, and a word to its owner however it ends."""
+"""Start a trial once, collect its answers, and queue its `then` job however it ends."""
 
 import logging
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ POLL = 60  # seconds
 
 
 def watch_trials(bot: Bot, repository: Repository, run: int | None = None) -> None:
-    """A workflow's `run` has ended, or a webhook or a worker may have been lost."""
+    """Queue a look at open trials: when `run` ends, or in case a webhook or worker was lost."""
     with bot.db.read() as session:
         trials = open_trials(session, repository.id)
     for trial in trials:
@@ -52,7 +52,7 @@ def run_trial(bot: Bot, repository: Repository, trial: int) -> None:
 
 
 def _advance(bot: Bot, repository: Repository, trial: Trial) -> bool:
-    """Whether it has now ended."""
+    """Start the trial, or check on it. Returns whether it has now ended."""
     waited = bot.now() - (trial.sent_at or trial.ordered_at)
     overdue = waited > timedelta(seconds=trial.request.seconds) + GRACE
     try:
@@ -101,7 +101,7 @@ def _look(
 
 
 def _poll(bot: Bot, repository: Repository, trial: Trial) -> None:
-    """The id is made from the time, so that all who wait for one trial wait as one."""
+    """Queue the next look at the trial. Its id holds the time, so all waiters share one task."""
     turn, past = divmod(bot.now().timestamp(), POLL)
     key = f"run-trial:{trial.id}:{turn:.0f}"
     bot.enqueue(catalog.run_trial(trial=trial.id), repository, id=key, delay=POLL - past + 1)

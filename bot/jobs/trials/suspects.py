@@ -39,17 +39,17 @@ class NextTrial:
     test: Test
     mode: Mode
     company: Company
-    after: Trial | None  # whose commit and job it keeps, or a pass and a failure would not compare
+    after: Trial | None  # the trial whose commit and job to reuse, so that results compare
     number: int
 
 
 def rerun_new_suspects(bot: Bot, repository: Repository) -> None:
-    """Leaves the others to the daily job: without a workflow, each look costs a request."""
+    """Rerun only new suspects. The rest go daily: with no workflow, each look costs a request."""
     _settle(bot, repository, 2 * HOUR)
 
 
 def rerun_suspects(bot: Bot, repository: Repository, trial: int | None = None) -> None:
-    """Also runs when a `trial` of its own has ended."""
+    """Order each suspect's next trial. Runs daily, and when such a `trial` has ended."""
     _settle(bot, repository, STILL_NEW)
 
 
@@ -92,7 +92,7 @@ def _settle(bot: Bot, repository: Repository, within: timedelta) -> None:
 
 
 def _minutes(session: Session, repository: Repository, now: datetime) -> float:
-    """What the next trial may take; 0 once that is too little to learn anything in."""
+    """The minutes that the next trial may take; 0 if too few are left to learn anything."""
     budget = repository.config.probes.minutes_per_day
     left = min(
         budget * SHARE - minutes_today(session, repository.id, now, [PURPOSE]),
@@ -102,7 +102,7 @@ def _minutes(session: Session, repository: Repository, now: datetime) -> float:
 
 
 def _is_ailing(session: Session, repository: Repository, now: datetime) -> bool:
-    """After a trial that gave no answer, the next would most likely give none: wait a while."""
+    """Whether the last trial recently ended with no answer, as the next most likely would too."""
     last = last_ended(session, repository.id)
     return bool(last and last.finished_at and not last.answer and now - last.finished_at < DAY / 2)
 
@@ -110,7 +110,7 @@ def _is_ailing(session: Session, repository: Repository, now: datetime) -> bool:
 def _steps_due(
     session: Session, repository: Repository, now: datetime, within: timedelta
 ) -> list[NextTrial]:
-    """What has been begun comes first, then suspects, then the newest."""
+    """The trials to order: for tests already begun first, then suspects, then the newest."""
     tests = tests_in(session, repository.id, (State.SUSPECT, State.FLAKY, State.DISABLING))
     tests = [test for test in tests if now - (test.standing.since or now) <= within]
     tests.sort(key=lambda test: (test.state != State.SUSPECT, now - (test.standing.since or now)))
@@ -140,7 +140,7 @@ def _next_step(test: Test, past: Sequence[Trial]) -> NextTrial | None:
 
 
 def _can_run(session: Session, test: Test, config: Config) -> bool:
-    """Not one that only a fork has, nor one that the runner has no way to run."""
+    """Whether a trial can run the test: not if only a fork has it, or nothing can drive it."""
     has_no_driver = is_named(test.framework) and not framework_named(test.framework).driver
     if has_no_driver and not config.rerun.command:
         return False
