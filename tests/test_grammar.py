@@ -13,7 +13,7 @@ from bot.config.repository import Config
 from bot.grammar import USAGE, Command, Mistake, Verb, read_comment
 from bot.jobs.commands import answer, label, rerun
 from bot.jobs.trials import progress, suspects
-from handlers.events.issue_comment import STARTS_WITH_A_MENTION
+from handlers.events import STARTS_WITH_A_MENTION
 
 PAGE = (Path(__file__).parents[1] / "docs/commands.md").read_text()
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)

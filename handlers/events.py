@@ -1,0 +1,144 @@
+"""Webhook events -> tasks. A handler only chooses a job and picks its ids out of the payload.
+
+Deliveries come late, twice and out of order, so jobs ask GitHub for the present state.
+"""
+
+import re
+from dataclasses import replace
+
+from gidgethub.routing import Router
+from gidgethub.sansio import Event
+
+from bot.ci.actions.runs import RAN_NOTHING
+from bot.errors import BadInput
+from bot.jobs import catalog
+from bot.jobs.skips.fix_checks import CLAIM
+from bot.queue.tasks import Task
+
+# The job knows the App's name and reads the Markdown. This only spares the queue ordinary talk.
+STARTS_WITH_A_MENTION = re.compile(r"^[^\w@\n]{0,20}(?:\d+[.)] +)?@\w", re.MULTILINE)
+
+router = Router()
+
+
+async def tasks_for(event: Event) -> list[Task]:
+    tasks: list[Task] = []
+    try:
+        await router.dispatch(event, tasks)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise BadInput(f"this is no {event.event} event: {type(error).__name__} {error}") from None
+    # A name and not a position, because the router calls handlers in no fixed order.
+    return [
+        replace(
+            task,
+            id=task.id or f"{event.delivery_id}:{task.job}:{task.repository}",
+            delivery=event.delivery_id,
+        )
+        for task in tasks
+    ]
+
+
+def task_for(event: Event, task: Task) -> Task:
+    """The task, for the event's repository, which the bot need not have heard of."""
+    repository = event.data["repository"]
+    installation = (event.data.get("installation") or {}).get("id")
+    seen_as = [str(repository["full_name"]), installation and int(installation)]
+    return replace(task, repository=int(repository["id"]), args={"seen_as": seen_as, **task.args})
+
+
+@router.register("workflow_run", action="completed")
+async def run_completed(event: Event, tasks: list[Task]) -> None:
+    run = event.data["workflow_run"]
+    run_id, cause = int(run["id"]), str(run.get("event") or "")
+    if cause == "workflow_dispatch":
+        tasks.append(task_for(event, catalog.watch_trials(run=run_id)))
+    if run.get("conclusion") not in RAN_NOTHING:
+        attempt = int(run.get("run_attempt") or 1)
+        tasks.append(
+            task_for(event, catalog.read_workflow_run(run=run_id, attempt=attempt, event=cause))
+        )
+
+
+@router.register("status")
+async def status_posted(event: Event, tasks: list[Task]) -> None:
+    url = event.data.get("target_url") or ""
+    # The job decides whether the server is listed. This only spares the queue other services.
+    if event.data["state"] != "pending" and ("/job/" in url or "/blue/organizations/" in url):
+        tasks.append(task_for(event, catalog.read_build(url=str(url), sha=str(event.data["sha"]))))
+
+
+@router.register("issue_comment", action="created")
+async def comment_created(event: Event, tasks: list[Task]) -> None:
+    comment, issue = event.data["comment"], event.data["issue"]
+    author, body = comment["user"] or {}, comment["body"] or ""
+    if author.get("type") == "User" and STARTS_WITH_A_MENTION.search(body):
+        # The text goes along: by the time that the job could ask for it, it may have been edited.
+        said = {
+            "id": int(comment["id"]),
+            "body": str(body),
+            "author": str(author["login"]),
+            "at": str(comment["created_at"]),
+            "number": int(issue["number"]),
+            "on_pull": issue.get("pull_request") is not None,
+        }
+        tasks.append(task_for(event, catalog.answer_comment(comment=said)))
+
+
+@router.register("issues", action="closed")
+@router.register("issues", action="reopened")
+@router.register("issues", action="deleted")
+@router.register("issues", action="transferred")
+async def issue_changed(event: Event, tasks: list[Task]) -> None:
+    tasks.append(task_for(event, catalog.follow_issue(number=int(event.data["issue"]["number"]))))
+
+
+@router.register("installation")
+@router.register("installation_repositories")
+@router.register("installation_target")
+async def installation_changed(event: Event, tasks: list[Task]) -> None:
+    data = event.data
+    is_new = data.get("action") == "created"
+    added = [
+        int(one["id"]) for one in data.get("repositories" if is_new else "repositories_added") or ()
+    ]
+    tasks.append(
+        catalog.follow_installation(installation=int(data["installation"]["id"]), added=added)
+    )
+
+
+@router.register("repository")
+async def repository_changed(event: Event, tasks: list[Task]) -> None:
+    tasks.append(task_for(event, catalog.refresh()))
+
+
+@router.register("push")
+async def pushed(event: Event, tasks: list[Task]) -> None:
+    if event.data["ref"] == f"refs/heads/{event.data['repository']['default_branch']}":
+        tasks.append(task_for(event, catalog.refresh()))
+        tasks.append(task_for(event, catalog.sync_skips()))
+
+
+@router.register("pull_request", action="closed")
+async def pull_closed(event: Event, tasks: list[Task]) -> None:
+    pull = event.data["pull_request"]
+    if pull.get("merged"):
+        tasks.append(task_for(event, catalog.trust_merged_pull(number=int(pull["number"]))))
+
+
+@router.register("pull_request", action="closed")
+@router.register("pull_request", action="reopened")
+async def proposal_answered(event: Event, tasks: list[Task]) -> None:
+    pull = event.data["pull_request"]
+    if pull["head"]["ref"].startswith("flakybot/"):
+        reopened = int(pull["number"]) if event.data["action"] == "reopened" else None
+        tasks.append(task_for(event, catalog.sync_skips(reopened=reopened)))
+
+
+@router.register("pull_request", action="opened")
+@router.register("pull_request", action="edited")
+@router.register("pull_request", action="reopened")
+@router.register("pull_request", action="synchronize")
+async def fix_offered(event: Event, tasks: list[Task]) -> None:
+    pull = event.data["pull_request"]
+    if CLAIM.search(f"{pull.get('title')}\n{pull.get('body')}"):
+        tasks.append(task_for(event, catalog.check_fix(number=int(pull["number"]))))
