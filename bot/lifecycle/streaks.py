@@ -1,17 +1,17 @@
 """How many green runs enable a skipped test again, and how far it has got."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date
 
 from bot.config.repository import Config
 from bot.model.results import Seed
+from bot.triage.statistics import lower_bound
 
 RISK = 0.05  # of enabling an unfixed test, over all of its streaks together
 
 SeedSet = tuple[Seed, ...]
-LowerBound = Callable[[int, int], float]  # of a rate, from failures and runs
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -28,17 +28,17 @@ class Streak:
     unplayable: int = 0  # recorded seeds that the runner could not use
 
 
-def begun(number: int, failures: int, runs: int, bound: LowerBound) -> Streak:
+def begun(number: int, failures: int, runs: int) -> Streak:
     runs = max(runs, failures)
-    return Streak(number=number, failures=failures, runs=runs, rate=bound(failures, runs))
+    return Streak(number=number, failures=failures, runs=runs, rate=lower_bound(failures, runs))
 
 
-def ended(streak: Streak, failed: int, runs: int, bound: LowerBound) -> Streak:
+def ended(streak: Streak, failed: int, runs: int) -> Streak:
     """The next streak, after `failed` of a batch of fresh runs, or a failure of another sort."""
     if failed == runs > 1:  # a breakage or a bad machine, which would make it look easy to catch
         failed = runs = 0
     runs += streak.runs + streak.greens
-    return begun(streak.number + 1, streak.failures + failed, runs, bound)
+    return begun(streak.number + 1, streak.failures + failed, runs)
 
 
 def extended(streak: Streak, greens: int, day: date) -> Streak:

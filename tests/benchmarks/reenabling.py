@@ -21,7 +21,6 @@ from bot.config.repository import Config
 from bot.jobs.skips.probes import KEPT_BACK
 from bot.lifecycle import streaks
 from bot.lifecycle.probe_budget import Turn, share_out
-from bot.triage.statistics import lower_bound
 
 RATES = Path(__file__).parents[3] / "shared/corpus/flakeflagger/flaky_tests.csv"
 DAYS = 90
@@ -49,8 +48,7 @@ def in_ci(rate, runs_a_day, dice):
 
 def enabled_on(record, rate, fixed_on, config, args, dice):
     """The day of its pull request. It shares the budget with others that take all they can."""
-    bound = lower_bound if config.green_runs == "auto" else lambda *_: 0  # a peer needs no rate
-    streak = streaks.begun(1, *record, bound)
+    streak = streaks.begun(1, *record)
     turns = [Turn(test=n, setup=SETUP) for n in range(args.skipped)]
     budget = config.probes.minutes_per_day * 60 * (1 - KEPT_BACK)
     most = max(1, int(share_out(turns, budget, math.inf)[0] / args.seconds))
@@ -58,7 +56,7 @@ def enabled_on(record, rate, fixed_on, config, args, dice):
         today = date.min + timedelta(days=day)
         runs = min(most, streaks.next_batch(streak, config, today))
         if failed := failures_in(runs, 0 if fixed_on and day > fixed_on else rate, dice):
-            streak = streaks.ended(streak, failed, runs, bound)
+            streak = streaks.ended(streak, failed, runs)
         elif streaks.is_done(streak := streaks.extended(streak, runs, today), config):
             return day
     return None

@@ -8,7 +8,6 @@ from bot.config.repository import Config
 from bot.lifecycle import streaks
 from bot.lifecycle.probe_budget import SHORTEST, Turn, share_out
 from bot.model.results import Seed
-from bot.triage.statistics import lower_bound
 
 TODAY = date(2026, 3, 2)
 
@@ -19,7 +18,7 @@ TODAY = date(2026, 3, 2)
 )
 def test_auto_follows_the_formula(number, failures, runs, needed):
     # Three failures in 100 runs put the rate above 0.8226%.
-    streak = streaks.begun(number, failures, runs, lower_bound)
+    streak = streaks.begun(number, failures, runs)
 
     assert streaks.greens_needed(streak, Config()) == needed
 
@@ -36,9 +35,9 @@ def test_a_fixed_number_is_obeyed_exactly(number, days):
 
 
 def test_a_batch_that_fails_throughout_does_not_shorten_the_wait():
-    first = streaks.begun(1, 3, 100, lower_bound)
+    first = streaks.begun(1, 3, 100)
 
-    assert streaks.ended(first, 200, 200, lower_bound).rate == first.rate
+    assert streaks.ended(first, 200, 200).rate == first.rate
 
 
 def test_a_seed_is_owed_until_it_passes_or_proves_unplayable():

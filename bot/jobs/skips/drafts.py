@@ -20,7 +20,6 @@ from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Proposal, Reach
 from bot.store.tables.tests import IssueRow, Test
 from bot.templates import say
-from bot.triage.statistics import lower_bound
 
 FATAL = {Kind.CRASH, Kind.TIMEOUT, Kind.OOM}  # an xfail would not keep these from CI
 _JOINER = "\u2060"  # invisible, and it ends a keyword, mention or reference
@@ -102,7 +101,7 @@ def _skip(
 
 def _part(repository: Repository, test: Test, edit: Edit, back: dict[str, Any]) -> dict[str, Any]:
     record = test.record
-    first = streaks.begun(back["next_streak"], record.failures, record.runs, lower_bound)
+    first = streaks.begun(back["next_streak"], record.failures, record.runs)
     return {
         "test": test,
         "edit": edit,

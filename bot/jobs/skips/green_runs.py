@@ -22,7 +22,6 @@ from bot.store.tables.tests import Test
 from bot.store.tables.trials import Trial
 from bot.store.trials import stored_failures
 from bot.triage.records import began
-from bot.triage.statistics import lower_bound
 
 
 def sync_streak(session: Session, test: Test, now: datetime) -> None:
@@ -49,7 +48,7 @@ def sync_streak(session: Session, test: Test, now: datetime) -> None:
                 since=now,
                 heard_at=now,
                 failing=common_to(test, failures),
-                streak=streaks.begun(number, record.failures, record.runs, lower_bound),
+                streak=streaks.begun(number, record.failures, record.runs),
             )
         )
         mark_stale(session, test)
@@ -91,7 +90,7 @@ def end_streak(
     is_news = bool(cutoff and cutoff > (probing.failed_at or probing.since))
     details |= {"failed": failed, "runs": runs, "greens": probing.streak.greens}
     details["refutes"] = is_news or test.standing.closed
-    probing.streak = streaks.ended(probing.streak, failed, runs, lower_bound)
+    probing.streak = streaks.ended(probing.streak, failed, runs)
     heard(probing, now)
     mark_stale(session, test)
     if cutoff and started < cutoff:

@@ -26,7 +26,6 @@ from bot.store.tables.skips import Marker, Probing
 from bot.store.tables.tests import Test
 from bot.store.tables.trials import Trial
 from bot.store.trials import minutes_today, trials_of
-from bot.triage.statistics import lower_bound
 
 KEPT_BACK = 0.1  # of a day's minutes, for a test that someone says is fixed
 PATIENCE = timedelta(days=7)  # without a green or a failure, before the issue is told
@@ -70,7 +69,7 @@ def _check_progress(session: Session, repository: Repository, now: datetime) -> 
     for test, probing in probings_of(session, repository.id):
         streak, marker = probing.streak, session.get_one(Marker, test.id)
         if test.standing.keep_disabled and streak.greens:  # the next offer needs new evidence
-            probing.streak = streaks.ended(streak, 0, 0, lower_bound)
+            probing.streak = streaks.ended(streak, 0, 0)
         if not is_probed(test):
             continue
         finish_if_done(session, test, probing, config, now)
