@@ -19,20 +19,6 @@ from bot.markers.values import (
     Target,
 )
 
-__all__ = [
-    "CannotMark",
-    "Edit",
-    "Finding",
-    "Presence",
-    "Reason",
-    "Skip",
-    "Source",
-    "Target",
-    "disable",
-    "enable",
-    "inspect",
-]
-
 PLATFORMS = ("linux", "windows", "macos")
 
 

@@ -3,12 +3,10 @@
 import re
 
 from bot.markers import other_languages
-from bot.markers.files import language_of, may_hold_tests
+from bot.markers.files import language_of
 from bot.markers.languages import support_for
 from bot.markers.text import Text
 from bot.markers.values import CannotMark, Skip
-
-__all__ = ["Skip", "may_hold_tests", "skips_in"]
 
 _WORTH_PARSING = re.compile(rb"skip|xfail|expectedfailure|disabled|flakybot", re.IGNORECASE)
 

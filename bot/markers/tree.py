@@ -7,8 +7,9 @@ import tempfile
 from pathlib import Path
 
 from bot.errors import BadInput
-from bot.markers.editing import Edit, Target, enable
+from bot.markers.editing import enable
 from bot.markers.text import SIZE_LIMIT
+from bot.markers.values import Edit, Target
 
 _NEVER_SOURCE = {"node_modules", "site-packages", "__pycache__", "CMakeFiles"}
 

@@ -2,8 +2,9 @@ from typing import Annotated
 
 import typer
 
-from bot.markers.editing import Target, disable
+from bot.markers.editing import disable
 from bot.markers.tree import WorkingTree
+from bot.markers.values import Target
 from bot.model.names import without_case
 
 

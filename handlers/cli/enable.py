@@ -2,8 +2,9 @@ from typing import Annotated
 
 import typer
 
-from bot.markers.editing import Target, enable
+from bot.markers.editing import enable
 from bot.markers.tree import WorkingTree
+from bot.markers.values import Target
 
 
 def command(

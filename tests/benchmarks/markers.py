@@ -18,8 +18,9 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from bot.markers.editing import CannotMark, Target, disable, enable
+from bot.markers.editing import disable, enable
 from bot.markers.tree import WorkingTree
+from bot.markers.values import CannotMark, Target
 
 TORNADO = "escape template locks queues httputil options util log"  # those that need no network
 PROJECTS = {

@@ -4,7 +4,8 @@ from textwrap import dedent
 
 import pytest
 
-from bot.markers.editing import CannotMark, Target, disable, enable, inspect
+from bot.markers.editing import disable, enable, inspect
+from bot.markers.values import CannotMark, Target
 
 URL = "https://github.com/owner/project/issues/7"
 REASON = f"Flaky (flakybot): {URL}"

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.markers.editing import Presence, Reason
-from bot.markers.values import WIDER_THAN_ASKED
+from bot.markers.values import WIDER_THAN_ASKED, Presence, Reason
 from tests.markers.sources import Memory
 
 TESTS = """

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from bot.markers.editing import Presence, Reason
+from bot.markers.values import Presence, Reason
 from tests.markers.sources import REASON, Memory
 
 PACKAGE = "example.test/shop/v2/cart"

@@ -1,7 +1,9 @@
 import pytest
 
-from bot.markers.editing import Presence, Reason, Target, inspect
-from bot.markers.survey import may_hold_tests, skips_in
+from bot.markers.editing import inspect
+from bot.markers.files import may_hold_tests
+from bot.markers.survey import skips_in
+from bot.markers.values import Presence, Reason, Target
 from tests.markers.sources import URL, Memory
 
 OTHER = "def test_other(): pass\n"

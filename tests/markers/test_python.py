@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.errors import BadInput
-from bot.markers.editing import Reason, Target, disable
+from bot.markers.editing import disable
+from bot.markers.values import Reason, Target
 from tests.markers.sources import REASON, URL, Memory
 
 PLAIN = "def test_a():\n    pass\n"

@@ -11,7 +11,8 @@ from bot.jobs.skips.reach import narrowest
 from bot.jobs.skips.way_back import way_back
 from bot.jobs.source import CommitSource, View, target_of
 from bot.lifecycle import streaks
-from bot.markers.editing import CannotMark, Edit, disable, enable
+from bot.markers.editing import disable, enable
+from bot.markers.values import CannotMark, Edit
 from bot.model.frameworks import framework_named
 from bot.model.names import short_name
 from bot.model.results import Kind

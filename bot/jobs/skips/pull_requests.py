@@ -15,7 +15,7 @@ from bot.jobs.skips.drafts import Draft, draft_of
 from bot.jobs.skips.due import SKIP, UNSKIP, wanted_pulls
 from bot.jobs.source import CommitSource
 from bot.jobs.timeline import add_to_timeline, apply_event, mark_stale
-from bot.markers.editing import Reason
+from bot.markers.values import Reason
 from bot.model.standing import Event, State
 from bot.store.posts import want_comment
 from bot.store.skips import live_proposal, live_proposals

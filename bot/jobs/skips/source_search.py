@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 from bot.github.errors import NotFound
 from bot.jobs.source import CommitSource, View, target_of
-from bot.markers.editing import CannotMark, Finding, Presence, Skip, enable, inspect
+from bot.markers.editing import enable, inspect
 from bot.markers.files import READ_LIMIT, may_hold_tests
 from bot.markers.survey import skips_in
+from bot.markers.values import CannotMark, Finding, Presence, Skip
 from bot.model.names import key_of, short_name
 from bot.store.tables.skips import Marker
 from bot.store.tables.tests import Test

@@ -12,7 +12,7 @@ from bot.jobs.skips.source_search import Look, is_about_flakiness, look_for
 from bot.jobs.source import CommitSource
 from bot.jobs.timeline import add_to_timeline, apply_event, mark_stale
 from bot.lifecycle.machine import OPEN
-from bot.markers.editing import Presence, Skip
+from bot.markers.values import Presence, Skip
 from bot.model.names import key_of
 from bot.model.standing import Event, State
 from bot.store.skips import issue_numbers

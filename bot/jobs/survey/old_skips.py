@@ -11,8 +11,9 @@ from bot.github.errors import RateLimited
 from bot.github.values import Blame
 from bot.jobs.issues.existing import REFUSALS, RepoView
 from bot.jobs.source import CommitSource
+from bot.markers.files import may_hold_tests
 from bot.markers.reasons import names_an_issue
-from bot.markers.survey import may_hold_tests, skips_in
+from bot.markers.survey import skips_in
 from bot.markers.text import SIZE_LIMIT
 from bot.model.survey import OldSkip, Survey
 
