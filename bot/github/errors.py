@@ -52,6 +52,9 @@ class RateLimited(RetryLater):
     """Other requests with the same credentials must wait too."""
 
 
+REFUSALS = (Forbidden, Gone, NotFound, Rejected, TooLarge)  # of one request, not of the App
+
+
 def refusal(
     request: str, status: int, headers: Mapping[str, str], body: Any, now: float
 ) -> Exception:

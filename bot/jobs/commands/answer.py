@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
-from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
+from bot.github.errors import REFUSALS, Forbidden, Gone, NotFound, Rejected
 from bot.grammar import LONGEST_LINE, MOST_COMMANDS, USAGE, Command, Mistake, Verb, read_comment
 from bot.jobs import catalog
 from bot.jobs.commands import label, rerun, retry, states
@@ -120,7 +120,7 @@ def _carry_out(asked: CommandComment, command: Command | Mistake) -> ReplyPart:
         return ACTIONS[command.verb](asked, command)
     except Refusal as refusal:
         return refusal.reply
-    except (Forbidden, Gone, NotFound, Rejected, TooLarge) as error:
+    except REFUSALS as error:
         return Refusal("github_refused", line=command.line, why=str(error)).reply
 
 

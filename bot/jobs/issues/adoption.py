@@ -7,16 +7,9 @@ from functools import partial
 
 from sqlmodel import Session, select
 
+from bot.github.errors import REFUSALS
 from bot.jobs.context import Bot, info_of
-from bot.jobs.issues.existing import (
-    REFUSALS,
-    Match,
-    Matcher,
-    RepoView,
-    Use,
-    known_tests,
-    list_issues,
-)
+from bot.jobs.issues.existing import Match, Matcher, RepoView, Use, known_tests, list_issues
 from bot.jobs.source import target_of
 from bot.lifecycle.decide import kind_of_issue
 from bot.store.posts import adopt_issue

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from bot.config.repository import Config
 from bot.errors import BadInput
-from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
+from bot.github.errors import REFUSALS, Forbidden
 from bot.github.repo import Repo
 from bot.github.values import Issue, RepoInfo
 from bot.jobs.issues import titles
@@ -29,7 +29,6 @@ MOST_CLOSED = 1000  # of each flaky label, and of the rest
 MOST_LABELS = 3
 MOST_EXAMINED = 5  # for one test
 MOST_OTHER_NAMES = 10
-REFUSALS = (Forbidden, Gone, NotFound, Rejected, TooLarge)
 
 
 class Use(StrEnum):

@@ -1,13 +1,12 @@
 """Read the runs from before the installation, a few at a time."""
 
 from bot.ci.provider import CiRun
-from bot.github.errors import GitHubError, RateLimited, Uninstalled
+from bot.github.errors import REFUSALS, GitHubError, RateLimited, Uninstalled
 from bot.github.repo import Repo
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.intake.results import record
 from bot.jobs.intake.runs import read_run
-from bot.jobs.issues.existing import REFUSALS
 from bot.jobs.survey.past_runs import past_attempts
 from bot.store.tables.repositories import Repository
 from bot.store.tables.survey import Backfill

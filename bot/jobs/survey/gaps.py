@@ -8,10 +8,10 @@ import yaml
 
 from bot.config.repository import Config
 from bot.github.app_values import Installation
+from bot.github.errors import REFUSALS
 from bot.github.manifest import shipped_manifest
 from bot.github.repo import Repo
 from bot.init.files import SOURCE_LINE
-from bot.jobs.issues.existing import REFUSALS
 from bot.model.runs import Trust
 from bot.model.survey import Gap
 from bot.shipped import shipped

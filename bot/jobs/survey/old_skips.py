@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bot.errors import RetryLater
-from bot.github.errors import RateLimited
+from bot.github.errors import REFUSALS, RateLimited
 from bot.github.values import Blame
-from bot.jobs.issues.existing import REFUSALS, RepoView
+from bot.jobs.issues.existing import RepoView
 from bot.jobs.source import CommitSource
 from bot.markers.files import may_hold_tests
 from bot.markers.reasons import names_an_issue

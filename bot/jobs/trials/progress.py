@@ -7,7 +7,7 @@ from functools import partial
 
 from bot.ci.provider import CannotGoOn, Ended, Provider, Started
 from bot.errors import BadInput, RetryLater
-from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
+from bot.github.errors import REFUSALS
 from bot.jobs import catalog
 from bot.jobs.catalog import QUARTER_HOUR
 from bot.jobs.context import Bot
@@ -60,7 +60,7 @@ def _advance(bot: Bot, repository: Repository, trial: Trial) -> bool:
         ended = _look(bot, repository, trial, ci, overdue)
     except CannotGoOn as error:
         _finish(bot, repository, trial, error.state, problems=[str(error)])
-    except (BadInput, Forbidden, Gone, NotFound, Rejected, TooLarge) as error:
+    except (BadInput, *REFUSALS) as error:
         state = TrialState.UNANSWERED if trial.state == TrialState.RUNNING else TrialState.REFUSED
         _finish(bot, repository, trial, state, problems=[str(error)])
     except RetryLater as error:
