@@ -9,7 +9,6 @@ from os import fsync
 from pathlib import Path
 from typing import Any
 
-import jinja2
 from aiohttp import web
 
 from bot import templates
@@ -29,13 +28,7 @@ HEADERS = {
     " base-uri 'none'; frame-ancestors 'none'",
 }
 
-_pages = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(templates.__file__).parent / "setup"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_pages = templates.environment_for(templates.FOLDER / "setup")
 
 
 def add_routes(

@@ -11,20 +11,26 @@ from markupsafe import Markup
 from bot.templates import markdown, words
 from bot.templates.markdown import Markdown
 
+FOLDER = Path(__file__).parent
 BODY_LIMIT = 60_000  # GitHub's is 65,536; markers and people's own text need room too
 
 
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+def environment_for(folder: Path, **options: Any) -> jinja2.Environment:
+    """For the templates in a folder. Values are escaped, and a missing one is an error."""
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folder),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         # With autoescape on, what a macro or a block returns is marked as finished text.
         autoescape=True,
-        finalize=lambda value: Markup(markdown.text(value)),
+        **options,
     )
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = environment_for(FOLDER, finalize=lambda value: Markup(markdown.text(value)))
     environment.filters.update(
         code=markdown.code,
         cell=markdown.cell,

@@ -4,7 +4,6 @@ import hashlib
 import json
 from datetime import UTC, datetime
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -17,7 +16,7 @@ from bot.model.controls import CONTROLS
 from bot.model.names import short_name
 from bot.templates import words
 
-FOLDER = Path(templates.__file__).parent / "pages"
+FOLDER = templates.FOLDER / "pages"
 HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self';"
@@ -87,14 +86,7 @@ def _ago(moment: datetime, now: datetime) -> str:
 
 @cache
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(FOLDER),
-        autoescape=True,
-        auto_reload=False,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates.environment_for(FOLDER, auto_reload=False)
     environment.filters.update(
         count=words.count,
         percent=words.percent,
