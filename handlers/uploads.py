@@ -22,6 +22,7 @@ MAX_FIELD_BYTES = 8192
 MAX_BODY = MAX_BYTES + MAX_FILES * 1024  # each part has headers too
 MAX_HELD = 4 * MAX_BYTES  # of all uploads under way: raw files are kept in memory, never on disk
 READ_SECONDS = 300
+FILES_TOO_LARGE = f"the files are over {MAX_BYTES >> 20} MB; compress them with gzip"
 
 log = logging.getLogger(__name__)
 
@@ -75,9 +76,7 @@ class Uploads:
         if scheme.lower() not in ("bearer", "token") or not credential.strip():
             raise Unknown("send the token as `Authorization: Bearer TOKEN`")
         if (request.content_length or 0) > MAX_BODY:
-            raise UploadTooLarge(
-                f"the files are over {MAX_BYTES >> 20} MB; compress them with gzip"
-            )
+            raise UploadTooLarge(FILES_TOO_LARGE)
         sender = await run(self.checking, identify, self.bot, self.issuer, credential.strip())
         await self.read_form(request, form)
         claim = read_claim(dict(form.fields), [text for name, text in form.fields if name == "env"])
@@ -119,9 +118,7 @@ class Uploads:
             form.size += len(chunks[-1])
             self.held += len(chunks[-1])
             if form.size > MAX_BYTES and is_file:
-                raise UploadTooLarge(
-                    f"the files are over {MAX_BYTES >> 20} MB; compress them with gzip"
-                )
+                raise UploadTooLarge(FILES_TOO_LARGE)
             if not is_file and form.size - start > MAX_FIELD_BYTES:
                 raise UploadTooLarge(
                     "a field is too long; send a report as a file: -F file=@report.xml"

@@ -7,11 +7,11 @@ from sqlmodel import Session, col, func, select
 
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
-from bot.store.tables.runs import FailureRow, Reading, RunRow
+from bot.store.tables.runs import FailureRow, Reading
 from bot.store.tables.tests import Change, IssueRow, Test
 from bot.store.tables.trials import Trial
 from bot.store.tests import keys_of
-from bot.store.trials import StoredFailure
+from bot.store.trials import FAILURES, StoredFailure
 
 
 def public_named(session: Session, full_name: str) -> list[Repository]:
@@ -62,12 +62,8 @@ def latest_failures(
         under = select(FailureRow.id).filter_by(repository_id=test.repository_id, test=key)
         ids += session.exec(under.order_by(col(FailureRow.id).desc()).limit(offset + limit))
     wanted = col(FailureRow.id).in_(sorted(ids, reverse=True)[offset : offset + limit])
-    query = (
-        select(col(FailureRow.facts), col(RunRow.facts), col(RunRow.order_id))
-        .join(RunRow)
-        .where(wanted)
-    )
-    return [StoredFailure(*row) for row in session.exec(query.order_by(col(FailureRow.id).desc()))]
+    query = FAILURES.where(wanted).order_by(col(FailureRow.id).desc())
+    return [StoredFailure(*row) for row in session.exec(query)]
 
 
 def latest_changes(session: Session, test: Test, limit: int, offset: int = 0) -> list[Change]:

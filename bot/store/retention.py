@@ -19,8 +19,9 @@ from bot.store.tables.repositories import MergedPull, Repository
 from bot.store.tables.retries import Rebuild
 from bot.store.tables.runs import FailureRow, Reading, RepeatsRow, RunRow, SharedValue
 from bot.store.tables.skips import FixCheck
-from bot.store.tables.tests import Alias, Change, Test
+from bot.store.tables.tests import Change, Test
 from bot.store.tables.trials import Trial
+from bot.store.tests import keys_of
 from bot.store.trials import MOST_FAILURES
 
 BATCH = 200
@@ -40,7 +41,7 @@ def evidence_of(session: Session, tests: Collection[Test]) -> Evidence:
     """Every failure that a probe could be planned from, and the latest trials."""
     found = Evidence(set(), set())
     for test in tests:
-        keys = [test.key, *session.exec(select(Alias.key).filter_by(test_id=test.id))]
+        keys = keys_of(session, test)
         failed = select(RunRow.id).join(FailureRow).order_by(col(RunRow.finished_at).desc())
         failed = failed.where(
             FailureRow.repository_id == test.repository_id, col(FailureRow.test).in_(keys)

@@ -18,6 +18,8 @@ from bot.store.tests import keys_of
 UNASKED = ("probe", "suspect")  # the purposes that share `probes.minutes_per_day`
 MOST_FAILURES = 200
 MOST_JOBS = 300
+# Its rows hold the fields of a StoredFailure.
+FAILURES = select(col(FailureRow.facts), col(RunRow.facts), col(RunRow.order_id)).join(RunRow)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,12 +77,9 @@ def minutes_today(
 def stored_failures(session: Session, test: Test) -> list[StoredFailure]:
     """The latest first, under any of the test's keys."""
     keys = keys_of(session, test)
-    query = (
-        select(col(FailureRow.facts), col(RunRow.facts), col(RunRow.order_id))
-        .join(RunRow)
-        .where(FailureRow.repository_id == test.repository_id, col(FailureRow.test).in_(keys))
-        .order_by(col(RunRow.finished_at).desc(), col(FailureRow.id))
-    )
+    query = FAILURES.where(
+        FailureRow.repository_id == test.repository_id, col(FailureRow.test).in_(keys)
+    ).order_by(col(RunRow.finished_at).desc(), col(FailureRow.id))
     return [StoredFailure(*row) for row in session.exec(query.limit(MOST_FAILURES))]
 
 

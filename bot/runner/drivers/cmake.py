@@ -167,9 +167,6 @@ class Ctest(Built):
         selection = ["-R", f"^({'|'.join(names)})$", "--no-tests=error", "-j1"]
         return ["ctest", "--test-dir", self._folder, *selection, "--output-on-failure"]
 
-    def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
-        return seeds.shell_line(pinned, self.arguments(pinned, earlier))
-
     def judge(self, finished: Finished) -> Execution:
         line = rf"Test +#\d+: {re.escape(self.test)} \.* *(?:\*\*\*)?(.*?) +[\d.]+ sec$"
         found = re.search(line, finished.output, re.MULTILINE)

@@ -50,6 +50,9 @@ class Program(Driver):
         )
         return replace(self.judge(finished), seeds=run_seeds)
 
+    def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
+        return seeds.shell_line(pinned, self.arguments(pinned, earlier))
+
     def died(self, finished: Finished) -> Execution:
         return endings.died(finished.code, finished.output, self.setup.timeout)
 

@@ -54,9 +54,6 @@ class Template(Program):
         has_variables = re.match(r"\w+=", self._words[0])
         return ["env"] * bool(has_variables) + words + seeds.flags(run_seeds, self.setup.framework)
 
-    def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
-        return seeds.shell_line(pinned, self.arguments(pinned, earlier))
-
     def judge(self, finished: Finished) -> Execution:
         code, output = finished.code, finished.output
         if code is None or code < 0:
