@@ -69,7 +69,6 @@ class WorkflowJob(GitHubValue):
     status: str = ""
     conclusion: str = ""
     runner: Annotated[str, key("runner_name")] = ""
-    runner_group: Annotated[str, key("runner_group_name")] = ""
     labels: Names = ()
     steps: tuple[JobStep, ...] = ()
     check_run_id: int = 0

@@ -80,7 +80,6 @@ class Delivery(GitHubValue):
     status: str = ""
     status_code: int = 0  # 0 when our server did not answer
     redelivery: bool = False
-    installation_id: int = 0
     repo_id: Annotated[int, key("repository_id")] = 0
     delivered_at: datetime = EPOCH
 

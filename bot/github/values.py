@@ -174,8 +174,6 @@ class Commit(GitHubValue):
     parents: Annotated[tuple[str, ...], each("sha")] = ()
     message: Annotated[str, key("commit", "message")] = ""
     author: Annotated[str, key("author", "login")] = ""  # empty where GitHub knows no login
-    committer: Annotated[str, key("committer", "login")] = ""
-    author_name: Annotated[str, key("commit", "author", "name")] = ""
     committed_at: Annotated[datetime, key("commit", "committer", "date")] = EPOCH
 
 
