@@ -14,7 +14,7 @@ from bot.jobs.context import Bot
 from bot.jobs.intake.runs import read_run
 from bot.model.runs import Origin
 from bot.store.tables.repositories import Repository
-from bot.store.tables.retries import Rebuild
+from bot.store.tables.runs import Rebuild
 from bot.triage.pulls import SortedFailures
 
 log = logging.getLogger(__name__)

@@ -16,8 +16,7 @@ from bot.store.tables.commands import CommandRow
 from bot.store.tables.health import CiDay, HarmDay, JobSeen, SentDigest
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import MergedPull, Repository
-from bot.store.tables.retries import Rebuild
-from bot.store.tables.runs import FailureRow, Reading, RepeatsRow, RunRow, SharedValue
+from bot.store.tables.runs import FailureRow, Reading, Rebuild, RepeatsRow, RunRow, SharedValue
 from bot.store.tables.skips import FixCheck
 from bot.store.tables.tests import Change, Test
 from bot.store.tables.trials import Trial

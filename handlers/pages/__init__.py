@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from bot.jobs.context import Bot
-from handlers.pages import badge, rendering, repositories, sign_in, tests
+from handlers.pages import rendering, repositories, sign_in, tests
 from handlers.pages.visits import View, Visits
 
 _REPO = "{owner:[A-Za-z0-9_.-]{1,100}}/{repo:[A-Za-z0-9_.-]{1,100}}"
@@ -13,7 +13,7 @@ VIEWS: dict[str, View] = {
     "/": repositories.index,
     f"/r/{_REPO}": repositories.page,
     f"/r/{_REPO}/": repositories.page,
-    f"/r/{_REPO}/badge.svg": badge.badge,
+    f"/r/{_REPO}/badge.svg": repositories.badge,
     f"/r/{_TEST}": tests.page,
     f"/r/{_TEST}/failures": tests.failures,
     f"/r/{_TEST}/timeline": tests.timeline,

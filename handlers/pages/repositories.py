@@ -1,4 +1,4 @@
-"""The list of repositories, and one repository's health."""
+"""The list of repositories, and one repository's health and badge."""
 
 from collections import Counter
 from dataclasses import asdict
@@ -9,6 +9,8 @@ from sqlmodel import Session
 
 from bot.errors import RetryLater
 from bot.github.errors import GitHubError
+from bot.lifecycle.machine import SKIPPED
+from bot.model.standing import State
 from bot.store.health import Week, job_health, last_days, trend, weeks_to
 from bot.store.pages import count_states, latest_problems
 from bot.store.skips import open_pulls
@@ -49,6 +51,25 @@ def listing(visit: Visit) -> web.Response:
     repository = visit.repository()
     with visit.bot.db.read() as session:
         return as_json(visit, "tests", table_of(visit, session, repository).page)
+
+
+def badge(visit: Visit) -> web.Response:
+    """The badge for a README."""
+    repository = visit.repository()
+    with visit.bot.db.read() as session:
+        states = count_states(session, [repository.id])[repository.id]
+    response = rendering.image(
+        "badge",
+        has_results=repository.last_result_at is not None,
+        counts={
+            "broken": states[State.BROKEN],
+            "flaky": states[State.FLAKY] + states[State.DISABLING],
+            "skipped": sum(states[state] for state in SKIPPED),
+        },
+    )
+    if not visit.visitor.token:
+        response.headers["Cache-Control"] = "max-age=300"
+    return response
 
 
 def _app_url(visit: Visit) -> str:

@@ -87,3 +87,12 @@ class Reading(SQLModel, table=True):
     at: datetime = column(Moment, index=True)
     artifacts: list[int] = column(JSON)
     problems: list[str] = column(JSON)
+
+
+class Rebuild(SQLModel, table=True):
+    """A Jenkins build that the bot retried by itself. Jenkins cannot be asked whether it did."""
+
+    __tablename__ = "rebuilds"
+
+    repository_id: int = refers_to("repositories", primary_key=True)
+    run: str = column(Words, primary_key=True)
