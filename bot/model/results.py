@@ -1,5 +1,6 @@
 """What one report or log says."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -37,6 +38,14 @@ class Kind(StrEnum):
 class Seed:
     name: str  # as its user would write it: `MXNET_TEST_SEED`, `--randomly-seed`
     value: str
+
+
+def first_of_each(seeds: Iterable[Seed]) -> tuple[Seed, ...]:
+    """Of the seeds that share a name, only the first."""
+    first: dict[str, Seed] = {}
+    for seed in seeds:
+        first.setdefault(seed.name, seed)
+    return tuple(first.values())
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from bot.model.results import Ending, Kind, Seed
+from bot.model.results import Ending, Kind, Seed, first_of_each
 
 CLOCK_SKEW = timedelta(minutes=10)  # the most that our clock is taken to differ from GitHub's
 
@@ -87,10 +87,7 @@ class Run:
 
     def seeds_of(self, failure: Failure) -> tuple[Seed, ...]:
         """The test's own seeds, then those of the whole run that have other names."""
-        named: dict[str, Seed] = {}
-        for seed in (*failure.seeds, *self.seeds):
-            named.setdefault(seed.name, seed)
-        return tuple(named.values())
+        return first_of_each([*failure.seeds, *self.seeds])
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -101,16 +101,11 @@ def clean_ids(report: Report) -> None:
             result.test = cleaned[result.test]
     if report.died_in:
         report.died_in = cleaned.get(report.died_in, report.died_in)
-    for file in {result.file for result in report.results}:
-        if file and (len(file) > MAX_ID or not _is_clean(file)):
-            _forget_files(report)
-            break
-
-
-def _forget_files(report: Report) -> None:
-    for result in report.results:
-        if result.file and (len(result.file) > MAX_ID or not _is_clean(result.file)):
-            result.file = None
+    files = {result.file for result in report.results if result.file}
+    if unfit := {file for file in files if len(file) > MAX_ID or not _is_clean(file)}:
+        for result in report.results:
+            if result.file in unfit:
+                result.file = None
 
 
 def _is_clean(text: str) -> bool:

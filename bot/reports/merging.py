@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from bot.model.frameworks import FRAMEWORKS, framework_named, is_named
 from bot.model.names import key_of, same_test, without_case
-from bot.model.results import RETRIED, Ending, Kind, Outcome, Report, Result, Seed
+from bot.model.results import RETRIED, Ending, Kind, Outcome, Report, Result, first_of_each
 from bot.reports.failures import NAMESAKE, warn
 from bot.reports.limits import MAX_SEEDS
 from bot.reports.seeds import is_of_run
@@ -211,18 +211,11 @@ def _failure(written: Result, printed: Result) -> Result:
     return replace(
         best,
         excerpt=best.excerpt or other.excerpt,
-        seeds=_first_of_each([*written.seeds, *printed.seeds]),
+        seeds=first_of_each([*written.seeds, *printed.seeds]),
         seconds=written.seconds,
         file=printed.file or written.file,
         framework=written.framework if is_named(written.framework) else printed.framework,
     )
-
-
-def _first_of_each(seeds: Sequence[Seed]) -> tuple[Seed, ...]:
-    first: dict[str, Seed] = {}
-    for seed in seeds:
-        first.setdefault(seed.name, seed)
-    return tuple(first.values())
 
 
 def _sum_up(merged: Report, reports: list[Report], renamed: dict[str, str]) -> None:
@@ -277,7 +270,7 @@ def _share_seeds(merged: Report, logs: list[Report]) -> None:
         return
     merged.results = [
         replace(
-            r, seeds=_first_of_each([*r.seeds, *(s for s in single if is_of_run(s, r.framework))])
+            r, seeds=first_of_each([*r.seeds, *(s for s in single if is_of_run(s, r.framework))])
         )
         if r.outcome is Outcome.FAILED
         else r

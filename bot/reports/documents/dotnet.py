@@ -16,6 +16,8 @@ _QUALIFIED = re.compile(r"((?:[\w+`]++\.)++)(\w++(?:[(<].*)?)", re.DOTALL)
 
 
 class _DotNet(Dialect):
+    complaint = ""  # an error outside any test, which is the trouble if no test failed
+
     def add(self, test: str, word: str, seconds: float | None, said: str, *texts: str) -> Result:
         outcome = Outcome.PASSED if word.lower() in _PASSES else Outcome.SKIPPED
         result = Result(test, outcome, seconds=seconds, framework="dotnet")
@@ -24,6 +26,10 @@ class _DotNet(Dialect):
             self.describe(result, "\n".join([said, *texts]), message_in(said) or word)
         self.report.results.append(result)
         return result
+
+    def finish(self) -> None:
+        if self.complaint and not self.failures:
+            note_trouble(self.report, self.complaint)
 
 
 def _id_of(shown: str, owner: str = "", method: str = "") -> str:
@@ -47,7 +53,6 @@ class Trx(_DotNet):
         super().__init__(seeds)
         self.methods: dict[str, tuple[str, str]] = {}  # the class and method of each test id
         self.runs: list[tuple[str, str, Result]] = []  # with their start and test id
-        self.complaint = ""
 
     def record(self, tag: str, attributes: Attributes, children: Sequence[Node]) -> None:
         if tag == "UnitTest":
@@ -86,8 +91,7 @@ class Trx(_DotNet):
         saved = set(map(id, self.report.results))
         in_order = sorted(self.runs, key=lambda run: run[0])
         self.report.results[:] = [result for _, _, result in in_order if id(result) in saved]
-        if self.complaint and not self.failures:
-            note_trouble(self.report, self.complaint)
+        super().finish()
 
 
 class NUnit(_DotNet):
@@ -95,10 +99,6 @@ class NUnit(_DotNet):
     ROOTS = ("test-run", "test-results", "test-suite")
     RECORDS = frozenset({"test-case", "failure"})
     RESUME_AT = rb"test-case|/?test-suite|/?results|/test-run|/test-results"
-
-    def __init__(self, seeds: SeedFinder) -> None:
-        super().__init__(seeds)
-        self.complaint = ""
 
     def record(self, tag: str, attributes: Attributes, children: Sequence[Node]) -> None:
         get = attributes.get
@@ -124,10 +124,6 @@ class NUnit(_DotNet):
             find(children, "failure", "stack-trace").text,
             find(children, "output").text,
         )
-
-    def finish(self) -> None:
-        if self.complaint and not self.failures:
-            note_trouble(self.report, self.complaint)
 
 
 class XUnit(_DotNet):

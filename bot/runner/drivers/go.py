@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from bot.model.reproduce_commands import literal
 from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import seeds, typed_names
@@ -77,7 +78,7 @@ class Go(Program):
         parent, *levels = self._name.split("/")
         names = "|".join([*(test.partition("::")[2] for test in earlier), parent])
         # With company, whole tests: a subtest's name would filter the others' subtests too.
-        patterns = [f"({names})"] if earlier else [parent, *map(_quoted, levels)]
+        patterns = [f"({names})"] if earlier else [parent, *map(literal, levels)]
         shuffle = [f"-shuffle={seed.value}" for seed in run_seeds if seed.name in _SHUFFLE]
         return ["-run=" + "/".join(f"^{pattern}$" for pattern in patterns), *shuffle]
 
@@ -93,7 +94,3 @@ class Go(Program):
         if not tests:
             raise CannotRun(Problem.UNKNOWN, "go list found no tests in this folder")
         return tests
-
-
-def _quoted(text: str) -> str:
-    return re.sub(r"([\\.+*?()|\[\]{}^$])", r"\\\1", text)
