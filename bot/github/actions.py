@@ -37,7 +37,6 @@ class Actions:
         workflow: str | None = None,
         event: str | None = None,
         *,
-        branch: str | None = None,
         head: str | None = None,
         limit: int | None = None,
     ) -> list[WorkflowRun]:
@@ -54,7 +53,6 @@ class Actions:
                 created=created,
                 status=status,
                 event=event,
-                branch=branch,
                 head_sha=head,
             )
             known = len(runs)

@@ -28,7 +28,7 @@ class Missing(Refused):
 
 
 class Jenkins:
-    """Raises RetryLater for passing faults. Close it, or use it in a `with`."""
+    """Raises RetryLater for passing faults. Use it in a `with`."""
 
     def __init__(self, address: str, credentials: str = "") -> None:
         self.address = address.strip().rstrip("/") + "/"
@@ -46,9 +46,6 @@ class Jenkins:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         self._session.close()
 
     def place(self, url: str) -> BuildPath:
