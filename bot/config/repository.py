@@ -13,7 +13,7 @@ from bot.config.triage import Triage
 Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=50)]
 
 
-class IssueLimits(Section):
+class Issues(Section):
     per_run: int = Field(default=3, ge=1)
     """The most new issues that one CI run may open. The rest wait, worst first."""
     per_day: int = Field(default=10, ge=1)
@@ -95,7 +95,7 @@ class Config(Section):
     """Green runs in a row that re-enable a test. `auto` works them out from its failure rate."""
     seeds: tuple[SeedPattern, ...] = Field(default=(), max_length=20)
     """The repository's own seed lines."""
-    issues: IssueLimits = IssueLimits()
+    issues: Issues = Issues()
     triage: Triage = Triage()
     fixed: Fixed = Fixed()
     disable: Disable = Disable()

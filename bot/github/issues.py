@@ -36,7 +36,7 @@ query Closer($owner: String!, $name: String!, $number: Int!) {
 """
 
 
-class Issues:
+class IssuesApi:
     def __init__(self, api: RepoApi) -> None:
         self._api = api
 

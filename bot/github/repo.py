@@ -6,7 +6,7 @@ from bot.github.actions import Actions
 from bot.github.api import Credentials
 from bot.github.errors import NotFound
 from bot.github.git import Git
-from bot.github.issues import Issues
+from bot.github.issues import IssuesApi
 from bot.github.pulls import Pulls
 from bot.github.repo_api import RepoApi
 from bot.github.transport import Transport
@@ -18,7 +18,7 @@ _PERMISSIONS = {"maintain": "write", "push": "write", "triage": "read", "pull": 
 class Repo:
     def __init__(self, api: RepoApi) -> None:
         self._api = api
-        self.issues = Issues(api)
+        self.issues = IssuesApi(api)
         self.pulls = Pulls(api)
         self.git = Git(api)
         self.actions = Actions(api)

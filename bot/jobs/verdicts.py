@@ -15,7 +15,7 @@ from bot.jobs.pull_comments import queue_pull_comments
 from bot.jobs.skips.due import are_skips_behind, has_room_to_skip
 from bot.jobs.skips.green_runs import act_on_flakes
 from bot.jobs.skips.probes import start_probes
-from bot.jobs.timeline import add_to_timeline, apply_event, mark_stale
+from bot.jobs.standing import add_to_timeline, apply_event, mark_stale
 from bot.lifecycle.decide import Judgement, issue_to_reopen, judge
 from bot.lifecycle.evidence import Contains, matches
 from bot.lifecycle.machine import OPEN

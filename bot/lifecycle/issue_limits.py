@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from bot.config.repository import IssueLimits
+from bot.config.repository import Issues
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -18,7 +18,7 @@ class Waiting:
 
 
 def next_issues(
-    waiting: Sequence[Waiting], opened_today: int, opened_by_run: int, limits: IssueLimits
+    waiting: Sequence[Waiting], opened_today: int, opened_by_run: int, limits: Issues
 ) -> list[list[Waiting]]:
     """The groups to get an issue now, worst first, within the limits. The first test names each."""
     left = {one.test: one for one in sorted(waiting, key=lambda one: (-one.harm, one.test))}

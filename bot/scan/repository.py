@@ -40,7 +40,7 @@ class _Read:
     problems: list[str] = field(default_factory=list)
 
 
-def open_project(
+def open_repository(
     api_url: str, web_url: str, token: str, name: str, warn: Callable[[str], None]
 ) -> RepoView:
     named = partial(with_token, api_url, token)

@@ -15,7 +15,7 @@ from bot.model.controls import CONTROLS
 from bot.model.survey import OldSkip
 from bot.model.verdicts import Call
 from bot.scan.replay import Scan
-from bot.scan.repository import Preview, open_project
+from bot.scan.repository import Preview, open_repository
 from bot.settings import Settings
 from bot.templates.words import count, day
 
@@ -39,7 +39,7 @@ def scan_repository(
         if (value := os.environ.get(f"FLAKYBOT_{field.upper()}"))
     }
     settings, now = Settings.model_construct(**addresses), datetime.now(UTC)
-    project = open_project(settings.github_api_url, settings.web_url, token, name, warn)
+    project = open_repository(settings.github_api_url, settings.web_url, token, name, warn)
     preview = Preview(project, warn)
     print(f"Listing the workflow runs of {project.info.full_name}", file=sys.stderr)
     preview.read_runs(now, days or DAYS, runs or RUNS, _progress)

@@ -13,7 +13,7 @@ from datetime import timedelta
 
 import requests
 
-from bot.jobs.timeline import apply_event
+from bot.jobs.standing import apply_event
 from bot.model.results import Kind
 from bot.model.runs import Failure, Origin, Run
 from bot.model.standing import Event

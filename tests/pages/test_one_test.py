@@ -3,7 +3,7 @@ import re
 import pytest
 
 from bot.jobs.intake.results import record
-from bot.jobs.timeline import add_to_timeline
+from bot.jobs.standing import add_to_timeline
 from bot.model.results import Ending, Kind, Outcome, Report, Result
 from bot.model.runs import Origin
 from bot.model.standing import Event

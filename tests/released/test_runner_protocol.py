@@ -14,8 +14,8 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from bot.ci.jenkins_reruns import job_parameters
 
+from bot.ci.jenkins.reruns import job_parameters
 from bot.model import trials
 from bot.model.results import Kind, Seed
 from bot.model.trials import Answer, Bisected, Company, Mode, Problem, Request, workflow_inputs

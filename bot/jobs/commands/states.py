@@ -13,7 +13,7 @@ from bot.jobs.issues.text import outlook_of
 from bot.jobs.issues.updates import issue_links, subject_of
 from bot.jobs.skips.source_search import is_about_flakiness
 from bot.jobs.source import CommitSource
-from bot.jobs.timeline import apply_event
+from bot.jobs.standing import apply_event
 from bot.lifecycle.evidence import matches
 from bot.lifecycle.machine import OPEN
 from bot.markers.editing import inspect
@@ -67,7 +67,7 @@ def _status_of(asked: CommandComment, named: NamedTest) -> ReplyPart:
         )
 
 
-def decide(asked: CommandComment, command: Command) -> ReplyPart:
+def change_state(asked: CommandComment, command: Command) -> ReplyPart:
     """`track`, `ignore`, `disable` and `enable`."""
     tests = tests_meant(asked, command.verb, command.test)
     for test in tests:
@@ -105,7 +105,7 @@ def _fix(asked: CommandComment, command: Command) -> str:
 
 def _apply(asked: CommandComment, verb: Verb, named: NamedTest, **details: Any) -> ReplyPart:
     bot, details = asked.bot, details | {"by": asked.author, "comment": asked.id}
-    events = [*_first(asked, named), EVENTS[verb]] if verb is Verb.ENABLE else [EVENTS[verb]]
+    events = [*_adopt_skip(asked, named), EVENTS[verb]] if verb is Verb.ENABLE else [EVENTS[verb]]
     with bot.change(asked.repository) as (session, repository):
         test = named.row(session, repository.id)
         post = post_of(session, test)
@@ -129,7 +129,7 @@ def _apply(asked: CommandComment, verb: Verb, named: NamedTest, **details: Any) 
     )
 
 
-def _first(asked: CommandComment, named: NamedTest) -> list[Event]:
+def _adopt_skip(asked: CommandComment, named: NamedTest) -> list[Event]:
     """The events to apply before `enable`: a person's skip must be tracked before it is lifted."""
     with asked.bot.db.read() as session:
         test = find_test(session, asked.repository.id, named.key)

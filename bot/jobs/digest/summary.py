@@ -60,7 +60,7 @@ class SkippedTest:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Outage:
+class DigestIncident:
     kind: str
     message: str
     runs: int
@@ -84,7 +84,7 @@ class Summary:
     broken: Some[DigestTest]
     skips: Some[SkippedTest]
     pulls: Some[OpenPull]
-    incidents: Some[Outage]
+    incidents: Some[DigestIncident]
     stopped: Some[JobHealth]
     probes: Cost
     asked: Cost  # the reruns that people asked for
@@ -158,10 +158,10 @@ def _named(session: Session, repository: Repository, ids: Sequence[int]) -> list
     ]
 
 
-def _outages(session: Session, repository: Repository, days: Days) -> list[Outage]:
+def _outages(session: Session, repository: Repository, days: Days) -> list[DigestIncident]:
     """The incidents that hit a run in `days`, the worst first."""
     outages = [
-        Outage(kind=row.kind, message=row.message, runs=runs, over=row.over, issue=number)
+        DigestIncident(kind=row.kind, message=row.message, runs=runs, over=row.over, issue=number)
         for row, number in incidents_of(session, repository.id)
         if (runs := sum(count for day, count in row.runs.items() if day in days))
     ]

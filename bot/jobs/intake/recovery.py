@@ -29,7 +29,7 @@ MOST_TRIES = 10
 FIRST_WAIT = timedelta(minutes=10)  # doubles with each try
 BATCH = 50  # a minute: GitHub limits the rate of POSTs
 
-RERUNNABLE = 30 * DAY
+RETRYABLE = 30 * DAY
 MOST_RUNS = 5000
 
 
@@ -109,7 +109,7 @@ def recover_runs(bot: Bot, repository: Repository) -> None:
     last = min(repository.runs_read_at or start, began)
     # Runs are listed by when they were created, so a re-run hides among the old ones. That takes
     # a long listing, which is made only once the deliveries may be gone.
-    since = began - RERUNNABLE if began - last > REDELIVERABLE - DAY else last - DAY
+    since = began - RETRYABLE if began - last > REDELIVERABLE - DAY else last - DAY
     runs = bot.repo(repository).actions.runs(since, limit=MOST_RUNS)
     if any(run.repo_id != repository.id for run in runs):
         return  # another repository has taken the name

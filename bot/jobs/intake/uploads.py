@@ -149,13 +149,13 @@ def check_upload(bot: Bot, key: str) -> None:
     if waiting is None:
         return
     upload = _JSON.validate_json(zlib.decompress(waiting.data))
-    if repository_id := upload.repository_id or _pin(bot, upload):
+    if repository_id := upload.repository_id or _repository_id(bot, upload):
         run_for(bot, repository_id, None, lambda repository: _record(bot, repository, upload))
     with bot.db.write() as session:
         session.exec(delete(WaitingUpload).where(col(WaitingUpload.key) == key))
 
 
-def _pin(bot: Bot, upload: Upload) -> int | None:
+def _repository_id(bot: Bot, upload: Upload) -> int | None:
     repository = find_repository(bot, upload.repository_name)
     if repository is None:
         log.warning("Dropped an upload: the App is not installed on %s", upload.repository_name)

@@ -26,7 +26,7 @@ OVERLAP = timedelta(days=1)  # listings lag, and clocks differ
 ONLY_LINKED = "only linked to"
 
 
-def project_of(bot: Bot, repository: Repository) -> RepoView:
+def view_of(bot: Bot, repository: Repository) -> RepoView:
     info = info_of(repository)
     named = partial(bot.github.repo, repository.installation)
     return RepoView(bot.repo(repository), info, repository.config, bot.settings.web_url, named)
@@ -56,7 +56,7 @@ def find_matches(
     """The existing issue that matches each test, if any, by test id."""
     if not tests:
         return {}
-    matcher = matcher_for(bot, repository, project_of(bot, repository))
+    matcher = matcher_for(bot, repository, view_of(bot, repository))
     with bot.db.read() as session:
         posts = issue_posts(session, repository.id)
         had_one = {test.id for test in tests if past_issues(session, test)}

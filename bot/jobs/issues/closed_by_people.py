@@ -10,10 +10,10 @@ from bot.github.errors import Gone, NotFound
 from bot.github.values import Issue
 from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.issues.permissions import closed_by_stranger
+from bot.jobs.issues.maintainers import closed_by_stranger
 from bot.jobs.posts.create_once import is_ours
 from bot.jobs.posts.publish import DISMISSALS
-from bot.jobs.timeline import apply_event
+from bot.jobs.standing import apply_event
 from bot.model.standing import Event, State
 from bot.store.posts import STATUS
 from bot.store.tables.posts import Post

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.timeline import apply_event
+from bot.jobs.standing import apply_event
 from bot.lifecycle.decide import passes_since
 from bot.lifecycle.evidence import quiet_since, stayed_green
 from bot.model.standing import Event, State

@@ -14,7 +14,7 @@ from bot.github.errors import REFUSALS, Forbidden
 from bot.github.repo import Repo
 from bot.github.values import Issue, RepoInfo
 from bot.jobs.issues import titles
-from bot.jobs.issues.permissions import is_maintainer
+from bot.jobs.issues.maintainers import is_maintainer
 from bot.jobs.source import CommitSource
 from bot.markers.editing import inspect
 from bot.markers.files import Files

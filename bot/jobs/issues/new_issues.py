@@ -10,7 +10,7 @@ from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.adoption import find_matches, issue_for
 from bot.jobs.issues.existing import Match, Use
-from bot.jobs.timeline import add_to_timeline, apply_event
+from bot.jobs.standing import add_to_timeline, apply_event
 from bot.lifecycle.decide import as_waiting, kind_of_issue, signatures_of, steady_failures
 from bot.lifecycle.issue_limits import Waiting, next_issues
 from bot.lifecycle.machine import OPEN, wants_open_issue

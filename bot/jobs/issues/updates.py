@@ -19,7 +19,7 @@ from bot.jobs.issues.text import (
     outlook_of,
     title_of,
 )
-from bot.jobs.skips.way_back import way_back
+from bot.jobs.skips.progress import way_back
 from bot.jobs.source import CommitSource, target_of
 from bot.lifecycle.machine import wants_open_issue
 from bot.markers.editing import inspect
@@ -43,7 +43,7 @@ def update_issues(bot: Bot, repository: Repository) -> None:
     _locate(bot, repository, [test for tests in new for test in tests if test.path is None])
     for one in stale:
         with bot.history(repository) as history, bot.change(repository) as (session, repository):
-            _describe(bot, session, repository, history, session.get_one(IssueRow, one.id))
+            _update(bot, session, repository, history, session.get_one(IssueRow, one.id))
 
 
 def _locate(bot: Bot, repository: Repository, tests: Sequence[Test]) -> None:
@@ -98,7 +98,7 @@ def subject_of(test: Test) -> Subject:
     )
 
 
-def _describe(
+def _update(
     bot: Bot, session: Session, repository: Repository, history: History, issue: IssueRow
 ) -> None:
     issue.stale = False

@@ -22,7 +22,7 @@ from bot.model.runs import CLOCK_SKEW
 from bot.store.tables.posts import Content, Post
 from bot.store.tables.repositories import Repository
 
-MARKER = "<!-- flakybot:v1 "
+NONCE_TAG = "<!-- flakybot:v1 "
 MOST_LOOKUPS = 100
 UNUSED_NUMBERS = 3  # in a row, to be past the newest: a transferred issue also gives 404
 LISTING_LAG = timedelta(hours=1)
@@ -30,7 +30,7 @@ SPARE_ISSUES = 5  # a day, beyond `issues.per_day`: the status issue and those t
 
 
 def _marks(post: Post) -> tuple[str, str]:
-    return f"{MARKER}{post.nonce} -->", f"<!-- /flakybot:v1 {post.nonce} -->"
+    return f"{NONCE_TAG}{post.nonce} -->", f"<!-- /flakybot:v1 {post.nonce} -->"
 
 
 def framed(post: Post) -> str:
@@ -135,7 +135,7 @@ def _let_settle(bot: Bot, post: Post) -> None:
 
 def is_ours(bot: Bot, post: Post, found: Issue | Comment) -> bool:
     """Whether the bot wrote `found` for `post`, by its first nonce: later ones may be quotes."""
-    first = found.body.find(MARKER)
+    first = found.body.find(NONCE_TAG)
     has_marker = first >= 0 and found.body.startswith(_marks(post)[0], first)
     return has_marker and found.author == bot.github.identity().login
 

@@ -131,7 +131,7 @@ def _send_issue(bot: Bot, repository: Repository, post: Post) -> bool:
         issue = bot.repo(repository).issues.get(post.number)
     except (NotFound, Gone):
         issue = None
-    if issue is None or _people_first(post, post.sent, issue):
+    if issue is None or _would_override_a_person(post, post.sent, issue):
         bot.enqueue(catalog.follow_issue(number=post.number), repository)
         return False
     _update(bot, repository, post, post.sent, issue)
@@ -139,7 +139,7 @@ def _send_issue(bot: Bot, repository: Repository, post: Post) -> bool:
     return True
 
 
-def _people_first(post: Post, sent: Content, issue: Issue) -> bool:
+def _would_override_a_person(post: Post, sent: Content, issue: Issue) -> bool:
     """Whether reopening would override what someone did since the bot last looked."""
     reopening = post.wanted.open and not sent.open and issue.state == "closed"
     return reopening and (issue.locked or (issue.state_reason in DISMISSALS and not post.dismissed))

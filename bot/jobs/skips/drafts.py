@@ -7,8 +7,8 @@ from typing import Any
 
 from bot.jobs.context import Bot
 from bot.jobs.skips.due import SKIP
-from bot.jobs.skips.reach import narrowest
-from bot.jobs.skips.way_back import way_back
+from bot.jobs.skips.progress import way_back
+from bot.jobs.skips.scope import narrowest
 from bot.jobs.source import CommitSource, View, target_of
 from bot.lifecycle import streaks
 from bot.markers.editing import disable, enable
@@ -82,7 +82,7 @@ def draft_of(
         else:
             body = say("pulls", "unskip", **values)
         draft.title = _title(is_skip, edited, draft)
-        draft.body, draft.message = closing_nothing(body), f"{draft.title}\n\nSee {url}"
+        draft.body, draft.message = without_closing_keywords(body), f"{draft.title}\n\nSee {url}"
     return draft
 
 
@@ -122,6 +122,6 @@ def _title(is_skip: bool, tests: Sequence[Test], draft: Draft) -> str:
     return f"Mark {what} as xfail" if draft.edits[tests[0].id].xfail else f"Skip {what}"
 
 
-def closing_nothing(text: str) -> str:
+def without_closing_keywords(text: str) -> str:
     """Defuse `fixes #1` and the like, even in code: a squash merge may copy it into a commit."""
     return _CLOSING.sub(rf"\1{_JOINER}", text)

@@ -7,8 +7,8 @@ from typing import Any
 from sqlmodel import Session
 
 from bot.config.repository import Config
-from bot.jobs.skips.reach import common_to, covers, is_among
-from bot.jobs.timeline import add_to_timeline, apply_event, mark_stale
+from bot.jobs.skips.scope import common_to, covers, is_among
+from bot.jobs.standing import add_to_timeline, apply_event, mark_stale
 from bot.lifecycle import streaks
 from bot.model.names import key_of
 from bot.model.results import Outcome, Report

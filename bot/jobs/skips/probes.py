@@ -12,8 +12,8 @@ from bot.jobs.context import Bot
 from bot.jobs.skips.drafts import can_probe
 from bot.jobs.skips.due import is_probed, is_urgent
 from bot.jobs.skips.green_runs import count_greens, end_streak, finish_if_done, heard, stall
-from bot.jobs.skips.reach import respelt
-from bot.jobs.timeline import apply_event, mark_stale
+from bot.jobs.skips.scope import respelt
+from bot.jobs.standing import apply_event, mark_stale
 from bot.jobs.trials.plan import has_failed, order_trial
 from bot.lifecycle import streaks
 from bot.lifecycle.probe_budget import SHORTEST, Turn, share_out

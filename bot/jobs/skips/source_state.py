@@ -10,7 +10,7 @@ from bot.jobs.skips.due import followed_tests, needs_a_look
 from bot.jobs.skips.green_runs import sync_streak
 from bot.jobs.skips.source_search import Look, is_about_flakiness, look_for
 from bot.jobs.source import CommitSource
-from bot.jobs.timeline import add_to_timeline, apply_event, mark_stale
+from bot.jobs.standing import add_to_timeline, apply_event, mark_stale
 from bot.lifecycle.machine import OPEN
 from bot.markers.values import Presence, Skip
 from bot.model.names import key_of

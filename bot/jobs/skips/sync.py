@@ -9,9 +9,9 @@ from bot.github.errors import GitHubError, RateLimited, Uninstalled
 from bot.github.values import Pull
 from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.skips.branches import find_pull
 from bot.jobs.skips.due import followed_tests
-from bot.jobs.skips.pull_requests import new_proposals, reconcile, revive
+from bot.jobs.skips.proposals import new_proposals, reconcile, revive
+from bot.jobs.skips.pull_writes import find_pull
 from bot.jobs.skips.source_state import follow_source
 from bot.jobs.source import CommitSource
 from bot.store.skips import live_proposals
@@ -36,7 +36,7 @@ def sync_skips(
     troubles: list[Exception] = []
     found: list[tuple[Proposal, Pull | None]] = []
     for proposal in live:
-        with _set_aside(troubles, proposal):
+        with _collecting(troubles, proposal):
             found.append((proposal, find_pull(bot, repository, proposal)))
     repo = bot.repo(repository)
     # Read after the pull requests, so that it holds the merge of any that was seen merged.
@@ -45,11 +45,11 @@ def sync_skips(
     source = CommitSource(repo, head)
     follow_source(bot, repository, source)
     for proposal, pull in found:
-        with _set_aside(troubles, proposal):
+        with _collecting(troubles, proposal):
             reconcile(bot, repository, source, proposal, pull)
     made, waiting = new_proposals(bot, repository)
     for proposal in made:
-        with _set_aside(troubles, proposal):
+        with _collecting(troubles, proposal):
             reconcile(bot, repository, source, proposal, None)
     untried = any(pull and pull.state == "open" and pull.mergeable is None for _, pull in found)
     if (waiting or untried) and not again:
@@ -60,7 +60,7 @@ def sync_skips(
 
 
 @contextmanager
-def _set_aside(troubles: list[Exception], proposal: Proposal) -> Iterator[None]:
+def _collecting(troubles: list[Exception], proposal: Proposal) -> Iterator[None]:
     """Collect one proposal's error in `troubles`, so that it holds up no other."""
     try:
         yield

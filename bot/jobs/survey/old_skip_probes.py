@@ -6,9 +6,9 @@ from sqlmodel import Session
 
 from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.issues.adoption import project_of
+from bot.jobs.issues.adoption import view_of
 from bot.jobs.issues.new_issues import waiting_tests
-from bot.jobs.timeline import apply_event
+from bot.jobs.standing import apply_event
 from bot.lifecycle.evidence import matches
 from bot.markers.editing import inspect
 from bot.markers.files import language_of
@@ -42,7 +42,7 @@ def track_old_skips(bot: Bot, repository: Repository) -> None:
         and key_of(skip.test) not in row.taken
         and not matches(skip.test, config.ignore)
     ][:room]
-    source = project_of(bot, repository).source if due else None
+    source = view_of(bot, repository).source if due else None
     if source is None:
         return
     # The survey may be a week old.

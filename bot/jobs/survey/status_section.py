@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.issues.adoption import is_kept_up, matcher_for, project_of
+from bot.jobs.issues.adoption import is_kept_up, matcher_for, view_of
 from bot.jobs.issues.existing import RepoView
 from bot.jobs.survey import gaps
 from bot.jobs.survey.findings import Findings, findings_text, tests_found, with_issues
@@ -32,7 +32,7 @@ def survey(bot: Bot, repository: Repository, anew: bool = False) -> None:
     is_due = anew or is_old or old_skips_toggled(row, repository.config)
     if not is_due and not (row and row.gaps):
         return
-    project = project_of(bot, repository)
+    project = view_of(bot, repository)
     missing = tuple(_gaps(bot, repository, project, backfill)) if backfill else ()
     if row and not is_due:
         found, at = row.survey, row.at
@@ -83,7 +83,7 @@ def write_findings(bot: Bot, repository: Repository) -> None:
             waiting=backfill.left != (),
             adopted=sorted(number for number, post in posts if is_kept_up(post)),
         )
-    project = project_of(bot, repository)
+    project = view_of(bot, repository)
     if findings.accused:
         matcher = matcher_for(bot, repository, project)
         findings = replace(findings, tests=with_issues(findings.tests, matcher.match))

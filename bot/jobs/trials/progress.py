@@ -11,7 +11,7 @@ from bot.github.errors import REFUSALS
 from bot.jobs import catalog
 from bot.jobs.catalog import QUARTER_HOUR
 from bot.jobs.context import Bot
-from bot.jobs.timeline import mark_stale
+from bot.jobs.standing import mark_stale
 from bot.jobs.trials.answers import accepted, as_repeats
 from bot.model.redaction import redact
 from bot.model.trials import Answer, TrialState

@@ -62,7 +62,7 @@ def _settle(bot: Bot, repository: Repository, within: timedelta) -> None:
         if (
             not steps
             or not _minutes(session, repository, now)
-            or _is_ailing(session, repository, now)
+            or _last_trial_went_unanswered(session, repository, now)
         ):
             return
     if not bot.ci(repository).can_run_trials():
@@ -101,7 +101,7 @@ def _minutes(session: Session, repository: Repository, now: datetime) -> float:
     return min(left, MOST_MINUTES) if left >= FEWEST_MINUTES else 0
 
 
-def _is_ailing(session: Session, repository: Repository, now: datetime) -> bool:
+def _last_trial_went_unanswered(session: Session, repository: Repository, now: datetime) -> bool:
     """Whether the last trial recently ended with no answer, as the next most likely would too."""
     last = last_ended(session, repository.id)
     return bool(last and last.finished_at and not last.answer and now - last.finished_at < DAY / 2)

@@ -7,7 +7,7 @@ import pytest
 from bot.jobs.digest.status_issue import status_content
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import digest_text, links_for, slack_text
-from bot.jobs.timeline import apply_event
+from bot.jobs.standing import apply_event
 from bot.lifecycle.streaks import Streak
 from bot.model.runs import Trust
 from bot.model.standing import Event

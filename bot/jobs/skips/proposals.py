@@ -10,11 +10,11 @@ from bot.errors import RetryLater
 from bot.github.errors import Forbidden, Rejected
 from bot.github.values import Pull
 from bot.jobs.context import Bot
-from bot.jobs.skips import branches
+from bot.jobs.skips import pull_writes
 from bot.jobs.skips.drafts import Draft, draft_of
 from bot.jobs.skips.due import SKIP, UNSKIP, wanted_pulls
 from bot.jobs.source import CommitSource
-from bot.jobs.timeline import add_to_timeline, apply_event, mark_stale
+from bot.jobs.standing import add_to_timeline, apply_event, mark_stale
 from bot.markers.values import Reason
 from bot.model.standing import Event, State
 from bot.store.posts import want_comment
@@ -100,15 +100,15 @@ def _bring_up_to_date(
         if not draft.edits:
             _withdraw(bot, repository, source, proposal, pull)
             return
-        pushed = branches.push(bot, repository, proposal, draft, source.commit)
+        pushed = pull_writes.push(bot, repository, proposal, draft, source.commit)
         if pull is None:
-            pull = branches.create(bot, repository, proposal, draft)
+            pull = pull_writes.create(bot, repository, proposal, draft)
             _opened(bot, repository, proposal, pull)
         elif pushed:
-            branches.reword(bot, repository, proposal, pull, draft)
+            pull_writes.reword(bot, repository, proposal, pull, draft)
     if not proposal.reviewers_asked:
         paths = [test.path for test in tests if test.path]
-        branches.request_review(bot, repository, proposal, pull, paths)
+        pull_writes.request_review(bot, repository, proposal, pull, paths)
 
 
 def _draft(
@@ -172,7 +172,7 @@ def _closed(
         raise RetryLater(f"the default branch does not show the merge of #{pull.number} yet")
     outcome = "merged" if pull.merged else "withdrawn" if proposal.withdrawing else "declined"
     if outcome != "declined":  # a declined one can be reopened only while it has its branch
-        branches.delete_branch(bot, repository, proposal)
+        pull_writes.delete_branch(bot, repository, proposal)
     with bot.change(repository) as (session, _):
         if not _end(session, proposal, outcome) or outcome == "withdrawn":
             return
@@ -192,14 +192,14 @@ def _withdraw(
     bot: Bot, repository: Repository, source: CommitSource, proposal: Proposal, pull: Pull | None
 ) -> None:
     if pull is None:
-        branches.delete_branch(bot, repository, proposal)
+        pull_writes.delete_branch(bot, repository, proposal)
         with bot.change(repository) as (session, _):
             _end(session, proposal, "withdrawn")
         return
     pulls = bot.repo(repository).pulls
     pull = pulls.get(pull.number)  # read it again: the source may have changed by its own merge
     if pull.state == "open":
-        branches.save(bot, repository, proposal, withdrawing=True)
+        pull_writes.save(bot, repository, proposal, withdrawing=True)
         pull = pulls.edit(pull.number, state="closed")
     if proposal.withdrawing and not pull.merged:
         with bot.change(repository) as (session, _):
