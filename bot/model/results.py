@@ -61,6 +61,15 @@ class Result:
     seconds: float | None = None
     file: str | None = None  # the test's source file, as the runner printed it
     framework: str = ""  # an id in bot.model.frameworks, or unknown
+    invocation: str = field(default="", compare=False)  # a key of `Report.invocations`
+
+
+@dataclass(slots=True)
+class Invocation:
+    """One start of a test runner in a job, with its retries: a step, a tox session, a file."""
+
+    folder: str = ""  # that its ids are relative to, as the runner or the command names it
+    dots: dict[str, str] = field(default_factory=dict)  # what pytest printed for each file
 
 
 @dataclass(slots=True)
@@ -80,3 +89,5 @@ class Report:
     trouble: str = ""
     trouble_kind: Kind | None = None
     versions: dict[str, str] = field(default_factory=dict)  # dependencies that the log names
+    # By a name that stays the same from run to run. A result that names none is of the first.
+    invocations: dict[str, Invocation] = field(default_factory=dict, compare=False)

@@ -14,11 +14,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Any, BinaryIO, cast
 
-from bot.model.results import Report
+from bot.model.results import Invocation, Report
 from bot.reports import limits
 from bot.reports.excerpts import shortened
 from bot.reports.failures import clean
 from bot.reports.limits import MB, NotAReport, Unreadable
+from bot.reports.merging import DOCUMENTS
 from bot.reports.reading import read_report
 
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ _NEVER_REPORTS = re.compile(
     r"|webm|mp4|pdf|so|dll|exe|a|o|class|jar|whl|npy|npz)$|(?:^|/)(?:__MACOSX/|\._)",
     re.IGNORECASE,
 )
+_NUMBERED = re.compile(r"\d{6,}")  # a time or a run's id in a file's name
 _DAMAGE = (
     zipfile.BadZipFile,
     tarfile.TarError,
@@ -141,6 +143,8 @@ class _Unpacker:
         self.results += len(report.results)
         if self.results > limits.MAX_RESULTS:
             raise _Bomb(f"it holds more than {limits.MAX_RESULTS:,} results")
+        if report.format in DOCUMENTS:
+            report.invocations = {_NUMBERED.sub("*", _label(name))[-200:]: Invocation()}
         self.bundle.reports.append((_label(name), report))
 
     def is_wanted(self, path: str) -> bool:

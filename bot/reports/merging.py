@@ -1,18 +1,29 @@
 """The reports and logs of one job as one run."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from bot.model.frameworks import FRAMEWORKS, framework_named, is_named
 from bot.model.names import key_of, same_test, without_case
-from bot.model.results import RETRIED, Ending, Kind, Outcome, Report, Result, first_of_each
+from bot.model.results import (
+    RETRIED,
+    Ending,
+    Invocation,
+    Kind,
+    Outcome,
+    Report,
+    Result,
+    first_of_each,
+)
 from bot.reports.failures import NAMESAKE, warn
 from bot.reports.limits import MAX_SEEDS
 from bot.reports.seeds import is_of_run
 
 DOCUMENTS = frozenset({"junit", "trx", "nunit", "xunit", "jest-json"})
 
+_A_RETRY = re.compile(r"(?i)(?:retry|re-?run)[-_.]?\d*\.xml$|attempt[-_]?[2-9]")
 _GRAVE = (Kind.INFRASTRUCTURE, Kind.OOM)
 
 Attempts = dict[str, list[Result]]
@@ -32,15 +43,32 @@ def merge(reports: Sequence[Report]) -> Report:
     documents = [report for report in distinct if report.format in DOCUMENTS]
     logs = [report for report in distinct if report.format not in DOCUMENTS]
     merged = Report("+".join(dict.fromkeys(report.format for report in [*documents, *logs])))
+    _name_invocations(merged, documents, logs)
     written, printed = _in_turn(documents), _in_turn(_without_steps(logs))
     printed = _by_title(printed, written)
     _warn_of_dropped(merged, documents, written)
     renamed: dict[str, str] = {}
-    merged.results = _join(written, printed, renamed) if written and printed else written or printed
+    merged.results = written or printed
+    if written and printed:
+        # A log that shows every start of the runner has shown every retry too.
+        may_lack_retries = all(len(log.invocations) <= 1 for log in logs)
+        merged.results = _join(written, printed, renamed, may_lack_retries)
     _sum_up(merged, [*documents, *_without_steps(logs)], renamed)
     _count_unnamed(merged, _without_steps(logs), written, printed)
     _share_seeds(merged, logs)
     return merged
+
+
+def _name_invocations(merged: Report, documents: list[Report], logs: list[Report]) -> None:
+    """Where the logs name just one folder, the documents were written there too."""
+    folders = {one.folder for log in logs for one in log.invocations.values()} - {""}
+    for report in (*documents, *logs):
+        for name, one in report.invocations.items():
+            is_there = len(folders) == 1 and report.format in DOCUMENTS
+            merged.invocations.setdefault(name, Invocation(min(folders)) if is_there else one)
+        if first := next(iter(report.invocations), ""):
+            for result in report.results:
+                result.invocation = result.invocation or first
 
 
 def _without_steps(logs: list[Report]) -> list[Report]:
@@ -59,7 +87,8 @@ def _without_steps(logs: list[Report]) -> list[Report]:
 
 
 def _in_turn(reports: list[Report]) -> list[Result]:
-    """A pass in another file is a retry only if that file reran nothing but failures.
+    """A pass in another file is a retry only if that file reran nothing but failures, or is
+    named as a retry.
 
     Otherwise it is more likely the same suite in another configuration.
     """
@@ -72,7 +101,8 @@ def _in_turn(reports: list[Report]) -> list[Result]:
     for report in reports:
         own = {result.test for result in report.results if result.outcome is Outcome.FAILED}
         passes = any(result.outcome is Outcome.PASSED for result in report.results)
-        if passes and len(report.results) < size and all(r.test in failed for r in report.results):
+        only_failures = len(report.results) < size and all(r.test in failed for r in report.results)
+        if passes and (only_failures or any(map(_A_RETRY.search, report.invocations))):
             reruns += report.results
         else:
             results += [r for r in report.results if r.test in own or r.test not in failed]
@@ -161,14 +191,18 @@ def _pair_by_error(written: Attempts, printed: Attempts, pairs: dict[str, str]) 
     }
 
 
-def _join(written: list[Result], printed: list[Result], renamed: dict[str, str]) -> list[Result]:
+def _join(
+    written: list[Result], printed: list[Result], renamed: dict[str, str], may_lack_retries: bool
+) -> list[Result]:
     documents, logs = _by_test(written), _by_test(printed)
     pairs = _pair(documents, logs)
     joined: Attempts = {}
     for test, twin in pairs.items():
         # A green job's log may never be read, so the key has to stay the document's.
         renamed[test] = renamed[twin] = test if key_of(test) == key_of(twin) else twin
-        joined[test] = joined[twin] = _attempts(documents[twin], logs[test], renamed[test])
+        joined[test] = joined[twin] = _attempts(
+            documents[twin], logs[test], renamed[test], may_lack_retries
+        )
     # Only a log that names every test knows the order better.
     first, second = (printed, written) if len(pairs) == len(documents) else (written, printed)
     results = []
@@ -181,14 +215,16 @@ def _join(written: list[Result], printed: list[Result], renamed: dict[str, str])
     return results
 
 
-def _attempts(written: list[Result], printed: list[Result], test: str) -> list[Result]:
+def _attempts(
+    written: list[Result], printed: list[Result], test: str, may_lack_retries: bool
+) -> list[Result]:
     if printed[-1].message.startswith("The log ends"):
         printed = printed[:-1]  # it was only cut off
     failures = [result for result in printed if result.outcome is Outcome.FAILED]
     if len(printed) > len(written) or (failures and all(r.kind is None for r in written)):
         # A document keeps only the last attempt, or was written by a later run.
         is_later_pass = len(printed) <= len(written) and written[-1].outcome is Outcome.PASSED
-        attempts = printed + written if is_later_pass else printed
+        attempts = printed + written if is_later_pass and may_lack_retries else printed
         others = [result for result in written if result.outcome is Outcome.FAILED]
         is_written = False
     else:
@@ -199,7 +235,11 @@ def _attempts(written: list[Result], printed: list[Result], test: str) -> list[R
             other = others.pop()
             result = _failure(*((result, other) if is_written else (other, result)))
         file = result.file or (printed[0].file if printed else None)
-        joined.append(replace(result, test=test, file=file))
+        # Only the log's invocation knows its own folder.
+        invocation = printed[0].invocation if len(printed) == len(attempts) == 1 else ""
+        joined.append(
+            replace(result, test=test, file=file, invocation=invocation or result.invocation)
+        )
     return joined[::-1]
 
 

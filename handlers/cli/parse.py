@@ -68,6 +68,7 @@ def _as_json(report: Report) -> dict[str, object]:
     fields = {name: getattr(report, name) for name in Report.__slots__}
     return fields | {
         "seeds": [asdict(seed) for seed in report.seeds],
+        "invocations": {name: asdict(one) for name, one in report.invocations.items()},
         "results": [
             {name: getattr(result, name) for name in Result.__slots__}
             | {"seeds": [asdict(seed) for seed in result.seeds]}

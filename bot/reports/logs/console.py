@@ -59,6 +59,7 @@ class Console(Listener):
 
     FRAMEWORK: ClassVar[str]
     OUTLIVES_TESTS: ClassVar[bool] = False  # it runs each test in a process of its own
+    SUMS_UP_PARTS: ClassVar[bool] = False  # it prints totals for each package or repetition
 
     def __init__(self, log: Log) -> None:
         self.log = log
@@ -96,6 +97,8 @@ class Console(Listener):
 
     def sum_up(self) -> None:
         """The runner finished its run."""
+        if not self.SUMS_UP_PARTS:
+            self.log.starts.end(finished=self.log.report.ending is Ending.FINISHED)
         self.is_open = False
         self.running = None
         self.log.death = None

@@ -112,6 +112,7 @@ class Package:
 
 class GoText(Console):
     FRAMEWORK = "go"
+    SUMS_UP_PARTS = True
 
     def __init__(self, log: Log) -> None:
         super().__init__(log)
@@ -181,6 +182,7 @@ class GoText(Console):
 
 class GoJson(Console):
     FRAMEWORK = "go"
+    SUMS_UP_PARTS = True
 
     def __init__(self, log: Log) -> None:
         super().__init__(log)

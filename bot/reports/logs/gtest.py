@@ -14,6 +14,7 @@ _EVENT = re.compile(rf"\[ +(RUN|OK|FAILED|SKIPPED) +\] ({_NAME})")
 
 class GTest(Console):
     FRAMEWORK = "gtest"
+    SUMS_UP_PARTS = True
 
     def __init__(self, log: Log) -> None:
         super().__init__(log)

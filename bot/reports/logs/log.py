@@ -8,6 +8,7 @@ from bot.model.results import Ending, Kind, Report, Result, Seed
 from bot.reports.excerpts import error_in
 from bot.reports.failures import death_in, describe
 from bot.reports.limits import MAX_EXCERPTS, MAX_SEEDS
+from bot.reports.logs.invocations import Starts
 from bot.reports.seeds import Scope, SeedFinder, SeedLine, bears_on
 from bot.reports.transcript import Transcript
 
@@ -44,6 +45,7 @@ class Log:
         self.finder = finder
         self.report = Report("log")
         self.results = self.report.results
+        self.starts = Starts(self.report)
         self.sink = Transcript()  # where plain lines go
         self.in_test = False  # whether the sink is one test's
         self.file = ""  # the file whose tests are running, where the runner says
@@ -144,6 +146,7 @@ class Log:
                 if seed and all(seed.name != known.name for known in result.seeds):
                     result.seeds += (seed,)
         self.report.seeds = tuple(self.seeds)
+        self.starts.close()
         return self.report
 
 

@@ -30,7 +30,6 @@ class Pytest(Console):
         super().__init__(log)
         self.session = Session(log)
         self.nested = 0  # runs of pytest in a test's captured output
-        self.failed_under: dict[str, str] = {}  # the interpreter that each test failed with
 
     @property
     def holds_the_log(self) -> bool:
@@ -56,14 +55,15 @@ class Pytest(Console):
     def platform(self, line: Line) -> bool:
         if not self.nested:
             self.log.report.versions.update(line.groupdict())
-            self.session.interpreter += line[0]
+            self.log.starts.current.interpreter += line[0]
         return not self.nested
 
     @on(r"cachedir: (?P<cache>.*)|rootdir: (?P<root>[^,\n]*)")
     def folders(self, line: Line) -> bool:
         if self.is_open and not self.nested:
-            self.session.interpreter += line["cache"] or ""  # tox keeps one an environment
-            self.session.root = line["root"] or self.session.root
+            start = self.log.starts.current
+            start.interpreter += line["cache"] or ""  # tox keeps one for each environment
+            self.session.root = start.root = line["root"] or self.session.root
         return False
 
     @on(rf"{_FILE}(?:(?<=\.py|\.md)|(?<=\.rst|\.txt|\.yml|yaml|pynb))::\S")
@@ -131,7 +131,7 @@ class Pytest(Console):
             self.nested -= 1
             return False
         self.settle()
-        self.session.finish(counts, self.failed_under)
+        self.session.finish(counts)
         self.sum_up()
         return True
 
@@ -218,7 +218,7 @@ class Pytest(Console):
             return
         if self.running and _LONE_STATUS.search(self.output.text()):
             self.settle()
-        self.session.finish(None, self.failed_under)
+        self.session.finish(None)
         self.log.death = death
         if session.is_complete and not session.has_header and not death:  # -qq prints no totals
             self.sum_up()

@@ -44,7 +44,7 @@ class Session:
     def __init__(self, log: Log) -> None:
         self.log = log
         self.has_header = self.has_workers = self.is_complete = False
-        self.interpreter = self.root = ""
+        self.root = ""
         self.part = ""  # of the closing report: FAILURES, short test summary info
         self.early_death: Death | None = None  # a worker's
         self.results: list[Result] = []
@@ -105,6 +105,8 @@ class Session:
         if file:
             self.log.file = self.files.setdefault(file, file)
             self.dotted[file] = None
+        if self.log.file in self.dotted:
+            self.log.starts.current.add_dots(self.log.file, dots)
         self.dots.update(dots)
 
     def section(self, title: str) -> Transcript | None:
@@ -113,7 +115,7 @@ class Session:
         self.sections.append((title, Transcript()))
         return self.sections[-1][1]
 
-    def finish(self, counts: dict[str, int] | None, failed_under: dict[str, str]) -> None:
+    def finish(self, counts: dict[str, int] | None) -> None:
         """With no counts, the run never got to its last line."""
         self.read_summary()
         self.read_sections()
@@ -121,17 +123,6 @@ class Session:
         if counts is not None:
             self.drop_ghosts(counts)
         self.count_unnamed(counts)
-        # A pass under another Python is no retry.
-        if failed_under:
-            self.drop(
-                [
-                    result
-                    for result in self.results
-                    if result.outcome is PASSED
-                    and failed_under.get(result.test, self.interpreter) != self.interpreter
-                ]
-            )
-        failed_under.update(dict.fromkeys(self.failing, self.interpreter))
         for failing in self.failing.values():
             text = failing.detail.text()
             if ending := death_in(message_in(text) if text else failing.fallback):

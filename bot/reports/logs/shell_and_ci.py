@@ -9,6 +9,7 @@ from bot.reports.failures import note_trouble
 from bot.reports.kinds import ran_out_of_memory
 from bot.reports.limits import MAX_VERSIONS
 from bot.reports.logs.console import Line, Listener, kind_of_death, on
+from bot.reports.logs.invocations import CiStep, Start
 from bot.reports.logs.log import Death, Log
 
 LAST_WORDS = 3000  # characters; a death further from the end did not end the job
@@ -133,13 +134,38 @@ class Machinery(Listener):
         self.log.write(f"\nerror: {line['words']}")
         return True
 
-    @on(r"##\[group\]Run |Post job cleanup\.|Finished: SUCCESS$")
+    @on(r"##\[group\]Run (?P<command>.*)|Post job cleanup\.|Finished: SUCCESS$")
     def step_began(self, line: Line) -> bool:
         self.close_consoles()
+        self.log.starts.end()
+        self.log.starts.current = Start(CiStep(line["command"] or ""))
         self.log.death = None
         self.log.listen()
         self.failures_before = self.log.failures
         return True
+
+    @on(r"##\[endgroup\]")
+    def header_ended(self, line: Line) -> bool:
+        step = self.log.starts.current.step
+        if step.command and not step.header:
+            step.header = self.log.sink.text()[:LAST_WORDS] or "\n"
+        return False
+
+    @on(r"nox > Running session (?P<session>.+)")
+    @on(r"^(?P<session>[\w.-]{1,100})(?: run-test)?: commands\[\d+\]", cue=": commands[")
+    def session_began(self, line: Line) -> bool:
+        starts = self.log.starts
+        if not self.log.in_test and line["session"] != starts.current.session:
+            self.close_consoles()
+            starts.end()
+            starts.current = Start(starts.current.step, line["session"])
+        return False
+
+    @on(r"(?:##\[warning\]|Warning: )?(?:Attempt \d+(?:/\d+| of \d+)? failed|Retrying\b)")
+    def retry_announced(self, line: Line) -> bool:
+        start = self.log.starts.current
+        start.announced |= not (self.log.in_test or start.interpreter)
+        return False
 
     @on(r"Successfully installed (?P<packages>.*)")
     def installed(self, line: Line) -> bool:
@@ -151,6 +177,7 @@ class Machinery(Listener):
 
     def step_failed(self, words: str) -> None:
         log = self.log
+        log.starts.current.step.failed = True
         text = log.sink.text()[-LAST_WORDS * 2 :]
         death = log.death = log.death if log.death and not self.is_stale(log.death) else None
         log.death = death or Death(Ending.CRASH, words, log.size)
