@@ -10,6 +10,7 @@ from typing import TypeVar
 from markdown_it import MarkdownIt
 
 from bot.model.trials import SEED_NAME, SEED_VALUE
+from bot.phrasing import bare_command, is_hedged, without_pronoun
 
 T = TypeVar("T")
 
@@ -37,7 +38,7 @@ USAGE = {
     Verb.RERUN: "rerun [TEST] [1000x] [seed=VALUE] [on JOB]",
     Verb.BISECT: "bisect [TEST]",
     Verb.STATUS: "status [TEST]",
-    Verb.DISABLE: "disable [TEST]",
+    Verb.DISABLE: "disable [TEST] [on PLATFORM]",
     Verb.ENABLE: "enable [TEST]",
     Verb.TRACK: "track TEST",
     Verb.IGNORE: "ignore [TEST]",
@@ -56,6 +57,7 @@ class Command:
     runs: int | None = None
     seed: str | None = None
     names: tuple[str, ...] = ()  # jobs or labels
+    platform: str | None = None
     remove: bool = False
     commit: str = ""
     pull: int | None = None
@@ -87,6 +89,24 @@ _VERBS = [
     (verb, re.compile(rf"(?:{pattern})(?:[:,]?(?:\s+|\Z)|(?=[\[#]))", re.I))
     for verb, pattern in [*_SPELLINGS.items(), *((verb, verb.value) for verb in Verb)]
 ]
+# Words that may mean a command, but not surely enough to act on.
+_NEAR = {
+    word: verb
+    for verb, words in {
+        Verb.RERUN: "run test repeat reproduce check measure",
+        Verb.RETRY: "restart rebuild retrigger",
+        Verb.DISABLE: "skip quarantine xfail",
+        Verb.IGNORE: "close dismiss forget",
+        Verb.TRACK: "watch reopen report",
+    }.items()
+    for word in words.split()
+}
+_NO_SKIP = re.compile(r"(?:do not|don['\u2019]?t|never|stop) (?:skip|disabl|quarantin)", re.I)
+_PLATFORM = re.compile(
+    r"(?:\A|\s)(?:only\s+|just\s+)?(?:on|for)\s+`?(?:(?P<windows>win(?:dows|32)?)|(?P<linux>linux|ubuntu)"
+    r"|(?P<macos>mac ?os|mac|osx|darwin))(?:-[\w.]+)?`?(?:\s+only)?\Z",
+    re.I,
+)
 # What a sentence about the bot, or a kind word to it, goes on with.
 _PROSE = re.compile(
     r"(?:is|was|has|had|does|did|can|could|will|would|should|may|might|must|and|or|but|also|just|"
@@ -138,32 +158,34 @@ def _read_line(line: str) -> Command | Mistake | None:
     if len(line) > LONGEST_LINE:
         is_meant = any(pattern.match(line) for _, pattern in _VERBS)
         return Mistake(line=line[:80], fault="too-long") if is_meant else None
-    text = re.sub(r"(?i)\Aplease,?\s+|,?\s+please\Z", "", line.rstrip(".!? \t"))
-    if whole := re.fullmatch(r"`([^`]+)`", text):
-        text = whole[1].strip()
-    text = re.sub(r"\A`([\w -]+)`", r"\1", text)
-    text = re.sub(r"(?i)\A(run|fixed)\s+", r"\1 ", text)
-    if not text:
+    if not line.rstrip(".!? \t"):
         return Command(line=line, verb=Verb.HELP)
+    text, is_request = bare_command(line)
     for verb, pattern in _VERBS:
         if said := pattern.match(text):
             try:
                 return _with_arguments(Command(line=line, verb=verb), text[said.end() :].strip())
             except _Wrong as wrong:
                 return Mistake(line=line, fault=wrong.fault, word=wrong.word, verb=verb)
-    return _unknown(line, text.split())
+    return _unknown(line, text.split(), is_request) if text else None
 
 
-def _unknown(line: str, words: Sequence[str]) -> Mistake | None:
-    close = difflib.get_close_matches(words[0].lower(), list(Verb), n=1, cutoff=0.7)
+def _unknown(line: str, words: Sequence[str], is_request: bool) -> Mistake | None:
+    if _NO_SKIP.match(" ".join(words)):
+        return Mistake(line=line, fault="unknown", word=" ".join(words[:3]), verb=Verb.ENABLE)
+    close = difflib.get_close_matches(words[0].lower(), [*Verb, *_NEAR], n=1, cutoff=0.7)
     is_slip = close and (len(words) <= 2 or not _PROSE.match(words[0]))
-    if not is_slip and (_PROSE.match(words[0]) or len(words) > 4):
+    if not (is_slip or is_request) and (_PROSE.match(words[0]) or len(words) > 4):
         return None
-    meant = Verb(close[0]) if close else None
+    meant = (_NEAR.get(close[0]) or Verb(close[0])) if close else None
     return Mistake(line=line, fault="unknown", word=words[0], verb=meant)
 
 
 def _with_arguments(command: Command, rest: str) -> Command:
+    if command.verb not in (Verb.HELP, Verb.RETRY, Verb.LABEL):
+        rest = without_pronoun(rest)
+    if command.verb is not Verb.HELP and is_hedged(rest):
+        raise _Wrong("usage")
     match command.verb:
         case Verb.HELP:
             return command
@@ -179,6 +201,12 @@ def _with_arguments(command: Command, rest: str) -> Command:
             if not how or not (names := _names(rest[how.end() :])):
                 raise _Wrong("usage")
             return replace(command, names=names, remove=how[1].lower() == "remove")
+        case Verb.DISABLE if only := _PLATFORM.search(rest):
+            command, rest = replace(command, platform=only.lastgroup), rest[: only.start()]
+    if re.match(
+        r"(?i)(?:\S*(?:_|::)\S*\s+)?(?:on|for)\s", rest
+    ):  # it would act more widely than asked
+        raise _Wrong("usage")
     return replace(command, test=" ".join(word for word, _ in _words(rest)))
 
 
@@ -191,8 +219,11 @@ def _words(text: str) -> Iterator[tuple[str, bool]]:
 
 def _rerun(command: Command, rest: str) -> Command:
     rest = re.sub(r"(?i)(?<!\S)seed(?:\s*[=:]\s*|\s+)`?([^\s`]+)`?", r"seed=\1", rest)
-    rest = re.sub(r"(?i)(?<!\S)(\d[\d,_]*k?)\s+([x\xd7]|times|runs)(?!\S)", r"\1x", rest)
+    rest = re.sub(
+        r"(?i)(?<!\S)(\d[\d,_]*k?)\s+(?:more\s+)?([x\xd7]|times|runs)(?!\S)", r"\1x", rest
+    )
     rest = re.sub(r"(?i)(?<!\S)[x\xd7]\s+(?=\d)", "x", rest)
+    rest = re.sub(r"(?i)(?<!\S)(?:for|another|about)\s+(?=\d[\d,_]*k?x)", "", rest)
     test: list[str] = []
     job: list[str] | None = None
     for typed, is_quoted in _words(rest):

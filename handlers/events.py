@@ -11,8 +11,10 @@ from gidgethub.sansio import Event
 
 from bot.ci.actions.runs import RAN_NOTHING
 from bot.errors import BadInput
+from bot.github.values import Pull
 from bot.jobs import catalog
 from bot.jobs.skips.fix_checks import CLAIM
+from bot.markers.files import may_hold_tests
 from bot.queue.tasks import Task
 
 # The job knows the App's name and reads the Markdown. This only spares the queue ordinary talk.
@@ -114,8 +116,17 @@ async def repository_changed(event: Event, tasks: list[Task]) -> None:
 @router.register("push")
 async def pushed(event: Event, tasks: list[Task]) -> None:
     if event.data["ref"] == f"refs/heads/{event.data['repository']['default_branch']}":
-        tasks.append(task_for(event, catalog.refresh()))
+        added = (path for one in event.data.get("commits") or () for path in one.get("added") or ())
+        tasks.append(task_for(event, catalog.refresh(files_moved=any(map(may_hold_tests, added)))))
         tasks.append(task_for(event, catalog.sync_skips()))
+
+
+@router.register("pull_request", action="opened")
+async def pull_opened(event: Event, tasks: list[Task]) -> None:
+    pull = Pull.from_json(event.data["pull_request"])
+    if not pull.from_fork:
+        where = {"head": pull.head, "branch": pull.head_branch, "base": pull.base_branch}
+        tasks.append(task_for(event, catalog.link_push_runs(number=pull.number, **where)))
 
 
 @router.register("pull_request", action="closed")

@@ -1,5 +1,6 @@
 """Whose code a run tested, where a CI system other than Actions tells us of it."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from bot.github.errors import NotFound
@@ -12,8 +13,10 @@ def checked(repo: Repo, default_branch: str, origin: Origin) -> tuple[Origin, li
 
     `origin.trust` is what its source vouches for: BRANCH or FORK. Only GitHub can make it DEFAULT.
     """
+    with suppress(NotFound):
+        origin = replace(origin, tree=repo.git.commit(origin.commit).tree)
     if origin.pull_request:
-        return _of_pull(repo, origin, origin.pull_request)
+        return _of_pull(repo, default_branch, origin, origin.pull_request)
     if origin.branch in ("", default_branch):
         if _is_on(repo, default_branch, origin.commit):
             return replace(origin, branch=default_branch, trust=Trust.DEFAULT), []
@@ -21,7 +24,7 @@ def checked(repo: Repo, default_branch: str, origin: Origin) -> tuple[Origin, li
         return replace(origin, trust=Trust.BRANCH), []
     heads = [pull for pull in repo.pulls.for_commit(origin.commit) if pull.head == origin.commit]
     if heads:
-        return _of_pull(repo, origin, heads[0].number)
+        return _of_pull(repo, default_branch, origin, heads[0].number)
     if origin.branch != default_branch:
         return origin, []
     # Most often a fork's branch of the same name.
@@ -48,7 +51,9 @@ def distrusted(repo: Repo, origin: Origin) -> Origin:
     return replace(origin, trust=Trust.FORK, author=pull.author)
 
 
-def _of_pull(repo: Repo, origin: Origin, number: int) -> tuple[Origin, list[str]]:
+def _of_pull(
+    repo: Repo, default_branch: str, origin: Origin, number: int
+) -> tuple[Origin, list[str]]:
     try:
         pull = repo.pulls.get(number)
     except NotFound:
@@ -58,6 +63,8 @@ def _of_pull(repo: Repo, origin: Origin, number: int) -> tuple[Origin, list[str]
         pull_request=number,
         branch=pull.head_branch,
         author=pull.author,
+        target=pull.target(default_branch),
+        from_fork=pull.from_fork,
         trust=Trust.FORK if pull.from_fork else Trust.BRANCH,
     ), []
 

@@ -70,6 +70,15 @@ class PullRequests(Section):
     """Whether to re-run the failed jobs once when every failure is a known flake."""
 
 
+class HouseRules(Section):
+    line_length: int | None = Field(default=None, ge=40)
+    """The longest line of a marker. Unset, it is read from the formatter's or linter's config."""
+    title_prefix: str | None = Field(default=None, pattern=r"^[^\r\n]{0,40}$")
+    """What the titles of the bot's pull requests start with. Unset, it follows recent commits."""
+    sign_off: bool | None = None
+    """Whether its commits have a `Signed-off-by` line. Unset, it follows recent commits."""
+
+
 class Config(Section):
     dry_run: bool = False
     """Log what the bot would do, and write nothing."""
@@ -102,4 +111,5 @@ class Config(Section):
     probes: Probes = Probes()
     rerun: Rerun = Rerun()
     pull_requests: PullRequests = PullRequests()
+    house_rules: HouseRules = HouseRules()
     digest: Digest = Digest()

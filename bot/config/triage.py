@@ -5,10 +5,12 @@ from bot.config.section import Section
 
 class Triage(Section):
     broken_after: int = Field(default=3, ge=2)
-    """Failing default-branch commits in a row, in one job, that make a test broken."""
+    """Failing default-branch commits in a row, in one setting, that make a test broken."""
     mended_after: int = Field(default=3, ge=1)
     """Green runs in a row that end a breakage."""
     flaky_after: int = Field(default=2, ge=2)
     """Independent failures that no change explains, and that make a test flaky."""
     outage_tests: int = Field(default=10, ge=3)
-    """Tests failing with one error in one run that make it an outage."""
+    """Tests failing with one error in one run that make it an outage, or one breakage."""
+    release_branches: tuple[str, ...] = ()
+    """Release branches with names unlike `release-1.x`, `v2.3` or `stable`, as shell patterns."""

@@ -27,6 +27,7 @@ class WorkflowRun(GitHubValue):
     status: str = ""
     conclusion: str = ""  # empty until it is completed
     head: Annotated[str, key("head_sha")] = ""
+    head_tree: Annotated[str, key("head_commit", "tree_id")] = ""
     head_branch: str = ""  # or a tag; in a fork's run, the fork's own name for it
     repo_id: Annotated[int, key("repository", "id")] = 0
     head_repo_id: Annotated[int, key("head_repository", "id")] = 0  # 0 when the fork was deleted

@@ -124,7 +124,9 @@ class Git:
         compared: Json = self._api.get(f"/compare/{both}", per_page=1, page=page)
         return compared
 
-    def commit_files(self, parent: str, files: Mapping[str, bytes], message: str) -> str:
+    def commit_files(
+        self, parent: str, files: Mapping[str, bytes], message: str, sign_off: bool = False
+    ) -> str:
         """A commit that is on no branch yet. Each file keeps its mode."""
         base = self._api.repository.get_git_commit(parent)
         base_tree = text(base.raw_data, "tree", "sha")
@@ -136,8 +138,16 @@ class Git:
             entries.append(InputGitTreeElement(path, mode, "blob", sha=self._store(path, content)))
         tree = self._api.writing("store a tree").create_git_tree(entries, base.tree)
         # GitHub signs the commit only if it names no author.
-        repository = self._api.writing(f"commit {', '.join(files)}")
-        return repository.create_git_commit(message, tree, [base]).sha
+        what = f"commit {', '.join(files)}"
+        commit = self._api.writing(what).create_git_commit(message, tree, [base])
+        if sign_off:  # it must name the author, whom only that commit has told us
+            message += f"\n\nSigned-off-by: {commit.author.name} <{commit.author.email}>"
+            commit = self._api.writing(what).create_git_commit(message, tree, [base])
+        return commit.sha
+
+    def recent_commits(self, ref: str, limit: int) -> list[Commit]:
+        """Newest first."""
+        return list(map(Commit.from_json, read_all(self._api.repository.get_commits(ref), limit)))
 
     def _mode(self, tree: str, path: str) -> str:
         mode = ""

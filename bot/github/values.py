@@ -158,6 +158,10 @@ class Pull(GitHubValue):
     closed_at: datetime | None = None
     merged_at: datetime | None = None
 
+    def target(self, default_branch: str) -> str:
+        """The branch that it goes into, unless that is the default one."""
+        return "" if self.base_branch == default_branch else self.base_branch
+
     @staticmethod
     def _derived(data: Json) -> Json:
         head_repo_id = at(data, "head", "repo", "id")

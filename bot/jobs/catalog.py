@@ -107,6 +107,11 @@ def comment_on_pull(*, number: int) -> None:
     """Tell a pull request which failures are known, and retry flakes."""
 
 
+@job("link-push-runs", DECIDE)
+def link_push_runs(*, number: int, head: str, branch: str, base: str) -> None:
+    """Give a new pull request the runs of its branch's last push."""
+
+
 @job("publish", PUBLISH, HOUR)
 def publish() -> None:
     """Send the issues and comments that are due."""
@@ -231,7 +236,7 @@ def follow_installations() -> None:
 
 
 @job("refresh", DECIDE, DAY)
-def refresh() -> None:
+def refresh(*, files_moved: bool = True) -> None:
     """Read a repository's name, config and CODEOWNERS again."""
 
 

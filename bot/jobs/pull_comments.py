@@ -1,26 +1,28 @@
 """Tell a pull request which of its failures are not its fault, and retry those that are flakes."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlmodel import Session, select
 
+from bot.ci.changes import Changes
 from bot.github.errors import Gone, NotFound
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.updates import issue_links
 from bot.jobs.retries import can_retry, retry_flakes
 from bot.lifecycle.machine import OPEN
-from bot.model.runs import Origin, Run
+from bot.model.runs import Origin, Run, Trust
 from bot.model.standing import State
 from bot.store.posts import find_post, want_comment
+from bot.store.runs import find_run, revise
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import RunRow
 from bot.store.tables.tests import Test
 from bot.store.tests import post_of, tests_by_key
 from bot.templates import render
 from bot.triage.history import History
-from bot.triage.pulls import PullFailure, sort_failures
+from bot.triage.pulls import PullFailure, passing_only_on_retry, sort_failures
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +52,11 @@ def comment_on_pull(bot: Bot, repository: Repository, number: int) -> None:
         tests = tests_by_key(session, repository.id, failing)
         known = {key: test.record.signatures for key, test in tests.items() if _is_known(test)}
         found = sort_failures(history, runs, known)
-        if not runs or not (found.any_known or find_post(session, repository.id, key)):
+        unsteady = [
+            one for one in passing_only_on_retry(history, runs) if one.failure.test not in known
+        ]
+        was_told = find_post(session, repository.id, key) is not None
+        if not runs or not (found.any_known or unsteady or was_told):
             return
         lines = {
             sort: _lines(session, getattr(found, sort), tests)
@@ -65,20 +71,44 @@ def comment_on_pull(bot: Bot, repository: Repository, number: int) -> None:
     comparable = newest.head or newest.provider == "actions"
     if pull.state != "open" or (comparable and _head_of(newest) != pull.head):
         return
-    retrying = retry_flakes(bot, repository, found)
-    if repository.config.pull_requests.comment:
+    retried, changes = retry_flakes(bot, repository, found), Changes(bot.repo(repository).git)
+    unsteady = [one for one in unsteady if changes.added(one.failure, pull.base, pull.head)]
+    if repository.config.pull_requests.comment and (found.any_known or unsteady or was_told):
         body = render(
             "pull_comment",
             **lines,
             found=found,
             head=_head_of(newest),
-            retrying=retrying,
+            unsteady=unsteady,
+            retried=retried,
+            ejected=any(
+                one.origin.in_queue for one in (*found.flakes, *found.on_default, *found.outage)
+            ),
             can_retry=can_retry(newest),
             links=issue_links(bot, repository),
         )
         with bot.change(repository) as (session, _):
             want_comment(session, repository.id, key, body, on=number)
         bot.enqueue(catalog.publish(), repository)
+
+
+def link_push_runs(
+    bot: Bot, repository: Repository, number: int, head: str, branch: str, base: str
+) -> None:
+    """Give a new pull request the runs that the push of its branch has had already."""
+    with bot.history(repository) as history:
+        origins = [record.origin for record in history.index.commit[head]]
+    own = [
+        o for o in origins if (o.branch, o.trust, o.pull_request) == (branch, Trust.BRANCH, None)
+    ]
+    if not own:
+        return
+    target = "" if base == repository.default_branch else base
+    with bot.change(repository) as (session, repository):
+        for row in filter(None, (find_run(session, repository.id, origin) for origin in own)):
+            origin = replace(row.facts.origin, pull_request=number, target=target)
+            revise(repository, row, replace(row.facts, origin=origin))
+    bot.enqueue(catalog.review(), repository)
 
 
 def _is_known(test: Test) -> bool:

@@ -144,7 +144,7 @@ def _still_ours(bot: Bot, repository: Repository) -> bool:
     return found is not None and found.id == repository.id
 
 
-def refresh(bot: Bot, repository: Repository) -> None:
+def refresh(bot: Bot, repository: Repository, files_moved: bool = True) -> None:
     try:
         info = bot.repo(repository).info()
     except NotFound:
@@ -152,7 +152,7 @@ def refresh(bot: Bot, repository: Repository) -> None:
     if info is None or info.id != repository.id:
         _retire(bot, [repository])
     elif (repository := enrol(bot, repository.installation, info)).active:
-        config = read_settings(bot, repository).config
+        config = read_settings(bot, repository, files_moved).config
         with bot.db.read() as session:
             survey = session.get(SurveyRow, repository.id)
         lacked_workflow = survey and any("workflow" in gap.kind for gap in survey.gaps)
@@ -160,7 +160,7 @@ def refresh(bot: Bot, repository: Repository) -> None:
             bot.enqueue(catalog.survey(), repository)
 
 
-def read_settings(bot: Bot, repository: Repository) -> Repository:
+def read_settings(bot: Bot, repository: Repository, files_moved: bool = True) -> Repository:
     """Read the config and CODEOWNERS from the default branch. A bad config changes nothing."""
     repo, settings, problem = bot.repo(repository), None, ""
     try:
@@ -173,6 +173,7 @@ def read_settings(bot: Bot, repository: Repository) -> Repository:
     except TooLarge:
         owners = b""
     with bot.change(repository) as (session, repository):
+        repository.files_listed &= not files_moved
         had_good = bool(repository.settings)
         has_changed = (
             None not in (settings, repository.settings) and settings != repository.settings

@@ -33,25 +33,24 @@ def can_retry(origin: Origin) -> bool:
     return origin.provider in PROVIDERS
 
 
-def retry_flakes(bot: Bot, repository: Repository, found: SortedFailures) -> bool:
-    """Re-run a pull request's failed jobs once, if only known flakes failed in a first attempt.
+def retry_flakes(bot: Bot, repository: Repository, found: SortedFailures) -> list[Origin]:
+    """Re-run the failed jobs of each run whose first attempt only known flakes made red.
 
-    Returns whether they are running again.
+    Returns a job of each run that is running again. The merge queue waits for no re-run.
     """
-    origins = {(one.origin.provider, one.origin.run): one.origin for one in found.flakes}.values()
-    if not (repository.config.pull_requests.retry and found.only_flakes):
-        return False
-    if not all(origin.attempt == 1 and can_retry(origin) for origin in origins):
-        return False
-    try:
-        for origin in origins:
+    retried = []
+    for origin in found.runs_with_only_flakes if repository.config.pull_requests.retry else ():
+        if origin.attempt > 1 + origin.waited or origin.in_queue or not can_retry(origin):
+            continue
+        try:
             _retry_once(bot, repository, origin)
-    except DryRun as write:
-        log.info("dry run: would %s", write)
-    except REFUSALS as error:
-        log.warning("A flaky run of %s could not be retried: %s", repository.full_name, error)
-        return False
-    return True
+        except DryRun as write:
+            log.info("dry run: would %s", write)
+        except REFUSALS as error:
+            log.warning("A flaky run of %s could not be retried: %s", repository.full_name, error)
+            continue
+        retried.append(origin)
+    return retried
 
 
 def _retry_once(bot: Bot, repository: Repository, origin: Origin) -> None:

@@ -1,12 +1,13 @@
 """Change a test's standing (only here) and add to its timeline. Needs `Bot.change`."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from sqlmodel import Session
 
 from bot.lifecycle.machine import step
-from bot.model.standing import Event
+from bot.model.standing import Event, State
 from bot.store.tables.tests import Change, IssueRow, Test
 
 
@@ -19,6 +20,8 @@ def apply_event(session: Session, test: Test, event: Event, now: datetime, **det
     after = step(before, event, now, details.get("commit"))
     if after == before:
         return False
+    if after.state != State.DISABLING:
+        after = replace(after, platform=None)
     test.standing, test.state = after, after.state
     add_to_timeline(session, test, event, now, before.state, **details)
     return True

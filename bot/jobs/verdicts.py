@@ -8,6 +8,7 @@ from bot.errors import RetryLater
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.digest.totals import count_harm
+from bot.jobs.intake.mends import look_for_mends
 from bot.jobs.issues.incidents import report_incidents
 from bot.jobs.issues.new_issues import open_issues
 from bot.jobs.issues.updates import update_issues
@@ -24,6 +25,7 @@ from bot.model.names import without_case
 from bot.model.results import RETRIED, Kind
 from bot.model.runs import Origin, Run
 from bot.model.standing import Event, FailureRecord, Standing, State
+from bot.store.histories import Recent
 from bot.store.posts import has_posts_due
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import IssueRow, Test
@@ -42,10 +44,12 @@ from bot.triage.signatures import BLANK
 
 def review(bot: Bot, repository: Repository) -> None:
     with bot.histories.of(repository.id, bot.now()) as recent:
-        history, news = recent.history, list(recent.unreviewed.values())
-        runs = [one for one in news if isinstance(one, Run)]
-        keys = {one for one in news if isinstance(one, str)}
-        keys.update(*map(history.affected_by, runs))
+        keys = _tests_with_news(recent)
+        while look_for_mends(bot, repository, recent.history, keys):
+            bot.histories.catch_up(repository.id, recent, bot.now())
+            keys |= _tests_with_news(recent)
+        history = recent.history
+        runs = [one for one in recent.unreviewed.values() if isinstance(one, Run)]
         reconsider(bot, repository, history, keys)
         report_incidents(bot, repository, history)
         count_harm(bot, repository, history, runs, keys)
@@ -54,6 +58,14 @@ def review(bot: Bot, repository: Repository) -> None:
             repository.reviewed = max(repository.reviewed, recent.revision)
     cause = f"{runs[-1].origin.provider}:{runs[-1].origin.run}" if runs else ""
     open_and_follow_up(bot, repository, cause)
+
+
+def _tests_with_news(recent: Recent) -> set[str]:
+    news = recent.unreviewed.values()
+    runs = (one for one in news if isinstance(one, Run))
+    return {one for one in news if isinstance(one, str)}.union(
+        *map(recent.history.affected_by, runs)
+    )
 
 
 def open_and_follow_up(bot: Bot, repository: Repository, cause: str = "") -> None:
@@ -130,6 +142,8 @@ def _act_on(
         test.framework = test.framework or found.latest.framework
         if ".py::" in found.latest.case and ".py::" not in test.name:  # the spelling that runs
             test.name = without_case(found.latest.case)
+        if found.latest.package and not test.path:
+            test.path = found.latest.file
     test.record = found.record
     last = found.grounds[-1] if found.grounds else None
     details = {"url": last.origin.url, "at": last.origin.commit} if last else {}

@@ -15,6 +15,9 @@ from bot.model.standing import Event, FailureRecord, Standing, State
 from bot.model.verdicts import Call, Sighting, Verdict
 from bot.triage.history import History
 from bot.triage.signatures import BLANK
+from bot.triage.successors import successors
+
+_SILENT_RUNS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,13 +107,34 @@ def as_waiting(history: History, key: str, standing: Standing) -> Waiting:
 
 
 def passes_since(history: History, key: str, standing: Standing, record: FailureRecord) -> int:
-    """Real CI passes since the wait began, in the jobs where the test failed."""
+    """Real CI passes since the wait began, in the settings where it failed or their successors."""
     since = evidence.quiet_since(standing, record)
-    tallies = history.tally(key, since, trusted_only=True)
-    there = [tally for job, tally in tallies.items() if job in record.jobs and tally.passes]
-    if not there and any(history.tally(key, jobs=record.jobs)):
-        return 0  # those jobs may yet run; once they leave the history, any job's passes count
-    return sum(tally.passes for tally in there or tallies.values())
+    # Once those settings have left the history, the passes of any other count.
+    jobs = record.jobs if history.tally(key, jobs=record.jobs) else None
+    return sum(one.passes for one in history.tally(key, since, jobs, trusted_only=True).values())
+
+
+def why_no_passes(history: History, key: str) -> str:
+    """`dots` or `not-run`, where the test's job has gone on running and shown no result for it."""
+    failed = next((one for one in reversed(history.index.accused[key])), None)
+    if failed is None:
+        return ""
+    index = history.index
+    settings = (failed.setting, *successors(index, failed.setting))
+    later = [
+        run
+        for setting in settings
+        for run in (index.default[setting] or index.proposed[setting])[
+            -_SILENT_RUNS * max(1, len(failed.beside)) :
+        ]
+        if run.place > failed.place
+    ]
+    attempts = {run.origin.identity[:3] for run in later}
+    if len(attempts) < _SILENT_RUNS or any(
+        key in r.failures or r.passed(key, failed) for r in later
+    ):
+        return ""
+    return "dots" if any(run.dots for run in later) else "not-run"
 
 
 def issue_to_reopen(latest_first: Iterable[Past], found: Judgement) -> Past | None:

@@ -29,6 +29,7 @@ class Target:
     cases: Sequence[str] = ()  # full ids, when only these parameters or subtests fail
     platform: str | None = None  # linux, windows or macos, when only that fails
     gtest_case: str | None = None  # the failing case inside a ctest target
+    line_length: int | None = None  # in place of what the project's own config says
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,7 @@ class Result:
     file: str | None = None  # the test's source file, as the runner printed it
     framework: str = ""  # an id in bot.model.frameworks, or unknown
     invocation: str = field(default="", compare=False)  # a key of `Report.invocations`
+    package: str | None = ""  # as in `Failure`; see bot.triage.packages
 
 
 @dataclass(slots=True)

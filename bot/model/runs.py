@@ -9,6 +9,8 @@ from bot.model.results import Ending, Kind, Seed, first_of_each
 
 CLOCK_SKEW = timedelta(minutes=10)  # the most that our clock is taken to differ from GitHub's
 
+Identity = tuple[str, str, int, str, str]  # provider, run, attempt, job and shard
+
 
 class Trust(StrEnum):
     """Whose code a run tested. The server works this out; a report cannot claim it."""
@@ -30,9 +32,14 @@ class Origin:
     commit: str  # what was really tested: for a pull request, the merge commit where known
     head: str = ""  # a pull request's own head, where that differs
     base: str = ""  # the default-branch commit that it was merged onto, where known
+    tree: str = ""  # of `commit`, where known. Commits with one tree are the same code
+    head_tree: str = ""  # of `head`
     branch: str = ""
+    target: str = ""  # the branch that a pull request goes into, unless that is the default one
     pull_request: int | None = None
+    event: str = ""  # what started it, in Actions' words, where known
     trust: Trust = Trust.DEFAULT
+    from_fork: bool = False  # so it ran without secrets. Unlike `trust`, a merge leaves this alone
     author: str = ""
     runner: str = ""  # the machine
     labels: tuple[str, ...] = ()  # the kind of machine: `runs-on`, or a Jenkins label
@@ -42,12 +49,28 @@ class Origin:
     seconds: float = 0
     url: str = ""
     red: bool | None = None  # as the CI system saw it, where known
+    optional: bool = False  # it is allowed to fail, as with `continue-on-error`
     cancelled: bool = False
+    waited: bool = False  # attempt 1 only waited for a maintainer's approval, and ran nothing
     backfilled: bool = False  # it had ended before the App came, so it is nobody's news
 
     @property
-    def identity(self) -> tuple[str, str, int, str, str]:
+    def identity(self) -> Identity:
         return (self.provider, self.run, self.attempt, self.job, self.shard)
+
+    @property
+    def code(self) -> str:
+        return self.tree or self.commit
+
+    @property
+    def in_queue(self) -> bool:
+        """Whether it tested a pull request in the merge queue."""
+        return self.event == "merge_group"
+
+    @property
+    def can_block(self) -> bool:
+        """False where its failures turn nothing red."""
+        return not self.optional and self.red is not False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -67,6 +90,9 @@ class Failure:
     died: bool = False  # the process crashed, hung or was killed in it
     file: str | None = None
     framework: str = ""
+    invocation: str = ""  # one of `Run.invocations`
+    # Where namesakes exist: the folder that was put before its id, or None if that is not known.
+    package: str | None = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -84,6 +110,12 @@ class Run:
     stopped_early: bool = False
     trouble: str = ""
     trouble_kind: Kind | None = None
+    file_sizes: tuple[int, ...] = ()  # how many marks each file of `unnamed_in` printed
+    marks: Mapping[str, str] = field(default_factory=dict)  # of those files, if not all dots
+    invocations: tuple[str, ...] = ()  # the job's starts of a runner: steps, sessions or reports
+    # By test: whether the next commits ended its failure by a revert or an edit to the test.
+    mended: Mapping[str, bool] = field(default_factory=dict)
+    replaces: tuple[Identity, ...] = ()  # the same job's results, which came in another way too
 
     def seeds_of(self, failure: Failure) -> tuple[Seed, ...]:
         """The test's own seeds, then those of the whole run that have other names."""

@@ -58,6 +58,7 @@ class Standing:
     marked: bool = False  # the default branch skips it
     closed: bool = False  # a person closed its issue, and nothing has proved them wrong
     asked: bool = False  # a person asked for the pull request that is due
+    platform: str | None = None  # the only one that they asked to have it skipped on
     keep_enabled: bool = False  # propose no skip unasked
     keep_disabled: bool = False  # propose no unskip unasked
     relapses: int = 0

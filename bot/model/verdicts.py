@@ -10,7 +10,7 @@ from bot.model.runs import Failure, Origin
 class Role(StrEnum):
     """What one failure is evidence of."""
 
-    RETRIED = "retried"  # it then passed on the same code in the same job
+    RETRIED = "retried"  # it then passed on the same code in the same setting
     ISOLATED = "isolated"  # no change explains it, and the runs around it passed
     RERUN = "rerun"  # it failed some of the bot's own reruns
     STEADY = "steady"  # part of a breakage on the default branch
@@ -38,12 +38,13 @@ class Sighting:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Breakage:
-    """A steady failure on the default branch, in one job."""
+    """A steady failure on the default branch, in one setting."""
 
     job: str
     last_good: Origin | None
     first_bad: Origin
     commits: int
+    tests: int = 0  # how many broke with it, where its first commit broke many at once
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

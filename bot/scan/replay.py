@@ -1,10 +1,16 @@
 """Replay runs through the server's own triage and lifecycle, in memory, and collect the issues."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+from bot.ci.changes import Changes
 from bot.config.repository import Config
+from bot.errors import RetryLater
+from bot.github.errors import GitHubError
 from bot.jobs.issues import text
 from bot.jobs.issues.text import IssueLinks, Subject
 from bot.lifecycle.decide import (
@@ -16,9 +22,13 @@ from bot.lifecycle.decide import (
 from bot.lifecycle.issue_limits import next_issues
 from bot.lifecycle.machine import step, wants_open_issue
 from bot.model.names import without_case
-from bot.model.runs import Run
+from bot.model.results import Report
+from bot.model.runs import Origin, Run
 from bot.model.standing import Event, FailureRecord, Standing, State
+from bot.reports.paths import relative
+from bot.triage.facts import to_run
 from bot.triage.history import History
+from bot.triage.packages import Packages, with_namesakes
 
 
 @dataclass
@@ -38,7 +48,12 @@ class ScannedIssue:
 class Scan:
     """A replay of runs. It shows every issue, since the limits on new issues only delay them."""
 
-    def __init__(self, config: Config, links: IssueLinks | None = None) -> None:
+    def __init__(
+        self, config: Config, links: IssueLinks | None = None, changes: Changes | None = None
+    ) -> None:
+        self._changes = changes  # None offline
+        self._files: set[str] = set()
+        self._packages = Packages(())
         self.config = config
         self.links = links or IssueLinks()
         self.history = History(config.triage)
@@ -47,11 +62,20 @@ class Scan:
         self._issues: list[tuple[datetime, ScannedIssue]] = []
         self._issue_of: dict[str, ScannedIssue] = {}
 
+    def add_report(self, origin: Origin, report: Report) -> None:
+        """Offline, only the folders that logs name can show that two tests are namesakes."""
+        if new := set(_files_in(report)) - self._files:
+            self._files |= new
+            self._packages = Packages(with_namesakes(self._files))
+        self.add(to_run(origin, self._packages.qualify(report, origin.job)))
+
     def add(self, run: Run) -> None:
         self.history.add(run)
+        affected = sorted(self.history.affected_by(run))
+        self._look_for_mends(affected)
         self.runs += 1
         now = run.origin.finished_at
-        judged = {key: self._reconsider(key, now) for key in sorted(self.history.affected_by(run))}
+        judged = {key: self._reconsider(key, now) for key in affected}
         waiting = [
             as_waiting(self.history, key, self._tests[key].standing)
             for key in judged
@@ -76,6 +100,14 @@ class Scan:
             issue.signatures = tuple(dict.fromkeys(signatures))
             if issue.kind == "broken":
                 self._write(issue)  # now, since its evidence is gone once the test is mended
+
+    def _look_for_mends(self, keys: list[str]) -> None:
+        for key in keys:
+            for episode in self.history.unasked_mends(key) if self._changes else ():
+                run = episode.records[0].run
+                with suppress(GitHubError, RetryLater):
+                    mended = bool(self._changes and self._changes.mended(key, episode))
+                    self.history.add(replace(run, mended={**run.mended, key: mended}))
 
     def _reconsider(self, key: str, now: datetime) -> Judgement:
         test = self._tests.get(key) or Subject(
@@ -137,3 +169,13 @@ class Scan:
 
     def suspects(self) -> list[str]:
         return [test.name for test in self._tests.values() if test.standing.state == State.SUSPECT]
+
+
+def _files_in(report: Report) -> Iterator[str]:
+    """Its test files, from the repository's root."""
+    first = next(iter(report.invocations), "")
+    for name, invocation in report.invocations.items():
+        folder = relative(f"{invocation.folder}/")
+        if invocation.folder and not re.match(r"/|\w:", folder):
+            named = {one.file for one in report.results if (one.invocation or first) == name}
+            yield from (folder + file for file in {*invocation.dots, *named} if file)

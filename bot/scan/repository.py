@@ -9,6 +9,8 @@ from functools import partial
 from itertools import groupby
 
 from bot.ci.actions.attempts import collect
+from bot.ci.changes import Changes
+from bot.ci.namesakes import namesakes_in
 from bot.config.reading import MAX_BYTES, PATHS, read_config
 from bot.config.repository import Config
 from bot.errors import BadInput, RetryLater
@@ -25,6 +27,7 @@ from bot.model.runs import Run
 from bot.model.survey import Gap, Survey
 from bot.scan.replay import Scan
 from bot.triage.facts import to_run
+from bot.triage.packages import Packages
 
 RESERVE = 1000  # requests: for the issues and skips, and for the token's other uses
 AT_ONCE = 4
@@ -68,9 +71,9 @@ class Preview:
         self._stopped = False
         self._problems: list[str] = []
         self._gaps: list[Gap] = []
-        self.scan = Scan(
-            project.config, IssueLinks(repo_url=project.url, branch=project.info.default_branch)
-        )
+        links = IssueLinks(repo_url=project.url, branch=project.info.default_branch)
+        self.scan = Scan(project.config, links, Changes(project.repo.git))
+        self._packages = Packages(())
         self.read = self.left = 0
 
     def read_runs(self, now: datetime, days: int, most: int, progress: Progress) -> None:
@@ -82,6 +85,8 @@ class Preview:
         except GitHubError as error:
             self._gaps.append(Gap("runs_unreadable", (str(error),)))
             return
+        with self._at_best("the list of test files"):
+            self._packages = Packages(namesakes_in(project.repo.git, project.info.default_branch))
         by_run = [list(group) for _, group in groupby(attempts, key=lambda attempt: attempt[0])]
         runs: list[Run] = []
         pool = ThreadPoolExecutor(AT_ONCE)
@@ -127,7 +132,10 @@ class Preview:
                 seen_artifacts=seen,
             )
             seen.update(found.artifact_ids)
-            read.runs += [to_run(origin, report) for origin, report in found.runs]
+            read.runs += [
+                to_run(origin, self._packages.qualify(report, origin.job))
+                for origin, report in found.runs
+            ]
             read.problems += found.problems
         return read
 

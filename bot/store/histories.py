@@ -140,3 +140,8 @@ class Histories:
                 while len(self._recent) > MOST_REPOSITORIES:
                     self._recent.popitem(last=False)
             yield recent
+
+    def catch_up(self, repository_id: int, recent: Recent, now: datetime) -> None:
+        """Read what was stored since `of` gave this history, which is still held."""
+        with self._db.read() as session:
+            recent.catch_up(session, session.get_one(Repository, repository_id), now)

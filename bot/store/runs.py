@@ -81,15 +81,31 @@ def add_repeats(session: Session, repository: Repository, repeats: Repeats) -> N
     )
 
 
+def revise(repository: Repository, row: RunRow, facts: Run) -> None:
+    """Change a stored run, so that every history reads it again."""
+    repository.revision += 1
+    row.revision, row.facts = repository.revision, facts
+    row.pull_request = facts.origin.pull_request
+
+
 def trust_pull(session: Session, repository: Repository, number: int, now: datetime) -> None:
     """A merge vouches for the runs of a fork's pull request."""
     session.merge(MergedPull(repository_id=repository.id, number=number, at=now))
     rows = select(RunRow).filter_by(repository_id=repository.id, pull_request=number)
     for row in session.exec(rows.order_by(col(RunRow.id))).all():
         if row.facts.origin.trust == Trust.FORK:
-            repository.revision += 1
-            row.revision = repository.revision
-            row.facts = replace(row.facts, origin=replace(row.facts.origin, trust=Trust.BRANCH))
+            origin = replace(row.facts.origin, trust=Trust.BRANCH, from_fork=True)
+            revise(repository, row, replace(row.facts, origin=origin))
+
+
+def note_mended(
+    session: Session, repository: Repository, origin: Origin, test: str, mended: bool
+) -> bool:
+    row = find_run(session, repository.id, origin)
+    if row is None or test in row.facts.mended:
+        return False
+    revise(repository, row, replace(row.facts, mended={**row.facts.mended, test: mended}))
+    return True
 
 
 def readings_of(session: Session, repository_id: int, provider: str, run: str) -> list[Reading]:

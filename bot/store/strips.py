@@ -14,7 +14,7 @@ from bot.store.tables.runs import FailureRow, RunRow, SharedValue
 from bot.store.tables.tests import Test
 from bot.store.tests import keys_of
 from bot.store.trials import StoredFailure
-from bot.triage.records import Record
+from bot.triage.dots import Dots, counts_passes
 
 MOST_JOBS = 8
 MOST_RUNS = 60  # of each job
@@ -55,7 +55,9 @@ def strips_of(
     others = (job for job in sorted(recent.keys() - failed_in) if sets.any(recent[job].values()))
     jobs = list(islice(chain(failed_in, others), MOST_JOBS))
     columns = [_latest(session, test, keys, job, len(recent.get(job, ())) or 1) for job in jobs]
-    seen = {one.run.origin.job: Record.of(one.run, outage_tests=1) for one in reversed(failures)}
+    seen = {
+        one.run.origin.job: (one.run.origin.shard, Dots.of(one.run)) for one in reversed(failures)
+    }
 
     cells: dict[str, list[Cell]] = {job: [] for job in jobs}
     cut_short = set()
@@ -128,7 +130,10 @@ def _latest(
     return (whole[:-1] if len(by_id) == limit else whole)[:MOST_RUNS]  # the limit may split one
 
 
-def _cell(shards: Sequence[_Shard], key: str, sets: _Sets, failed: Record | None) -> Cell | None:
+def _cell(
+    shards: Sequence[_Shard], key: str, sets: _Sets, failed: tuple[str, Dots] | None
+) -> Cell | None:
+    """`failed` is the shard and the dots of a run in which the test failed."""
     for shard in sorted(shards, key=lambda shard: all(shard.recovered)):
         if shard.recovered:
             return Cell(
@@ -137,7 +142,7 @@ def _cell(shards: Sequence[_Shard], key: str, sets: _Sets, failed: Record | None
     for shard in shards:
         if (ran := sets.has(shard.ran_id)) is None:
             return None
-        dots = Record.of(shard.run, outage_tests=1).dots if failed else None
-        if ran or (dots and failed and dots.cover(key, failed)):
+        is_like = failed and failed[0] == shard.run.origin.shard and counts_passes(shard.run)
+        if ran or (failed and is_like and Dots.of(shard.run).cover(key, failed[1])):
             return Cell(shard.run.origin, RunMark.PASSED)
     return Cell(shards[0].run.origin, RunMark.ABSENT)

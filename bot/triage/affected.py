@@ -1,12 +1,15 @@
 """Which tests' verdicts one more run can change."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, product, takewhile
 
 from bot.triage.deaths import deaths_near
 from bot.triage.incidents import at_same_time, cause_of
-from bot.triage.index import Index, after, before
+from bot.triage.index import NEAR, Index, after, before
 from bot.triage.records import Record
+from bot.triage.successors import successors
+
+_MOST_NEIGHBOURS = 20
 
 
 def affected_tests(index: Index, record: Record, greens: int) -> set[str]:
@@ -15,23 +18,39 @@ def affected_tests(index: Index, record: Record, greens: int) -> set[str]:
     tests = {test for other in _related(index, record) for test in other.accused}
     tests.update(other.victim for other in deaths_near(index, record) if other.victim)
     if record.on_default:
-        line = index.default[record.origin.job]
+        line = index.default[record.setting]
         for side in (before, after):
             for test in _candidates(index, record, side(line, record), greens) - tests:
                 if _is_pending(index, test, record, side(line, record), greens):
                     tests.add(test)
+        tests.update(_left_failing_by_forerunners(index, record, greens))
     return tests
 
 
 def _related(index: Index, record: Record) -> Iterator[Record]:
     """The runs whose failures this one may explain."""
-    job = record.origin.job
-    yield from (other for other in index.commit[record.origin.commit] if other.origin.job == job)
+    setting = record.setting
+    yield from (other for other in index.same_code(record) if other.setting == setting)
     if not record.on_default:
-        yield from islice(before(index.default[job], record), 1)
+        yield from islice(before(index.default[setting], record), 1)
+        for side, line in product(
+            (before, after), (index.change[record.change], index.proposed[setting])
+        ):
+            near = takewhile(lambda r: abs(r.began - record.began) < NEAR, side(line, record))
+            yield from islice((r for r in near if r.setting == setting), _MOST_NEIGHBOURS)
     elif cause_of(record):
         for line in (*index.default.lists.values(), *index.proposed.lists.values()):
             yield from at_same_time(line, record)
+
+
+def _left_failing_by_forerunners(index: Index, record: Record, greens: int) -> Iterator[str]:
+    """The tests whose breakage may end here, because the setting that they broke in is gone."""
+    for setting, line in index.default.lists.items():
+        if line[-1].began < record.began:
+            last = line[-greens * max(1, len(line[-1].beside)) :]
+            tests = {test for other in last if other.failures for test in other.accused}
+            if tests and record.setting in successors(index, setting):
+                yield from tests
 
 
 def _candidates(index: Index, record: Record, line: Iterable[Record], greens: int) -> set[str]:
@@ -52,7 +71,7 @@ def _is_pending(
 ) -> bool:
     """Whether this run is the first pass beside a failure, or helps to end a breakage."""
     failing = (r for side in (before, after) for r in side(index.accused[test], record))
-    failed = next((r for r in failing if r.on_default and r.origin.job == record.origin.job), None)
+    failed = next((r for r in failing if r.on_default and r.setting == record.setting), None)
     if failed is None or not record.passed(test, failed):
         return False
     outcomes = (r.failed(test) for r in line if r.failed(test) or r.passed(test, failed))

@@ -7,6 +7,8 @@ from bot.config.triage import Triage
 from bot.model.verdicts import Breakage
 from bot.triage.episodes import Episode
 from bot.triage.index import Index, after
+from bot.triage.records import Record
+from bot.triage.successors import successors
 
 IMPROBABLE = 0.02
 
@@ -18,19 +20,19 @@ def bad_luck(
     rerun_rate: float,
 ) -> set[Episode]:
     """The streaks that the test's rate would produce somewhere in this many runs."""
-    failures = Counter(episode.records[0].origin.job for episode in flakes)
+    failures = Counter(episode.records[0].setting for episode in flakes)
     explained = set()
     for streak in sorted(streaks, key=_length):
-        job = streak.records[0].origin.job
-        if failures[job]:
-            failed, runs = failures[job], failures[job] + passes.get(job, 0)
+        setting = streak.records[0].setting
+        if failures[setting]:
+            failed, runs = failures[setting], failures[setting] + passes.get(setting, 0)
         else:
             failed, runs = failures.total(), failures.total() + sum(passes.values())
         rate = max(failed / (runs + 1), rerun_rate)
         if (runs + _length(streak)) * rate ** _length(streak) >= IMPROBABLE:
             explained.add(streak)
             if streak.next_good:
-                failures[job] += len(streak.records)
+                failures[setting] += len(streak.records)
     return explained
 
 
@@ -40,23 +42,31 @@ def _length(streak: Episode) -> int:
 
 def lasting_breakage(
     index: Index, test: str, streaks: Sequence[Episode], policy: Triage
-) -> tuple[Episode, Breakage] | None:
+) -> Breakage | None:
     """The oldest breakage that has not been followed by enough greens in a row."""
     for streak in streaks:
-        if streak.commits >= policy.broken_after and not _mended(index, test, streak, policy):
-            first = streak.records[0].origin
-            good = streak.last_good.origin if streak.last_good else None
-            return streak, Breakage(
-                job=first.job, last_good=good, first_bad=first, commits=streak.commits
+        is_steady = streak.at_once or streak.commits >= policy.broken_after
+        if is_steady and not _mended(index, test, streak.records[-1], policy):
+            first = streak.records[0]
+            is_mass = first.spread.broke or len(first.accused) >= policy.outage_tests
+            return Breakage(
+                job=first.origin.job,
+                last_good=streak.last_good.origin if streak.last_good else None,
+                first_bad=first.origin,
+                commits=streak.commits,
+                tests=len(first.failures) if is_mass and streak.last_good else 0,
             )
     return None
 
 
-def _mended(index: Index, test: str, streak: Episode, policy: Triage) -> bool:
-    last, greens = streak.records[-1], 0
-    for record in after(index.default[last.origin.job], last):
-        if record.failed(test):
-            greens = 0
-        elif record.passed(test, last) and (greens := greens + 1) >= policy.mended_after:
-            return True
-    return False
+def _mended(index: Index, test: str, last: Record, policy: Triage) -> bool:
+    def is_green_in(setting: str) -> bool:
+        greens = 0
+        for record in after(index.default[setting], last):
+            if record.failed(test):
+                greens = 0
+            elif record.passed(test, last) and (greens := greens + 1) >= policy.mended_after:
+                return True
+        return False
+
+    return is_green_in(last.setting) or any(map(is_green_in, successors(index, last.setting)))

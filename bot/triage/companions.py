@@ -14,7 +14,12 @@ _TOGETHER = 2 / 3
 
 def failing_with(index: Index, verdict: Verdict) -> set[str]:
     """The tests that failed in the same way in most of the runs that this verdict rests on."""
-    sightings = {s.origin.identity: s for s in _grounds(verdict)[-_RECENT:]}
+    if verdict.breakage and verdict.breakage.tests:  # one commit broke them, whatever they say
+        first = index.records[verdict.breakage.first_bad.identity]
+        return {test for shard in first.beside or [first] for test in shard.accused} - {
+            verdict.test
+        }
+    sightings = {s.origin.identity: s for s in _grounds(index, verdict)[-_RECENT:]}
     together: Counter[str] = Counter()
     for identity, sighting in sightings.items():
         spread, failure = index.records[identity].spread, sighting.failure
@@ -32,11 +37,16 @@ def _one_cause(failure: Failure, other: Failure) -> bool:
     return failure.signature != BLANK and (neighbours or failure.kind not in OWN_CHECKS)
 
 
-def _grounds(verdict: Verdict) -> list[Sighting]:
+def _grounds(index: Index, verdict: Verdict) -> list[Sighting]:
     if verdict.breakage:
-        job, start = verdict.breakage.job, verdict.breakage.first_bad.finished_at
-        steady = (s for s in verdict.sightings if s.role is Role.STEADY)
-        return [s for s in steady if s.origin.job == job and s.origin.finished_at >= start]
+        setting, start = (
+            index.setting_of(verdict.breakage.job),
+            verdict.breakage.first_bad.finished_at,
+        )
+        steady = (
+            s for s in verdict.sightings if s.role is Role.STEADY and s.origin.finished_at >= start
+        )
+        return [s for s in steady if index.setting_of(s.origin.job) == setting]
     if verdict.call is Call.FLAKY:
         return [s for s in verdict.flakes[-_RECENT:] if s.role is not Role.RERUN]
     return []

@@ -9,7 +9,7 @@ from bot.triage.records import Record
 
 
 def deaths_near(index: Index, record: Record) -> Sequence[Record]:
-    alike = index.deaths[record.origin.job, record.death] if record.death else ()
+    alike = index.deaths[record.setting, record.death] if record.death else ()
     return between(alike, record.began - NEAR, record.began + NEAR)
 
 

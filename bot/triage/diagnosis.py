@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, comb, log
 
 from bot.model.names import without_case
@@ -12,7 +12,7 @@ from bot.model.verdicts import Role, Sighting, Verdict
 from bot.triage.history import History, counts_against
 from bot.triage.index import first_since, place_of
 from bot.triage.places import RISK, Where, places, platform_of
-from bot.triage.records import began
+from bot.triage.records import Record, began
 from bot.triage.statistics import fisher_tail
 from bot.triage.tolerances import Tolerance, tolerance_of
 
@@ -133,9 +133,15 @@ def _outcomes(
     ]
     recent = sorted(ran, key=place_of)[-_RECENT_RUNS:]
     return (
-        [record.origin for record in recent if record.origin.identity in failed],
-        [record.origin for record in recent if verdict.test not in record.failures],
+        [_unsharded(record) for record in recent if record.origin.identity in failed],
+        [_unsharded(record) for record in recent if verdict.test not in record.failures],
     )
+
+
+def _unsharded(record: Record) -> Origin:
+    """Its origin, with its setting in place of its job."""
+    origin = record.origin
+    return origin if origin.job == record.setting else replace(origin, job=record.setting)
 
 
 def _onset(verdict: Verdict, failed: Sequence[Origin], passed: Sequence[Origin]) -> Onset | None:
@@ -146,7 +152,9 @@ def _onset(verdict: Verdict, failed: Sequence[Origin], passed: Sequence[Origin])
     first = breakage.first_bad if breakage else on_default[0]
     start, jobs = began(first if breakage else failed[0]), {origin.job for origin in failed}
     earlier = [origin for origin in passed if origin.job in jobs and began(origin) < start]
-    line = [o for o in earlier if o.job == first.job and o.trust is Trust.DEFAULT]
+    line = [
+        o for o in earlier if o.job == (on_default or [first])[0].job and o.trust is Trust.DEFAULT
+    ]
     good = breakage.last_good if breakage else next(reversed(line), None)
     if good is None:
         return None

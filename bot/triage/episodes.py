@@ -4,25 +4,32 @@ This is the first look, which does not yet know whether the test is a flake.
 """
 
 from bisect import insort
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
-from itertools import islice, takewhile
+from datetime import UTC, datetime
 
 from bot.model.results import Ending, Kind
 from bot.model.verdicts import Role, Sighting
 from bot.triage.deaths import suite_is_dying
+from bot.triage.fallout import is_a_fault_of_code
 from bot.triage.incidents import shares_outage
 from bot.triage.index import NEAR, Index, after, before, between, first_since
 from bot.triage.records import Record
+from bot.triage.retried import (
+    NIGHT,
+    lapsed,
+    nearest,
+    passed_anew,
+    passed_on_a_newer_base,
+    passed_on_retry,
+)
 
-_NIGHT = timedelta(hours=12)
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(slots=True, eq=False)
 class Episode:
-    """One failing run, or a streak of them in one job of the default branch."""
+    """One failing run, or a streak of them in one setting of the default branch."""
 
     records: list[Record]
     role: Role
@@ -30,6 +37,7 @@ class Episode:
     conclusive: bool = False  # enough by itself to call the test flaky
     commits: int = 0  # in a streak
     echoes: int = 0  # failures of the same code in other jobs and in pull requests
+    at_once: bool = False  # its first commit broke so many tests that chance is ruled out
     last_good: Record | None = None
     next_good: Record | None = None
     _sightings: dict[Role, list[Sighting]] = field(default_factory=dict)
@@ -90,7 +98,19 @@ class Episodes:
     def _in_context(self, record: Record) -> Episode:
         if record.on_default:
             return self._streak(record)
-        return Episode([record], self._role_in_change(record), record.signature(self.test))
+        episode = Episode([record], self._role_in_change(record), record.signature(self.test))
+        if episode.role is not Role.OPEN:
+            return episode
+        if record.on_release:
+            episode.last_good, episode.next_good = (
+                next((r for r in self._in_change(side, record) if not r.failed(self.test)), None)
+                for side in (before, after)
+            )
+            if episode.next_good:
+                episode.role = Role.STEADY if record.run.mended.get(self.test) else Role.ISOLATED
+        elif passed_on_a_newer_base(self.index, self.test, record):
+            episode.role = Role.ISOLATED
+        return episode
 
     def _alone(self, record: Record) -> Episode | None:
         """The failures that their own run, or a retry of it, explains."""
@@ -100,7 +120,7 @@ class Episodes:
             return Episode([record], role, signature)
         if suite_is_dying(self.index, record, test) or shares_outage(self.index, record, test):
             return Episode([record], Role.OUTAGE, signature)
-        if record.failed(test) and not (self._passed_on_retry(record) or self._lapsed(record)):
+        if self._stayed_failed(record) and not lapsed(self.index, test, record):
             return None
         if test == spread.first_hit:
             return Episode([record], Role.OPEN, signature)
@@ -108,48 +128,11 @@ class Episodes:
             failure.died and (record.run.ending is Ending.KILLED or failure.kind is Kind.OOM)
             for failure in record.failures[test]
         )
-        conclusive = record.on_default and not killed and test not in spread.doubtful
+        conclusive = record.has_landed and not killed and test not in spread.doubtful
         return Episode([record], Role.RETRIED, signature, conclusive)
 
-    def _passes_of_same_code(self, record: Record) -> list[Record]:
-        origin = record.origin
-        return [
-            other
-            for other in self.index.commit[origin.commit]
-            if other.origin.job == origin.job
-            and other.on_default == record.on_default
-            and (other.trusted or not record.trusted)
-            and (not origin.base or other.origin.base in ("", origin.base))
-            and other.passed(self.test, record)
-        ]
-
-    def _passed_on_retry(self, record: Record) -> bool:
-        return any(
-            other.place > record.place and (other.is_attempt_of(record) or not record.on_default)
-            for other in self._passes_of_same_code(record)
-        )
-
-    def _passed_anew(self, record: Record) -> bool:
-        """A later run of the same commit passed, with nothing else changed."""
-        passes = self._passes_of_same_code(record)
-        return any(r.place > record.place and r.origin.env == record.origin.env for r in passes)
-
-    def _lapsed(self, record: Record) -> bool:
-        """It passed, then failed on a re-run. A new dependency does that too, but keeps it up."""
-        if not any(
-            other.is_attempt_of(record) and other.origin.env == record.origin.env
-            for other in self._passes_of_same_code(record)
-        ):
-            return False
-        line = after(self.index.default[record.origin.job], record)
-        later = (r for r in line if not r.is_attempt_of(record))
-        return not any(r.failed(self.test) for r in self._nearest(later, record))
-
-    def _nearest(self, records: Iterable[Record], failed: Record) -> list[Record]:
-        """The first of them in which the test passed or failed, if that is near enough."""
-        near = takewhile(lambda r: abs(r.began - failed.began) < NEAR, records)
-        ran = (r for r in near if r.failed(self.test) or r.passed(self.test, failed))
-        return list(islice(ran, 1))
+    def _stayed_failed(self, record: Record) -> bool:
+        return record.failed(self.test) and not passed_on_retry(self.index, self.test, record)
 
     def _walk(self, line: Iterable[Record], start: Record) -> tuple[list[Record], Record | None]:
         """The failures up to the next pass, and that pass."""
@@ -162,33 +145,40 @@ class Episodes:
         return failures, None
 
     def _streak(self, record: Record) -> Episode:
-        line = self.index.default[record.origin.job]
+        test, line = self.test, self.index.default[record.setting]
         earlier, last_good = self._walk(before(line, record), record)
         later, next_good = self._walk(after(line, record), record)
         earlier = [r for r in reversed(earlier) if not self.since or r.began >= self.since]
         records = [*earlier, record, *later]
         first = records[0]
-        streak = Episode(records, Role.STEADY, records[-1].signature(self.test))
+        streak = Episode(records, Role.STEADY, records[-1].signature(test))
         streak.last_good, streak.next_good = last_good, next_good
         streak.commits, streak.echoes = _commits(records), self._echoes(streak)
-        if next_good is None or self.test == first.spread.first_hit:
+        if first.spread.broke:
+            streak.at_once = bool(last_good) and is_a_fault_of_code(first.failures[test][0])
+        elif next_good is None or test == first.spread.first_hit:
             streak.role = Role.OPEN
-        elif streak.commits == 1 and not streak.echoes and self._passed_anew(records[-1]):
-            streak.role, streak.conclusive = Role.RETRIED, self.test not in first.spread.doubtful
-        elif len(records) == 1 and not streak.echoes:
-            streak.role = Role.ISOLATED
+        elif streak.echoes:
+            pass
+        elif streak.commits == 1 and passed_anew(self.index, test, records[-1]):
+            streak.role, streak.conclusive = Role.RETRIED, test not in first.spread.doubtful
+        elif len(records) == 1 and not first.run.mended.get(test):
+            # To go back to the very code that passed before is a revert.
+            reverted = last_good and last_good.origin.code == next_good.origin.code
+            if not reverted or next_good.origin.code == first.origin.code:
+                streak.role = Role.ISOLATED
         return streak
 
     def _echoes(self, streak: Episode) -> int:
         """Chance seldom strikes one commit twice, and a bad commit fails wherever it runs."""
         first, test = streak.records[0], self.test
-        job, commit = first.origin.job, first.origin.commit
-        others = [r for r in self.index.commit[commit] if r.on_default and r.origin.job != job]
+        setting, commit = first.setting, first.origin.commit
+        others = [r for r in self.index.commit[commit] if r.on_default and r.setting != setting]
         end = min(first.began + NEAR, streak.next_good.began if streak.next_good else _NEVER)
         built_on_it = [
             r
-            for r in between(self.index.proposed[job], first.began, end)
-            if r.trusted and r.origin.base in ("", commit)
+            for r in between(self.index.proposed[setting], first.began, end)
+            if r.trusted and r.origin.base in ("", commit) and not (r.on_release or r.origin.target)
         ]
         echoes = len(self._failing_alike(others, first))
         inherited = len(self._failing_alike(built_on_it, first))
@@ -198,41 +188,55 @@ class Episodes:
     def _failing_alike(self, records: Iterable[Record], like: Record) -> list[Record]:
         test, signature = self.test, like.signature(self.test)
         alike = (r for r in records if r.failed(test) and r.signature(test) == signature)
-        return [record for record in alike if not self._passed_on_retry(record)]
+        return list(filter(self._stayed_failed, alike))
 
     def _role_in_change(self, record: Record) -> Role:
         if self._failing_alike(self.failing_bases(record), record):
             return Role.INHERITED
-        change = self.index.change[record.change]
-        again = [r for r in self.index.commit[record.origin.commit] if r is not record]
-        for side in (before, after):
-            same_job = (r for r in side(change, record) if r.origin.job == record.origin.job)
-            again += self._nearest(same_job, record)
+        again = [r for r in self.index.same_code(record) if r is not record]
+        again += [*self._in_change(before, record), *self._in_change(after, record)]
         return Role.OWN if self._failing_alike(again, record) else Role.OPEN
 
+    def _in_change(
+        self, side: Callable[[Sequence[Record], Record], Iterator[Record]], record: Record
+    ) -> list[Record]:
+        """The run before or after it on its pull request or branch, if there is one."""
+        line = side(self.index.change[record.change], record)
+        return nearest(self.test, (r for r in line if r.setting == record.setting), record)
+
     def failing_bases(self, record: Record) -> list[Record]:
-        """Of the default-branch runs nearest to what a change was built on, those that failed."""
-        default = self.index.default
-        job = record.origin.job
-        jobs = [job] if next(before(default[job], record), None) else list(default.lists)
+        return list(filter(self._stayed_failed, self.bases(record)))
+
+    def bases(self, record: Record) -> list[Record]:
+        """The runs nearest to what a change was built on: a branch, or an entry of the queue."""
+        index, own = self.index, record.setting
+        if record.on_release:
+            return []
+        if target := record.origin.target:
+            lines = {own: [r for r in index.change[target] if r.setting == own]}
+        elif next(before(index.default[own], record), None):
+            lines = {own: index.default.lists[own]}
+        else:
+            lines = index.default.lists
         near = [
             base
-            for base in self.index.commit[record.origin.base]
-            if base.on_default and base.origin.job in jobs and base.began < record.began + NEAR
+            for base in index.commit[record.origin.base]
+            if (base.setting in lines if base.on_default else base.origin.in_queue)
+            and base.began < record.began + NEAR
         ]
-        for line in (default[name] for name in jobs):
-            near += self._nearest(before(line, record), record)
-            near += self._nearest(after(line, record), record)
-        return [r for r in near if r.failed(self.test) and not self._passed_on_retry(r)]
+        for line in lines.values():
+            near += nearest(self.test, before(line, record), record)
+            near += nearest(self.test, after(line, record), record)
+        return near
 
 
 def _commits(streak: Sequence[Record]) -> int:
-    """A nightly run of an unchanged commit counts as another: what it installs has moved on."""
+    """A nightly run of unchanged code counts as another: what it installs has moved on."""
     counted: dict[str, Record] = {}
     count = 0
     for record in streak:
-        last = counted.get(record.origin.commit)
-        if not last or (not record.is_attempt_of(last) and record.began - last.began >= _NIGHT):
-            counted[record.origin.commit] = record
+        last = counted.get(record.origin.code)
+        if not last or (not record.is_attempt_of(last) and record.began - last.began >= NIGHT):
+            counted[record.origin.code] = record
             count += 1
     return count

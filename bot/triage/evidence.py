@@ -1,7 +1,7 @@
 """Whether a test's failures add up to a flake."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from bot.model.verdicts import Role
 from bot.triage.episodes import Episode
@@ -16,12 +16,9 @@ _ALIKE_BY_CHANCE = 0.25
 _RISK = 0.05
 
 
-def shows_flake(episodes: Sequence[Episode], needed: int, on_default: Callable[[], bool]) -> bool:
-    """`on_default` says whether the default branch has the test; if not, forks have no say."""
+def shows_flake(episodes: Sequence[Episode], needed: int) -> bool:
     if any(episode.conclusive for episode in episodes):
         return True
-    if not all(episode.records[0].trusted for episode in episodes) and not on_default():
-        episodes = [episode for episode in episodes if episode.records[0].trusted]
     unexplained = [episode for episode in episodes if episode.role in UNEXPLAINED]
     by_signature = defaultdict(list)
     for episode in unexplained:
@@ -74,6 +71,6 @@ def _witnesses(episodes: Iterable[Episode]) -> set[str]:
 
 
 def _witness(record: Record) -> str:
-    if record.on_default:
+    if record.has_landed:
         return record.origin.commit
     return record.change if record.trusted else f"@{record.origin.author}"

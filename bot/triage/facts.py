@@ -8,6 +8,8 @@ from bot.model.results import Kind, Outcome, Report, Result
 from bot.model.runs import Failure, Origin, Run
 from bot.triage.signatures import signature
 
+MOST_STARTS = 30  # more than that are a report for each class or file
+
 
 def to_run(origin: Origin, report: Report) -> Run:
     positions: dict[str, int] = {}
@@ -26,6 +28,7 @@ def to_run(origin: Origin, report: Report) -> Run:
     if failures and not report.unnamed_passes:
         cases = Counter(keys)
         failures = {case: replace(f, cases=cases[f.test]) for case, f in failures.items()}
+    marks = _marks(report)
     return Run(
         origin=replace(origin, env={**report.versions, **origin.env}),
         ending=report.ending,
@@ -38,7 +41,20 @@ def to_run(origin: Origin, report: Report) -> Run:
         stopped_early=report.stopped_early,
         trouble=report.trouble,
         trouble_kind=report.trouble_kind,
+        file_sizes=tuple(map(len, marks.values())),
+        marks={file: some for file, some in marks.items() if some.strip(".")},
+        invocations=tuple(report.invocations) if len(report.invocations) <= MOST_STARTS else (),
     )
+
+
+def _marks(report: Report) -> dict[str, str]:
+    """What each file of `unnamed_in` printed. Of several invocations, the least green speaks."""
+    marks = dict.fromkeys(report.unnamed_in, "")
+    for invocation in report.invocations.values():
+        for file in marks.keys() & invocation.dots.keys():
+            both = (invocation.dots[file], marks[file])
+            marks[file] = max(both, key=lambda some: ("F" in some, len(some) - some.count(".")))
+    return marks
 
 
 def order_of(report: Report) -> list[str]:
@@ -59,6 +75,8 @@ def _failure(result: Result, position: int, died: bool) -> Failure:
         died=died,
         file=result.file,
         framework=result.framework,
+        invocation=result.invocation,
+        package=result.package,
     )
 
 

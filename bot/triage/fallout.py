@@ -1,5 +1,6 @@
 """What the layout of one run's failures says: fallout, an outage, or separate failures."""
 
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,6 +21,10 @@ _REACH = 5  # a chain goes on over a few tests that do not touch what was poison
 _SHORTEST_CHAIN = 4  # where no error tells the first failure from the rest
 _CROWD = 3
 _MOST_CHAINS = 200  # bounds the work on a run with thousands of failures
+_OF_CODE = re.compile(
+    r"\b(?:(?:Type|Attribute|Name|UnboundLocal|Syntax|Import|NotImplemented|Reference|NoSuchMethod"
+    r"|NoMethod|Argument)Error|(?:NullPointer|NullReference|ClassCast)Exception)\b|nil pointer"
+)
 _position = attrgetter("position")
 
 
@@ -31,6 +36,7 @@ class Spread:
     first_hit: str | None = None  # may have caused the outage: only the bot's reruns can tell
     groups: dict[str, list[Failure]] = field(default_factory=dict)  # by shared signature
     outage: Failure | None = None  # a sample of it
+    broke: bool = False  # what looked like an outage is one commit's doing; see mass_failures.py
 
 
 def spread_of(run: Run, outage_tests: int) -> Spread:
@@ -72,6 +78,11 @@ def spread_of(run: Run, outage_tests: int) -> Spread:
         spread.doubtful.update(failure.test for failure in rest)
         spread.excused |= {f.test: Role.OUTAGE for f in rest if f.kind in SURROUNDINGS}
     return spread
+
+
+def is_a_fault_of_code(failure: Failure) -> bool:
+    """Whether its error is one that no fault of the machine or the network gives."""
+    return failure.kind in OWN_CHECKS or bool(_OF_CODE.search(failure.message[:300]))
 
 
 def _shared_signatures(failures: Sequence[Failure]) -> dict[str, list[Failure]]:

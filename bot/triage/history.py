@@ -3,17 +3,20 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import islice
 
 from bot.config.triage import Triage
-from bot.model.runs import Repeats, Run, Trust
+from bot.model.runs import Identity, Repeats, Run, Trust
 from bot.model.verdicts import Incident, Role, Sighting, Verdict
 from bot.triage.affected import affected_tests
 from bot.triage.companions import failing_with
-from bot.triage.episodes import Episodes
+from bot.triage.episodes import Episode, Episodes
 from bot.triage.evidence import UNEXPLAINED
 from bot.triage.incidents import incidents_in, may_change
 from bot.triage.index import Index
+from bot.triage.mass_failures import MOST_ACCUSED, reread_masses
 from bot.triage.records import Record, began
+from bot.triage.successors import successors
 from bot.triage.verdicts import count_passes, verdict_of
 
 
@@ -42,22 +45,33 @@ class History:
         self._repeats: dict[str, dict[int, Repeats]] = {}  # by test
         self._readings: dict[tuple[str, datetime | None], Episodes] = {}
         self._incidents: list[Incident] | None = None
-        self._displaced: dict[Record, set[str]] = {}  # what the run that it replaced bore on
+        self._displaced: dict[
+            Record, set[str]
+        ] = {}  # tests of the runs that it replaced or changed
+        self._replaced: set[Identity] = set()
         self._suites: dict[frozenset[str], frozenset[str]] = {}
         self._verdicts: dict[tuple[str, datetime | None], tuple[Verdict, set[str]]] = {}
 
     def add(self, run: Run) -> None:
-        """A run with the identity of an earlier one replaces it."""
+        """A run replaces an earlier one with its identity, and those that it says it replaces."""
+        if run.origin.identity in self._replaced:
+            return
         ran = self._suites.setdefault(run.ran, run.ran)
-        record = Record.of(
-            run if ran is run.ran else replace(run, ran=ran), self.policy.outage_tests
-        )
-        if earlier := self.index.records.get(run.origin.identity):
-            self._displaced[record] = self.affected_by(run)
-            self._remove(earlier)
-        self.index.add(record)
+        record = Record.of(run if ran is run.ran else replace(run, ran=ran), self.policy)
+        self._replaced.update(run.replaces)
+        tests: set[str] = set()
+        for identity in (run.origin.identity, *run.replaces):
+            if earlier := self.index.records.get(identity):
+                tests |= self.affected_by(earlier.run)
+                self._remove(earlier)
+        changed = self.index.add(record)
+        changed += reread_masses(self.index, record, self.policy.outage_tests)
+        if tests := tests.union(*(_first_failures(other) for other in changed)):
+            self._displaced[record] = tests
         self._verdicts.clear()
-        if self._incidents is not None and may_change(self.index, self._incidents, record):
+        if changed or (
+            self._incidents is not None and may_change(self.index, self._incidents, record)
+        ):
             self._incidents = None
 
     def add_repeats(self, repeats: Repeats) -> None:
@@ -75,6 +89,7 @@ class History:
             for record in old:
                 self._remove(record)
             self._suites = {suite.ran: suite.ran for suite in self.index.suite.lists}
+            self._replaced = {one for r in self.index.records.values() for one in r.run.replaces}
             self._readings.clear()
             self.index.changes.clear()
 
@@ -113,18 +128,41 @@ class History:
         jobs: Collection[str] | None = None,
         trusted_only: bool = False,
     ) -> dict[str, Tally]:
-        """By job, the CI runs in which the test passed or flaked."""
-        since = self.index.window(test, since)
-        passes = count_passes(self.index, test, since, trusted_only)
-        failed: dict[str, set[object]] = {job: set() for job in passes}
+        """By setting, the CI runs in which the test passed or flaked.
+
+        With `jobs`, only their settings, and the successors of those that have stopped.
+        """
+        index = self.index
+        since, settings = index.window(test, since), set(map(index.setting_of, jobs or ()))
+        heirs = {heir: setting for setting in settings for heir in successors(index, setting)}
+        passes = count_passes(index, test, since, trusted_only, heirs)
+        failed: dict[str, set[object]] = {setting: set() for setting in passes}
         for sighting in filter(counts_against, self._judge_alone(test, None)[0].sightings):
             origin = sighting.origin
             if not (since and began(origin) < since) and not (
                 trusted_only and origin.trust is Trust.FORK
             ):
-                failed.setdefault(origin.job, set()).add(origin.identity)
-        wanted = sorted(job for job in failed if jobs is None or job in jobs)
-        return {job: Tally(passes[job], len(failed[job])) for job in wanted}
+                failed.setdefault(index.records[origin.identity].setting, set()).add(
+                    origin.identity
+                )
+        wanted = sorted(one for one in failed if jobs is None or one in settings or one in heirs)
+        return {setting: Tally(passes[setting], len(failed[setting])) for setting in wanted}
+
+    def stands_for(self, job: str, jobs: Collection[str]) -> bool:
+        """Whether a job is in the setting of one of these, or has taken over from one."""
+        own, settings = self.index.setting_of(job), set(map(self.index.setting_of, jobs))
+        return own in settings or any(own in successors(self.index, one) for one in settings)
+
+    def unasked_mends(self, test: str) -> list[Episode]:
+        """Lone failures of landed code, where nobody has looked at what ended them."""
+        self._judge_alone(test, None)
+        return [
+            episode
+            for episode in self._readings[test, None].episodes()
+            if episode.role is Role.ISOLATED
+            and episode.next_good
+            and test not in episode.records[0].run.mended
+        ]
 
     def runs_of(self, provider: str, run: str, attempt: int) -> list[Run]:
         return [record.run for record in self.index.attempt[provider, run, attempt]]
@@ -149,3 +187,8 @@ class History:
             verdict = verdict_of(self.index, test, episodes, repeats, start, self.policy)
             self._verdicts[test, since] = verdict, failing_with(self.index, verdict)
         return self._verdicts[test, since]
+
+
+def _first_failures(record: Record) -> set[str]:
+    """Its tests that are accused, or were before it was read as an outage."""
+    return record.accused.union(islice(record.failures, MOST_ACCUSED))

@@ -11,9 +11,10 @@ from bot.model.results import Ending
 from bot.model.verdicts import Incident
 from bot.triage.deaths import suite_is_dying
 from bot.triage.fallout import OWN_CHECKS, SURROUNDINGS
-from bot.triage.index import Index, after, between
+from bot.triage.index import NEAR, Index, after, between
 from bot.triage.records import Record
 from bot.triage.signatures import BLANK, signature
+from bot.triage.successors import successors
 
 _SAME_TIME = timedelta(hours=6)
 _LOST_JOBS = 3  # a runner that is lost now and then is not worth an issue
@@ -28,8 +29,7 @@ def may_change(index: Index, incidents: Sequence[Incident], record: Record) -> b
     """Whether the incidents need working out again, now that this run has been added."""
     if any(not incident.over_at or incident.over_at >= record.began for incident in incidents):
         return True
-    same_code = index.commit[record.origin.commit]
-    return any(cause_of(r) or r.death for r in same_code)
+    return any(cause_of(r) or r.death for r in index.same_code(record))
 
 
 def cause_of(record: Record) -> str | None:
@@ -45,9 +45,18 @@ def is_outage(index: Index, record: Record) -> bool:
     """A pull request can break a hundred tests by itself, so there it takes more to say so."""
     if cause_of(record) is None:
         return False
-    if record.on_default or _cleared_on_retry(index, record):
+    if record.on_default:
+        return True
+    if _met_a_breakage(index, record):
+        return False
+    if _cleared_on_retry(index, record):
         return True
     return any(r.on_default or r.change != record.change for r in _hit_with(index, record))
+
+
+def _met_a_breakage(index: Index, record: Record) -> bool:
+    near = between(index.masses[None], record.began - NEAR, record.began + NEAR)
+    return any(r.spread.broke and r.mass and r.mass.signature == cause_of(record) for r in near)
 
 
 def shares_outage(index: Index, record: Record, test: str) -> bool:
@@ -69,12 +78,12 @@ def _hit_with(index: Index, record: Record) -> list[Record]:
 
 
 def _cleared_on_retry(index: Index, record: Record) -> bool:
-    retries = after(index.commit[record.origin.commit], record)
+    retries = after(index.same_code(record), record)
     return any(_same_job(retry, record) and _is_clean(retry) for retry in retries)
 
 
 def _same_job(one: Record, other: Record) -> bool:
-    return (one.origin.job, one.origin.shard) == (other.origin.job, other.origin.shard)
+    return (one.setting, one.shard) == (other.setting, other.shard)
 
 
 def _is_clean(record: Record) -> bool:
@@ -104,7 +113,7 @@ def _outages(index: Index, policy: Triage) -> Iterator[Incident]:
 
 
 def _dying_suites(index: Index, policy: Triage) -> Iterator[Incident]:
-    for (job, ending), deaths in index.deaths.lists.items():
+    for (setting, ending), deaths in index.deaths.lists.items():
         hit = [
             record
             for record in deaths
@@ -116,9 +125,9 @@ def _dying_suites(index: Index, policy: Triage) -> Iterator[Incident]:
             continue
         failures = [record.failures[record.victim][-1] for record in hit if record.victim]
         # A suite that dies in one run of ten is not mended by three greens.
-        runs = len(between(index.default[job], hit[0].began, hit[-1].began))
+        runs = len(between(index.default[setting], hit[0].began, hit[-1].began))
         yield Incident(
-            key=_key("dying-suite", f"{job}\n{ending}"),
+            key=_key("dying-suite", f"{setting}\n{ending}"),
             kind="dying-suite",
             message=hit[-1].run.trouble or (failures[-1].message if failures else str(ending)),
             excerpt=failures[-1].excerpt if failures else "",
@@ -133,9 +142,13 @@ def _key(kind: str, cause: str) -> str:
 
 
 def _over_at(index: Index, hit: Sequence[Record], greens: int) -> datetime | None:
-    """When the job that was hit last had run cleanly often enough."""
+    """When the job that was hit last, or its successor, had run cleanly often enough."""
     last = hit[-1]
-    line = index.default[last.origin.job] or index.proposed[last.origin.job]
-    clean = (r for r in after(line, last) if r.trusted and _same_job(r, last) and _is_clean(r))
-    enough = next(islice(clean, greens - 1, None), None)
-    return enough.origin.finished_at if enough else None
+    for setting in (last.setting, *successors(index, last.setting)):
+        line = after(index.default[setting] or index.proposed[setting], last)
+        own = (r for r in line if r.shard == last.shard or setting != last.setting)
+        if enough := next(
+            islice((r for r in own if r.trusted and _is_clean(r)), greens - 1, None), None
+        ):
+            return enough.origin.finished_at
+    return None

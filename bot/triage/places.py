@@ -40,6 +40,12 @@ def platform_of(origin: Origin) -> str | None:
     return _platform_named(origin.labels, origin.job)
 
 
+def may_share_a_platform(one: Origin, other: Origin) -> bool:
+    """Neither their machines nor their names differ in it. A job may emulate another platform."""
+    by_name = {_platform_named((), origin.job) for origin in (one, other)}
+    return all(len(both - {None}) < 2 for both in ({platform_of(one), platform_of(other)}, by_name))
+
+
 @lru_cache(maxsize=1024)
 def _platform_named(labels: tuple[str, ...], job: str) -> str | None:
     for text in (" ".join(labels).lower(), job.lower()):

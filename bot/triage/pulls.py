@@ -9,14 +9,17 @@ from enum import StrEnum
 
 from bot.model.results import Ending
 from bot.model.runs import Failure, Origin, Run
+from bot.model.verdicts import Role
 from bot.triage.episodes import Episodes
 from bot.triage.history import History
 from bot.triage.incidents import is_outage
 from bot.triage.index import place_of
 from bot.triage.records import Record
 from bot.triage.signatures import BLANK
+from bot.triage.statements import is_elsewhere, statement_of
 
 _IMPROBABLE = 0.05
+_MOST_LOOKED_AT = 20  # failures of one run, for a pass on retry
 
 
 class Sort(StrEnum):
@@ -32,7 +35,7 @@ class PullFailure:
     origin: Origin
     failure: Failure
     # For fallout, the key of the flake that caused it. For a known flake that looks new,
-    # `new-signature` or `too-often`.
+    # `new-signature`, `new-statement` or `too-often`.
     because: str = ""
 
 
@@ -57,6 +60,14 @@ class SortedFailures:
         """Whether a retry is all that it needs."""
         others = self.on_default or self.outage or self.new or self.lost or self.unexplained
         return bool(self.flakes) and not others
+
+    @property
+    def runs_with_only_flakes(self) -> list[Origin]:
+        """A job of each workflow run or build that a retry could make green."""
+        others = [one.origin for one in (*self.on_default, *self.outage, *self.new)]
+        hopeless = {origin.identity[:2] for origin in (*others, *self.lost, *self.unexplained)}
+        flaked = {one.origin.identity[:2]: one.origin for one in self.flakes}
+        return [origin for run, origin in flaked.items() if run not in hopeless]
 
 
 def sort_failures(
@@ -90,12 +101,14 @@ def sort_failures(
 
 def _newest(history: History, runs: Iterable[Run]) -> list[Record]:
     records = (
-        history.index.records.get(run.origin.identity)
-        or Record.of(run, history.policy.outage_tests)
+        history.index.records.get(run.origin.identity) or Record.of(run, history.policy)
         for run in runs
         if not run.origin.cancelled
     )
-    return list({(r.origin.job, r.origin.shard): r for r in sorted(records, key=place_of)}.values())
+    newest = {
+        (r.origin.job, r.origin.shard, r.origin.event): r for r in sorted(records, key=place_of)
+    }
+    return [record for record in newest.values() if record.origin.can_block]
 
 
 def is_unexplained(record: Record, tests_failed: bool) -> bool:
@@ -118,6 +131,8 @@ def _sort(
 ) -> tuple[Sort, PullFailure]:
     origin, first = record.origin, failures[0]
     test = first.test
+    if record.mass and any(r.spread.broke and test in r.failures for r in _bases(history, record)):
+        return Sort.ON_DEFAULT, PullFailure(origin, first)
     if head := record.spread.blamed_on.get(test):
         sort = earlier.get(head, Sort.NEW)
         if sort is not Sort.NEW and any(r.failed(test) for r in _runs_of_head(history, record)):
@@ -134,6 +149,9 @@ def _sort(
     if strange:
         new_way = test in known and strange[0].signature != BLANK
         return Sort.NEW, PullFailure(origin, strange[0], "new-signature" if new_way else "")
+    statements = _known_statements(history, record, test)
+    if moved := next((one for one in failures if is_elsewhere(one, statements)), None):
+        return Sort.NEW, PullFailure(origin, moved, "new-statement")
     if _too_often(history, record, test):
         return Sort.NEW, PullFailure(origin, first, "too-often")
     return Sort.FLAKE, PullFailure(origin, first)
@@ -145,6 +163,34 @@ def _on_default(history: History, record: Record, test: str) -> set[str]:
     return {failure.signature for base in bases for failure in base.failures[test]}
 
 
+def _bases(history: History, record: Record) -> list[Record]:
+    """What a pull request with a mass failure was built on."""
+    return Episodes(history.index, record.mass.test).bases(record) if record.mass else []
+
+
+def _known_statements(history: History, record: Record, test: str) -> set[str]:
+    """Where the test has flaked, but for this pull request's failures that no pass followed."""
+    return {
+        statement_of(flake.failure)
+        for flake in history.judge(test).flakes
+        if flake.role is not Role.ISOLATED
+        or flake.origin.pull_request != record.origin.pull_request
+    }
+
+
+def passing_only_on_retry(history: History, runs: Iterable[Run]) -> list[PullFailure]:
+    """The tests of these runs that failed, and then passed on the same code."""
+    found = {}
+    for run in runs:
+        for failure in run.failures[:_MOST_LOOKED_AT]:
+            roles = {
+                s.role for s in history.judge(failure.test).sightings if s.origin is run.origin
+            }
+            if Role.RETRIED in roles:
+                found[failure.test] = PullFailure(run.origin, failure)
+    return list(found.values())
+
+
 def _runs_of_head(history: History, record: Record) -> list[Record]:
     head = record.origin.head or record.origin.commit
     change = history.index.change[record.change]
@@ -153,10 +199,10 @@ def _runs_of_head(history: History, record: Record) -> list[Record]:
 
 def _too_often(history: History, record: Record, test: str) -> bool:
     """Whether it failed on this head more often than its rate explains, and never passed."""
-    origin, tried = record.origin, _runs_of_head(history, record)
-    spared = {r.origin.job for r in tried if r.passed(test, record)}
-    failed = [r for r in tried if r.failed(test) and r.origin.job not in spared]
-    if origin.job in spared or len(failed) < 2:
+    tried = _runs_of_head(history, record)
+    spared = {r.setting for r in tried if r.passed(test, record)}
+    failed = [r for r in tried if r.failed(test) and r.setting not in spared]
+    if record.setting in spared or len(failed) < 2:
         return False
     tallies = history.tally(test, jobs={r.origin.job for r in failed}).values()
     rate = (sum(t.failures for t in tallies) + 1) / (sum(t.runs for t in tallies) + 2)

@@ -1,11 +1,14 @@
 """One run as triage holds it, and whether it shows that a test passed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
 
+from bot.config.triage import Triage
 from bot.model.results import Ending, Kind
 from bot.model.runs import Failure, Origin, Run, Trust
+from bot.triage.branches import on_release
+from bot.triage.dots import Dots, counts_passes
 from bot.triage.fallout import Spread, spread_of
 
 Place = tuple[datetime, int, str, int, str, str, str]
@@ -15,19 +18,10 @@ def began(origin: Origin) -> datetime:
     return origin.started_at or origin.finished_at
 
 
-class Dots(NamedTuple):
-    """The passes that a complete run counted and did not name."""
-
-    shard: str
-    files: tuple[str, ...]
-    skips: int
-
-    def cover(self, test: str, failed: "Record") -> bool:
-        """Whether the test is among them, given a run of the same job in which it failed."""
-        if self.shard != failed.origin.shard or self.skips > failed.run.unnamed_skips:
-            return False  # one more skip may be this very test
-        modules = (f.removesuffix(".py").replace("\\", ".").replace("/", ".") for f in self.files)
-        return not self.files or any(f".{module}." in f".{test}" for module in modules)
+def same_versions(one: Origin, other: Origin) -> bool:
+    """Whether no recorded setting or dependency differs. Hosted runners' images come mixed."""
+    names = (one.env.keys() & other.env.keys()) - {"runner image"}
+    return one.env is other.env or all(one.env[name] == other.env[name] for name in names)
 
 
 @dataclass(slots=True, eq=False)
@@ -37,35 +31,43 @@ class Record:
     place: Place  # a total order, so that nothing depends on the order of arrival
     failures: dict[str, list[Failure]]
     spread: Spread
-    dots: Dots | None
+    mass: Failure | None  # a sample, where a great many tests failed at once
+    dots: Dots | None  # of a complete run with passes that it does not name
     began: datetime
     on_default: bool
+    on_release: bool
     trusted: bool
     victim: str | None  # the test in which the process died or ran out of memory
+    # The index keeps these three true, as it learns which jobs are shards.
+    setting: str  # its job, without a shard's number
+    shard: str
+    beside: Sequence["Record"] = ()  # the shards of its attempt, itself among them
 
     @classmethod
-    def of(cls, run: Run, outage_tests: int) -> "Record":
+    def of(cls, run: Run, policy: Triage) -> "Record":
         o = run.origin
         failures: dict[str, list[Failure]] = {}
         for failure in run.failures:
             failures.setdefault(failure.test, []).append(failure)
-        complete = run.ending is Ending.FINISHED and not (run.stopped_early or run.trouble)
-        counted = complete and run.unnamed_passes
-        dots = Dots(o.shard, run.unnamed_in, run.unnamed_skips) if counted else None
         place = (began(o), len(o.run), o.run, o.attempt, o.provider, o.job, o.shard)
         died = [failure for failure in run.failures if failure.died]
         starved = [failure for failure in run.failures if failure.kind is Kind.OOM]
+        spread = spread_of(run, policy.outage_tests)
         return cls(
             run=run,
             origin=o,
             place=place,
             failures=failures,
-            spread=spread_of(run, outage_tests),
-            dots=dots,
+            spread=spread,
+            mass=spread.outage,
+            dots=Dots.of(run) if counts_passes(run) else None,
             began=began(o),
             on_default=o.trust is Trust.DEFAULT,
+            on_release=on_release(o, policy),
             trusted=o.trust is not Trust.FORK,
             victim=next((f.test for f in died or starved), None),
+            setting=o.job,
+            shard=o.shard,
         )
 
     @property
@@ -84,7 +86,17 @@ class Record:
     def change(self) -> str:
         """The pull request or branch whose code it tested."""
         o = self.origin
-        return f"#{o.pull_request}" if o.pull_request else o.branch or o.commit
+        is_pull = o.pull_request and not self.on_release
+        return f"#{o.pull_request}" if is_pull else o.branch or o.commit
+
+    @property
+    def has_landed(self) -> bool:
+        """Whether its code stands on the default branch or a release branch."""
+        return self.on_default or self.on_release
+
+    @property
+    def lacks_secrets(self) -> bool:
+        return self.origin.from_fork or not self.trusted
 
     def signature(self, test: str) -> str:
         cases = self.failures[test]
@@ -105,17 +117,30 @@ class Record:
             return False
         if cases := self.failures.get(test):
             return all(case.recovered for case in cases)
-        if test in self.run.ran:
-            return True
-        if not self.dots or self.origin.job != failed.origin.job:
+        if test not in self.run.ran and not self._has_dot_for(test, failed):
             return False
-        if self.origin.commit == failed.origin.commit and self._executed() < failed._executed():
-            return False  # the same code ran fewer tests, so some were left out
-        return self.dots.cover(test, failed)
+        if self.origin.red is False or not self.run.invocations:
+            return True
+        # A red job may have stopped before the step or session in which the test fails.
+        where = failed.failures[test][0].invocation
+        is_cut_short = set(self.run.invocations) < set(failed.run.invocations)
+        return not (is_cut_short and where and where not in self.run.invocations)
 
     def is_attempt_of(self, other: "Record") -> bool:
         return (self.origin.provider, self.origin.run) == (other.origin.provider, other.origin.run)
 
-    def _executed(self) -> int:
-        run = self.run
-        return run.unnamed_passes + len(run.ran) - len(self.failures) + len(run.failures)
+    def _has_dot_for(self, test: str, failed: "Record") -> bool:
+        dots, others = self.dots, [one for one in self.beside if one is not self]
+        if not dots or any(test in other.failures for other in others):
+            return False
+        then = failed.dots or Dots.of(failed.run)
+        if self.shard != failed.shard:  # the test has moved here only if its whole file has
+            file = dots.file_of(test)
+            if not file or any(file in other.run.unnamed_in for other in others):
+                return False
+        elif dots.executed < then.executed:
+            # The same code ran fewer tests, so some were left out. Or it is another suite.
+            is_other_job = self.setting != failed.setting and not dots.files
+            if self.origin.code == failed.origin.code or is_other_job:
+                return False
+        return dots.cover(test, then)

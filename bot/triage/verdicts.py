@@ -1,7 +1,7 @@
 """From a test's episodes to its verdict."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from bot.config.triage import Triage
@@ -14,6 +14,7 @@ from bot.triage.evidence import UNEXPLAINED, is_suspect, shows_flake
 from bot.triage.index import Index, first_since
 from bot.triage.records import began
 from bot.triage.signatures import BLANK
+from bot.triage.statements import is_elsewhere, statement_of
 from bot.triage.statistics import lower_bound
 
 FLAKING = (*UNEXPLAINED, Role.RERUN)
@@ -28,9 +29,7 @@ def verdict_of(
     policy: Triage,
 ) -> Verdict:
     reruns = list(_rerun_sightings(repeats))
-    flaky = bool(reruns) or shows_flake(
-        episodes, policy.flaky_after, lambda: _on_default(index, test)
-    )
+    flaky = bool(reruns) or shows_flake(_with_a_say(index, test, episodes), policy.flaky_after)
     chance = _put_down_to_chance(index, test, episodes, repeats, start) if flaky else set()
     streaks = [episode for episode in episodes if episode.commits and episode not in chance]
     broken = lasting_breakage(index, test, streaks, policy)
@@ -55,22 +54,26 @@ def verdict_of(
         call=call,
         sightings=tuple(sightings),
         flakes=tuple(sighting for sighting in sightings if sighting.role in FLAKING),
-        breakage=broken[1] if broken else None,
+        breakage=broken,
     )
 
 
 def count_passes(
-    index: Index, test: str, since: datetime | None = None, trusted_only: bool = False
+    index: Index,
+    test: str,
+    since: datetime | None = None,
+    trusted_only: bool = False,
+    heirs: Mapping[str, str] | None = None,
 ) -> Counter[str]:
-    """By job, the runs in which the test ran and no attempt at it failed."""
+    """By setting, the runs in which the test ran and no attempt at it failed."""
     passes: Counter[str] = Counter()
-    for suite, records in index.suites_with(test):
+    for suite, records in index.suites_with(test, heirs):
         recent = not since or records[-1].began >= since
         if recent and (not trusted_only or suite.trust is not Trust.FORK):
-            passes[suite.job] += len(records) - first_since(records, since)
+            passes[suite.setting] += len(records) - first_since(records, since)
     failing = index.failing[test]
     passes.subtract(
-        record.origin.job
+        record.setting
         for record in failing[first_since(failing, since) :]
         if test in record.run.ran
         and not record.origin.cancelled
@@ -79,8 +82,25 @@ def count_passes(
     return +passes
 
 
-def _on_default(index: Index, test: str) -> bool:
-    return any(suite.trust is Trust.DEFAULT for suite, _ in index.suites_with(test))
+def _with_a_say(index: Index, test: str, episodes: Sequence[Episode]) -> Sequence[Episode]:
+    """A test that the default branch lacks is the business of the pull requests that add it."""
+    firsts = [episode.records[0] for episode in episodes]
+    if all(first.has_landed for first in firsts):
+        return episodes
+    if any(suite.trust is Trust.DEFAULT for suite, _ in index.suites_with(test)):
+        return episodes
+    return [
+        episode
+        for episode, first in zip(episodes, firsts, strict=True)
+        # Where the default branch never runs the job, it cannot show that it has the test.
+        if first.trusted
+        and (
+            first.has_landed
+            or first.origin.in_queue
+            or first.origin.target
+            or not any(len(r.run.ran) > len(r.failures) for r in index.default[first.setting][-20:])
+        )
+    ]
 
 
 def _put_down_to_chance(
@@ -95,7 +115,15 @@ def _put_down_to_chance(
     known = {episode.signature for episode in flakes} | {
         s.failure.signature for s in _rerun_sightings(repeats)
     }
-    alike = [e for e in episodes if e.role in (Role.OPEN, Role.STEADY) and e.signature in known]
+    statements = {statement_of(case) for e in flakes for case in e.records[0].failures[test]}
+    alike = [
+        episode
+        for episode in episodes
+        if episode.role in (Role.OPEN, Role.STEADY)
+        and episode.signature in known
+        and not episode.records[0].spread.broke
+        and not is_elsewhere(episode.records[0].failures[test][0], statements)
+    ]
     unretried = [episode for episode in alike if not episode.commits]
     streaks = [episode for episode in alike if episode.commits]
     if not streaks:

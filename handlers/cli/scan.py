@@ -11,7 +11,6 @@ from bot.config.reading import local_config
 from bot.errors import BadInput
 from bot.scan.replay import Scan
 from bot.templates.words import count
-from bot.triage.facts import to_run
 
 _REPOSITORY = re.compile(r"\w[\w-]*/(?!\.+$)[\w.-]+", re.ASCII)
 _REPORT = re.compile(r"\.(?:xml|log|txt|jsonl?|trx|gz|zip)$", re.IGNORECASE)
@@ -49,7 +48,7 @@ def command(
         config, told, more = local_config(Path()), "", {}
         scan, paths = Scan(config), [Path(target) for target in targets]
         for origin, report in runs_in(paths, config.seeds, default_branch, warnings.append):
-            scan.add(to_run(origin, report))
+            scan.add_report(origin, report)
     for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)
     if as_json:

@@ -26,8 +26,10 @@ def random_runs(rng):
         if rng.random() < 0.08:
             more |= {"dies": rng.choice([22, 23]), "ending": Ending.KILLED}
         luck, job = rng.random(), rng.choice(["linux", "mac"])
+        more["tree"] = f"tree-{len(ci.runs) // 6}"
         if luck < 0.25 and ci.runs:
-            ci.retry(rng.choice(ci.runs[-20:]), fails, attempt=len(ci.runs) + 2, **more)
+            first = rng.choice(ci.runs[-20:])
+            ci.retry(first, fails, attempt=len(ci.runs) + 2, **more | {"tree": first.origin.tree})
         elif luck < 0.5:
             trust = rng.choice([Trust.BRANCH, Trust.FORK])
             ci.pull(rng.randrange(1, 6), fails, job=job, trust=trust, **more)

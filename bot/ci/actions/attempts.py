@@ -2,18 +2,20 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
+from functools import cached_property
 
 from bot.ci.actions import artifacts
 from bot.ci.actions.code import Code, CodeFinder
 from bot.ci.actions.jobs import JobFindings, explain, has_tests, job_names, machine, ran_in
 from bot.ci.actions.log import Checkout, read_facts, spell_out_timeout
+from bot.ci.actions.red_jobs import red_jobs
 from bot.ci.provider import Collected
 from bot.config.seeds import SeedPattern
 from bot.errors import BadInput, RetryLater
 from bot.github.actions import ARTIFACT_LIMIT
-from bot.github.actions_values import Artifact
+from bot.github.actions_values import Artifact, WorkflowJob
 from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
 from bot.github.repo import Repo
 from bot.github.values import RepoInfo
@@ -47,7 +49,7 @@ class _Attempt:
     def __init__(
         self, repo: Repo, info: RepoInfo, run_id: int, number: int, seeds: Sequence[SeedPattern]
     ) -> None:
-        self._actions, self._seeds = repo.actions, seeds
+        self._repo, self._actions, self._seeds = repo, repo.actions, seeds
         self._run = repo.actions.run(run_id)
         is_latest = number == self._run.attempt
         self._attempt = self._run if is_latest else repo.actions.attempt(run_id, number)
@@ -66,12 +68,33 @@ class _Attempt:
             self._read_log(found)
         if jobs:
             self._read_artifacts(jobs, seen)
+        self._add_runs(jobs, listed)
+        return self._collected
+
+    def _add_runs(self, jobs: list[JobFindings], listed: Sequence[WorkflowJob]) -> None:
+        runs: dict[int, tuple[Origin, Report]] = {}
         for found in jobs:
             report, red = self._report(found)
-            if red or has_tests(report):
+            # A job with no tests that is green on a re-run may have been red before.
+            if red or has_tests(report) or (self._attempt.attempt > 1 and not self._waited):
                 code = self._finder.code(self._checkout(found, jobs))
-                self._collected.runs.append((self._origin(found, code, red), report))
-        return self._collected
+                runs[found.job.id] = (self._origin(found, code, red), report)
+        if red_ones := [origin for origin, _ in runs.values() if origin.red]:
+            is_merge = self._run.event == "pull_request"
+            commit = red_ones[0].commit if is_merge else self._run.head
+            roles = red_jobs(self._repo, self._attempt, listed, commit)
+            runs = {
+                id: (replace(origin, optional=id in roles.optional), report)
+                for id, (origin, report) in runs.items()
+                if id not in roles.following or has_tests(report)
+            }
+        self._collected.runs += runs.values()
+
+    @cached_property
+    def _waited(self) -> bool:
+        if self._attempt.attempt != 2 or self._run.event != "pull_request":
+            return False
+        return self._actions.attempt(self._run.id, 1).conclusion == "action_required"
 
     def _read_annotations(self, found: JobFindings) -> None:
         if found.job.conclusion != "success":
@@ -187,7 +210,9 @@ class _Attempt:
             finished_at=finished_at,
             seconds=max((finished_at - (job.started_at or finished_at)).total_seconds(), 0),
             url=job.url or self._attempt.url,
+            event=self._run.event,
             red=red,
+            waited=self._waited,
             cancelled=job.conclusion == "cancelled" and not red,
         )
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -24,9 +25,13 @@ class Code:
     commit: str
     head: str = ""
     base: str = ""
+    tree: str = ""
+    head_tree: str = ""
     branch: str = ""
+    target: str = ""
     pull_request: int | None = None
     trust: Trust
+    from_fork: bool = False
     author: str
 
 
@@ -56,7 +61,9 @@ class CodeFinder:
 
     def code(self, checkout: Checkout | None) -> Code:
         if checkout not in self._found:
-            self._found[checkout] = self._find(checkout)
+            code = self._find(checkout)
+            is_head = code.commit == self._run.head
+            self._found[checkout] = replace(code, tree=self._run.head_tree) if is_head else code
         return self._found[checkout]
 
     def _find(self, checkout: Checkout | None) -> Code:
@@ -75,11 +82,27 @@ class CodeFinder:
         if run.event == "issue_comment" or (run.event == "workflow_run" and not checkout):
             return replace(code, branch="", trust=Trust.FORK)
         if run.event == "merge_group" and (queued := _QUEUE.fullmatch(run.head_branch)):
-            base = queued[3] if queued[1] == self._info.default_branch else ""
-            return replace(code, pull_request=int(queued[2]), base=base)
+            return self._of_queue_run(code, queued[1], int(queued[2]), queued[3])
         # A tag can have the default branch's name.
         if run.head_branch == self._info.default_branch and self._on_default(run.head):
             return replace(code, trust=Trust.DEFAULT)
+        if run.event == "push" and run.pulls and (pull := self._pull_of_run(None)):
+            return replace(
+                code, pull_request=pull.number, target=pull.target(self._info.default_branch)
+            )
+        return code
+
+    def _of_queue_run(self, code: Code, target: str, number: int, base: str) -> Code:
+        """`base` is the target's head, or the entry before this one in the queue."""
+        is_default = target == self._info.default_branch
+        code = replace(code, pull_request=number)
+        code = replace(code, base=base) if is_default else replace(code, target=target)
+        if (pull := self._pull(number)) is None:
+            return code
+        with suppress(NotFound):
+            head = self._repo.git.commit(pull.head)
+            if head.committed_at <= self._run.created_at:  # else it was pushed to since
+                return replace(code, head=head.sha, head_tree=head.tree, author=pull.author)
         return code
 
     def _of_pull_run(self, checkout: Checkout | None) -> Code:
@@ -91,14 +114,15 @@ class CodeFinder:
             branch=run.head_branch,
             pull_request=pull.number if pull else None,
             trust=Trust.BRANCH if own or (pull and pull.merged) else Trust.FORK,
+            from_fork=not own,
+            target=pull.target(self._info.default_branch) if pull else "",
             author=pull.author if pull else run.actor,
         )
         merge = self._trial_merge(checkout, pull)
         if merge is None:
             return code
-        onto_default = not pull or pull.base_branch == self._info.default_branch
-        base = merge.parents[0] if onto_default else ""
-        return replace(code, commit=merge.sha, head=run.head, base=base)
+        code = replace(code, commit=merge.sha, tree=merge.tree, head=run.head)
+        return replace(code, head_tree=run.head_tree, base="" if code.target else merge.parents[0])
 
     def _trial_merge(self, checkout: Checkout | None, pull: Pull | None) -> Commit | None:
         run = self._run
@@ -187,6 +211,7 @@ def _of_pull(pull: Pull, checkout: Checkout, info: RepoInfo) -> Code:
         head=checkout.head,
         base=checkout.base if pull.base_branch == info.default_branch else "",
         branch=pull.head_branch,
+        target=pull.target(info.default_branch),
         pull_request=pull.number,
         trust=Trust.FORK if pull.from_fork and not pull.merged else Trust.BRANCH,
         author=pull.author,

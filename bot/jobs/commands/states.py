@@ -2,7 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
+
+from sqlmodel import Session
 
 from bot.github.errors import NotFound
 from bot.grammar import Command, Verb
@@ -13,14 +16,14 @@ from bot.jobs.issues.text import outlook_of
 from bot.jobs.issues.updates import issue_links, subject_of
 from bot.jobs.skips.source_search import is_about_flakiness
 from bot.jobs.source import CommitSource
-from bot.jobs.standing import apply_event
+from bot.jobs.standing import apply_event, mark_stale
 from bot.lifecycle.evidence import matches
 from bot.lifecycle.machine import OPEN
 from bot.markers.editing import inspect
 from bot.markers.values import Target
 from bot.model.runs import Trust
 from bot.model.standing import Event, State
-from bot.store.skips import issue_numbers
+from bot.store.skips import issue_numbers, live_proposal
 from bot.store.tables.commands import ReplyPart
 from bot.store.tables.tests import Test
 from bot.store.tests import change_by_comment, find_test, post_of, tests_in
@@ -73,7 +76,8 @@ def change_state(asked: CommandComment, command: Command) -> ReplyPart:
     for test in tests:
         if command.verb is not Verb.IGNORE and matches(test.name, asked.repository.config.ignore):
             raise Refusal("ignored_by_config", name=test.name)
-    return _joined([_apply(asked, command.verb, test) for test in tests])
+    only = {"platform": command.platform} if command.platform else {}
+    return _joined([_apply(asked, command.verb, test, **only) for test in tests])
 
 
 def fixed_by(asked: CommandComment, command: Command) -> ReplyPart:
@@ -117,6 +121,8 @@ def _apply(asked: CommandComment, verb: Verb, named: NamedTest, **details: Any) 
             for event in events:
                 apply_event(session, test, event, bot.now(), **details)
             changed = test.standing != standing
+            if verb is Verb.DISABLE and test.state == State.DISABLING:
+                _limit_skip(session, test, details.get("platform"))
     bot.enqueue(catalog.open_and_follow_up(), repository)
     return reply(
         verb.replace("-", "_"),
@@ -127,6 +133,15 @@ def _apply(asked: CommandComment, verb: Verb, named: NamedTest, **details: Any) 
         here=post is not None and post.number == asked.number,
         links=issue_links(bot, repository),
     )
+
+
+def _limit_skip(session: Session, test: Test, platform: str | None) -> None:
+    """Have the skip hold on this platform alone, also in a pull request that is open already."""
+    if platform != test.standing.platform:
+        test.standing = replace(test.standing, platform=platform)
+        if test.issue_id and (proposal := live_proposal(session, test.issue_id)):
+            proposal.tests = [one for one in proposal.tests if one != test.id]
+        mark_stale(session, test)
 
 
 def _adopt_skip(asked: CommandComment, named: NamedTest) -> list[Event]:

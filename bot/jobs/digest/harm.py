@@ -45,7 +45,7 @@ def count_of(jobs: Sequence[Record], flaked: Flaked, config: Digest) -> Count | 
 
 
 def _is_red(job: Record) -> bool:
-    if job.origin.cancelled:
+    if job.origin.cancelled or job.origin.optional:
         return False
     if job.origin.red is not None:
         return job.origin.red

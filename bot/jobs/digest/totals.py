@@ -9,7 +9,7 @@ from sqlmodel import Session, select
 from bot.config.digest import Digest
 from bot.jobs.context import Bot
 from bot.jobs.digest.harm import count_of, ran_tests
-from bot.model.runs import Origin, Run, Trust
+from bot.model.runs import Identity, Origin, Run, Trust
 from bot.model.verdicts import Call, Incident, Role
 from bot.store.health import day_of
 from bot.store.histories import WINDOW
@@ -21,7 +21,6 @@ from bot.triage.history import History
 from bot.triage.records import Record, began
 
 JOB_DAYS = 20  # enough to know a job's habits
-Identity = tuple[str, str, int, str, str]
 
 
 def count_harm(
@@ -32,7 +31,8 @@ def count_harm(
         return
     now, config = bot.now(), repository.config.digest
     flakes = _Flakes(history, runs)
-    attempts = {run.origin.identity[:3] for run in runs}
+    replaced = {identity[:3] for run in runs for identity in run.replaces}
+    attempts = {run.origin.identity[:3] for run in runs} | replaced
     with bot.db.read() as session:
         counted = counted_failures(session, repository.id, keys, now)
         flakes.look_up(session, repository, keys)
@@ -42,6 +42,7 @@ def count_harm(
         failed = {test for some in jobs.values() for one in some for test in one.accused}
         flakes.look_up(session, repository, failed.difference(keys))
     counts = {one: count_of(some, flakes.flaked, config) for one, some in jobs.items()}
+    counts = dict.fromkeys(replaced) | counts
     incidents = history.incidents()
     with bot.change(repository) as (session, _):
         recount(session, repository.id, counts, now)

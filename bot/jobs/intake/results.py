@@ -1,21 +1,22 @@
 """Store runs from any CI system, and trust a fork's runs once its pull request is merged."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
-
-from sqlmodel import Session
 
 from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.skips.green_runs import count_xfails
-from bot.model.frameworks import framework_named
+from bot.jobs.intake.spellings import follow_into_packages, learn_spellings, packages_of
+from bot.jobs.skips.green_runs import StandsFor, count_xfails
 from bot.model.results import Report
-from bot.model.runs import Origin, Run, Trust
+from bot.model.runs import Origin
 from bot.store.runs import add_run, note_reading, trust_pull
+from bot.store.same_job import join_uploads
+from bot.store.skips import xfailed_tests
 from bot.store.tables.repositories import Repository
-from bot.store.tests import add_alias, find_test, methods_like, twins_of
 from bot.triage.facts import order_of, to_run
+from bot.triage.packages import Packages
 
 log = logging.getLogger(__name__)
 
@@ -29,39 +30,39 @@ def record(
     artifacts: Sequence[int] = (),
 ) -> int:
     """Store the jobs of one (provider, run, attempt), start triage, and count the new ones."""
+    packages = packages_of(bot, repository) if reports else Packages(())
+    reports = [(origin, packages.qualify(report, origin.job)) for origin, report in reports]
     runs = [(to_run(origin, report), report) for origin, report in reports]
-    added = 0
-    with bot.change(repository) as (session, repository):
+    new = []
+    with _settings(bot, repository) as stands_for, bot.change(repository) as (session, repository):
         for run, report in runs:
             if add_run(session, repository, run, partial(order_of, report)):
-                _learn_spellings(session, repository, run)
-                count_xfails(session, repository, run.origin, report, bot.now())
+                follow_into_packages(session, repository, run, report)
+                learn_spellings(session, repository, run, packages)
+                new.append((run, report))
                 repository.last_result_at = bot.now()
-                added += 1
+        twice = join_uploads(session, repository, attempt) if new else set()
+        for run, report in new:
+            if run.origin.identity not in twice:
+                count_xfails(session, repository, run, report, stands_for, bot.now())
         note_reading(session, repository.id, attempt, bot.now(), problems, artifacts)
     for problem in problems:
         log.warning("%s run %s, attempt %s: %s", *attempt, problem)
     if runs:
         bot.enqueue(catalog.review(), repository)
-    return added
+    return len(new)
 
 
-def _learn_spellings(session: Session, repository: Repository, run: Run) -> None:
-    """Add aliases for known tests that a job in another folder spells with more or less path."""
-    if run.origin.trust == Trust.FORK:
-        return
-    dumped = {
-        one.test
-        for one in run.failures
-        if one.died and framework_named(one.framework).dump_hides_class
-    }
-    for key in list(dict.fromkeys(failure.test for failure in run.failures))[:50]:
-        if find_test(session, repository.id, key) is None:
-            twins = twins_of(session, repository.id, key)
-            if not twins and key in dumped:
-                twins = methods_like(session, repository.id, key)
-            if len(twins) == 1 and twins[0].key not in run.ran:
-                add_alias(session, repository, twins[0], key)
+@contextmanager
+def _settings(bot: Bot, repository: Repository) -> Iterator[StandsFor]:
+    """Only an xfailed test needs the history here, so only then is it held."""
+    with bot.db.read() as session:
+        is_needed = bool(xfailed_tests(session, repository.id))
+    if is_needed:
+        with bot.history(repository) as history:
+            yield history.stands_for
+    else:
+        yield lambda job, jobs: job in jobs
 
 
 def trust_merged_pull(bot: Bot, repository: Repository, number: int) -> None:

@@ -29,14 +29,12 @@ from bot.model.redaction import redact
 from bot.model.results import Outcome, Report
 from bot.model.runs import Origin, Trust
 from bot.store.runs import find_run
+from bot.store.same_job import UNTRUSTED, UPLOAD
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import RunRow
 from bot.store.tables.uploads import WaitingUpload
 from bot.store.tokens import note_use
 
-PROVIDER = "upload"
-# A separate provider, or a stranger could take the run numbers that trusted CI is about to use.
-UNTRUSTED = "untrusted upload"
 MAX_WARNINGS = 50
 REPEAT = (
     "nothing changed. If these files are from another part of a matrix or of a split job, "
@@ -106,7 +104,7 @@ def accept(bot: Bot, sender: Sender, claim: Claim, files: Files) -> Receipt:
 def _origin(claim: Claim, trusted: bool, now: datetime) -> Origin:
     pairs = (redact(f"{name}={value}").partition("=") for name, value in claim.env.items())
     return Origin(
-        provider=PROVIDER if trusted else UNTRUSTED,
+        provider=UPLOAD if trusted else UNTRUSTED,
         run=claim.run,
         attempt=claim.attempt,
         job=claim.job,

@@ -1,15 +1,16 @@
 """An issue's title, labels and body, from plain values. The server and `scan` share this."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from bot.config.repository import Config
-from bot.lifecycle.decide import passes_since, steady_failures
+from bot.lifecycle.decide import passes_since, steady_failures, why_no_passes
 from bot.lifecycle.evidence import matches, quiet_since, wait_for
 from bot.lifecycle.machine import SKIPPED, wants_open_issue
-from bot.lifecycle.when_to_skip import may_skip
+from bot.lifecycle.when_to_skip import may_skip, why_harmless
 from bot.model.frameworks import framework_named
 from bot.model.names import key_of, short_name
 from bot.model.results import RETRIED, Kind, Seed
@@ -21,6 +22,7 @@ from bot.templates import render, say
 from bot.templates.markdown import Markdown, inert
 from bot.triage.diagnosis import diagnose
 from bot.triage.history import History, counts_against
+from bot.triage.packages import within
 
 ROWS = 10
 TITLE_LIMIT = 200
@@ -99,6 +101,9 @@ def evidence_of(history: History, tests: Sequence[Subject], links: IssueLinks) -
         runs=sum(tally.runs for tally in hit.values()),
         passes_elsewhere=sum(tally.passes for job, tally in tallies.items() if job not in hit),
         retried=len({one.origin.identity for one in sightings if one.role == Role.RETRIED}),
+        same_commit=all(
+            _has_passed_too(history, one) for one in sightings if one.role == Role.RETRIED
+        ),
         repeats=[one for one in history.repeats_of(lead.key) if one.trust == Trust.DEFAULT],
         shown=shown,
         seeded=bool(seeds),
@@ -108,6 +113,13 @@ def evidence_of(history: History, tests: Sequence[Subject], links: IssueLinks) -
         rows=[(one, _seeds_of(history, one)) for one in reversed(sightings[-ROWS:])],
         total=len(sightings),
     )
+
+
+def _has_passed_too(history: History, sighting: Sighting) -> bool:
+    """Whether its very commit has, and not only another with the same tree."""
+    failed = history.index.records[sighting.origin.identity]
+    others = history.index.commit[sighting.origin.commit]
+    return any(other.passed(sighting.failure.test, failed) for other in others)
 
 
 def _most_telling(sightings: Sequence[Sighting]) -> Sighting:
@@ -138,7 +150,10 @@ def reproduce_command(test: Subject, failure: Failure, seeds: Sequence[Seed]) ->
     # A crash may name a method without its class, unless the source has confirmed the id.
     is_confirmed = test.line and key_of(failure.case) == key_of(test.name)
     file, died = test.path or failure.file, failure.died and not is_confirmed
-    return reproduce(failure.case, failure.framework, file, seeds, died=died)
+    package = failure.package
+    case, file = within(package, failure.case), file and file.removeprefix(f"{package}/")
+    command = reproduce(case, failure.framework, file, seeds, died=died)
+    return f"cd {shlex.quote(package)} && {command}" if command and package else command
 
 
 def _seeds_of(history: History, sighting: Sighting) -> tuple[Seed, ...]:
@@ -158,6 +173,8 @@ def outlook_of(history: History, test: Subject, config: Config) -> dict[str, Any
         "days": days,
         "needed": needed,
         "passes": passes_since(history, test.key, standing, record) if running else 0,
+        "no_passes": why_no_passes(history, test.key) if running else "",
+        "harmless": why_harmless(history.judge(test.key, standing.cutoff).flakes, config),
         "since": quiet_since(standing, record),
         "listed": matches(test.name, config.ignore),
         "may_skip": may_skip(test.name, config) and not standing.keep_enabled,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bot.jobs.context import Bot
+from bot.jobs.skips.conventions import RECENT, conventions_of
 from bot.jobs.skips.due import SKIP
 from bot.jobs.skips.progress import way_back
 from bot.jobs.skips.scope import narrowest
@@ -39,6 +40,7 @@ class Draft:
     title: str = ""
     body: str = ""
     message: str = ""
+    sign_off: bool = False
 
 
 def can_probe(bot: Bot, repository: Repository) -> bool:
@@ -81,7 +83,9 @@ def draft_of(
             body = say("pulls", "skip", probes=probes, evidence=issue.evidence, **values)
         else:
             body = say("pulls", "unskip", **values)
-        draft.title = _title(is_skip, edited, draft)
+        commits = bot.repo(repository).git.recent_commits(source.commit, RECENT)
+        usual = conventions_of(commits, source.blobs, repository.config.house_rules)
+        draft.title, draft.sign_off = usual.title(_title(is_skip, edited, draft)), usual.sign_off
         draft.body, draft.message = without_closing_keywords(body), f"{draft.title}\n\nSee {url}"
     return draft
 
@@ -94,7 +98,11 @@ def _skip(
     can_xfail = framework_named(test.framework).has_xfail
     xfail = can_xfail and not probes and FATAL.isdisjoint(test.record.kinds)
     target = replace(
-        target_of(test), cases=reach.cases, platform=reach.platform, gtest_case=reach.gtest_case
+        target_of(test),
+        cases=reach.cases,
+        platform=test.standing.platform or reach.platform,
+        gtest_case=reach.gtest_case,
+        line_length=repository.config.house_rules.line_length,
     )
     edit = disable(view, target, url, xfail=xfail)
     return edit, replace(reach, cases=edit.cases, platform=edit.platform)

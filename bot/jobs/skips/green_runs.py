@@ -1,6 +1,6 @@
 """Keeping a skipped test's streak. Every function here needs `Bot.change`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import date, datetime
 from typing import Any
 
@@ -11,8 +11,8 @@ from bot.jobs.skips.scope import common_to, covers, is_among
 from bot.jobs.standing import add_to_timeline, apply_event, mark_stale
 from bot.lifecycle import streaks
 from bot.model.names import key_of
-from bot.model.results import Outcome, Report
-from bot.model.runs import Origin, Trust
+from bot.model.results import Outcome, Report, Result
+from bot.model.runs import Run, Trust
 from bot.model.standing import Event, State
 from bot.model.verdicts import Role, Sighting
 from bot.store.skips import live_probing, xfailed_tests
@@ -21,7 +21,10 @@ from bot.store.tables.skips import Marker, Probing
 from bot.store.tables.tests import Test
 from bot.store.tables.trials import Trial
 from bot.store.trials import stored_failures
+from bot.triage.dots import Dots, counts_passes
 from bot.triage.records import began
+
+StandsFor = Callable[[str, Collection[str]], bool]  # as `History.stands_for`
 
 
 def sync_streak(session: Session, test: Test, now: datetime) -> None:
@@ -120,16 +123,26 @@ def stall(
 
 
 def count_xfails(
-    session: Session, repository: Repository, origin: Origin, report: Report, now: datetime
+    session: Session,
+    repository: Repository,
+    run: Run,
+    report: Report,
+    stands_for: StandsFor,
+    now: datetime,
 ) -> None:
     """Count an ordinary CI run as a probe of the xfailed tests. Call it once for each new run."""
+    origin = run.origin
     if origin.trust == Trust.FORK or origin.cancelled:
         return
     for test, probing in xfailed_tests(session, repository.id):
-        if began(origin) < probing.since or origin.job not in (test.record.jobs or [origin.job]):
+        if began(origin) < probing.since or not stands_for(
+            origin.job, test.record.jobs or [origin.job]
+        ):
             continue
         keys, cases = {test.key, key_of(test.name)}, probing.failing.cases
         own = [result for result in report.results if key_of(result.test) in keys]
+        if not own and counts_passes(run):
+            own = _from_dots(session, test, probing, run, now)
         # A plain failure off the default branch is of code from before the marker.
         if any(
             (one.outcome is Outcome.SKIPPED and one.message.startswith("xfail"))
@@ -145,6 +158,23 @@ def count_xfails(
         if is_clean and all(is_among(case, passed, test) for case in cases):
             # A green run makes no write, so the issue shows this with its daily update.
             count_greens(session, test, probing, 1, now.date(), repository.config, now)
+
+
+def _from_dots(
+    session: Session, test: Test, probing: Probing, run: Run, now: datetime
+) -> list[Result]:
+    """pytest prints X for an xfailed test that passed, and x for one that failed."""
+    dots = Dots.of(run)
+    file = dots.file_of(key_of(test.name))
+    marks, cases = set(dots.marks_of(file)), probing.failing.cases or (test.name,)
+    if "X" in marks and marks.isdisjoint("xsFE"):
+        return [Result(case, Outcome.PASSED) for case in cases]
+    if dots.marks_of(file).replace(".", "") == "x" and run.origin.trust == Trust.DEFAULT:
+        return [Result(cases[0], Outcome.SKIPPED, "xfail")]
+    # Other tests may have printed those. Without an x or X, this code is from before the marker.
+    if (not dots.files or marks & {"x", "X"}) and not probing.streak.greens:
+        stall(session, test, probing, now, "only-dots")
+    return []
 
 
 def act_on_flakes(session: Session, test: Test, flakes: Sequence[Sighting], now: datetime) -> None:

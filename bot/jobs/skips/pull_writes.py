@@ -56,7 +56,7 @@ def push(bot: Bot, repository: Repository, proposal: Proposal, draft: Draft, bas
 
     if proposal.heads and not is_ours():
         return False
-    commit = git.commit_files(base, draft.files, draft.message)
+    commit = git.commit_files(base, draft.files, draft.message, draft.sign_off)
     with bot.change(repository) as (session, _):
         row = session.get_one(Proposal, proposal.id)
         row.heads = proposal.heads = [*row.heads[-20:], commit]

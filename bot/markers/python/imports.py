@@ -3,8 +3,10 @@
 import ast
 import re
 import sys
+from itertools import groupby
 
-from bot.markers.python.module import Module, imports_of, last_line, without_docstring
+from bot.markers.python.module import Function, Module, imports_of, last_line, without_docstring
+from bot.markers.python.style import Style
 from bot.markers.reasons import ADDED
 from bot.markers.text import Splice
 
@@ -12,7 +14,10 @@ from bot.markers.text import Splice
 class Imports:
     """Spells names for code that goes in at a line, and remembers what must be imported."""
 
-    def __init__(self, module: Module, line: int, shadows: frozenset[str] = frozenset()) -> None:
+    def __init__(
+        self, module: Module, line: int, style: Style, shadows: frozenset[str] = frozenset()
+    ) -> None:
+        self._style = style
         self._module = module
         self._line = line
         self._shadows = shadows
@@ -44,31 +49,59 @@ class Imports:
         return all(imports_of(statement).get(local) == origin for statement in bound)
 
     def splices(self) -> list[Splice]:
-        splices = []
-        for package in sorted(self._missing, key=lambda name: (name == "pytest", name)):
-            alias = "" if self._missing[package] == package else f" as {self._missing[package]}"
-            line = f"import {package}{alias}  # {ADDED}"
-            splices.append(self._module.text.insert_lines(self._place(package), [line]))
+        splices, text = [], self._module.text
+        groups = groupby(
+            sorted(self._missing, key=lambda name: (name == "pytest", name)), "pytest".__eq__
+        )
+        for packages in (list(group) for _, group in groups):
+            for package in packages:
+                alias = "" if self._missing[package] == package else f" as {self._missing[package]}"
+                at, is_alone = self._place(package)
+                lines = [f"import {package}{alias}  # {ADDED}"]
+                if is_alone and self._style.line_length:
+                    at, lines = self._set_apart(at, lines[0], package, packages)
+                splices.append(text.insert_lines(at, lines))
         return splices
 
-    def _place(self, package: str) -> int:
-        """Where a sorter would put it among the imports at the top, as nearly as one line can."""
-        module, after = self._module, None
-        body = without_docstring(module.tree.body)
+    def _set_apart(
+        self, at: int, line: str, package: str, group: list[str]
+    ) -> tuple[int, list[str]]:
+        """With the blank lines of a new group of imports. `unused` takes those out again."""
+        text = self._module.text
+        while at > 1 and not text.line(at - 1):
+            at -= 1
+        if at > 1:
+            return at, ["", line] if package == group[0] and not text.line(at) else [line]
+        first = self._module.tree.body[0]
+        is_last = package == "pytest" or "pytest" not in self._missing
+        blanks = 1 + (is_last and isinstance(first, Function | ast.ClassDef))
+        return at, [line, *[""] * blanks * (package == group[-1])]
+
+    def _place(self, package: str) -> tuple[int, bool]:
+        """Where a sorter would put it at the top, and whether no import of its group is there."""
+        module, after, is_alone = self._module, None, True
+        body, own = (
+            without_docstring(module.tree.body),
+            self._order(ast.Import([ast.alias(package)])),
+        )
         for statement in body:
             if not imports_of(statement) or statement.lineno >= self._line:
                 break
-            future = getattr(statement, "module", "") == "__future__"
-            starts = module.text.starts_a_line(module.start(statement))
-            if (
-                starts
-                and not future
-                and _order(statement) > _order(ast.Import([ast.alias(package)]))
-            ):
-                same_group = _order(statement)[0] == (package == "pytest")
-                return self._above(statement) if same_group or not after else after
-            after = last_line(statement) + 1
-        return after or self._above(body[0])
+            order = self._order(statement)
+            if order > own and module.text.starts_a_line(module.start(statement)):
+                if order[0] == own[0]:
+                    return self._above(statement), False
+                return after or self._above(statement), is_alone
+            after, is_alone = last_line(statement) + 1, is_alone and order[0] != own[0]
+        return after or self._above(body[0]), is_alone
+
+    def _order(self, statement: ast.stmt) -> tuple[int, bool, str]:
+        """The groups are `__future__`, the standard library, other packages and the project's."""
+        origin = next(iter(imports_of(statement).values()))
+        top, is_from = origin.partition(".")[0], isinstance(statement, ast.ImportFrom)
+        is_own = not top or (top in self._style.first_party and top != "pytest")
+        group = 0 if top == "__future__" else 1 if top in sys.stdlib_module_names else 2 + is_own
+        return group, is_from and not self._style.mixes_from_imports, origin.lower()
 
     def _above(self, statement: ast.stmt) -> int:
         """A comment right above a statement stays with it, unless it heads the file."""
@@ -78,24 +111,26 @@ class Imports:
         return line if line > 2 else first
 
 
-def _order(statement: ast.stmt) -> tuple[bool, bool, str]:
-    origin = next(iter(imports_of(statement).values()))
-    outside = origin.partition(".")[0] not in sys.stdlib_module_names
-    return outside, isinstance(statement, ast.ImportFrom), origin
-
-
-def unused(module: Module, lifted_by_hand: set[str]) -> list[Splice]:
-    """Removes the imports that came with a marker, or served a lifted skip, and serve no more."""
-    splices = []
+def unused(module: Module, lifted_by_hand: set[str]) -> Splice | None:
+    """Removes an import that came with a marker, or served a lifted skip, and serves no more."""
+    text = module.text
     for statement in module.tree.body:
         names = list(imports_of(statement))
         if len(names) != 1 or not module.stands_alone(statement):
             continue
-        comment = module.text.rest_of_line(module.end(statement))
+        comment = text.rest_of_line(module.end(statement))
         droppable = ADDED in comment or (names[0] in lifted_by_hand and not comment)
         if droppable and not _used(module, names[0], statement):
-            splices.append(module.text.delete_lines(statement.lineno, last_line(statement)))
-    return splices
+            first, last = statement.lineno, last_line(statement)
+            # An import that is a group by itself takes its blank lines along.
+            if (
+                ADDED in comment
+                and not text.line(last + 1)
+                and (first == 1 or not text.line(first - 1))
+            ):
+                last += 1 + (first == 1 and not text.line(last + 2))
+            return text.delete_lines(first, last)
+    return None
 
 
 def _used(module: Module, name: str, own: ast.stmt) -> bool:

@@ -33,8 +33,8 @@ def lift(place: SourcePlace, marks: Sequence[Mark]) -> bytes:
     if used_by_people and place.project.importers(module):
         used_by_people.clear()  # those files may rely on this one's imports
     lifted = edited(module, splices)
-    if unused := imports.unused(lifted, used_by_people):
-        lifted = edited(lifted, unused)
+    while unused := imports.unused(lifted, used_by_people):
+        lifted = edited(lifted, [unused])
     return lifted.text.saved([])
 
 

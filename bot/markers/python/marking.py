@@ -16,6 +16,7 @@ from bot.markers.python.module import (
 )
 from bot.markers.python.parameters import Cases, mark_row, match_cases
 from bot.markers.python.place import SourcePlace
+from bot.markers.python.style import Style, style_of
 from bot.markers.reasons import ADDED
 from bot.markers.text import Splice
 from bot.markers.values import (
@@ -68,7 +69,7 @@ class Marking:
     def _imports(self) -> Imports:
         place = self.place
         if place.imported:
-            return Imports(place.module, self._after_imports)
+            return Imports(place.module, self._after_imports, self._style)
         shadows = {name for node in place.nesting for name in place.module.bindings(node)}
         shadows |= _arguments(place.function)
         for statement in statements(place.function.body):
@@ -78,7 +79,11 @@ class Marking:
             for node in ast.walk(place.function)
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
         }
-        return Imports(place.module, place.line, frozenset(shadows))
+        return Imports(place.module, place.line, self._style, frozenset(shadows))
+
+    @cached_property
+    def _style(self) -> Style:
+        return style_of(self.place.project.files, self.place.module.path, self.target.line_length)
 
     @cached_property
     def _test_case(self) -> bool:
@@ -107,7 +112,15 @@ class Marking:
             return []
         return [f'{self._imports.spell("sys.platform")} == "{_PLATFORMS[self.target.platform]}"']
 
+    def _decorator(self, indent: str) -> list[str]:
+        name, arguments = self._call(self._pytest)
+        return self._style.call(indent, f"@{name}", arguments)
+
     def _mark(self, pytest: bool) -> str:
+        name, arguments = self._call(pytest)
+        return f"{name}({', '.join(arguments)})"
+
+    def _call(self, pytest: bool) -> tuple[str, list[str]]:
         condition = self._platform()
         if not pytest:
             name = "unittest.skipIf" if condition else "unittest.skip"
@@ -117,7 +130,7 @@ class Marking:
         else:
             name = "pytest.mark.skipif" if condition else "pytest.mark.skip"
             arguments = [f'reason="{self.reason}"']
-        return f"{self._imports.spell(name)}({', '.join(condition + arguments)})"
+        return self._imports.spell(name), condition + arguments
 
     def _is_marked(self, terms: list[str], parameter: ast.expr | None = None) -> bool:
         wanted = " and ".join(ast.unparse(ast.parse(term)) for term in terms)
@@ -145,15 +158,17 @@ class Marking:
         for decorator in function.decorator_list:
             if module.dotted(decorator) in ("staticmethod", "classmethod"):
                 line = module.decorator_lines(decorator)[1] + 1
-        new = f"{module.text.indent(function.lineno)}@{self._mark(self._pytest)}"
-        return [module.text.insert_lines(line, [new])]
+        return [
+            module.text.insert_lines(line, self._decorator(module.text.indent(function.lineno)))
+        ]
 
     def _on_cases(self) -> list[Splice] | None:
         module, function = self.place.module, self.place.function
         cases = match_cases(module, function, self.target.cases) if self.target.cases else None
         if cases is None:
             return None
-        splices = None if self._guards else self._on_rows(cases)
+        # A formatter would lay the whole table out anew around a marked row.
+        splices = None if self._guards or self._style.line_length else self._on_rows(cases)
         if not splices and not self.xfail and (condition := cases.condition(_arguments(function))):
             self._refuse_twice([*self._platform(), condition])
             splices = self._into_body([*self._guards, *self._platform(), condition])
@@ -216,7 +231,7 @@ class Marking:
             )
         return "self" if self.place.inherited else arguments[0].arg
 
-    def _guarded_skip(self, terms: list[str], step: str) -> list[str]:
+    def _guarded_skip(self, terms: list[str], indent: str, step: str) -> list[str]:
         self.xfail = False
         if self._test_case and self._self == "self":
             skip = "self.skipTest"
@@ -224,7 +239,8 @@ class Marking:
             skip = self._imports.spell("pytest.skip")
         else:
             skip = f"raise {self._imports.spell('unittest.SkipTest')}"
-        return [f"if {' and '.join(terms)}:", f'{step}{skip}("{self.reason}")']
+        call = self._style.call(indent + step, skip, [f'"{self.reason}"'], step)
+        return [*self._style.condition(indent, terms, step), *call]
 
     def _block(self, holder: Function | ast.ClassDef) -> tuple[str, str]:
         """The indentation of its body, and one step of it."""
@@ -243,8 +259,7 @@ class Marking:
             line = module.first_line(function.body[0])
             while module.text.line(line - 1).lstrip().startswith("#"):
                 line -= 1
-        lines = [indent + one for one in self._guarded_skip(terms, step)]
-        return [module.text.insert_lines(line, lines)]
+        return [module.text.insert_lines(line, self._guarded_skip(terms, indent, step))]
 
     def _override(self) -> list[Splice]:
         """A method that only hands on to the inherited one, to carry this subclass's marker."""
@@ -257,16 +272,17 @@ class Marking:
         define, wait = (
             ("async def", "await ") if isinstance(function, ast.AsyncFunctionDef) else ("def", "")
         )
-        decorators, body = [], [f"return {wait}super().{name}({passed})"]
+        decorators, body = [], [f"{indent}{step}return {wait}super().{name}({passed})"]
         if self._guards:
-            body[:0] = self._guarded_skip(self._guards + self._platform(), step)
+            body[:0] = self._guarded_skip(self._guards + self._platform(), indent + step, step)
         else:
-            decorators.append(f"@{self._mark(self._pytest)}")
+            decorators += self._decorator(indent)
         if not plain:
             # This keeps the fixtures, parameters and marks of the inherited test.
-            decorators.append(f"@{self._imports.spell('functools.wraps')}({self._base()}.{name})")
+            wraps = self._imports.spell("functools.wraps")
+            decorators.append(f"{indent}@{wraps}({self._base()}.{name})")
         header = f"{define} {name}({', '.join(filter(None, [self._self, passed]))}):  # {ADDED}"
-        lines = [indent + line for line in (*decorators, header, *(step + one for one in body))]
+        lines = [*decorators, indent + header, *body]
         text, line = place.module.text, last_line(place.cls.node) + 1
         while text.line(line).startswith(indent) and text.line(line).lstrip().startswith("#"):
             line += 1

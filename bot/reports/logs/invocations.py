@@ -27,7 +27,7 @@ class CiStep:
 
 
 @dataclass(eq=False)
-class Start:
+class RunnerStart:
     """One start of a runner, up to its totals."""
 
     step: CiStep = field(default_factory=CiStep)
@@ -62,9 +62,9 @@ class Start:
 
 class Starts:
     def __init__(self, report: Report) -> None:
-        self.current = Start()
+        self.current = RunnerStart()
         self._report = report
-        self._ended: list[Start] = []
+        self._ended: list[RunnerStart] = []
         self._results = self._unnamed = 0  # that the ended ones hold
 
     def end(self, finished: bool = False) -> None:
@@ -75,7 +75,7 @@ class Starts:
         self._results, self._unnamed = len(report.results), report.unnamed_passes
         if start.results or start.unnamed:
             self._ended.append(start)
-            self.current = Start(start.step, start.session)
+            self.current = RunnerStart(start.step, start.session)
 
     def close(self) -> None:
         """Give the report its invocations, and keep only the passes that may follow a failure."""
@@ -103,15 +103,15 @@ class Starts:
                 result.invocation = name
                 if result.test in failed and result.outcome is Outcome.PASSED:
                     dropped.add(id(result))
-            whole = Start(results=[result for start in chain for result in start.results])
+            whole = RunnerStart(results=[result for start in chain for result in start.results])
             failed.update(result.test for result in whole.failing)
         if dropped:
             report.results[:] = [one for one in report.results if id(one) not in dropped]
 
 
-def _with_retries(starts: list[Start]) -> list[list[Start]]:
+def _with_retries(starts: list[RunnerStart]) -> list[list[RunnerStart]]:
     """Each start that is no retry, followed by its retries."""
-    chains: list[list[Start]] = []
+    chains: list[list[RunnerStart]] = []
     for _, group in groupby(starts, lambda one: (one.setting, one.step.command, one.step.header)):
         alike = list(group)
         # A loop over settings goes on after a green start. A loop of retries stops at the first.
@@ -126,7 +126,7 @@ def _with_retries(starts: list[Start]) -> list[list[Start]]:
     return chains
 
 
-def _is_retry(start: Start, earlier: Start) -> bool:
+def _is_retry(start: RunnerStart, earlier: RunnerStart) -> bool:
     """Whether the log says that it is one, or it ran nothing but what had just failed."""
     if start.setting != earlier.setting or not (failing := earlier.failing):
         return False
@@ -138,7 +138,7 @@ def _is_retry(start: Start, earlier: Start) -> bool:
     return is_small and {one.test for one in start.results} <= {one.test for one in failing}
 
 
-def _unnamed_passes(earlier: Start, retry: Start) -> list[Result]:
+def _unnamed_passes(earlier: RunnerStart, retry: RunnerStart) -> list[Result]:
     """The failures that passed as dots in a retry of the same tests, or of those that failed."""
     failing = earlier.failing
     if not (retry.finished and retry.unnamed) or retry.executed not in (

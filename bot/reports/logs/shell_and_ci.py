@@ -9,7 +9,7 @@ from bot.reports.failures import note_trouble
 from bot.reports.kinds import ran_out_of_memory
 from bot.reports.limits import MAX_VERSIONS
 from bot.reports.logs.console import Line, Listener, kind_of_death, on
-from bot.reports.logs.invocations import CiStep, Start
+from bot.reports.logs.invocations import CiStep, RunnerStart
 from bot.reports.logs.log import Death, Log
 
 LAST_WORDS = 3000  # characters; a death further from the end did not end the job
@@ -138,7 +138,7 @@ class Machinery(Listener):
     def step_began(self, line: Line) -> bool:
         self.close_consoles()
         self.log.starts.end()
-        self.log.starts.current = Start(CiStep(line["command"] or ""))
+        self.log.starts.current = RunnerStart(CiStep(line["command"] or ""))
         self.log.death = None
         self.log.listen()
         self.failures_before = self.log.failures
@@ -158,7 +158,7 @@ class Machinery(Listener):
         if not self.log.in_test and line["session"] != starts.current.session:
             self.close_consoles()
             starts.end()
-            starts.current = Start(starts.current.step, line["session"])
+            starts.current = RunnerStart(starts.current.step, line["session"])
         return False
 
     @on(r"(?:##\[warning\]|Warning: )?(?:Attempt \d+(?:/\d+| of \d+)? failed|Retrying\b)")

@@ -22,6 +22,8 @@ class Repository(SQLModel, table=True):
     settings: dict[str, Any] | None = column(JSON, None)  # the last good config; None until read
     config_error: str = column(Words, "")
     codeowners: str = column(Words, "")
+    namesakes: str = column(Words, "")  # test files that have had another's name, one a line
+    files_listed: bool = False  # false while `namesakes` may be out of date
 
     revision: int = 0  # raised by each run that is stored or changed
     reviewed: int = 0  # the revision that verdicts have caught up with

@@ -1,0 +1,78 @@
+"""What the commits between two runs did to a test, as GitHub tells it."""
+
+import re
+from contextlib import suppress
+from functools import cache
+
+from bot.github.errors import NotFound, Rejected, TooLarge
+from bot.github.git import Git
+from bot.markers.blocks import edits_test, has_test
+from bot.markers.files import may_hold_tests
+from bot.model.names import short_name
+from bot.model.runs import Failure
+from bot.triage.episodes import Episode
+
+MOST_FILES = 3  # that may be the test's, and are read
+
+
+class Changes:
+    """It asks GitHub for each comparison and file once."""
+
+    def __init__(self, git: Git) -> None:
+        self._git, self._file = git, cache(git.file)
+        self._paths = cache(git.changed_paths)
+
+    def mended(self, test: str, episode: Episode) -> bool:
+        """Whether a revert, or an edit to the test, lies between a failure and the next pass."""
+        record, good, before = episode.records[0], episode.next_good, episode.last_good
+        if good is None or good.origin.code == record.origin.code:
+            return False
+        bad, after = record.origin.commit, good.origin.commit
+        with suppress(NotFound, Rejected, TooLarge):
+            return self.edited(record.failures[test][0], bad, after) or (
+                before is not None and self._reverted(before.origin.commit, bad, after)
+            )
+        return False
+
+    def edited(self, failure: Failure, base: str, head: str, helpers_too: bool = True) -> bool:
+        name = short_name(failure.case)
+        return any(
+            edits_test(
+                self._file(path, base) or b"", self._file(path, head) or b"", name, helpers_too
+            )
+            for path in self._homes(failure, base, head)
+        )
+
+    def added(self, failure: Failure, base: str, head: str) -> bool:
+        name = short_name(failure.case)
+        with suppress(NotFound, Rejected, TooLarge):
+            return any(
+                has_test(self._file(path, head) or b"", name)
+                and not has_test(self._file(path, base) or b"", name)
+                for path in self._homes(failure, base, head)
+            )
+        return False
+
+    def _reverted(self, good: str, bad: str, after: str) -> bool:
+        twice = set(self._paths(bad, after)).intersection(self._paths(good, bad))
+        if not twice:
+            return False
+        restored = twice - set(self._paths(good, after))
+        return bool(restored or re.match(r"(?i)revert\b", self._git.commit(after).message))
+
+    def _homes(self, failure: Failure, base: str, head: str) -> list[str]:
+        """The changed files that may hold the test."""
+        paths = self._paths(base, head)
+        file, key = (failure.file or "").replace("\\", "/"), f".{failure.test}."
+        container = failure.case.partition("::")[0].replace("/", ".")
+
+        def is_home(path: str) -> bool:
+            if file and (f"/{path}".endswith(f"/{file}") or file.endswith(f"/{path}")):
+                return True
+            folder, _, name = path.rpartition("/")
+            if name.endswith("_test.go"):  # an id names only the package
+                return container.endswith(folder.replace("/", "."))
+            ending = f"{folder.rpartition('/')[2]}.{name.rpartition('.')[0]}".lstrip(".")
+            return not file and may_hold_tests(path) and f".{ending}." in key
+
+        return list(filter(is_home, paths))[:MOST_FILES]

@@ -1,0 +1,63 @@
+"""A test's own lines in a source file, in any language, found by indentation alone."""
+
+import re
+from collections.abc import Iterator
+
+_OPENS_A_TEST = re.compile(
+    r"\s*(?:(?:async\s+)?def\s+test|func\s+(?:Test|Fuzz)|(?:it|test)(?:\.\w+)*\s*[(`'\"]|TEST\w*\("
+    r"|@(?:\w+\.)*\w*Test\b|#\[(?:\w+::)*test\b|\[(?:Test|Fact|Theory)\w*[\](])"
+)
+_ANNOTATION = re.compile(r"\s*(?:@|#\[|\[)")
+_CLOSES = re.compile(r"\s*(?:[)\]}{]|end\b)")
+
+
+def has_test(source: bytes, name: str) -> bool:
+    return any(_is_named(block, name) for block in _blocks(source) if block[0])
+
+
+def edits_test(before: bytes, after: bytes, name: str, helpers_too: bool = True) -> bool:
+    """Whether the test's lines differ, or with `helpers_too` any lines that are no other test's."""
+
+    def kept(source: bytes) -> list[str]:
+        blocks = (b for b in _blocks(source) if (_is_named(b, name) if b[0] else helpers_too))
+        return [line for _, lines in blocks for line in lines]
+
+    return kept(before) != kept(after)
+
+
+def _is_named(block: tuple[int, list[str]], name: str) -> bool:
+    """A title may have the titles of its suites before it."""
+    size, lines = block
+    heading = " ".join(lines[: size + 1])
+    titles = (found[2] for found in re.finditer(r"""(['"`])(.+?)\1""", heading))
+    is_function = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", heading)
+    return bool(is_function) or (" " in name and any(map(name.endswith, titles)))
+
+
+def _blocks(source: bytes) -> Iterator[tuple[int, list[str]]]:
+    """Each test with the length of its heading, and each other line with 0. No blank lines."""
+    lines = [line.rstrip() for line in source.decode(errors="replace").splitlines() if line.strip()]
+    at = 0
+    while at < len(lines):
+        depth, start = _depth(lines[at]), at
+        while at < len(lines) - 1 and _ANNOTATION.match(lines[at]):
+            at = _end(lines, at, depth)
+        heading, at = lines[start : at + 1], at + 1
+        if any(map(_OPENS_A_TEST.match, heading)):
+            at = _end(lines, at - 1, depth)
+            yield len(heading), lines[start:at]
+        else:
+            yield 0, heading
+
+
+def _end(lines: list[str], at: int, depth: int) -> int:
+    """The line after the one at `at` and all that is indented under it."""
+    for end in range(at + 1, len(lines)):
+        inside = _depth(lines[end]) - depth
+        if inside < 0 or (inside == 0 and not _CLOSES.match(lines[end])):
+            return end
+    return len(lines)
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())

@@ -1,0 +1,1 @@
+"""Reads the workflow files of GitHub Actions. Pure."""
