@@ -8,10 +8,14 @@ from bot.model.results import Seed
 from bot.model.trials import MAX_TEXT, Bisected, Problem
 from bot.runner.drivers.base import Driver
 from bot.runner.repeating import skipped
+from bot.runner.ruling_out import blames_forking
 from bot.runner.search import narrow
 from bot.runner.values import COMMAND, CannotRun, Execution, RunPlan, Stopped
 
 CONFIRMATIONS = 4
+NEAREST = 6  # tried one by one before any group
+PATIENCE = 1.0  # seconds, after which an earlier test is put off as slow
+ONE_BY_ONE_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,15 @@ def bisect(
     return replace(found, message=message, searched=hunt.searched, trials=hunt.trials)
 
 
+def _nearest_first(tests: list[str], driver: Driver, is_recorded: bool) -> list[str]:
+    """A polluter is most often in the test's own file, and close to it."""
+    if is_recorded or not tests:
+        return tests[::-1]
+    places = {test: place for place, test in enumerate(driver.suite)}
+    own, file = places[driver.cases[0]], driver.test.partition("::")[0] + "::"
+    return sorted(tests, key=lambda test: (not test.startswith(file), abs(places[test] - own)))
+
+
 class _Hunt:
     def __init__(self, driver: Driver, progress: Callable[[int], object]) -> None:
         self.driver, self.progress = driver, progress
@@ -52,34 +65,80 @@ class _Hunt:
         self.trials = self.searched = 0
         self.failure: Execution | None = None
         self.fatal: set[str] = set()  # tests that end the process before ours is reached
+        self.slow: set[str] = set()  # left out until the quick ones have been tried
+        self.patience: float | None = None
 
     def find(self, recorded: Sequence[str] | None) -> Bisection:
-        driver = self.driver
-        if self.fails([]):
-            return self._by_import() or Bisection(
-                Bisected.FAILS_ALONE, reproduce=driver.reproduce(self._failing_seeds(), ())
-            )
+        driver, began = self.driver, self.driver.processes.seconds
+        fails_alone = self.fails([])
+        took = driver.processes.seconds - began
+        if fails_alone and (found := self._by_import()):
+            return found
+        if fails_alone and (
+            not blames_forking(driver, self._failing_seeds(), ()) or self.fails([])
+        ):
+            command = driver.reproduce(self._failing_seeds(), ())
+            return Bisection(Bisected.FAILS_ALONE, reproduce=command)
         # A shuffled or sharded CI can put any test first, so the later ones are suspects too.
-        orders = [recorded] if recorded is not None else [driver.before(), driver.others()]
+        orders = [list(recorded)] if recorded is not None else [driver.before(), driver.others()]
+        self.searched = len(orders[-1])
+        suspects = _nearest_first(orders[-1], driver, is_recorded=recorded is not None)
+        if driver.runner == "pytest":
+            self.patience = max(PATIENCE, 3 * took)
+            # Backwards, a test that cleans up comes before the one that it would hide.
+            orders.append(orders[-1][::-1])
+        found = (
+            self._one_by_one(suspects[:NEAREST])
+            or self._together(orders)
+            or self._one_by_one(suspects[NEAREST:])
+        )
+        if not found and self.slow:
+            slow, self.slow, self.patience = [t for t in suspects if t in self.slow], set(), None
+            found = self._one_by_one(slow) or self._together(orders[:-1])
+        return found or Bisection(Bisected.PASSES)
+
+    def _one_by_one(self, suspects: list[str]) -> Bisection | None:
+        """Each right before the test, where no other test can clean up after it."""
+        until = self.driver.processes.seconds + ONE_BY_ONE_SECONDS
+        for done, test in enumerate(suspects):
+            if self.driver.processes.seconds > until:
+                left = len(suspects) - done
+                self.driver.notes["pairs"] = f"The {left:,} farthest tests ran only in groups."
+                break
+            if test not in self.slow | self.fatal and self.fails([test]):
+                return self._confirm([test], False, self.fails)
+        return None
+
+    def _together(self, orders: list[list[str]]) -> Bisection | None:
         for order in dict.fromkeys(map(tuple, orders)):
-            self.searched = len(order)
-            if order and self.fails(order):
-                tests, adds_up = narrow([one for one in order if one not in self.fatal], self.fails)
-                if adds_up and len(tests) > 20 and order == tuple(driver.before()):
+            if len(order) > 1 and self.fails(order):
+                tests = [one for one in order if one not in self.fatal and one not in self.slow]
+                self.patience = None
+                tests, adds_up = narrow(tests, self.fails)
+                if adds_up and len(tests) > 20 and order == tuple(self.driver.before()):
                     tests = list(order)  # which a short command can name
                 return self._confirm(tests, adds_up, self.fails)
-        return Bisection(Bisected.PASSES)
+        return None
 
     def fails(self, earlier: Sequence[str], whole_suite: bool = True) -> bool:
+        patience = self.patience
         while True:
-            tests = tuple(test for test in earlier if test not in self.fatal)
+            tests = tuple(one for one in earlier if one not in self.fatal and one not in self.slow)
             self.trials += 1
             self.progress(len(tests))
-            run = self.driver.run(RunPlan(self.pinned, tests, True, whole_suite))
-            if run.outcome != "skipped" or run.case not in tests:
+            run = self.driver.run(RunPlan(self.pinned, tests, True, whole_suite, patience=patience))
+            is_hurried = patience and patience < self.driver.setup.timeout
+            if is_hurried and run.outcome == "timeout":
+                patience = None  # the test itself gets all its time
+            elif run.outcome != "skipped" or run.case not in tests:
                 break
-            self.fatal.add(run.case)
-            self.driver.notes[run.case] = f"Left out {run.case}, which crashes or hangs."
+            elif patience and is_hurried and "Timeout: " in run.message:
+                self.slow.add(run.case)
+                # Each one costs a new start, so a suite of slow tests soon stops being hurried.
+                self.patience = patience = patience * 1.5
+            else:
+                self.fatal.add(run.case)
+                self.driver.notes[run.case] = f"Left out {run.case}, which crashes or hangs."
         if run.outcome == "skipped" and not tests:
             raise skipped(self.driver, run.message)
         if run.failed:
@@ -104,6 +163,7 @@ class _Hunt:
         self, tests: list[str], adds_up: bool, fails: Callable[[Sequence[str]], bool]
     ) -> Bisection:
         """Every trial has had fresh seeds, so chance would have to hold eight times over."""
+        self.patience = None
         for _ in range(CONFIRMATIONS):
             if not fails(tests) or fails([]):
                 return Bisection(Bisected.UNSTEADY)

@@ -1,12 +1,15 @@
 """Picks the runner that knows a test."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from pkgutil import resolve_name
 
-from bot.model.frameworks import FRAMEWORKS
+from bot.markers.tree import WorkingTree
+from bot.model.frameworks import FRAMEWORKS, LANGUAGES, framework_named
 from bot.model.trials import Problem
-from bot.runner import typed_names
+from bot.runner import pytest_files, typed_names
 from bot.runner.drivers.base import Driver
 from bot.runner.drivers.cmake import Gtest
 from bot.runner.drivers.pytest import PytestDriver
@@ -19,6 +22,8 @@ DRIVERS: dict[str, type[Driver]] = {
     for row in FRAMEWORKS.values()
     if row.driver
 } | {COMMAND: Template}
+_FOREIGN = {".java", ".kt", ".scala", ".groovy", ".cs", ".fs", ".rb", ".rs", ".php", ".swift"}
+_FOREIGN |= {".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".dart", ".ex", ".exs"}
 
 
 @contextmanager
@@ -30,6 +35,10 @@ def driver_for(name: str, setup: Setup, processes: Processes) -> Iterator[Driver
 def _find(name: str, setup: Setup, processes: Processes) -> Driver:
     if not name:
         raise CannotRun(Problem.UNKNOWN, "the test's name is empty")
+    framework = framework_named(setup.framework)
+    has_command = setup.runner or setup.binaries or setup.config.rerun.command
+    if not has_command and framework.command and not framework.language:
+        raise _needs_command(f"{framework.id} tests")
     errors = []
     for runner in _likely(name, setup):
         try:
@@ -39,8 +48,34 @@ def _find(name: str, setup: Setup, processes: Processes) -> Driver:
             errors.append(error)
             if error.problem in (Problem.AMBIGUOUS, Problem.SKIPPED):
                 raise
+    is_lost = not has_command and not any(error.candidates for error in errors)
+    if is_lost and (tests := _foreign_tests(name, setup)):
+        raise _needs_command(tests)
     # The runner that got furthest says most.
     raise max(errors, key=lambda e: (e.problem is Problem.BUILD_FAILED, bool(e.candidates)))
+
+
+def _needs_command(tests: str) -> CannotRun:
+    return CannotRun(
+        Problem.ERROR,
+        f"rerun.command is not set, and flakybot has no runner of its own for {tests}. "
+        "Set it in .github/flakybot.yml to a command that runs one test",
+    )
+
+
+def _foreign_tests(name: str, setup: Setup) -> str | None:
+    """What kind of test it is, if the checkout shows that no driver could run it."""
+    paths = [Path(path) for path in WorkingTree(setup.folder).paths()]
+    if any(p.suffix == ".py" and pytest_files.defines(setup.folder / p, name) for p in paths):
+        return None
+    words = re.findall(r"\w+", name)
+    named = [Path(setup.file or ""), Path(name.partition("::")[0])]
+    for path in [*named, *(path for path in paths if path.stem in words[:-1])]:
+        if path.suffix in _FOREIGN:
+            return f"the tests of {path.name}"
+    suffixes = {path.suffix for path in paths}
+    ours = {suffix for language in LANGUAGES.values() for suffix in language.suffixes}
+    return "this project's tests" if suffixes & _FOREIGN and not suffixes & ours else None
 
 
 def _likely(name: str, setup: Setup) -> list[str]:

@@ -29,6 +29,7 @@ def rerun_json(tally: Repetition, driver: Driver) -> dict[str, Any]:
         "test": driver.test,
         "runner": driver.runner,
         "isolate": driver.isolate,
+        "shared_fixtures": driver.shared,
         "runs": tally.runs,
         "failed": tally.failed,
         "skipped": len(tally.skips),
@@ -94,7 +95,7 @@ def _cause(cause: Cause, replays: Sequence[Replay], cases: Counter[str]) -> Iter
     shown = ", ".join(dict.fromkeys(map(_number, cause.seeds[:SHOWN_SEEDS])))
     own = [replay for replay in replays if replay.seeds in cause.seeds]
     decides = any(replay.failed == replay.runs for replay in own)
-    if decides or not own:
+    if (decides or not own) and any(cause.seeds):
         yield f"  Seeds: {shown}{more}"
     if own:
         counts = (f"seed {_number(one.seeds)} fails {one.failed} of {one.runs}" for one in own)
@@ -120,12 +121,10 @@ def _notes(tally: Repetition, driver: Driver) -> Iterator[str]:
         yield f"Stopped ({reason}) after {tally.runs:,} of {count(tally.asked, 'run')}."
     if tally.skips:
         yield f"Not counted: {count(len(tally.skips), 'skipped run')} ({tally.skips[0][:200]})."
-    if tally.may_have_collided:
-        yield "No replay failed. If runs compete for a port or a file, --jobs 1 will pass."
     if tally.failed == tally.runs > 5:
         yield "Every run failed, so it is broken here rather than flaky."
     if not tally.failed and tally.runs > 1:
-        if 0 < len(tally.hash_seeds) < min(tally.runs, 8):
+        if 0 < len(tally.hash_seeds) < min(tally.runs, 8) and not seeds.own_hash_seed():
             yield (
                 f"The runs shared {count(len(tally.hash_seeds), 'value')} of {seeds.HASH}; "
                 "--isolate process gives each its own."
@@ -168,7 +167,8 @@ def bisect_text(found: Bisection, driver: Driver) -> str:
         ],
         Bisected.FAILS_ALONE: [f"{test} fails alone, so no other test is to blame.", rate],
         Bisected.PASSES: [
-            f"{test} passes alone and after {count(found.searched, 'other test')}.",
+            f"{test} passes alone and after {count(found.searched, 'other test')}, "
+            "singly and together.",
             "Give the order in which it failed with --order REPORT, and its seeds with --seed.",
         ],
         Bisected.UNSTEADY: [f"{test} both passes and fails in one order: it is chance.", rate],

@@ -18,7 +18,8 @@ from bot.runner.causes import causes_of
 from bot.runner.choose_driver import driver_for
 from bot.runner.drivers.base import Driver
 from bot.runner.processes import Processes, cores
-from bot.runner.repeating import repeat, replay
+from bot.runner.repeating import replay
+from bot.runner.ruling_out import blames_forking, checked_repeat
 from bot.runner.values import CannotRun, Setup, Stopped
 
 REPLAY_SHARE = 0.5  # of the budget, after which no more recorded seeds are begun
@@ -102,19 +103,9 @@ def _rerun(request: Request, answer: Answer, driver: Driver) -> Answer:
     if not runs:
         return answer
     try:
-        tally = repeat(driver, runs, driver.setup.config.rerun.jobs or cores(), earlier)
+        tally = checked_repeat(driver, runs, driver.setup.config.rerun.jobs or cores(), earlier)
     except Stopped:
         return replace(answer, partial=True)
-    if tally.may_have_collided:
-        # These results become the test's record, and it never runs beside itself in real CI.
-        driver.notes["jobs"] = (
-            f"It failed {tally.failed:,} of {tally.runs:,} runs beside other runs of itself, but "
-            "no replay alone, so only runs made one at a time are counted. Set rerun.jobs to 1."
-        )
-        try:
-            tally = repeat(driver, runs, 1, earlier)
-        except Stopped:
-            return replace(answer, partial=True)
     own = (replace(one, seeds=trials.usable_seeds(one.seeds)) for one in tally.replays)
     return replace(
         answer,
@@ -140,7 +131,10 @@ def _replay_recorded(request: Request, driver: Driver, earlier: list[str]) -> tu
         if driver.processes.seconds > REPLAY_SHARE * driver.processes.budget:
             break
         try:
-            tried = replay(driver, pinned, earlier or _drawn_from_first(pinned, driver))
+            before = earlier or _drawn_from_first(pinned, driver)
+            tried = replay(driver, pinned, before)
+            if tried.failed == tried.runs > 0 and blames_forking(driver, pinned, before):
+                tried = replay(driver, pinned, before)
         except CannotRun as error:  # such as the flag of a plugin that is not installed here
             named = " ".join(map(seeds.spelt, pinned))
             driver.notes["replay"] = f"Could not replay {named}: {error.detail}"

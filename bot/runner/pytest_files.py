@@ -12,6 +12,16 @@ from bot.markers.tree import WorkingTree
 from bot.model.names import key_of, without_case
 from bot.runner import typed_names
 
+_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
+_CONFIGS = {
+    "pytest.ini": b"",
+    ".pytest.ini": b"",
+    "pytest.toml": b"",
+    "pyproject.toml": b"[tool.pytest",
+    "tox.ini": b"[pytest]",
+    "setup.cfg": b"[tool:pytest]",
+}
+
 
 def named_file(name: str, folder: Path) -> str | None:
     """The file that a node id or a dotted name leads to, from here or from one subfolder."""
@@ -25,6 +35,30 @@ def named_file(name: str, folder: Path) -> str | None:
     paths = WorkingTree(folder).paths() if endings else []
     return _only(
         [path for path in paths if path.endswith(endings) and defines(folder / path, name)]
+    )
+
+
+def package_of(file: str, folder: Path) -> str:
+    """The subfolder that is the file's own project, as in a monorepo. Empty if there is none."""
+    manifests = []
+    for parent in Path(file).parents:
+        if ".." in parent.parts:
+            break
+        here, name = folder / parent, parent.as_posix() if parent.parts else ""
+        has_manifest = any((here / one).is_file() for one in _MANIFESTS)
+        if _configures_pytest(here):
+            # A `tests/pytest.ini` is used from the folder above it.
+            if has_manifest or not parent.name.startswith("test"):
+                return name
+        elif has_manifest:
+            manifests.append(name)
+    return manifests[0] if manifests else ""
+
+
+def _configures_pytest(folder: Path) -> bool:
+    return any(
+        (folder / name).is_file() and heading in (folder / name).read_bytes()
+        for name, heading in _CONFIGS.items()
     )
 
 

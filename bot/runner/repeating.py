@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from bot.model.redaction import redact
 from bot.model.results import Seed
-from bot.model.trials import MAX_TEXT, Problem, Replay
+from bot.model.trials import MAX_CAUSES, MAX_TEXT, Problem, Replay
 from bot.runner import seeds
 from bot.runner.drivers.base import Driver
 from bot.runner.values import CannotRun, Execution, RunPlan, Stopped
@@ -18,7 +18,7 @@ REPLAYED_FAILURES = 3
 REPLAYS = 5
 REPLAYS_OF_A_HANG = 2  # each takes the whole timeout
 SKIPS_TO_GIVE_UP = 20
-FRESH_SHARE = 0.85  # of the time budget, once there is a failure to replay
+FRESH_SHARE = 0.75  # of the time that is left, once there is a failure to replay and check
 
 
 @dataclass
@@ -34,18 +34,12 @@ class Repetition:
     )  # (outcome, signature)
     hash_seeds: set[str] = field(default_factory=set)
     replays: list[Replay] = field(default_factory=list)
+    plain: bool = False  # the runs were plain ones, with no fork and no seed of ours
+    doubted: bool = False  # cut short by a failure that did not come back in a run of its own
 
     @property
     def partial(self) -> bool:
         return self.runs + len(self.skips) < self.asked
-
-    @property
-    def may_have_collided(self) -> bool:
-        """Whether it fails beside itself too often to have passed every replay by chance."""
-        tries = sum(replay.runs for replay in self.replays if not replay.recorded)
-        if self.jobs == 1 or not tries or any(replay.failed for replay in self.replays):
-            return False
-        return (1 - self.failed / self.runs) ** tries < 0.05
 
     def commonest_first(self) -> list[tuple[str, list[Execution]]]:
         return sorted(
@@ -60,9 +54,13 @@ class Repetition:
         self.hash_seeds.update(seed.value for seed in run.seeds if seed.name == seeds.HASH)
         if run.failed:
             self.failed += 1
-            message, excerpt = redact(run.message)[:MAX_TEXT], redact(run.excerpt)[-MAX_TEXT:]
-            same = self.causes.setdefault((run.outcome, signature(message, excerpt)), [])
-            same.append(replace(run, message=message, excerpt="" if same else excerpt))
+            same = self.causes.setdefault((run.outcome, signature_of(run)), [])
+            excerpt = "" if same else redact(run.excerpt)[-MAX_TEXT:]
+            same.append(replace(run, message=redact(run.message)[:MAX_TEXT], excerpt=excerpt))
+
+
+def signature_of(run: Execution) -> str:
+    return signature(redact(run.message)[:MAX_TEXT], redact(run.excerpt)[-MAX_TEXT:])
 
 
 Progress = Callable[[Repetition], object]
@@ -74,19 +72,61 @@ def repeat(
     jobs: int,
     earlier: Sequence[str] = (),
     progress: Progress = lambda _: None,
+    plain: bool = False,
 ) -> Repetition:
-    """Returns what it has when it is stopped, unless that is nothing."""
-    tally = Repetition(runs, min(jobs, runs), tuple(earlier))
-    trial = RunPlan(driver.setup.pinned, tally.earlier)
-    processes, lock, left = driver.processes, threading.Lock(), runs
+    """Returns what it has when it is stopped, unless that is nothing.
+
+    While runs overlap or share fixtures, each new kind of failure is replayed at once, without
+    either. If it does not come back every time, the count ends there as `doubted`.
+    """
+    tally = Repetition(runs, min(jobs, runs), tuple(earlier), plain=plain)
+    processes = driver.processes
+    until = FRESH_SHARE * processes.budget + (1 - FRESH_SHARE) * processes.seconds
+    replayed: dict[int, Replay] = {}
+
+    def replay_once(run: Execution) -> Replay:
+        if id(run) not in replayed:
+            times = REPLAYS_OF_A_HANG if run.outcome == "timeout" else REPLAYS
+            replayed[id(run)] = replay(driver, run.seeds, earlier, times)
+        return replayed[id(run)]
+
+    def is_doubtful(run: Execution) -> bool:
+        if tally.jobs == 1 and not driver.shared:
+            return False
+        again = replay_once(run)
+        return not again.runs or again.failed < again.runs
+
+    while not tally.doubted and _run_until_news(driver, tally, until, progress):
+        firsts = [same[0] for same in tally.causes.values()][:MAX_CAUSES]
+        tally.doubted = any(map(is_doubtful, firsts))
+    if not tally.runs:
+        if tally.skips:
+            raise skipped(driver, tally.skips[0])
+        raise Stopped(processes.stopped)
+    if runs > 1 and not plain and not tally.doubted:
+        if not seeds.pinned_number(driver.setup, driver.setup.pinned):
+            tally.replays = [one for one in map(replay_once, _first_failures(tally)) if one.runs]
+        if tally.jobs > 1 or driver.shared:
+            tally.doubted = any(one.failed < one.runs for one in tally.replays)
+    return tally
+
+
+def _run_until_news(driver: Driver, tally: Repetition, until: float, progress: Progress) -> bool:
+    """Returns whether it paused for a new kind of failure, rather than ended."""
+    trial = RunPlan(driver.setup.pinned, tally.earlier, plain=tally.plain)
+    lock, known = threading.Lock(), len(tally.causes)
+    left = tally.asked - tally.runs - len(tally.skips)
+
+    def has_news() -> bool:
+        return len(tally.causes) > known and (tally.jobs > 1 or bool(driver.shared))
 
     def may_go_on() -> bool:
         nonlocal left
         with lock:
             left -= 1
-            saving_time = tally.failed and processes.seconds > FRESH_SHARE * processes.budget
+            saving_time = tally.failed and driver.processes.seconds > until
             only_skips = not tally.runs and len(tally.skips) >= SKIPS_TO_GIVE_UP
-            return left >= 0 and not saving_time and not only_skips
+            return left >= 0 and not (saving_time or only_skips or has_news())
 
     def lane(_: int) -> None:
         nonlocal left
@@ -104,16 +144,7 @@ def repeat(
 
     with ThreadPoolExecutor(tally.jobs) as pool:
         list(pool.map(lane, range(tally.jobs)))
-    if not tally.runs:
-        if tally.skips:
-            raise skipped(driver, tally.skips[0])
-        raise Stopped(processes.stopped)
-    if runs > 1 and not seeds.pinned_number(driver.setup, trial.pinned):
-        for run in _first_failures(tally):
-            times = REPLAYS_OF_A_HANG if run.outcome == "timeout" else REPLAYS
-            if (tried := replay(driver, run.seeds, earlier, times)).runs:
-                tally.replays.append(tried)
-    return tally
+    return has_news()
 
 
 def replay(

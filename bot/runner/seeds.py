@@ -1,5 +1,6 @@
 """The seeds of a run: one fresh number, under every name that the project may read."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterable, Sequence
@@ -46,6 +47,12 @@ def pinned_number(setup: Setup, pinned: Sequence[Seed]) -> str | None:
     return next((values[name] for name in names if name in values), None)
 
 
+def own_hash_seed() -> str | None:
+    """The one that the project's environment sets, which stands."""
+    value = os.environ.get(HASH, "")
+    return value if value.isdecimal() else None
+
+
 def draw(setup: Setup) -> str:
     return str(setup.random.randrange(1, 2**31))
 
@@ -53,6 +60,7 @@ def draw(setup: Setup) -> str:
 def variables(setup: Setup, pinned: Sequence[Seed], number: str) -> dict[str, str]:
     given = {seed.name: seed.value for seed in pinned}
     names = [n for n in (*KNOWN, *configured(setup), OURS) if DERIVED_FROM.get(n) not in given]
+    names = [name for name in names if name == OURS or name not in os.environ]
     own = {name: value for name, value in given.items() if not name.startswith("-")}
     return own | {name: number for name in names if name not in own}
 

@@ -50,6 +50,9 @@ class RunPlan:
     isolated: bool = False  # even under `--isolate none`
     whole_suite: bool = False  # import every test module, as a full run does
     more: int = 0  # how many of the same will be asked for next, with nothing between
+    fresh: bool = False  # in a new process that does not fork
+    plain: bool = False  # and with no seed of ours either: as its own runner would run it
+    patience: float | None = None  # a shorter timeout, after which an earlier test counts as slow
 
 
 @dataclass(frozen=True)

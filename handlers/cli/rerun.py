@@ -8,7 +8,8 @@ from bot.errors import BadInput
 from bot.model.trials import MAX_RUNS
 from bot.runner import orders, output
 from bot.runner.processes import cores
-from bot.runner.repeating import Repetition, repeat
+from bot.runner.repeating import Repetition
+from bot.runner.ruling_out import checked_repeat
 from bot.runner.values import Isolate
 from bot.templates.words import duration
 from handlers.cli import rerun_options
@@ -69,7 +70,7 @@ def command(
         def progress(tally: Repetition) -> None:
             show(lambda: _progress(tally, driver.processes.seconds - began))
 
-        tally = repeat(driver, runs, jobs, earlier, progress)
+        tally = checked_repeat(driver, runs, jobs, earlier, progress)
         if as_json:
             result = json.dumps(output.rerun_json(tally, driver), indent=2)
         else:

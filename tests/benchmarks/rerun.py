@@ -1,6 +1,6 @@
 """`flakybot rerun` and `bisect` beside their peers, on a quick test that imports scipy.stats.
 
-python -m tests.benchmarks.rerun [isolated] [one-process] [bisect]
+python -m tests.benchmarks.rerun [isolated] [fixture] [one-process] [bisect]
 """
 
 import json
@@ -13,6 +13,16 @@ from pathlib import Path
 
 LOOP_SAMPLE = 5  # a shell loop's runs all cost the same, and 1,000 would take half an hour
 QUICK = "import scipy.stats\n\ndef test_quick():\n    assert sum(range(100)) == 4950\n"
+FIXTURE = """import time, pytest
+
+@pytest.fixture(scope="session")
+def model():
+    time.sleep(1)
+    return {"weights": [1, 2, 3]}
+
+def test_quick(model):
+    assert model["weights"].pop() == 3
+"""
 SUITE = "import scipy.stats\n\nSTATE = []\n" + "".join(
     f"\ndef test_{n}():\n    {'STATE.append(1)' if n == 137 else 'pass'}\n" for n in range(499)
 )
@@ -47,6 +57,14 @@ def isolated(folder: Path) -> None:
     compare("1,000 isolated runs", peer, ours, timed(loop, folder), 1000 / LOOP_SAMPLE)
 
 
+def fixture(folder: Path) -> None:
+    loop = f"for n in $(seq {LOOP_SAMPLE}); do pytest -q test_quick.py || exit; done"
+    ours = timed("flakybot rerun test_quick.py::test_quick 60x --json", folder)
+    assert json.loads(ours[2])["runs"] == 60 and json.loads(ours[2])["shared_fixtures"] == ["model"]
+    peer = f"a shell loop (scaled from {LOOP_SAMPLE} runs)"
+    compare("60 runs with a slow fixture", peer, ours, timed(loop, folder), 60 / LOOP_SAMPLE)
+
+
 def one_process(folder: Path) -> None:
     ours = timed("flakybot rerun test_quick.py::test_quick 10000x --isolate none --json", folder)
     peer = "pytest -q -p pytest_flakefinder --flake-finder --flake-runs=10000 test_quick.py"
@@ -65,6 +83,7 @@ def bisect(folder: Path) -> None:
 
 JOBS = {
     "isolated": (isolated, "test_quick.py", QUICK),
+    "fixture": (fixture, "test_quick.py", FIXTURE),
     "one-process": (one_process, "test_quick.py", QUICK),
     "bisect": (bisect, "test_suite.py", SUITE),
 }

@@ -89,3 +89,32 @@ def test_a_recorded_order_from_a_report_or_a_list(project):
         earlier = orders.earlier_in(orders.read_order(project.folder / file), driver)
         assert earlier == ["test_it.py::test_b", "test_it.py::test_a"]
     assert "Left out 1 " in driver.notes["order"]
+
+
+@pytest.mark.parametrize("far", [0, 12])
+def test_a_polluter_that_a_later_test_cleans_up_after(project, far):
+    source = "def test_a(): STATE.clear()\ndef test_bad(): STATE.append(1)\n"
+    source += FILLER.format("tidy", "STATE.clear()").replace("12", str(far + 1))
+
+    found = hunt(project, source + "def test_it(): assert not STATE")
+
+    assert found.polluters == ("test_it.py::test_bad",)
+
+
+@pytest.mark.slow
+def test_a_slow_test_is_put_off(project):
+    source = "def test_bad(): STATE.append(1)\ndef test_slow(): time.sleep(999)\n"
+
+    found = hunt(project, source + "def test_it(): assert not STATE")
+
+    assert found.polluters == ("test_it.py::test_bad",)
+
+
+@pytest.mark.slow
+def test_a_slow_polluter_is_found_in_the_end(project, monkeypatch):
+    monkeypatch.setattr("bot.runner.bisecting.PATIENCE", 0.1)
+    source = "def test_bad(): time.sleep(0.3); STATE.append(1)\n"
+
+    found = hunt(project, source + "def test_it(): assert not STATE")
+
+    assert found.polluters == ("test_it.py::test_bad",)

@@ -116,3 +116,19 @@ def test_the_workflow_passes_the_linters(linter):
     done = subprocess.run([*linter, WORKFLOW], capture_output=True, text=True)
 
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_probe_and_a_bisection_in_a_package_of_a_monorepo(project, ask):
+    skip = "@pytest.mark.skip(reason='Flaky: https://github.com/o/r/issues/1')\n    def test_it"
+    for package in ("client", "server"):
+        project.write("[pytest]", f"packages/{package}/pytest.ini")
+        source = POLLUTED.replace("def test_it", skip)
+        project.write(source, f"packages/{package}/tests/test_x.py")
+    name = "packages.server.tests.test_x::test_it"
+
+    probe, found = ask(name, framework="pytest", lift=True), ask(name, mode=Mode.BISECT)
+
+    assert (probe.runs, probe.failed) == (4, 0)
+    assert found.polluters == ("packages/server/tests/test_x.py::test_a",)
+    assert found.reproduce.startswith("(cd packages/server && python -m pytest tests/")
+    assert project.shell(found.reproduce).returncode == 1

@@ -21,6 +21,7 @@ class Driver(ABC):
     def __init__(self, setup: Setup, processes: Processes) -> None:
         self.setup, self.processes = setup, processes
         self.isolate = Isolate.PROCESS
+        self.shared: list[str] = []  # fixtures that are set up once for many runs
         self.notes: dict[str, str] = {}  # by subject, so that each is said once
 
     @staticmethod
@@ -31,6 +32,17 @@ class Driver(ABC):
     @abstractmethod
     def run(self, trial: RunPlan) -> Execution:
         """Called from several threads at once."""
+
+    @property
+    def forks(self) -> bool:
+        return False
+
+    def stop_forking(self, reason: str) -> None:  # noqa: B027
+        """From now on each run gets a fresh process."""
+
+    def stop_sharing(self) -> bool:
+        """From now on each run sets up all its fixtures. Returns whether any were shared."""
+        return False
 
     def close(self) -> None:  # noqa: B027
         """Lets the runner clean up."""

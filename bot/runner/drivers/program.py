@@ -41,6 +41,7 @@ class Program(Driver):
         values |= self.own_seeds(number, trial.pinned)
         values = {name: value for name, value in values.items() if name not in self._unused}
         values |= {seed.name: seed.value for seed in trial.pinned}
+        values = {} if trial.plain else values
         run_seeds = seeds.as_seeds(values)
         finished = self.processes.run(
             self.arguments(run_seeds, trial.earlier),

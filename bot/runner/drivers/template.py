@@ -48,7 +48,8 @@ class Template(Program):
             raise CannotRun(Problem.UNKNOWN, f"rerun.command needs a file; write FILE::{name}")
 
     def arguments(self, run_seeds: Sequence[Seed], earlier: Sequence[str]) -> list[str]:
-        values = self._values | {"seed": seeds.pinned_number(self.setup, run_seeds) or ""}
+        number = seeds.pinned_number(self.setup, run_seeds) or seeds.draw(self.setup)
+        values = self._values | {"seed": number}
         fill = re.compile(r"\{(" + "|".join(values) + r")\}")
         words = [fill.sub(lambda found: values[found[1]], word) for word in self._words]
         has_variables = re.match(r"\w+=", self._words[0])

@@ -33,29 +33,35 @@ class Start:
     files: tuple[str, ...]  # none: whatever pytest collects by itself
     pinned: tuple[Seed, ...]
     mentioning: str = ""  # skip modules without this word
+    package: str = ""  # the subfolder to run in; `files` are still relative to the top
+    plain: bool = False  # seed nothing
 
 
 class PytestProcess:
     def __init__(self, python: str, start: Start, setup: Setup, processes: Processes) -> None:
         self.start, self._setup, self._processes = start, setup, processes
         given = {seed.name: seed.value for seed in start.pinned}
-        self.hash_seed = given.get(seeds.HASH) or seeds.draw(setup)
+        self.hash_seed = given.get(seeds.HASH) or seeds.own_hash_seed() or seeds.draw(setup)
         # Its first run must have the number that its imports saw.
         self._first_number = seeds.pinned_number(setup, start.pinned) or seeds.draw(setup)
         self.read_at_import: set[str] = set()
         self.read_in_runs: set[str] = set()
         self.served = 0
+        self.shares = False  # it holds the test's wide fixtures
+        self.fixtures: dict[str, Any] = {}  # what the last run found out about those
         self._ordered: deque[str] = deque()
 
         began, scratch = time.monotonic(), processes.scratch()
         env = seeds.variables(setup, start.pinned, self._first_number)
+        env = {} if start.plain else env | {seeds.HASH: self.hash_seed}
+        files = [os.path.relpath(file, start.package or ".") for file in start.files]
         self._log = scratch / "log"
         options = [f"--basetemp={scratch / 'tmp'}", *seeds.flags(start.pinned)]
         with self._log.open("ab") as log:
             self._child = processes.start(
-                [python, str(LAUNCH), *options, *start.files],
-                setup.folder,
-                env | {seeds.HASH: self.hash_seed},
+                [python, str(LAUNCH), *options, *files],
+                setup.folder / start.package,
+                env,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -67,6 +73,8 @@ class PytestProcess:
             pinned=list(given),
             number=int(self._first_number) if self._first_number.isdecimal() else 0,
             mentioning=start.mentioning,
+            folder=str(setup.folder.resolve()),
+            plain=start.plain,
         )
         if not (hello := self._receive("tests")):
             self.close()
@@ -78,15 +86,16 @@ class PytestProcess:
 
     @property
     def alive(self) -> bool:
-        return self._child.process.returncode is None
+        return self._child.process.poll() is None
 
     def run(
-        self, cases: Sequence[str], earlier: Sequence[str], ahead: int, **how: bool
+        self, cases: Sequence[str], earlier: Sequence[str], ahead: int, **how: Any
     ) -> tuple[str, Execution]:
         """The run and its number. Up to `ahead` more are ordered now, so that it never waits."""
         if not self._ordered:
             self._order(min(ahead + 1, BATCH), cases=cases, earlier=earlier, **how)
-        return self._ordered.popleft(), self._outcome(cases, how["fork"])
+        self.shares |= how["share"]
+        return self._ordered.popleft(), self._outcome(cases, how["fork"], how["timeout"])
 
     def _order(self, count: int, **order: Any) -> None:
         setup, pinned = self._setup, self.start.pinned
@@ -97,10 +106,10 @@ class PytestProcess:
             self._ordered.append(self._first_number)
         self._logged = self._log.stat().st_size
         fresh = [name for name, value in seeds.variables(setup, pinned, "").items() if not value]
-        self._send(seeds=list(self._ordered), variables=fresh, timeout=setup.timeout, **order)
+        self._send(seeds=list(self._ordered), variables=fresh, **order)
 
-    def _outcome(self, cases: Sequence[str], forks: bool) -> Execution:
-        timeout, child = self._setup.timeout, self._child
+    def _outcome(self, cases: Sequence[str], forks: bool, timeout: float) -> Execution:
+        child = self._child
         child.dumps_stack = not forks
         allowed = timeout + GRACE_SECONDS * forks  # a parent times its own forks
         child.allow(allowed)
@@ -113,6 +122,7 @@ class PytestProcess:
             self._processes.check()
         child.group = None
         if "result" in said:
+            self.fixtures = said.get("fixtures", {})
             return Execution(**said["result"])
         output = said.get("output", "") + "\n" + self._output(self._logged)
         run = endings.died(said["exit"], output, timeout)

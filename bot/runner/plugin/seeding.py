@@ -1,4 +1,4 @@
-"""Makes one number decide a run's randomness, and notices where it cannot."""
+"""Makes one number decide a run's randomness, except where the project has seeded it."""
 
 from __future__ import annotations
 
@@ -16,6 +16,12 @@ from typing import Any
 from .channel import Channel
 
 LIBRARIES = ("numpy.random", "torch")
+# For each global generator, its functions that seed it, get its state and set its state.
+FUNCTIONS = {
+    "random": ("seed", "getstate", "setstate"),
+    "numpy.random": ("seed", "get_state", "set_state"),
+    "torch": ("manual_seed", "get_rng_state", "set_rng_state"),
+}
 
 
 class Seeding:
@@ -23,24 +29,27 @@ class Seeding:
         self._channel = channel
         self._watched = set(settings["watched"])
         self._read: set[str] = set()
-        self._read_at_import: set[str] = set()
-        self._seed_calls = 0
-        self._states: dict[str, Any] | None = None
+        self._given = {name: os.environ.get(name) for name in self._watched}
         self._finding = False
         self.drawn_at_import: set[str] = set()
         # Stands in for the system's entropy, for generators that are made without a seed.
-        self._entropy = random.Random()
+        self.entropy = random.Random()
         self._unseeded: list[weakref.ref[random.Random]] = []
         self._import_generators: list[Any] = []
         self._importing = True
-        self._seeders: dict[str, Callable[[int], object]] = {"random": random.seed}
+        self._functions: dict[str, list[Any]] = {}
+        self._own: dict[str, Any] = {}  # seeded by the project; each with the state that it had
+        self._held: dict[str, Any] = {}  # the states that each run starts from, for those
+        self._when_loaded: dict[str, Any] = {}
+        self._variable_reads = 0
+        self._plain = settings["plain"]
+        if self._plain:
+            return
         self._seed(int(os.environ["PYTHONHASHSEED"]))
-
-        random.seed = self._counted(random.seed)
         self._watch_variables()
         self._watch_unseeded()
         sys.meta_path.insert(0, self)
-        for name in set(LIBRARIES) & set(sys.modules):
+        for name in set(FUNCTIONS) & set(sys.modules):
             self._adopt(name)
 
     def end_of_imports(self) -> None:
@@ -48,62 +57,93 @@ class Seeding:
             with contextlib.suppress(ImportError):
                 importlib.import_module("numpy.random")
         self._importing = False
-        self._read_at_import, self._read = self._read, set()
-        if self._read_at_import and self._seed_calls:
-            # The project seeded itself from a variable. Reseeding would undo a seed from its CI.
-            self._states = self._current_states()
+        self._read = set()
+        now = os.environ.copy()
+        self._set_by_project = {name for name in self._given if now.get(name) != self._given[name]}
+        self._held = {name: self._functions[name][1]() for name in self._own}
 
     def start_run(self, seed: str, variables: list[str]) -> int:
-        for name in variables:
-            os.environ[name] = seed
         number = int(seed) if seed.isdecimal() else zlib.crc32(seed.encode())
+        if self._plain:
+            return number
+        for name in set(variables) - self._set_by_project:
+            os.environ[name] = seed
         self._seed(number)
         for reference in self._unseeded:
             if generator := reference():
-                generator.seed(self._entropy.getrandbits(64))
+                generator.seed(self.entropy.getrandbits(64))
         for bits in self._import_generators:
             # default_rng makes a PCG64. Seeding a new one to copy from is many times slower.
             fresh = {
-                "state": self._entropy.getrandbits(128),
-                "inc": self._entropy.getrandbits(128) | 1,
+                "state": self.entropy.getrandbits(128),
+                "inc": self.entropy.getrandbits(128) | 1,
             }
             bits.state = {**bits.state, "state": fresh, "has_uint32": 0}
-        if self._states:
-            random.setstate(self._states["random"])
-            if "numpy" in self._states:
-                sys.modules["numpy.random"].set_state(self._states["numpy"])
+        for name, state in self._held.items():
+            self._functions[name][2](state)
+        self._own = dict.fromkeys(self._held)
         return number
 
     @contextlib.contextmanager
     def importing(self, file: str) -> Iterator[None]:
         """Notes a test module that draws random numbers as it is imported."""
-        calls, before = self._seed_calls, self._current_states()
+        before = self._states()
         yield
-        after = self._current_states()
-        if "numpy" in after and "numpy" not in before:
-            before["numpy"] = sys.modules["numpy.random"].RandomState(self._number).get_state()
-        if calls == self._seed_calls and _plain(before) != _plain(after):
+        if self._has_drawn(before):
             self.drawn_at_import.add(file)
 
-    def _current_states(self) -> dict[str, Any]:
-        states = {"random": random.getstate()}
-        if "numpy.random" in self._seeders:
-            states["numpy"] = sys.modules["numpy.random"].get_state()
-        return states
+    @contextlib.contextmanager
+    def wide_fixture(self, drew: Callable[[], object]) -> Iterator[None]:
+        """A fixture that outlives the test: a seed that it sets stands for later runs too."""
+        before, others = self._states(), self._other_sources()
+        yield
+        if self._has_drawn(before) or others != self._other_sources():
+            drew()
+        self._held.update({name: self._functions[name][1]() for name in self._own})
+
+    def _other_sources(self) -> list[Any]:
+        made_at_import = [generator.getstate() for one in self._unseeded if (generator := one())]
+        made_at_import += [bits.state for bits in self._import_generators]
+        return [self.entropy.getstate(), self._variable_reads, *made_at_import]
+
+    def _states(self) -> dict[str, Any]:
+        return {name: _comparable(get()) for name, (_, get, _) in self._functions.items() if get}
+
+    def _has_drawn(self, before: dict[str, Any]) -> bool:
+        """Whether a generator that the project has not seeded has moved."""
+        return any(
+            name not in self._own and state != before.get(name, self._when_loaded.get(name))
+            for name, state in self._states().items()
+        )
 
     def _seed(self, number: int) -> None:
         self._number = number % 2**32
-        self._entropy.seed(number ^ 0x5EED << 32)
-        for name, seeder in self._seeders.items():
+        self.entropy.seed(number ^ 0x5EED << 32)
+        for name, (seeder, _, _) in self._functions.items():
             seeder(number if name == "random" else self._number)
 
-    def _counted(self, seed: Any) -> Any:
+    def _watch_seeding(self, name: str, module: Any) -> None:
+        seed, get_state, set_state = self._functions[name]
+
         @functools.wraps(seed)
-        def counted(*args: Any, **kwargs: Any) -> Any:
-            self._seed_calls += 1
+        def seeded(*args: Any, **kwargs: Any) -> Any:
+            if next(iter([*args, *kwargs.values()]), None) is None:
+                self._own.pop(name, None)
+                return seed(self.entropy.getrandbits(32))
+            if sys._getframe(1).f_globals.get("__name__") == "pytest_randomly":
+                self._own.pop(name, None)
+            elif name not in self._own:
+                self._own[name] = _comparable(get_state())
             return seed(*args, **kwargs)
 
-        return counted
+        @functools.wraps(set_state)
+        def restored(state: Any) -> Any:
+            if name in self._own and self._own[name] == _comparable(state):
+                del self._own[name]  # it only borrowed the generator
+            return set_state(state)
+
+        setattr(module, FUNCTIONS[name][0], seeded)
+        setattr(module, FUNCTIONS[name][2], restored)
 
     def _watch_variables(self) -> None:
         seeding, copying = self, set()
@@ -116,9 +156,11 @@ class Seeding:
             def __getitem__(self, name: str) -> Any:
                 if name in copying:
                     copying.remove(name)
-                elif name in seeding._watched and name not in seeding._read:
-                    seeding._read.add(name)
-                    seeding._channel.send(read=name, importing=seeding._importing)
+                elif name in seeding._watched:
+                    seeding._variable_reads += 1
+                    if name not in seeding._read:
+                        seeding._read.add(name)
+                        seeding._channel.send(read=name, importing=seeding._importing)
                 return super().__getitem__(name)
 
         os.environ.__class__ = Environ
@@ -129,7 +171,7 @@ class Seeding:
         def seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
             # Temporary names must still differ between two runs of one seed.
             if a is None and sys._getframe(1).f_back.f_globals.get("__name__") != "tempfile":  # type: ignore[union-attr]
-                a = self._entropy.getrandbits(64)
+                a = self.entropy.getrandbits(64)
                 if self._importing:
                     self._unseeded.append(weakref.ref(generator))
             elif self._importing:
@@ -159,13 +201,16 @@ class Seeding:
 
     def _adopt(self, name: str) -> None:
         module: Any = sys.modules[name]
-        if not (seeder := getattr(module, "manual_seed" if name == "torch" else "seed", None)):
+        functions: list[Any] = [getattr(module, function, None) for function in FUNCTIONS[name]]
+        if not functions[0]:
             return
-        self._seeders[name] = seeder
-        seeder(self._number)
+        self._functions[name] = functions
+        functions[0](self._number)
+        if all(functions):
+            self._when_loaded[name] = _comparable(functions[1]())
+            self._watch_seeding(name, module)
         if name == "numpy.random" and hasattr(module, "bit_generator"):
-            module.seed = self._counted(seeder)
-            module.bit_generator.randbits = self._entropy.getrandbits
+            module.bit_generator.randbits = self.entropy.getrandbits
             module.default_rng = self._remembered(module.default_rng)
 
     def _remembered(self, default_rng: Any) -> Any:
@@ -179,6 +224,10 @@ class Seeding:
         return remembered
 
 
-def _plain(states: dict[str, Any]) -> list[Any]:
-    numpy = states.get("numpy")
-    return [states["random"], numpy and (numpy[1].tobytes(), numpy[2])]
+def _comparable(state: Any) -> Any:
+    """A generator's state without arrays, which `==` cannot compare."""
+    if isinstance(state, dict):
+        return [_comparable(part) for part in state.values()]
+    if isinstance(state, tuple):
+        return [part.tobytes() if hasattr(part, "tobytes") else part for part in state]
+    return state.tolist() if hasattr(state, "tolist") else state

@@ -21,6 +21,8 @@ from _pytest.runner import runtestprotocol
 from . import forking
 from .channel import Channel
 from .seeding import Seeding
+from .sharing import WideFixtures
+from .verdicts import MAX_TEXT, verdict_of, words_of
 
 Wrapper = Generator[None, Any, None]
 
@@ -44,14 +46,14 @@ OVERRIDES = {
     "tbstyle": "short",
     "color": "no",
 }
-MAX_TEXT = 20_000
 
 
 class Serving:
     def __init__(self, settings: dict[str, Any], channel: Channel, seeding: Seeding) -> None:
         self.settings, self.channel, self.seeding = settings, channel, seeding
         self.flags = {name for name in settings["pinned"] if name.startswith("-")}
-        self.folder = Path.cwd()
+        self.folder = Path(settings["folder"])
+        self.wide = WideFixtures(seeding)
         self.deselected: list[Any] = []
         self.uncollected: list[dict[str, Any]] = []
         self.reports: list[Any] = []
@@ -71,7 +73,13 @@ class Serving:
         options["cov_source"] = []
         self.randomly = "randomly_seed" in options and "--randomly-seed" not in self.flags
         if self.randomly:
-            options.update(randomly_reorganize=False, randomly_seed=self.settings["number"])
+            options["randomly_reorganize"] = False
+        # A seed among the project's own options stands.
+        seeds = not self.settings["plain"]
+        self.seeds_randomly = seeds and options.get("randomly_seed") == "default"
+        self.seeds_hypothesis = seeds and options.get("hypothesis_seed") is None
+        if self.seeds_randomly:
+            options["randomly_seed"] = self.settings["number"]
         if "random_order_bucket" in options and "--random-order-seed" not in self.flags:
             options.update(random_order_enabled=False, random_order_bucket="none")
         yield
@@ -98,7 +106,7 @@ class Serving:
         with self.seeding.importing(file) if is_module else contextlib.nullcontext():
             report = (yield).get_result()
         if not report.passed:
-            self.uncollected.append({"file": file, "skipped": report.skipped, **_words(report)})
+            self.uncollected.append({"file": file, "skipped": report.skipped, **words_of(report)})
 
     def pytest_deselected(self, items: list[Any]) -> None:
         self.deselected += items
@@ -118,6 +126,7 @@ class Serving:
         self.config = session.config
         self.items = {self._id(item): item for item in session.items + self.deselected}
         self.seeding.end_of_imports()
+        self.config.pluginmanager.register(self.wide)
         self.capture = self.config.pluginmanager.get_plugin("capturemanager")
         # Asked seven times a run; no conftest is loaded from here on.
         session.gethookproxy = functools.cache(session.gethookproxy)
@@ -139,6 +148,9 @@ class Serving:
             randomly=self.randomly,
         )
         while order := self.channel.receive():
+            if order["share"]:
+                self.wide.set_up(item := self.items[order["cases"][0]], self._twin(item))
+                self._renew(item)
             for seed in order["seeds"]:
                 order["seed"] = seed
                 if order["fork"]:
@@ -166,7 +178,9 @@ class Serving:
     def _run_forked(self, order: dict[str, Any]) -> None:
         def work(beat: Callable[[], object]) -> None:
             self.channel.send(group=getpid())
-            self.channel.send(result=self._run(order, beat))
+            if order["watch_fixtures"]:
+                self.wide.watch()
+            self.channel.send(result=self._run(order, beat), fixtures=self.wide.report())
 
         code = forking.in_child(work, order["timeout"], self.channel.orders.fileno())
         # A child that died has left its last words in the files that it shared with us.
@@ -175,9 +189,9 @@ class Serving:
 
     def _run(self, order: dict[str, Any], beat: Callable[[], object]) -> dict[str, Any]:
         number = self.seeding.start_run(order["seed"], order["variables"])
-        if self.randomly:
+        if self.seeds_randomly:
             self.config.option.randomly_seed = number
-        if "hypothesis.core" in sys.modules and "--hypothesis-seed" not in self.flags:
+        if "hypothesis.core" in sys.modules and self.seeds_hypothesis:
             vars(sys.modules["hypothesis.core"])["global_force_seed"] = number
         if lost := [test for test in order["cases"] if test not in self.items]:
             return {"outcome": "skipped", "message": f"{lost[0]} was not collected this time"}
@@ -195,7 +209,7 @@ class Serving:
             if getpid() != process:  # the test forked, and its child came back here
                 _exit(0)
             if index >= first_case:
-                verdicts += [_verdict(report, tests[index], marked) for report in self.reports]
+                verdicts += [verdict_of(report, tests[index], marked) for report in self.reports]
         for outcome in ("failed", "passed", "skipped"):
             for verdict in verdicts:
                 if verdict.get("outcome") == outcome:
@@ -209,15 +223,18 @@ class Serving:
         except (KeyboardInterrupt, pytest.exit.Exception) as error:
             os.write(self.log, f"The test ended pytest with {error!r}\n".encode())
             _exit(2)
-        # Make it as good as new, for `--isolate none`.
+        self._renew(item)
+        if following and any(report.failed and report.when == "setup" for report in self.reports):
+            with contextlib.suppress(Exception):  # or a wider fixture's error would be cached
+                item.session._setupstate.teardown_exact(None)
+
+    def _renew(self, item: Any) -> None:
+        """Makes it as good as new, for its next run in this process."""
         item._report_sections.clear()
         item.user_properties.clear()
         if getattr(item, "cls", None):
             vars(item).pop("_instance", None)
             item._obj = None
-        if following and any(report.failed and report.when == "setup" for report in self.reports):
-            with contextlib.suppress(Exception):  # or a wider fixture's error would be cached
-                item.session._setupstate.teardown_exact(None)
 
     def _twin(self, item: Any) -> Any:
         """As the next item, it has pytest tear down the test but not its module."""
@@ -231,26 +248,3 @@ class Serving:
     def _id(self, item: Any) -> str:
         """A node id is relative to pytest's root; ours works on the command line, from here."""
         return f"{self._file(item)}::{item.nodeid.partition('::')[2] or item.name}"
-
-
-def _verdict(report: Any, case: str, all_xfail: bool) -> dict[str, Any]:
-    # An `xfail` on the whole test hides the very failures that are asked about.
-    if report.failed or (all_xfail and report.skipped and _ran_and_xfailed(report)):
-        return {"outcome": "failed", "case": case, **_words(report)}
-    if report.skipped:
-        return {"outcome": "skipped", **_words(report)}
-    return {"outcome": "passed"} if report.when == "call" else {}
-
-
-def _ran_and_xfailed(report: Any) -> bool:
-    return hasattr(report, "wasxfail") and not report.wasxfail.startswith("[NOTRUN]")
-
-
-def _words(report: Any) -> dict[str, str]:
-    if isinstance(report.longrepr, tuple):
-        return {"message": report.longrepr[2].removeprefix("Skipped: ")[:MAX_TEXT]}
-    text = report.longreprtext
-    crash = getattr(report.longrepr, "reprcrash", None)
-    errors = [line[1:].strip() for line in text.splitlines() if line.startswith("E ")]
-    message = crash.message if crash else "\n".join(errors) or text
-    return {"message": message[:MAX_TEXT], "excerpt": text[-MAX_TEXT:]}
