@@ -66,6 +66,7 @@ Id = Annotated[str, _sent(max_length=MAX_ID)]
 Ids = Annotated[tuple[Id, ...], _sent(max_length=MAX_NAMED)]
 Text = Annotated[str, _sent(max_length=MAX_TEXT)]
 Nonce = Annotated[str, _sent(max_length=100, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]*$")]
+Signature = Annotated[str, _sent(max_length=200)]
 Seeds = Annotated[tuple[Seed, ...], _sent(max_length=MAX_SEEDS)]
 SeedSets = Annotated[tuple[Seeds, ...], _sent(max_length=MAX_SEED_SETS)]
 
@@ -117,6 +118,76 @@ class Bisected(StrEnum):
     UNFINISHED = "unfinished"  # time ran out
 
 
+class FlakeCause(StrEnum):
+    """Why a test is flaky, as `diagnose` names it."""
+
+    SEED = "seed"
+    HASH_ORDER = "hash_order"
+    FILE_ORDER = "file_order"
+    TIMING = "timing"
+    CLOCK = "clock"
+    POLLUTED = "polluted"  # by another test
+    REPEAT = "repeat"  # by its own earlier run
+    CONCURRENT = "concurrent"  # with a copy of itself
+    NETWORK = "network"
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """All that it takes to make a test fail on purpose. Store it, and send it back as it is."""
+
+    cause: FlakeCause
+    signature: Signature = ""  # of the failure that it forces
+    seeds: Seeds = ()
+    changes: Ids = ()  # as `flakybot rerun --force` takes them
+    paused_lines: Ids = ()  # the source at each pause, by which a line that has moved is found
+    earlier: Ids = ()  # the polluters
+    runs: Count = 1  # enough for one to fail, while the fault is there
+    timeout: Annotated[float, _sent(strict=True, ge=0, le=10**9)] = 0  # if the failure is a hang
+
+
+@dataclass(frozen=True)
+class Weakness:
+    """A way to make a test fail, tried against a control. See bot/templates/weaknesses.py."""
+
+    trigger: Trigger
+    failed: Count
+    runs: Count
+    control_failed: Count = 0
+    control_runs: Count = 0  # none for `network`: no connection is let through
+    matches_ci: StrictBool | None = None  # None: CI's failure was not known
+    where: Ids = ()  # each `file:line`
+    state: Ids = ()  # what leaked, the ports and paths that copies compete for, or the hosts
+    message: Text = ""
+    reproduce: Text = ""  # a shell command; untrusted like the rest
+    tolerance: Text = ""  # the spread of the error, and a bound that would hold
+
+    @property
+    def cause(self) -> FlakeCause:
+        return self.trigger.cause
+
+
+@dataclass(frozen=True)
+class Tried:
+    """One experiment of a diagnosis."""
+
+    cause: FlakeCause
+    runs: Count = 0
+    detail: Text = ""  # what was varied, or why nothing was
+    finished: StrictBool = True
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What a diagnosis found."""
+
+    found: Weakness | None = None  # never one whose failure differs from CI's
+    second: Weakness | None = None  # one that fails in another way
+    tried: Annotated[tuple[Tried, ...], _sent(max_length=20)] = ()
+    unforced_runs: Count = 0  # runs with nothing forced on them but seeds
+    unforced_failed: Count = 0
+
+
 @dataclass(frozen=True)
 class Request:
     nonce: Nonce
@@ -134,6 +205,11 @@ class Request:
     company: Company = Company.ALONE
     earlier: tuple[str, ...] = ()  # in the order they ran, or just the polluters
     lift: StrictBool = False  # lift the test's skip marker, in that checkout only
+    # An older runner ignores the rest and reruns the test, so look at what its answer holds.
+    diagnose: StrictBool = False  # instead of a rerun; gives `Answer.explanation`
+    signatures: Annotated[tuple[Signature, ...], _sent(max_length=MAX_CAUSES)] = ()  # CI's errors
+    hosts: Ids = ()  # that a diagnosis may connect to, such as the job's services
+    trigger: Trigger | None = None  # make the runs under it; gives `Answer.triggered`
 
     def runs_of(self, shard: int) -> int:
         return self.runs // self.shards + (shard <= self.runs % self.shards)
@@ -154,6 +230,7 @@ class Request:
         earlier = _unpack(fields.pop("earlier", ""))
         request = _validated(cls, fields, "the request")
         _check_seeds(request.replay, "the request")
+        _check_seeds([request.trigger.seeds] if request.trigger else [], "the request")
         if request.seed and not re.fullmatch(f"(?:(?:{SEED_NAME})=)?{SEED_VALUE}", request.seed):
             raise BadInput("the seed must be VALUE or NAME=VALUE, of letters and digits")
         return replace(request, earlier=earlier)
@@ -217,6 +294,10 @@ class Answer:
     seconds: Annotated[float, _sent(strict=True, ge=0, le=10**9)] = 0
     partial: StrictBool = False  # fewer runs than asked for
     notes: Annotated[tuple[Text, ...], _sent(max_length=10)] = ()  # such as why it cannot fork
+    explanation: Explanation | None = None
+    # Whether `runs` were made under `Request.trigger`. False: it no longer applies, since its line
+    # or its polluter is gone. None: there was none, or the runner is too old to know of it.
+    triggered: StrictBool | None = None
 
     def to_json(self) -> str:
         return _dump(self)
@@ -230,6 +311,11 @@ class Answer:
             replay.failed > replay.runs for replay in answer.replays
         ):
             raise BadInput("the answer counts more failures than runs")
+        explanation = answer.explanation or Explanation()
+        for one in filter(None, (explanation.found, explanation.second)):
+            _check_seeds([one.trigger.seeds], "the answer")
+            if one.failed > one.runs or one.control_failed > one.control_runs:
+                raise BadInput("the answer counts more failures than runs")
         return answer
 
 
@@ -245,8 +331,12 @@ def combine(answers: Sequence[Answer], shards: int = 0) -> Answer:
             seeds = (first.seeds + cause.seeds)[:MAX_SEED_SETS]
             cause = replace(first, count=first.count + cause.count, seeds=seeds)
         causes[key] = cause
+    explained = [answer.explanation for answer in ran if answer.explanation]
+    triggered = [answer.triggered for answer in ran]
     return replace(
         (ran or answers)[0],
+        explanation=max(explained, key=lambda one: bool(one.found), default=None),
+        triggered=None if None in triggered or not ran else all(triggered),
         shard=0,
         runs=sum(answer.runs for answer in ran),
         failed=sum(answer.failed for answer in ran),

@@ -19,7 +19,9 @@ def _cause(signature: str, runs: list[Execution], tally: Repetition, driver: Dri
     # The seeds that proved themselves come first, and those that were not tried next.
     best = sorted(runs[:MAX_SEED_SETS], key=lambda run: -replays.get(run.seeds, 0.999))
     tried = [replays[run.seeds] for run in best if run.seeds in replays]
-    if not tally.plain and (not tried or max(tried) == 1):
+    if driver.setup.changes:
+        command = driver.command(tally.asked, driver.setup.pinned, tally.earlier)
+    elif not tally.plain and (not tried or max(tried) == 1):
         command = driver.reproduce(best[0].seeds, tally.earlier)
     else:
         enough, more = runs_to_see(len(runs), tally.runs), []

@@ -1,21 +1,42 @@
-"""The tests that ran before a test in CI, as this checkout spells them."""
+"""How a test failed in CI and what ran before it, as this checkout spells them."""
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from bot.errors import BadInput
-from bot.model.results import Outcome
-from bot.model.trials import MAX_ORDER_BYTES
+from bot.model.results import Outcome, Report, Result, first_of_each
+from bot.model.trials import MAX_ORDER_BYTES, usable_seeds
 from bot.runner import typed_names
 from bot.runner.drivers.base import Driver
 
 
 def read_order(path: Path) -> list[str]:
     """From a report, a log, or a list with one test a line."""
-    from bot.reports.reading import read_report  # slow to import, and seldom needed
     from bot.reports.text import decode
 
+    data = _read(path)
+    if results := _report_in(data).results:
+        return [result.test for result in results if result.outcome is not Outcome.SKIPPED]
+    lines = "".join(decode(io.BytesIO(data))).splitlines()
+    return [line.strip() for line in lines if line.strip()]
+
+
+def read_failures(path: Path, driver: Driver) -> list[Result]:
+    """The test's own failures in a report or log, each with all the seeds that apply to it."""
+    report, own = _report_in(_read(path)), typed_names.NameIndex(driver.cases)
+    failures = [
+        replace(result, seeds=usable_seeds(first_of_each([*result.seeds, *report.seeds])))
+        for result in report.results
+        if result.outcome is Outcome.FAILED and own.matches(result.test)
+    ]
+    if not failures:
+        raise BadInput(f"{path} holds no failure of {driver.test}")
+    return failures
+
+
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_ORDER_BYTES + 1)
@@ -23,14 +44,16 @@ def read_order(path: Path) -> list[str]:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_ORDER_BYTES:
         raise BadInput(f"{path} is larger than {MAX_ORDER_BYTES // 10**6} MB")
+    return data
+
+
+def _report_in(data: bytes) -> Report:
+    from bot.reports.reading import read_report  # slow to import, and seldom needed
+
     try:
-        results = read_report(io.BytesIO(data)).results
+        return read_report(io.BytesIO(data))
     except BadInput:
-        results = []
-    if results:
-        return [result.test for result in results if result.outcome is not Outcome.SKIPPED]
-    lines = "".join(decode(io.BytesIO(data))).splitlines()
-    return [line.strip() for line in lines if line.strip()]
+        return Report("")
 
 
 def earlier_in(order: Sequence[str], driver: Driver) -> list[str]:

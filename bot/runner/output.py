@@ -56,21 +56,25 @@ def rerun_json(tally: Repetition, driver: Driver) -> dict[str, Any]:
 
 
 def rerun_text(tally: Repetition, driver: Driver) -> str:
-    took = f"in {_took(driver)}"
+    span = f"in {took(driver)}"
     if tally.failed:
         low, high = map(percent, interval(tally.failed, tally.runs))
         lines = [
-            f"{driver.test} failed {tally.failed:,} of {count(tally.runs, 'run')} {took}.",
+            f"{driver.test} failed {tally.failed:,} of {count(tally.runs, 'run')} {span}.",
             f"Its failure rate is {percent(tally.failed / tally.runs)} "
             f"(95% interval: {low} to {high}).",
         ]
     else:
         bound = percent(upper_bound(0, tally.runs)).removeprefix("under ")
         lines = [
-            f"{driver.test} failed 0 of {count(tally.runs, 'run')} {took}.",
+            f"{driver.test} failed 0 of {count(tally.runs, 'run')} {span}.",
             f"Run like this, its failure rate is below {bound}, with 95% confidence.",
         ]
-    if tally.runs == 1 or seeds.pinned_number(driver.setup, driver.setup.pinned):
+    if (
+        tally.runs == 1
+        or driver.setup.changes
+        or seeds.pinned_number(driver.setup, driver.setup.pinned)
+    ):
         del lines[1]  # a rate says nothing of other seeds
     for cause in causes_of(tally, driver)[:SHOWN_CAUSES]:
         runs = tally.causes[cause.outcome, cause.signature]
@@ -80,7 +84,7 @@ def rerun_text(tally: Repetition, driver: Driver) -> str:
         lines += ["", f"--json lists {count(hidden, 'more cause')}."]
     if notes := list(_notes(tally, driver)):
         lines += ["", *notes]
-    return _inert(lines)
+    return inert(lines)
 
 
 def _cause(cause: Cause, replays: Sequence[Replay], cases: Counter[str]) -> Iterator[str]:
@@ -121,9 +125,9 @@ def _notes(tally: Repetition, driver: Driver) -> Iterator[str]:
         yield f"Stopped ({reason}) after {tally.runs:,} of {count(tally.asked, 'run')}."
     if tally.skips:
         yield f"Not counted: {count(len(tally.skips), 'skipped run')} ({tally.skips[0][:200]})."
-    if tally.failed == tally.runs > 5:
+    if tally.failed == tally.runs > 5 and not driver.setup.changes:
         yield "Every run failed, so it is broken here rather than flaky."
-    if not tally.failed and tally.runs > 1:
+    if not tally.failed and tally.runs > 1 and not driver.setup.changes:
         if 0 < len(tally.hash_seeds) < min(tally.runs, 8) and not seeds.own_hash_seed():
             yield (
                 f"The runs shared {count(len(tally.hash_seeds), 'value')} of {seeds.HASH}; "
@@ -180,21 +184,21 @@ def bisect_text(found: Bisection, driver: Driver) -> str:
             "Failure: " + found.message.strip().partition("\n")[0][:200],
             f"Confirmed: it fails {CONFIRMATIONS} of {CONFIRMATIONS} times like this and passes "
             f"{CONFIRMATIONS} of {CONFIRMATIONS} alone ({count(found.trials, 'trial')} among "
-            f"{count(found.searched, 'suspect')}, {_took(driver)}).",
+            f"{count(found.searched, 'suspect')}, {took(driver)}).",
             f"Reproduce: {found.reproduce}",
         ]
-    return _inert([*lines, *driver.notes.values()])
+    return inert([*lines, *driver.notes.values()])
 
 
 def _number(run_seeds: Sequence[Seed]) -> str:
     return next((seed.value for seed in run_seeds if seed.name == seeds.OURS), "none")
 
 
-def _took(driver: Driver) -> str:
+def took(driver: Driver) -> str:
     seconds = driver.processes.seconds
     return f"{seconds:.1f} s" if seconds < 10 else duration(seconds)
 
 
-def _inert(lines: Sequence[str]) -> str:
+def inert(lines: Sequence[str]) -> str:
     """A test's output must not drive the terminal."""
     return CONTROLS.sub("", without_colour("\n".join(lines)))

@@ -16,7 +16,10 @@ from bot.runner import orders, seeds
 from bot.runner.bisecting import bisect
 from bot.runner.causes import causes_of
 from bot.runner.choose_driver import driver_for
+from bot.runner.diagnosis.diagnosing import diagnose
+from bot.runner.diagnosis.lab import Lab
 from bot.runner.drivers.base import Driver
+from bot.runner.forced_runs import relocated, repeat_forced
 from bot.runner.processes import Processes, cores
 from bot.runner.repeating import replay
 from bot.runner.ruling_out import blames_forking, checked_repeat
@@ -64,6 +67,8 @@ def _carry_out(
     if answer.commit and not answer.commit.startswith(request.commit):
         raise BadInput(f"the checkout is at {answer.commit}, not at {request.commit}")
     config, is_bisect = local_config(folder), request.mode is Mode.BISECT
+    is_diagnosis = request.diagnose and not is_bisect
+    trigger = None if is_diagnosis or is_bisect else request.trigger
     pinned = seeds.read_seeds([request.seed] if request.seed else [])
     setup = Setup(
         folder,
@@ -78,9 +83,24 @@ def _carry_out(
         whole_suite=is_bisect or request.company is Company.ORDER,
         lifted=request.lift and bool(lift(folder, request)),
     )
+    carry_out = _bisect if is_bisect else _rerun
+    if is_diagnosis:
+        setup = replace(setup, pinned=(), whole_suite=False, diagnosing=True, hosts=request.hosts)
+        carry_out = _diagnose
+    elif trigger and (changes := relocated(trigger, folder)) is not None:
+        setup = replace(
+            setup,
+            pinned=trigger.seeds,
+            changes=changes,
+            timeout=trigger.timeout or setup.timeout,
+            whole_suite=bool(trigger.earlier),
+        )
+        carry_out = _under_trigger
+    elif trigger:
+        answer = replace(answer, triggered=False)
     with driver_for(request.test, setup, processes) as driver:
         answer = replace(answer, test=driver.test[: trials.MAX_ID], framework=driver.runner)
-        answer = (_bisect if is_bisect else _rerun)(request, answer, driver)
+        answer = carry_out(request, answer, driver)
         return replace(answer, notes=tuple(map(text, driver.notes.values()))[:10])
 
 
@@ -93,6 +113,28 @@ def _bisect(request: Request, answer: Answer, driver: Driver) -> Answer:
         detail=found.message,
         reproduce=found.reproduce if len(found.reproduce) <= trials.MAX_TEXT else "",
         partial=found.finding is Bisected.UNFINISHED,
+    )
+
+
+def _diagnose(request: Request, answer: Answer, driver: Driver) -> Answer:
+    lab = Lab(driver, frozenset(request.signatures), request.replay, request.earlier)
+    explanation = diagnose(lab)
+    is_cut_short = not explanation.found and bool(driver.processes.stopped)
+    return replace(answer, explanation=explanation, partial=is_cut_short)
+
+
+def _under_trigger(request: Request, answer: Answer, driver: Driver) -> Answer:
+    assert request.trigger
+    wanted = request.trigger.earlier
+    earlier, runs = orders.earlier_in(wanted, driver), max(driver.setup.runs, request.trigger.runs)
+    tally = repeat_forced(driver, runs, earlier)
+    return replace(
+        answer,
+        runs=tally.runs,
+        failed=tally.failed,
+        causes=causes_of(tally, driver),
+        partial=tally.runs < runs,
+        triggered=len(earlier) >= len(wanted) and not tally.missed_its_pause,
     )
 
 

@@ -98,7 +98,8 @@ class Finished:
 class Processes:
     """Owns every child. Once stopped, by a signal or the budget, whoever waits gets `Stopped`."""
 
-    def __init__(self, budget: float | None = None) -> None:
+    def __init__(self, budget: float | None = None, within: "Processes | None" = None) -> None:
+        self._within = within  # it stops when that does
         self.started = time.monotonic()
         self.budget = budget or math.inf
         self.stopped = ""
@@ -175,6 +176,8 @@ class Processes:
 
     def _watch(self) -> None:
         while not self._closed.wait(POLL):
+            if self._within:
+                self.stopped = self.stopped or self._within.stopped
             if self.seconds > self.budget:
                 self.stopped = self.stopped or "out of time"
             for child in self._children.copy():

@@ -35,6 +35,7 @@ class Repetition:
     hash_seeds: set[str] = field(default_factory=set)
     replays: list[Replay] = field(default_factory=list)
     plain: bool = False  # the runs were plain ones, with no fork and no seed of ours
+    missed_its_pause: bool = False  # a pause was to be forced, but no run reached its line
     doubted: bool = False  # cut short by a failure that did not come back in a run of its own
 
     @property

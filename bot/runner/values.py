@@ -1,10 +1,11 @@
 """The plain values that the drivers, the loop and the search share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from bot.config.repository import Config
 from bot.errors import BadInput
@@ -37,6 +38,9 @@ class Setup:
     runs: int = 1  # how many are expected
     whole_suite: bool = False  # the tests around it will be needed too
     lifted: bool = False  # a skip marker was lifted, perhaps after the build
+    changes: tuple[str, ...] = ()  # forced on every run; see changes.py
+    diagnosing: bool = False  # runs are watched, and kept from the network
+    hosts: tuple[str, ...] = ()  # those that they may reach all the same
     program: str = "flakybot"  # as a reproduce command should call us
     random: Random = field(default_factory=Random)
 
@@ -53,6 +57,10 @@ class RunPlan:
     fresh: bool = False  # in a new process that does not fork
     plain: bool = False  # and with no seed of ours either: as its own runner would run it
     patience: float | None = None  # a shorter timeout, after which an earlier test counts as slow
+    changes: tuple[str, ...] = ()
+    observe: tuple[str, ...] = ()  # what is costly to note: `lines`, `state`
+    sweep: float = 0  # seconds for which to try one seed after another, in a single fork
+    when_ready: Callable[[], object] = lambda: None  # called just before the test starts
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,7 @@ class Execution:
     message: str = ""
     excerpt: str = ""
     case: str = ""  # the case that failed, or the earlier test in which the process died
+    seen: Mapping[str, Any] = field(default_factory=dict)  # see plugin/forcing.py
 
     @property
     def failed(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from bot.templates import markdown, words
+from bot.templates import markdown, weaknesses, words
 from bot.templates.markdown import Markdown
 
 FOLDER = Path(__file__).parent
@@ -38,6 +38,7 @@ def _environment() -> jinja2.Environment:
         link=markdown.link,
         markdown=Markdown,
         **words.FILTERS,
+        **weaknesses.FILTERS,
     )
     return environment
 

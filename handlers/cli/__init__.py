@@ -27,6 +27,7 @@ COMMANDS = {
     "scan": "Show the issues that the bot would open for a history of runs.",
     "rerun": "Repeat a test, and report its failure rate and failing seeds.",
     "bisect": "Find the earlier tests that make a test fail.",
+    "diagnose": "Make a flaky test fail on purpose, and say why.",
     "disable": "Add a skip marker to a test.",
     "enable": "Lift a test's skip marker.",
     "perform": "Carry out the server's request, inside a rerun workflow.",

@@ -35,6 +35,9 @@ def command(
         _write(output, answer)
     # No word from the test: Actions would obey a line of it that began with `::`.
     summary = answer.problem or answer.finding or f"{answer.failed} of {answer.runs} runs failed"
+    if answer.explanation:
+        found = answer.explanation.found
+        summary = f"the cause is {found.cause}" if found else "no cause was found"
     print(f"Wrote {output}: {summary.replace('_', ' ')}")
 
 

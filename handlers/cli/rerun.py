@@ -1,12 +1,14 @@
 import json
 import re
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from bot.errors import BadInput
 from bot.model.trials import MAX_RUNS
 from bot.runner import orders, output
+from bot.runner.changes import read_changes
+from bot.runner.forced_runs import repeat_forced
 from bot.runner.processes import cores
 from bot.runner.repeating import Repetition
 from bot.runner.ruling_out import checked_repeat
@@ -38,6 +40,10 @@ def command(
         bool, typer.Option("--after-file", help="Run the earlier tests of its file first.")
     ] = False,
     order: rerun_options.Order = None,
+    force: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KIND=VALUE", help="Force a change, as `diagnose` spells it."),
+    ] = None,
     python: rerun_options.Python = None,
     runner: rerun_options.WhichRunner = None,
     binary: rerun_options.Binaries = None,
@@ -52,7 +58,10 @@ def command(
     if sum(map(bool, (after, after_earlier, after_file, order))) > 1:
         raise BadInput("give only one of --after, --after-earlier, --after-file and --order")
     recorded = orders.read_order(order) if order else []
-    how = {"python": python, "runner": runner, "isolate": isolate, "runs": runs}
+    how: dict[str, Any] = {"python": python, "runner": runner, "isolate": isolate, "runs": runs}
+    how["changes"] = changes = read_changes(force or ())
+    if changes and isolate:
+        raise BadInput("--force starts a process for each run, so it does not go with --isolate")
     has_company = bool(after or after_earlier or order)
     with (
         rerun_options.progress_line() as show,
@@ -70,7 +79,10 @@ def command(
         def progress(tally: Repetition) -> None:
             show(lambda: _progress(tally, driver.processes.seconds - began))
 
-        tally = checked_repeat(driver, runs, jobs, earlier, progress)
+        if changes:
+            tally = repeat_forced(driver, runs, earlier, progress)
+        else:
+            tally = checked_repeat(driver, runs, jobs, earlier, progress)
         if as_json:
             result = json.dumps(output.rerun_json(tally, driver), indent=2)
         else:

@@ -1,4 +1,4 @@
-"""The options and the progress line that `rerun` and `bisect` share."""
+"""The options and the progress line that `rerun`, `bisect` and `diagnose` share."""
 
 import math
 import shutil

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from bot.model.results import Seed
 from bot.runner import seeds
+from bot.runner.changes import FROM_OUTSIDE
 from bot.runner.processes import Processes
 from bot.runner.values import Execution, Isolate, RunPlan, Setup
 
@@ -14,6 +15,7 @@ class Driver(ABC):
     """Making one finds the test, or raises `CannotRun`."""
 
     runner: str  # its framework's id
+    can_force = FROM_OUTSIDE  # kinds of change
     test: str
     cases: Sequence[str] = ()
     suite: Sequence[str] = ()  # every test that could share its process, in the runner's order
@@ -67,9 +69,14 @@ class Driver(ABC):
         return [test for test in self.suite if test not in own]
 
     def command(self, runs: int, pinned: Sequence[Seed], earlier: Sequence[str], *more: str) -> str:
-        setup = self.setup
+        return self.command_for(self.setup, runs, pinned, earlier, *more)
+
+    def command_for(
+        self, setup: Setup, runs: int, pinned: Sequence[Seed], earlier: Sequence[str], *more: str
+    ) -> str:
         words = [setup.program, "rerun", self.test, f"{runs}x", *more]
         words += [word for seed in pinned for word in ("--seed", seeds.spelt(seed))]
+        words += [word for change in setup.changes for word in ("--force", change)]
         if len(earlier) > 5 and list(earlier) == self.before_in_its_file():
             words.append("--after-file")
         elif len(earlier) > 5 and list(earlier) == self.before():

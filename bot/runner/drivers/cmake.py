@@ -11,6 +11,7 @@ from pathlib import Path
 from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import seeds, typed_names
+from bot.runner.changes import FROM_OUTSIDE, value_of
 from bot.runner.drivers.program import Program
 from bot.runner.processes import Finished, Processes
 from bot.runner.values import CannotRun, Execution, Setup
@@ -57,6 +58,7 @@ class Built(Program):
 
 class Gtest(Built):
     runner = "gtest"
+    can_force = FROM_OUTSIDE | {"times"}
 
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)
@@ -92,6 +94,10 @@ class Gtest(Built):
         if any("DISABLED_" in one for one in self._wanted) and self.setup.lifted:
             options.append("--gtest_also_run_disabled_tests")
         return [str(self._binary), *options]
+
+    def forced(self, arguments: list[str], changes: Sequence[str]) -> list[str]:
+        times = value_of("times", changes)
+        return arguments + [f"--gtest_repeat={times}"] * bool(times)
 
     def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
         binary = os.path.relpath(self._binary, self.folder)

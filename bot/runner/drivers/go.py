@@ -10,6 +10,7 @@ from bot.model.reproduce_commands import literal
 from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import seeds, typed_names
+from bot.runner.changes import FROM_OUTSIDE, value_of
 from bot.runner.drivers.program import Program
 from bot.runner.processes import Finished, Processes
 from bot.runner.values import CannotRun, Execution, Setup
@@ -24,6 +25,7 @@ _SHUFFLE = ("-shuffle", "-test.shuffle")
 
 class Go(Program):
     runner = "go"
+    can_force = FROM_OUTSIDE | {"times", "race"}
 
     @staticmethod
     def suits(setup: Setup) -> bool:
@@ -48,6 +50,15 @@ class Go(Program):
         options = ["-v", *self._options(run_seeds, earlier)]
         return [self._binary, "-test.paniconexit0", *(f"-test.{one[1:]}" for one in options)]
 
+    def forced(self, arguments: list[str], changes: Sequence[str]) -> list[str]:
+        if value_of("race", changes):
+            racing = self._binary.replace(".test.exe", ".race.exe")
+            if not Path(racing).exists():
+                build = ["go", "test", "-c", "-race", "-vet=off", "-o", racing, "."]
+                self.must_run(build, self.folder, "it does not build with -race")
+            arguments = [racing, *arguments[1:]]
+        return [*arguments, f"-test.count={value_of('times', changes) or 1}"]
+
     def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
         package = Path(os.path.relpath(self.folder, self.setup.folder)).as_posix()
         options = ["-count=1", *self._options(pinned, earlier)]
@@ -55,7 +66,8 @@ class Go(Program):
 
     def judge(self, finished: Finished) -> Execution:
         name, output = re.escape(self._name), finished.output
-        ending = re.search(rf"--- (PASS|FAIL|SKIP): {name} \(", output)
+        ending = re.search(rf"--- (FAIL): {name} \(", output)
+        ending = ending or re.search(rf"--- (PASS|SKIP): {name} \(", output)
         started = re.search(rf"=== RUN +{name}$", output, re.MULTILINE)
         if ending and ending[1] == "FAIL":
             return self.failure(finished, "crash" if "\npanic: " in output else "failed")

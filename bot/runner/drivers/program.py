@@ -1,5 +1,6 @@
 """What the runners that take one process a run have in common."""
 
+import math
 import shutil
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from bot.errors import BadInput
 from bot.model.results import Outcome, Result, Seed
 from bot.model.trials import Problem
 from bot.runner import endings, seeds, typed_names
+from bot.runner.changes import value_of
 from bot.runner.drivers.base import Driver
 from bot.runner.processes import Finished, Processes
 from bot.runner.values import CannotRun, Execution, Isolate, RunPlan, Setup
@@ -35,6 +37,10 @@ class Program(Driver):
     def own_seeds(self, number: str, pinned: Sequence[Seed]) -> dict[str, str]:
         return {}
 
+    def forced(self, arguments: list[str], changes: Sequence[str]) -> list[str]:
+        """With the changes that only this runner knows how to make."""
+        return arguments
+
     def run(self, trial: RunPlan) -> Execution:
         number = seeds.pinned_number(self.setup, trial.pinned) or seeds.draw(self.setup)
         values = seeds.variables(self.setup, trial.pinned, number)
@@ -43,12 +49,13 @@ class Program(Driver):
         values |= {seed.name: seed.value for seed in trial.pinned}
         values = {} if trial.plain else values
         run_seeds = seeds.as_seeds(values)
-        finished = self.processes.run(
-            self.arguments(run_seeds, trial.earlier),
-            self.folder,
-            {name: value for name, value in values.items() if not name.startswith("-")},
-            self.setup.timeout * (len(trial.earlier) + 1),
-        )
+        arguments = self.forced(self.arguments(run_seeds, trial.earlier), trial.changes)
+        env = {name: value for name, value in values.items() if not name.startswith("-")}
+        if zone := value_of("zone", trial.changes):
+            env["TZ"] = zone
+        timeout = min(trial.patience or math.inf, self.setup.timeout) * (len(trial.earlier) + 1)
+        trial.when_ready()
+        finished = self.processes.run(arguments, self.folder, env, timeout)
         return replace(self.judge(finished), seeds=run_seeds)
 
     def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:

@@ -12,9 +12,11 @@ from pathlib import Path
 
 from bot.model.results import Seed
 from bot.runner import seeds
+from bot.runner.changes import KINDS, value_of
 from bot.runner.drivers.base import Driver
 from bot.runner.drivers.pytest_search import PytestSearch, file_of, find_python
 from bot.runner.drivers.worker import PytestProcess, Start
+from bot.runner.leftovers import Leftovers
 from bot.runner.processes import Processes
 from bot.runner.values import Execution, Isolate, RunPlan, Setup
 
@@ -28,6 +30,7 @@ SLOW_FIXTURES = 0.05  # seconds; quicker ones are not worth sharing
 
 class PytestDriver(Driver):
     runner = "pytest"
+    can_force = frozenset(KINDS) - {"race"}
 
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)
@@ -35,6 +38,7 @@ class PytestDriver(Driver):
         self._python = find_python(setup)
         self._idle: list[PytestProcess] = []
         self._lock = threading.Lock()
+        self._leftovers = Leftovers(setup.folder)
         self._shown = {seeds.OURS, *seeds.configured(setup)}
         self._start_seconds = self._fixture_seconds = 0.0
         self._may_fork = setup.isolate is not Isolate.PROCESS
@@ -61,10 +65,20 @@ class PytestDriver(Driver):
         return [test for test in super().others() if test not in self._deselected]
 
     def run(self, trial: RunPlan) -> Execution:
+        with self._leftovers.run():
+            return self._run(trial)
+
+    def _run(self, trial: RunPlan) -> Execution:
         files = tuple(dict.fromkeys([*map(file_of, trial.earlier), self._file]))
         files = self._all_files if trial.whole_suite else files
         start = Start(files, trial.pinned, package=self._package, plain=trial.plain)
         is_fresh = trial.fresh or trial.plain
+        number = None
+        if is_fresh or self.isolate is Isolate.PROCESS:
+            start = replace(start, changes=trial.changes)
+        elif self.setup.diagnosing:  # one process serves all numbers
+            number = next((one.value for one in trial.pinned if one.name == seeds.OURS), None)
+            start = replace(start, pinned=tuple(s for s in trial.pinned if s.name != seeds.OURS))
         is_usual = self.isolate is Isolate.FORK and not (
             is_fresh or trial.isolated or trial.earlier
         )
@@ -76,12 +90,18 @@ class PytestDriver(Driver):
             self._start_seconds += self._fixture_seconds
         # Even a process of its own forks where it safely can: its parent then sees how it died.
         may_fork = self._may_fork and not is_fresh and not worker.hello["unsafe"]
+        trial.when_ready()
         number, run = worker.run(
             self.cases,
             trial.earlier,
             ahead=trial.more if isolate is Isolate.NONE else 0,
             fork=may_fork and isolate is not Isolate.NONE,
             keep_fixtures=isolate is Isolate.NONE,
+            number=number,
+            changes=trial.changes,
+            times=int(value_of("times", trial.changes) or 1),
+            observe=trial.observe,
+            sweep=trial.sweep,
             share=share,
             watch_fixtures=watch,
             timeout=min(trial.patience or math.inf, self.setup.timeout),
@@ -109,7 +129,9 @@ class PytestDriver(Driver):
         if self._randomly or any(option.startswith(seeds.RANDOMLY) for option in options):
             options.append("--randomly-dont-reorganize")
         arguments = ["-m", "pytest", *options, *map(self._from_package, [*earlier, self.test])]
-        if len(earlier) <= 20 and all("::" in test for test in earlier):
+        # Plain pytest would let a connection through, and leave its files behind.
+        is_safe = not self.setup.diagnosing
+        if is_safe and len(earlier) <= 20 and all("::" in test for test in earlier):
             env = {seed.name: seed.value for seed in pinned if not seed.name.startswith("-")}
             command = [self._python, *arguments, "-rfE", "--color=no"]
             folder = self.setup.folder / self._package
@@ -165,7 +187,7 @@ class PytestDriver(Driver):
         return test.removeprefix(f"{self._package}/")
 
     def _start(self, start: Start) -> PytestProcess:
-        worker = PytestProcess(self._python, start, self.setup, self.processes)
+        worker = PytestProcess(self._python, start, self.setup, self.processes, self._leftovers)
         self._start_seconds += worker.start_seconds
         self._randomly = worker.hello["randomly"]
         return worker

@@ -17,6 +17,7 @@ from typing import Any
 from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import endings, seeds
+from bot.runner.leftovers import Leftovers
 from bot.runner.processes import Processes, tail
 from bot.runner.values import CannotRun, Execution, Setup
 
@@ -35,10 +36,15 @@ class Start:
     mentioning: str = ""  # skip modules without this word
     package: str = ""  # the subfolder to run in; `files` are still relative to the top
     plain: bool = False  # seed nothing
+    changes: tuple[str, ...] = ()  # forced on its imports too
 
 
 class PytestProcess:
-    def __init__(self, python: str, start: Start, setup: Setup, processes: Processes) -> None:
+    def __init__(
+        self, python: str, start: Start, setup: Setup, processes: Processes, leftovers: Leftovers
+    ) -> None:
+        self._leftovers = leftovers
+        self.refused: list[list[str]] = []  # each host and the call, since the last run ended
         self.start, self._setup, self._processes = start, setup, processes
         given = {seed.name: seed.value for seed in start.pinned}
         self.hash_seed = given.get(seeds.HASH) or seeds.own_hash_seed() or seeds.draw(setup)
@@ -75,6 +81,11 @@ class PytestProcess:
             mentioning=start.mentioning,
             folder=str(setup.folder.resolve()),
             plain=start.plain,
+            forcing=setup.diagnosing or bool(setup.changes),
+            changes=start.changes,
+            fenced=setup.diagnosing,
+            hosts=setup.hosts,
+            scratch=str(scratch),
         )
         if not (hello := self._receive("tests")):
             self.close()
@@ -89,17 +100,27 @@ class PytestProcess:
         return self._child.process.poll() is None
 
     def run(
-        self, cases: Sequence[str], earlier: Sequence[str], ahead: int, **how: Any
+        self,
+        cases: Sequence[str],
+        earlier: Sequence[str],
+        ahead: int,
+        number: str | None,
+        **how: Any,
     ) -> tuple[str, Execution]:
         """The run and its number. Up to `ahead` more are ordered now, so that it never waits."""
         if not self._ordered:
-            self._order(min(ahead + 1, BATCH), cases=cases, earlier=earlier, **how)
+            self._order(min(ahead + 1, BATCH), number, cases=cases, earlier=earlier, **how)
         self.shares |= how["share"]
-        return self._ordered.popleft(), self._outcome(cases, how["fork"], how["timeout"])
+        number, run = self._ordered.popleft(), self._outcome(cases, how["fork"], how["timeout"])
+        if self.refused:
+            run, self.refused = replace(run, seen={**run.seen, "refused": self.refused}), []
+        return number, run
 
-    def _order(self, count: int, **order: Any) -> None:
+    def _order(self, count: int, number: str | None, **order: Any) -> None:
         setup, pinned = self._setup, self.start.pinned
-        if self.served:
+        if number:
+            self._ordered.append(number)
+        elif self.served:
             fixed = seeds.pinned_number(setup, pinned)
             self._ordered.extend(fixed or seeds.draw(setup) for _ in range(count))
         else:
@@ -161,6 +182,10 @@ class PytestProcess:
             if "read" in message:
                 names = self.read_at_import if message["importing"] else self.read_in_runs
                 names.add(message["read"])
+            elif "touched" in message:
+                self._leftovers.add(*message["touched"])
+            elif "refused" in message:
+                self.refused.append(message["refused"])
             elif "group" in message:
                 self._child.group = message["group"]
             else:

@@ -23,8 +23,13 @@ def main() -> None:
     seeding = importlib.import_module("_flakybot.seeding").Seeding(settings, channel)
     import pytest
 
-    plugin = importlib.import_module("_flakybot.serving").Serving(settings, channel, seeding)
-    code = pytest.main(sys.argv[1:], plugins=[plugin])
+    forcing = None
+    if settings["forcing"]:
+        forcing = importlib.import_module("_flakybot.forcing").Forcing(settings, channel)
+    serving = importlib.import_module("_flakybot.serving").Serving(
+        settings, channel, seeding, forcing
+    )
+    code = pytest.main(sys.argv[1:], plugins=[one for one in (serving, forcing) if one])
     # An ordinary exit would wait for any thread that the project left running.
     atexit._run_exitfuncs()
     sys.stdout.flush()

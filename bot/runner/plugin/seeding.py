@@ -45,7 +45,8 @@ class Seeding:
         self._plain = settings["plain"]
         if self._plain:
             return
-        self._seed(int(os.environ["PYTHONHASHSEED"]))
+        draws = [one[6:] for one in settings["changes"] if one.startswith("draws=")]
+        self._seed(int(draws[-1] if draws else os.environ["PYTHONHASHSEED"]))
         self._watch_variables()
         self._watch_unseeded()
         sys.meta_path.insert(0, self)

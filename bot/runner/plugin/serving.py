@@ -13,7 +13,8 @@ import sys
 from collections.abc import Callable, Generator
 from os import _exit, getpid
 from pathlib import Path
-from typing import Any
+from time import monotonic
+from typing import TYPE_CHECKING, Any
 
 import pytest
 from _pytest.runner import runtestprotocol
@@ -23,6 +24,9 @@ from .channel import Channel
 from .seeding import Seeding
 from .sharing import WideFixtures
 from .verdicts import MAX_TEXT, verdict_of, words_of
+
+if TYPE_CHECKING:
+    from .forcing import Forcing
 
 Wrapper = Generator[None, Any, None]
 
@@ -46,10 +50,14 @@ OVERRIDES = {
     "tbstyle": "short",
     "color": "no",
 }
+MOST_LEADS = 30
 
 
 class Serving:
-    def __init__(self, settings: dict[str, Any], channel: Channel, seeding: Seeding) -> None:
+    def __init__(
+        self, settings: dict[str, Any], channel: Channel, seeding: Seeding, forcing: Forcing | None
+    ) -> None:
+        self.forcing = forcing
         self.settings, self.channel, self.seeding = settings, channel, seeding
         self.flags = {name for name in settings["pinned"] if name.startswith("-")}
         self.folder = Path(settings["folder"])
@@ -127,6 +135,8 @@ class Serving:
         self.items = {self._id(item): item for item in session.items + self.deselected}
         self.seeding.end_of_imports()
         self.config.pluginmanager.register(self.wide)
+        if self.forcing:
+            self.forcing.end_of_imports()
         self.capture = self.config.pluginmanager.get_plugin("capturemanager")
         # Asked seven times a run; no conftest is loaded from here on.
         session.gethookproxy = functools.cache(session.gethookproxy)
@@ -188,7 +198,34 @@ class Serving:
         self.channel.send(exit=code, output=output[-MAX_TEXT:])
 
     def _run(self, order: dict[str, Any], beat: Callable[[], object]) -> dict[str, Any]:
+        if not self.forcing:
+            return self._run_once(order, beat)
+        self.forcing.begin(order)
+        result = self._sweep(order, beat) if order["sweep"] else self._run_once(order, beat)
+        return {**result, "seen": {**result.get("seen", {}), **self.forcing.end()}}
+
+    def _sweep(self, order: dict[str, Any], beat: Callable[[], object]) -> dict[str, Any]:
+        """Seeds that count up, with nothing between the runs. Its failures are only leads."""
+        until, runs = monotonic() + order["sweep"], 0
+        failures: list[tuple[str, str, str]] = []
+        self._keep_capturing()
+        while monotonic() < until and len(failures) < MOST_LEADS:
+            seed = str(int(order["seed"]) + runs)
+            result = self._run_once({**order, "seed": seed, "keep_fixtures": True}, beat)
+            runs += 1
+            beat()
+            if result["outcome"] == "failed":
+                failures.append((seed, result["message"], result.get("excerpt", "")[-2000:]))
+        with contextlib.suppress(Exception):
+            self.items[order["cases"][0]].session._setupstate.teardown_exact(None)
+        if self.read_capture:
+            self.read_capture()
+        return {"outcome": "passed", "seen": {"swept": runs, "leads": failures}}
+
+    def _run_once(self, order: dict[str, Any], beat: Callable[[], object]) -> dict[str, Any]:
         number = self.seeding.start_run(order["seed"], order["variables"])
+        if self.forcing:
+            self.forcing.seed(number)
         if self.seeds_randomly:
             self.config.option.randomly_seed = number
         if "hypothesis.core" in sys.modules and self.seeds_hypothesis:
@@ -196,7 +233,8 @@ class Serving:
         if lost := [test for test in order["cases"] if test not in self.items]:
             return {"outcome": "skipped", "message": f"{lost[0]} was not collected this time"}
 
-        tests = [test for test in order["earlier"] if test in self.items] + order["cases"]
+        tests = [test for test in order["earlier"] if test in self.items]
+        tests += order["cases"] * order["times"]
         items = [self.items[test] for test in tests]
         last = self._twin(items[0]) if order["keep_fixtures"] else None
         first_case, process, verdicts = len(tests) - len(order["cases"]), getpid(), []
@@ -205,7 +243,9 @@ class Serving:
             if len(tests) > 1:
                 beat()
                 self.channel.send(at=tests[index])
-            self._run_item(item, following)
+            if self.forcing and index == first_case:
+                self.forcing.before_the_test(items[:index])
+            self._run_item(item, self._twin(item) if following is item else following)
             if getpid() != process:  # the test forked, and its child came back here
                 _exit(0)
             if index >= first_case:

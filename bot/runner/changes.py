@@ -1,0 +1,56 @@
+"""The changes that can be forced on a run, each written `KIND=VALUE`."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+
+from bot.errors import BadInput
+
+_SECONDS = r"\d{1,3}(\.\d{1,6})?"
+_PLACE = r"[^\n]+:\d{1,7}"
+# For each kind, the pattern of its value and an example.
+KINDS = {
+    "pause": (rf"{_PLACE},(main|worker|start),{_SECONDS}", "pool.py:10,worker,0.02"),
+    "busy": (r"[1-8]", "2"),
+    "race": (r"on", "on"),
+    "clock": (r"\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d{3})?)?", "2028-02-29T12:00"),
+    "cross": (rf"\d{{1,4}},{_SECONDS}", "1,0.01"),
+    "zone": (r"[A-Za-z][\w+/-]{0,60}", "Asia/Tokyo"),
+    "listing": (rf"(sorted|reversed|\d{{1,10}})(,{_PLACE})?", "reversed"),
+    "times": (r"[2-9]", "2"),
+    "copies": (r"together|apart", "together"),
+    "offline": (r"refused|reset|down|dns|timeout", "refused"),
+    "draws": (r"\d{1,10}", "7"),
+    "urandom": (r"seeded", "seeded"),
+}
+FROM_OUTSIDE = frozenset({"busy", "zone", "copies"})  # these need nothing of the test's runner
+
+
+def read_changes(texts: Iterable[str]) -> tuple[str, ...]:
+    changes = tuple(texts)
+    for change in changes:
+        kind, _, value = change.partition("=")
+        if kind not in KINDS:
+            raise BadInput(f"{change!r} is not a change; it begins with one of {', '.join(KINDS)}")
+        if not re.fullmatch(KINDS[kind][0], value, re.ASCII) or not _is_a_moment(kind, value):
+            raise BadInput(f"{change!r} is not a change; write it like {kind}={KINDS[kind][1]}")
+    if value_of("cross", changes) and not value_of("clock", changes):
+        raise BadInput("cross=... needs a clock=... to cross")
+    return changes
+
+
+def kind_named(change: str) -> str:
+    return change.partition("=")[0]
+
+
+def value_of(kind: str, changes: Iterable[str]) -> str:
+    """The last one wins."""
+    values = [change.partition("=")[2] for change in changes if kind_named(change) == kind]
+    return values[-1] if values else ""
+
+
+def _is_a_moment(kind: str, value: str) -> bool:
+    try:
+        return kind != "clock" or datetime.fromisoformat(value).year > 1970
+    except ValueError:
+        return False

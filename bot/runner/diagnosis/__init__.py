@@ -1,0 +1,1 @@
+"""`flakybot diagnose`: experiments that each change one thing, against a control."""

@@ -1,0 +1,109 @@
+"""Shares the budget among the experiments, and decides which finding is the answer."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from bot.model.trials import MAX_TEXT, Explanation, FlakeCause, Tried, Weakness
+from bot.runner.diagnosis import chance, clock, leaks, surroundings, timing
+from bot.runner.diagnosis.control import find_control
+from bot.runner.diagnosis.lab import Lab, Steps
+from bot.runner.repeating import signature_of
+from bot.runner.values import Stopped
+
+# In this order, each first gets its share of the budget, but no more than its seconds. A cause that
+# a suite meets by itself comes before one that needs bad luck. Those unfinished then take turns.
+EXPERIMENTS: dict[FlakeCause, tuple[Callable[[Lab], Steps], float, float]] = {
+    FlakeCause.SEED: (chance.seed, 0.08, 2),
+    FlakeCause.HASH_ORDER: (chance.hash_order, 0.08, 3),
+    FlakeCause.POLLUTED: (leaks.polluted, 0, 0),  # its first step is its share
+    FlakeCause.REPEAT: (leaks.repeat, 0.1, 60),
+    FlakeCause.FILE_ORDER: (surroundings.file_order, 0.1, 60),
+    FlakeCause.CLOCK: (clock.clock, 0.15, 60),
+    FlakeCause.TIMING: (timing.timing, 0.25, 120),
+    FlakeCause.CONCURRENT: (surroundings.concurrent, 0.1, 60),
+}
+TURN_SECONDS = 1
+# A sweep tries many seeds a second, and a new process only one hash order.
+TURNS = {FlakeCause.HASH_ORDER: 3, FlakeCause.TIMING: 3}
+
+
+def diagnose(lab: Lab) -> Explanation:
+    """Returns what it has when it is stopped, unless the test has not run once."""
+    schedule = _Schedule(lab)
+    with suppress(Stopped):
+        control = find_control(lab)
+        if isinstance(control, Weakness):
+            schedule.findings.append(control)
+        elif control:
+            schedule.run()
+    if not lab.runs:
+        raise Stopped(lab.driver.processes.stopped)
+    found = next(filter(schedule.is_the_answer, schedule.findings), None)
+    if not lab.signatures:
+        found = found or next(iter(schedule.findings), None)
+    others = (one for one in schedule.findings if not found or one.trigger != found.trigger)
+    if lab.lead and not found:
+        lab.driver.notes["lead"] = (
+            f"It was stopped while it checked a failure in the {lab.trying} experiment: "
+            + lab.lead.strip().partition("\n")[0][:200]
+        )
+    tried = [
+        Tried(
+            cause,
+            lab.runs[cause],
+            lab.details.get(cause, "")[:MAX_TEXT],
+            cause not in schedule.unfinished or bool(found and found.cause is cause),
+        )
+        for cause in (*EXPERIMENTS, FlakeCause.NETWORK)
+        if cause in lab.details or (cause in schedule.unfinished and not found)
+    ]
+    return Explanation(
+        found, next(others, None), tuple(tried), lab.unforced_runs, len(lab.unforced)
+    )
+
+
+class _Schedule:
+    def __init__(self, lab: Lab) -> None:
+        self.lab = lab
+        self.findings: list[Weakness] = []
+        self.unfinished: set[FlakeCause] = set()
+        self._steps: dict[FlakeCause, Steps] = {}
+
+    def is_the_answer(self, found: Weakness) -> bool:
+        """It fails as in CI or, where that is not known, as it does here by itself."""
+        wanted = self.lab.signatures or set(map(signature_of, self.lab.unforced))
+        return not wanted or found.trigger.signature in wanted
+
+    def run(self) -> None:
+        lab, processes = self.lab, self.lab.driver.processes
+        if not lab.sees_inside:
+            lab.details[FlakeCause.NETWORK] = "left out: it needs pytest"
+        self._steps = {cause: steps(lab) for cause, (steps, _, _) in EXPERIMENTS.items()}
+        self.unfinished = set(self._steps)
+        for cause, (_, share, most) in EXPERIMENTS.items():
+            if self._turn(cause, min(share * processes.budget, most)):
+                return
+        while self._steps:
+            # The search for a polluter cannot be paused, so it goes last, with all that is left.
+            is_due = processes.seconds > processes.budget / 2 or len(self._steps) == 1
+            for cause in [one for one in self._steps if is_due or one is not FlakeCause.POLLUTED]:
+                if self._turn(cause, TURN_SECONDS * TURNS.get(cause, 1)):
+                    return
+
+    def _turn(self, cause: FlakeCause, seconds: float) -> bool:
+        """Returns whether it has the answer."""
+        lab, processes = self.lab, self.lab.driver.processes
+        lab.trying, until = cause, processes.seconds + seconds
+        try:
+            for found in self._steps[cause]:
+                if found:
+                    self.findings.append(found)
+                    if self.is_the_answer(found):
+                        return True
+                if processes.seconds > until:
+                    return False
+            self.unfinished.remove(cause)
+        except Stopped:  # perhaps only this experiment's own time
+            processes.check()
+        del self._steps[cause]
+        return False

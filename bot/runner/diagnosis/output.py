@@ -1,0 +1,81 @@
+"""What `diagnose` prints, for a person and as JSON."""
+
+import textwrap
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from bot.model.redaction import redact
+from bot.model.trials import Explanation, Weakness
+from bot.runner.diagnosis.lab import Lab
+from bot.runner.output import inert, took
+from bot.templates import weaknesses
+from bot.templates.words import count
+
+
+def diagnosis_json(explanation: Explanation, lab: Lab) -> dict[str, Any]:
+    driver, found = lab.driver, explanation.found
+    return {
+        "test": driver.test,
+        "runner": driver.runner,
+        **(_json(found) if found else {"cause": None, "where": [], "state": [], "reproduce": None}),
+        "second": explanation.second and _json(explanation.second),
+        "tried": [asdict(one) for one in explanation.tried],
+        "unforced_runs": explanation.unforced_runs,
+        "unforced_failed": explanation.unforced_failed,
+        "stopped": None if found else driver.processes.stopped or None,
+        "seconds": round(driver.processes.seconds, 2),
+        "notes": list(driver.notes.values()),
+    }
+
+
+def _json(found: Weakness) -> dict[str, Any]:
+    words = {"summary": weaknesses.summary(found), "fix": list(weaknesses.usual_fix(found.cause))}
+    return {"cause": found.cause, **words, **asdict(found)}
+
+
+def diagnosis_text(explanation: Explanation, lab: Lab) -> str:
+    driver, found = lab.driver, explanation.found
+    if found:
+        lines = [f"{driver.test}: the cause is {found.cause} (found in {took(driver)}).", ""]
+        lines += _weakness(found)
+    else:
+        whose = " of CI's failure" * bool(lab.signatures)
+        stopped = " It was interrupted." * (driver.processes.stopped == "interrupted")
+        lines = [f"{driver.test}: no cause{whose} was found in {took(driver)}.{stopped}"]
+        if lab.unforced:
+            lines += [
+                f"With nothing forced it failed {len(lab.unforced):,} of "
+                f"{count(lab.unforced_runs, 'run')}: {_headline(redact(lab.unforced[0].message))}"
+            ]
+        if explanation.tried:
+            lines += ["", "Tried:"]
+            lines += [f"  {one.cause:<11} {weaknesses.tried(one)}" for one in explanation.tried]
+        if driver.processes.stopped == "out of time":
+            lines += ["", "A larger --budget would go further."]
+    if second := explanation.second:
+        lines += ["", f"A second weakness, which fails in another way, is {second.cause}:"]
+        lines += [textwrap.indent(line, "  ") for line in _weakness(second)]
+    if driver.notes:
+        lines += ["", *driver.notes.values()]
+    return inert(lines)
+
+
+def _weakness(found: Weakness) -> Iterator[str]:
+    yield weaknesses.summary(found)
+    if found.tolerance:
+        yield found.tolerance
+    yield weaknesses.evidence(found)
+    yield ""
+    yield f"Failure:   {_headline(found.message)}"
+    if found.where:
+        yield f"Where:     {', '.join(found.where)}"
+    if found.reproduce:
+        yield f"Reproduce: {found.reproduce}"
+    first, second = weaknesses.usual_fix(found.cause)
+    yield f"Usual fix: {first}"
+    yield f"           {second}"
+
+
+def _headline(message: str) -> str:
+    return message.strip().partition("\n")[0][:200]

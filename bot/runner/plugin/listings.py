@@ -1,0 +1,94 @@
+"""Directory listings in another order. As on a real disk, one folder keeps its order."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from hashlib import sha256
+from os.path import abspath
+from typing import Any
+
+from .places import Places, StandIn
+
+_BYSTANDERS = ("_pytest", "importlib", "tempfile")
+
+
+class Listings:
+    def __init__(self, places: Places) -> None:
+        self._places = places
+        self._order = self._only = ""
+        self._folders: dict[object, int] = {}
+        self.calls: list[str] = []
+        listdir, scandir = os.listdir, os.scandir
+
+        def listed(path: Any = None) -> Any:
+            return self._arranged(listdir(path), path)
+
+        def scanned(path: Any = None) -> Any:
+            if not self._places.caller(_BYSTANDERS):
+                return scandir(path)
+            with scandir(path) as entries:
+                return Entries(self._arranged(list(entries), path))
+
+        for original, instead in ((listdir, listed), (scandir, scanned)):
+            stand_in = StandIn(original, instead)
+            setattr(os, original.__name__, stand_in)
+            if original in os.supports_fd:
+                os.supports_fd.add(stand_in)
+            for holder in _classes_of("pathlib", "glob"):  # which took their own references
+                held = vars(holder).get(original.__name__)
+                if getattr(held, "__func__", held) is original:
+                    setattr(holder, original.__name__, stand_in)
+
+    def arrange(self, how: str) -> None:
+        """`sorted`, `reversed` or a seed; then perhaps the one call to apply it to."""
+        self._order, _, self._only = how.partition(",")
+        self._folders = {}
+
+    def _arranged(self, entries: list[Any], path: Any) -> list[Any]:
+        if len(entries) < 2 or not (place := self._places.caller(_BYSTANDERS)):
+            return entries
+        if place not in self.calls:
+            self.calls.append(place)
+        if not self._order or self._only not in ("", place):
+            return entries
+        key = os.fstat(path).st_ino if isinstance(path, int) else abspath(os.fsdecode(path or "."))  # noqa: PTH100
+        folder = self._folders.setdefault(key, len(self._folders))
+
+        def rank(entry: Any) -> bytes:
+            name = os.fsencode(getattr(entry, "name", entry))
+            if self._order.isdecimal():
+                return sha256(f"{self._order} {folder} ".encode() + name).digest()
+            return name
+
+        return sorted(entries, key=rank, reverse=self._order == "reversed")
+
+
+class Entries:
+    """What `os.scandir` returns."""
+
+    def __init__(self, entries: list[Any]) -> None:
+        self._entries = iter(entries)
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._entries)
+
+    def __enter__(self) -> Entries:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._entries = iter(())
+
+
+def _classes_of(*modules: str) -> list[type]:
+    members = [
+        one for name in modules if name in sys.modules for one in vars(sys.modules[name]).values()
+    ]
+    return [one for one in members if isinstance(one, type)]

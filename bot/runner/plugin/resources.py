@@ -1,0 +1,120 @@
+"""The files that a run writes and the ports that it binds.
+
+flakybot hears of each file before it is touched, so that it can put the checkout back even if the
+run is killed.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from io import FileIO
+from os import getpid, lstat
+from os.path import realpath
+from pathlib import Path
+from stat import S_ISREG
+from typing import Any
+
+from .channel import Channel
+from .places import Places
+
+LARGEST_COPY = 20_000_000
+WRITING = os.O_WRONLY | os.O_RDWR
+# For each audit event, the positions of its paths and of the folder that they may be relative to.
+_EVENTS = {
+    "open": ((0,), None),
+    "sqlite3.connect": ((0,), None),
+    "os.mkdir": ((0,), 2),
+    "os.remove": ((0,), 1),
+    "os.rename": ((0, 1), 2),
+    "os.symlink": ((1,), 2),
+}
+_NOT_THE_TESTS = ("__pycache__", ".hypothesis", ".pytest_cache", ":memory:", "/dev/", "/proc/")
+
+
+class Resources:
+    def __init__(self, places: Places, channel: Channel, scratch: str) -> None:
+        self._places, self._channel, self._scratch = places, channel, realpath(scratch)
+        self._temporary = realpath(tempfile.gettempdir()) + os.sep
+        self._on_use: Callable[[], object] | None = None
+        self._copies = 0
+        self.used: dict[str, str] = {}  # each port or path, and the line that first used it
+        self.files: dict[
+            str, tuple[str, str]
+        ] = {}  # by name: the path, and its copy if it was there
+        sys.addaudithook(self._hear)
+
+    def watch(self, on_use: Callable[[], object] | None) -> None:
+        """With None, stops."""
+        if on_use:
+            self.used, self.files = {}, {}
+        self._on_use = on_use
+
+    def _hear(self, event: str, args: tuple[Any, ...]) -> None:
+        if not (on_use := self._on_use):
+            return
+        if event == "socket.bind" and isinstance(args[1], tuple):
+            if args[1][1]:
+                self.used.setdefault(f"port {args[1][1]}", self._places.caller())
+                on_use()
+        elif event == "socket.bind":
+            self._touch(args[1], on_use)
+        elif event in _EVENTS and (event != "open" or args[2] & WRITING):
+            paths, folder = _EVENTS[event]
+            if folder is None or args[folder] in (None, -1):
+                for index in paths:
+                    self._touch(args[index], on_use)
+
+    def _touch(self, given: Any, on_use: Callable[[], object]) -> None:
+        if not isinstance(given, (str, bytes, os.PathLike)) or not (given := os.fsdecode(given)):
+            return
+        if "\0" in given or any(part in given for part in _NOT_THE_TESTS):
+            return
+        folder, last = os.path.split(given.rstrip(os.sep))
+        path = realpath(folder) + os.sep + last if last not in (".", "..") else realpath(given)
+        if path.startswith(self._scratch):
+            return
+        inside = self._places.inside(path)
+        name = inside or path
+        if name not in self.used:
+            self.used[name] = self._places.caller()
+            if inside or path.startswith(self._temporary):
+                self._remember(name, path, bool(inside))
+        on_use()
+
+    def _remember(self, name: str, path: str, is_inside: bool) -> None:
+        try:
+            status = lstat(path)
+        except OSError:
+            copy = ""
+        else:
+            if not is_inside or not S_ISREG(status.st_mode) or status.st_size > LARGEST_COPY:
+                return
+            self._copies += 1
+            copy = f"{self._scratch}/copy-{getpid()}-{self._copies}"
+            try:
+                copy_file(path, copy)
+                os.chmod(copy, status.st_mode)  # noqa: PTH101
+            except OSError:
+                return
+        self.files[name] = path, copy
+        self._channel.send(touched=[path, copy])
+
+    def put_back(self, name: str) -> None:
+        path, copy = self.files[name]
+        with contextlib.suppress(OSError):
+            if copy:
+                copy_file(copy, path)
+            elif Path(path).is_dir() and self._places.inside(path):
+                shutil.rmtree(path)
+            else:
+                Path(path).unlink()
+
+
+def copy_file(source: str, target: str) -> None:
+    with FileIO(source) as old, FileIO(target, "w") as new:  # a test may have patched `open`
+        new.write(old.readall())

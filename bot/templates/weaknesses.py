@@ -1,0 +1,161 @@
+"""The words for what `diagnose` found, for the command line and for templates alike.
+
+In a template: `weakness | summary`, `weakness | evidence`, `weakness.cause | usual_fix` and
+`experiment | tried`. A weakness comes from CI, so `summary` sets each of its values as code.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from bot.model.trials import FlakeCause, Tried, Weakness
+from bot.templates import markdown
+from bot.templates.words import count
+
+Code = Callable[[str], str]
+
+USUAL_FIXES = {
+    FlakeCause.SEED: (
+        "If the code is wrong for these values, mend it and keep them as a test of their own.",
+        "Otherwise make the check hold for every draw, or give the test a fixed seed.",
+    ),
+    FlakeCause.HASH_ORDER: (
+        "Something takes the order of a set for granted: sort it, or compare sets.",
+        "If the order reaches users, sort in the code and not in the test.",
+    ),
+    FlakeCause.FILE_ORDER: (
+        "A folder is listed in no promised order: sort the listing where it is made.",
+        "If any order is right, compare sets in the test.",
+    ),
+    FlakeCause.TIMING: (
+        "Wait for the event itself, with a join or a poll under a generous timeout; never sleep.",
+        "If two threads check and then change one thing, hold a lock across both steps.",
+    ),
+    FlakeCause.CLOCK: (
+        "Read the clock once and pass the value on, or freeze it in the test.",
+        "Reckon in UTC with aware times, and add spans of time instead of replacing a field.",
+    ),
+    FlakeCause.POLLUTED: (
+        "Have the earlier test put back what it changes, with a fixture or monkeypatch.",
+        "Or have this test set up that state itself, instead of assuming it.",
+    ),
+    FlakeCause.REPEAT: (
+        "Have the test put back what it changes, in a fixture that runs even after a failure.",
+        "Or give each run its own object, name or temporary folder.",
+    ),
+    FlakeCause.CONCURRENT: (
+        "Bind port 0 and ask which port was given; write under a temporary folder.",
+        "If the resource must be fixed, lock it or keep its tests on one worker.",
+    ),
+    FlakeCause.NETWORK: (
+        "Replace the host with a local server or a recorded reply.",
+        "If the real host is the point, move the test to a job that may fail.",
+    ),
+}
+_WHO = {"main": "the main thread pauses", "worker": "a worker thread pauses"}
+_ENDS = (
+    ("01-01T00:00:00", "a year"),
+    ("01T00:00:00", "a month"),
+    ("T00:00:00", "a day"),
+    (":00:00", "an hour"),
+    (":00", "a minute"),
+    ("", "a second"),
+)
+
+
+def usual_fix(cause: FlakeCause) -> tuple[str, str]:
+    return USUAL_FIXES[cause]
+
+
+def summary(found: Weakness, code: Code = str) -> str:
+    """One or two sentences: when the test fails."""
+    trigger = found.trigger
+    changes = {change.partition("=")[0]: change.partition("=")[2] for change in trigger.changes}
+    seeds = {seed.name: f"{seed.name}={seed.value}" for seed in trigger.seeds}
+    state, where = _listed(found.state, code), _listed(found.where, code)
+    leaked = f" What is left behind is {state}." if state else ""
+    match found.cause:
+        case FlakeCause.SEED if "draws" in changes:
+            return f"It fails when numbers drawn at import have the seed {code(changes['draws'])}."
+        case FlakeCause.SEED:
+            own = [spelt for name, spelt in seeds.items() if name != "PYTHONHASHSEED"]
+            return f"It fails with the random numbers of {_listed(own, code)}."
+        case FlakeCause.HASH_ORDER:
+            return f"It fails when sets have the order of {code(seeds.get('PYTHONHASHSEED', ''))}."
+        case FlakeCause.FILE_ORDER:
+            order = {"sorted": "by name", "reversed": "backwards by name"}
+            how = order.get(changes.get("listing", ""), "in a shuffled order")
+            return f"It fails when the call at {where} lists a folder {how}."
+        case FlakeCause.TIMING:
+            return _timing(trigger.changes, code)
+        case FlakeCause.CLOCK:
+            return _clock(changes, found.where, code)
+        case FlakeCause.POLLUTED:
+            return f"It fails after {_listed(trigger.earlier, code)}.{leaked}"
+        case FlakeCause.REPEAT:
+            times = "twice" if changes.get("times") == "2" else "several times"
+            return f"It fails when it runs {times} in one process.{leaked}"
+        case FlakeCause.CONCURRENT:
+            return "It fails beside a copy of itself." + f" Both use {state}." * bool(state)
+        case FlakeCause.NETWORK:
+            return f"It fails when it cannot reach {state}" + f", from {where}" * bool(where) + "."
+
+
+def evidence(found: Weakness) -> str:
+    words = f"It failed {found.failed:,} of {count(found.runs, 'run')} like this"
+    if found.control_runs:
+        words += f", and {found.control_failed:,} of {found.control_runs:,} without the change."
+    else:
+        words += ". It was not tried with the network, since no connection is let through."
+    matching = {True: " The error is the one that CI saw.", False: " CI saw another error."}
+    return words + ("" if found.matches_ci is None else matching[found.matches_ci])
+
+
+def tried(experiment: Tried) -> str:
+    if not experiment.runs and not experiment.detail:
+        return "not reached"
+    runs = [count(experiment.runs, "run")] * bool(experiment.runs)
+    aside = ", ".join([*runs, *["unfinished"] * (not experiment.finished)])
+    return f"{experiment.detail} ({aside})".strip() if aside else experiment.detail
+
+
+def _timing(changes: Sequence[str], code: Code) -> str:
+    clauses = []
+    for change in changes:
+        if change.startswith("pause=") and change.count(",") >= 2:
+            place, who, seconds = change.removeprefix("pause=").rsplit(",", 2)
+            length = code(f"{seconds} s")
+            clauses.append(
+                f"{_WHO[who]} for {length} before {code(place)}"
+                if who in _WHO
+                else f"the thread started at {code(place)} is {length} late"
+            )
+    if clauses:
+        return f"It fails when {' and '.join(clauses)}."
+    if "race=on" in changes:
+        return "It fails under Go's race detector."
+    return "It fails when the machine is busy."
+
+
+def _clock(changes: dict[str, str], where: Sequence[str], code: Code) -> str:
+    zone, moment = changes.get("zone", "UTC"), changes.get("clock", "")
+    if "cross" in changes:
+        span = next(span for ending, span in _ENDS if moment.endswith(ending))
+        return (
+            f"It fails when {span} ends between two reads of the clock, at {_listed(where, code)}."
+        )
+    at = f" at {code(moment.replace('T', ' ') + ' UTC')}" if moment else ""
+    return f"It fails{at}" + f" in the time zone {code(zone)}" * (zone != "UTC") + "."
+
+
+def _listed(names: Sequence[str], code: Code, most: int = 5) -> str:
+    parts = [code(name) for name in names[:most]]
+    parts += [f"{len(names) - most:,} more"] * (len(names) > most)
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "summary": lambda found: markdown.Markdown(summary(found, markdown.code)),
+    "evidence": evidence,
+    "usual_fix": usual_fix,
+    "tried": tried,
+}
