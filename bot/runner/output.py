@@ -29,6 +29,7 @@ def rerun_json(tally: Repetition, driver: Driver) -> dict[str, Any]:
         "test": driver.test,
         "runner": driver.runner,
         "isolate": driver.isolate,
+        "shared_fixtures": driver.shared,
         "runs": tally.runs,
         "failed": tally.failed,
         "skipped": len(tally.skips),
@@ -55,21 +56,25 @@ def rerun_json(tally: Repetition, driver: Driver) -> dict[str, Any]:
 
 
 def rerun_text(tally: Repetition, driver: Driver) -> str:
-    took = f"in {_took(driver)}"
+    span = f"in {took(driver)}"
     if tally.failed:
         low, high = map(percent, interval(tally.failed, tally.runs))
         lines = [
-            f"{driver.test} failed {tally.failed:,} of {count(tally.runs, 'run')} {took}.",
+            f"{driver.test} failed {tally.failed:,} of {count(tally.runs, 'run')} {span}.",
             f"Its failure rate is {percent(tally.failed / tally.runs)} "
             f"(95% interval: {low} to {high}).",
         ]
     else:
         bound = percent(upper_bound(0, tally.runs)).removeprefix("under ")
         lines = [
-            f"{driver.test} failed 0 of {count(tally.runs, 'run')} {took}.",
+            f"{driver.test} failed 0 of {count(tally.runs, 'run')} {span}.",
             f"Run like this, its failure rate is below {bound}, with 95% confidence.",
         ]
-    if tally.runs == 1 or seeds.pinned_number(driver.setup, driver.setup.pinned):
+    if (
+        tally.runs == 1
+        or driver.setup.changes
+        or seeds.pinned_number(driver.setup, driver.setup.pinned)
+    ):
         del lines[1]  # a rate says nothing of other seeds
     for cause in causes_of(tally, driver)[:SHOWN_CAUSES]:
         runs = tally.causes[cause.outcome, cause.signature]
@@ -79,7 +84,7 @@ def rerun_text(tally: Repetition, driver: Driver) -> str:
         lines += ["", f"--json lists {count(hidden, 'more cause')}."]
     if notes := list(_notes(tally, driver)):
         lines += ["", *notes]
-    return _inert(lines)
+    return inert(lines)
 
 
 def _cause(cause: Cause, replays: Sequence[Replay], cases: Counter[str]) -> Iterator[str]:
@@ -94,7 +99,7 @@ def _cause(cause: Cause, replays: Sequence[Replay], cases: Counter[str]) -> Iter
     shown = ", ".join(dict.fromkeys(map(_number, cause.seeds[:SHOWN_SEEDS])))
     own = [replay for replay in replays if replay.seeds in cause.seeds]
     decides = any(replay.failed == replay.runs for replay in own)
-    if decides or not own:
+    if (decides or not own) and any(cause.seeds):
         yield f"  Seeds: {shown}{more}"
     if own:
         counts = (f"seed {_number(one.seeds)} fails {one.failed} of {one.runs}" for one in own)
@@ -120,12 +125,10 @@ def _notes(tally: Repetition, driver: Driver) -> Iterator[str]:
         yield f"Stopped ({reason}) after {tally.runs:,} of {count(tally.asked, 'run')}."
     if tally.skips:
         yield f"Not counted: {count(len(tally.skips), 'skipped run')} ({tally.skips[0][:200]})."
-    if tally.may_have_collided:
-        yield "No replay failed. If runs compete for a port or a file, --jobs 1 will pass."
-    if tally.failed == tally.runs > 5:
+    if tally.failed == tally.runs > 5 and not driver.setup.changes:
         yield "Every run failed, so it is broken here rather than flaky."
-    if not tally.failed and tally.runs > 1:
-        if 0 < len(tally.hash_seeds) < min(tally.runs, 8):
+    if not tally.failed and tally.runs > 1 and not driver.setup.changes:
+        if 0 < len(tally.hash_seeds) < min(tally.runs, 8) and not seeds.own_hash_seed():
             yield (
                 f"The runs shared {count(len(tally.hash_seeds), 'value')} of {seeds.HASH}; "
                 "--isolate process gives each its own."
@@ -168,7 +171,8 @@ def bisect_text(found: Bisection, driver: Driver) -> str:
         ],
         Bisected.FAILS_ALONE: [f"{test} fails alone, so no other test is to blame.", rate],
         Bisected.PASSES: [
-            f"{test} passes alone and after {count(found.searched, 'other test')}.",
+            f"{test} passes alone and after {count(found.searched, 'other test')}, "
+            "singly and together.",
             "Give the order in which it failed with --order REPORT, and its seeds with --seed.",
         ],
         Bisected.UNSTEADY: [f"{test} both passes and fails in one order: it is chance.", rate],
@@ -180,21 +184,21 @@ def bisect_text(found: Bisection, driver: Driver) -> str:
             "Failure: " + found.message.strip().partition("\n")[0][:200],
             f"Confirmed: it fails {CONFIRMATIONS} of {CONFIRMATIONS} times like this and passes "
             f"{CONFIRMATIONS} of {CONFIRMATIONS} alone ({count(found.trials, 'trial')} among "
-            f"{count(found.searched, 'suspect')}, {_took(driver)}).",
+            f"{count(found.searched, 'suspect')}, {took(driver)}).",
             f"Reproduce: {found.reproduce}",
         ]
-    return _inert([*lines, *driver.notes.values()])
+    return inert([*lines, *driver.notes.values()])
 
 
 def _number(run_seeds: Sequence[Seed]) -> str:
     return next((seed.value for seed in run_seeds if seed.name == seeds.OURS), "none")
 
 
-def _took(driver: Driver) -> str:
+def took(driver: Driver) -> str:
     seconds = driver.processes.seconds
     return f"{seconds:.1f} s" if seconds < 10 else duration(seconds)
 
 
-def _inert(lines: Sequence[str]) -> str:
+def inert(lines: Sequence[str]) -> str:
     """A test's output must not drive the terminal."""
     return CONTROLS.sub("", without_colour("\n".join(lines)))

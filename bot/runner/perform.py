@@ -16,9 +16,13 @@ from bot.runner import orders, seeds
 from bot.runner.bisecting import bisect
 from bot.runner.causes import causes_of
 from bot.runner.choose_driver import driver_for
+from bot.runner.diagnosis.diagnosing import diagnose
+from bot.runner.diagnosis.lab import Lab
 from bot.runner.drivers.base import Driver
+from bot.runner.forced_runs import relocated, repeat_forced
 from bot.runner.processes import Processes, cores
-from bot.runner.repeating import repeat, replay
+from bot.runner.repeating import replay
+from bot.runner.ruling_out import blames_forking, checked_repeat
 from bot.runner.values import CannotRun, Setup, Stopped
 
 REPLAY_SHARE = 0.5  # of the budget, after which no more recorded seeds are begun
@@ -63,6 +67,8 @@ def _carry_out(
     if answer.commit and not answer.commit.startswith(request.commit):
         raise BadInput(f"the checkout is at {answer.commit}, not at {request.commit}")
     config, is_bisect = local_config(folder), request.mode is Mode.BISECT
+    is_diagnosis = request.diagnose and not is_bisect
+    trigger = None if is_diagnosis or is_bisect else request.trigger
     pinned = seeds.read_seeds([request.seed] if request.seed else [])
     setup = Setup(
         folder,
@@ -77,9 +83,24 @@ def _carry_out(
         whole_suite=is_bisect or request.company is Company.ORDER,
         lifted=request.lift and bool(lift(folder, request)),
     )
+    carry_out = _bisect if is_bisect else _rerun
+    if is_diagnosis:
+        setup = replace(setup, pinned=(), whole_suite=False, diagnosing=True, hosts=request.hosts)
+        carry_out = _diagnose
+    elif trigger and (changes := relocated(trigger, folder)) is not None:
+        setup = replace(
+            setup,
+            pinned=trigger.seeds,
+            changes=changes,
+            timeout=trigger.timeout or setup.timeout,
+            whole_suite=bool(trigger.earlier),
+        )
+        carry_out = _under_trigger
+    elif trigger:
+        answer = replace(answer, triggered=False)
     with driver_for(request.test, setup, processes) as driver:
         answer = replace(answer, test=driver.test[: trials.MAX_ID], framework=driver.runner)
-        answer = (_bisect if is_bisect else _rerun)(request, answer, driver)
+        answer = carry_out(request, answer, driver)
         return replace(answer, notes=tuple(map(text, driver.notes.values()))[:10])
 
 
@@ -95,6 +116,28 @@ def _bisect(request: Request, answer: Answer, driver: Driver) -> Answer:
     )
 
 
+def _diagnose(request: Request, answer: Answer, driver: Driver) -> Answer:
+    lab = Lab(driver, frozenset(request.signatures), request.replay, request.earlier)
+    explanation = diagnose(lab)
+    is_cut_short = not explanation.found and bool(driver.processes.stopped)
+    return replace(answer, explanation=explanation, partial=is_cut_short)
+
+
+def _under_trigger(request: Request, answer: Answer, driver: Driver) -> Answer:
+    assert request.trigger
+    wanted = request.trigger.earlier
+    earlier, runs = orders.earlier_in(wanted, driver), max(driver.setup.runs, request.trigger.runs)
+    tally = repeat_forced(driver, runs, earlier)
+    return replace(
+        answer,
+        runs=tally.runs,
+        failed=tally.failed,
+        causes=causes_of(tally, driver),
+        partial=tally.runs < runs,
+        triggered=len(earlier) >= len(wanted) and not tally.missed_its_pause,
+    )
+
+
 def _rerun(request: Request, answer: Answer, driver: Driver) -> Answer:
     earlier, runs = _company(request, driver), driver.setup.runs
     recorded = _replay_recorded(request, driver, earlier) if answer.shard == 1 else ()
@@ -102,19 +145,9 @@ def _rerun(request: Request, answer: Answer, driver: Driver) -> Answer:
     if not runs:
         return answer
     try:
-        tally = repeat(driver, runs, driver.setup.config.rerun.jobs or cores(), earlier)
+        tally = checked_repeat(driver, runs, driver.setup.config.rerun.jobs or cores(), earlier)
     except Stopped:
         return replace(answer, partial=True)
-    if tally.may_have_collided:
-        # These results become the test's record, and it never runs beside itself in real CI.
-        driver.notes["jobs"] = (
-            f"It failed {tally.failed:,} of {tally.runs:,} runs beside other runs of itself, but "
-            "no replay alone, so only runs made one at a time are counted. Set rerun.jobs to 1."
-        )
-        try:
-            tally = repeat(driver, runs, 1, earlier)
-        except Stopped:
-            return replace(answer, partial=True)
     own = (replace(one, seeds=trials.usable_seeds(one.seeds)) for one in tally.replays)
     return replace(
         answer,
@@ -140,7 +173,10 @@ def _replay_recorded(request: Request, driver: Driver, earlier: list[str]) -> tu
         if driver.processes.seconds > REPLAY_SHARE * driver.processes.budget:
             break
         try:
-            tried = replay(driver, pinned, earlier or _drawn_from_first(pinned, driver))
+            before = earlier or _drawn_from_first(pinned, driver)
+            tried = replay(driver, pinned, before)
+            if tried.failed == tried.runs > 0 and blames_forking(driver, pinned, before):
+                tried = replay(driver, pinned, before)
         except CannotRun as error:  # such as the flag of a plugin that is not installed here
             named = " ".join(map(seeds.spelt, pinned))
             driver.notes["replay"] = f"Could not replay {named}: {error.detail}"

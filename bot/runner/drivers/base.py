@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from bot.model.results import Seed
 from bot.runner import seeds
+from bot.runner.changes import FROM_OUTSIDE
 from bot.runner.processes import Processes
 from bot.runner.values import Execution, Isolate, RunPlan, Setup
 
@@ -14,6 +15,7 @@ class Driver(ABC):
     """Making one finds the test, or raises `CannotRun`."""
 
     runner: str  # its framework's id
+    can_force = FROM_OUTSIDE  # kinds of change
     test: str
     cases: Sequence[str] = ()
     suite: Sequence[str] = ()  # every test that could share its process, in the runner's order
@@ -21,6 +23,7 @@ class Driver(ABC):
     def __init__(self, setup: Setup, processes: Processes) -> None:
         self.setup, self.processes = setup, processes
         self.isolate = Isolate.PROCESS
+        self.shared: list[str] = []  # fixtures that are set up once for many runs
         self.notes: dict[str, str] = {}  # by subject, so that each is said once
 
     @staticmethod
@@ -31,6 +34,17 @@ class Driver(ABC):
     @abstractmethod
     def run(self, trial: RunPlan) -> Execution:
         """Called from several threads at once."""
+
+    @property
+    def forks(self) -> bool:
+        return False
+
+    def stop_forking(self, reason: str) -> None:  # noqa: B027
+        """From now on each run gets a fresh process."""
+
+    def stop_sharing(self) -> bool:
+        """From now on each run sets up all its fixtures. Returns whether any were shared."""
+        return False
 
     def close(self) -> None:  # noqa: B027
         """Lets the runner clean up."""
@@ -55,9 +69,14 @@ class Driver(ABC):
         return [test for test in self.suite if test not in own]
 
     def command(self, runs: int, pinned: Sequence[Seed], earlier: Sequence[str], *more: str) -> str:
-        setup = self.setup
+        return self.command_for(self.setup, runs, pinned, earlier, *more)
+
+    def command_for(
+        self, setup: Setup, runs: int, pinned: Sequence[Seed], earlier: Sequence[str], *more: str
+    ) -> str:
         words = [setup.program, "rerun", self.test, f"{runs}x", *more]
         words += [word for seed in pinned for word in ("--seed", seeds.spelt(seed))]
+        words += [word for change in setup.changes for word in ("--force", change)]
         if len(earlier) > 5 and list(earlier) == self.before_in_its_file():
             words.append("--after-file")
         elif len(earlier) > 5 and list(earlier) == self.before():
