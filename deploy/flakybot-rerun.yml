@@ -1,7 +1,6 @@
 # flakybot starts this workflow to rerun, bisect or probe one test.
-# Keep it at .github/workflows/flakybot-rerun.yml on the default branch, and fill in the two places
-# marked YOURS. It runs the code of any commit that flakybot is asked to test: give it no secrets,
-# and save no cache from it.
+# Keep it at .github/workflows/flakybot-rerun.yml on the default branch. It runs the code of any
+# commit that flakybot is asked to test: give it no secrets, and save no cache from it.
 name: flakybot rerun
 run-name: flakybot rerun ${{ inputs.nonce }}
 
@@ -37,8 +36,7 @@ permissions:
   contents: read
 
 env:
-  # YOURS: where pip gets flakybot. Pin an address that you control, at the server's version:
-  #   git+https://github.com/YOUR-ORG/flakybot@FULL-COMMIT-SHA
+  # Empty: use .github/flakybot-runner.pyz. Or a pinned address that pip gets all of flakybot from.
   FLAKYBOT_SOURCE: ""
 
 jobs:
@@ -53,24 +51,38 @@ jobs:
       run:
         shell: bash
     steps:
-      # For flakybot's own environment, which needs 3.11 or later.
-      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+      # The runner comes from this workflow's own commit, and not from the one under test.
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
-          python-version: "3.12"
+          path: .flakybot
+          sparse-checkout: .github
+          persist-credentials: false
+
+      # flakybot needs Python 3.11 or later. Where this fails, the machine's own is tried.
+      - id: flakybot-python
+        uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        continue-on-error: true
+        with:
+          python-version: "3.13"
+          update-environment: false
 
       - name: Install flakybot
+        shell: bash
+        working-directory: .
+        env:
+          PYTHON: ${{ steps.flakybot-python.outputs.python-path }}
+          FLAKYBOT_REQUEST: ${{ inputs.request }}
         run: |
-          case "$FLAKYBOT_SOURCE" in
-            */*) ;;
-            *)
-              echo "::error::Set FLAKYBOT_SOURCE in this workflow to the pinned address of your flakybot. A bare package name could be anybody's."
-              exit 1
-              ;;
-          esac
-          python -m venv "$RUNNER_TEMP/flakybot"
+          "$PYTHON" -V 2>/dev/null || PYTHON=python3
           scripts=bin
-          if [ "$RUNNER_OS" = Windows ]; then scripts=Scripts; fi
-          "$RUNNER_TEMP/flakybot/$scripts/python" -m pip install --quiet "$FLAKYBOT_SOURCE"
+          if [ -z "$FLAKYBOT_SOURCE" ]; then
+            "$PYTHON" -I .flakybot/.github/flakybot-runner.pyz "$RUNNER_TEMP/flakybot"
+          else
+            if [ "$RUNNER_OS" = Windows ]; then scripts=Scripts; fi
+            "$PYTHON" -m venv "$RUNNER_TEMP/flakybot"
+            "$RUNNER_TEMP/flakybot/$scripts/python" -m pip install --quiet "flakybot @ $FLAKYBOT_SOURCE"
+          fi
+          rm -rf .flakybot
           # Not on PATH, where its Python would hide the project's.
           echo "FLAKYBOT=$RUNNER_TEMP/flakybot/$scripts/flakybot" >> "$GITHUB_ENV"
 
@@ -79,10 +91,12 @@ jobs:
           ref: ${{ inputs.commit }}
           persist-credentials: false
 
-      # --- YOURS: the project's set-up ---
-      # Install and build the project as the failing job does, so that `python -m pytest`,
-      # `go test` or `ctest` would work in the next step. Add any setup-python or setup-go here.
+      # Install and build the project as the failing job does, so that its test command would work.
       # Where jobs differ, branch on $JOB, as in: case "$JOB" in *gpu*) ... ;; esac
+      - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+        with:
+          python-version: "3.12"
+
       - name: Install the project
         env:
           JOB: ${{ inputs.job }}
@@ -90,7 +104,6 @@ jobs:
           if [ -f requirements.txt ]; then python -m pip install -r requirements.txt; fi
           if [ -f setup.py ] || grep -qs '^\[build-system\]' pyproject.toml; then python -m pip install -e .; fi
           python -m pytest --version || python -m pip install pytest
-      # --- end of the project's set-up ---
 
       - name: Run the test
         env:

@@ -89,6 +89,7 @@ class Ended:
     answers: list[Answer] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     given_up: bool = False  # it had not ended
+    machine: tuple[tuple[str, ...], str] | None = None  # the labels and group that CI says it had
 
 
 class StillRunning(Exception):

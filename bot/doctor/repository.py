@@ -52,7 +52,8 @@ def _reruns(settings: Settings, repo: Repo, config: Config) -> Iterator[Check]:
     gaps = workflow_gaps(repo, config)
     for gap in gaps:
         is_a_choice = gap.kind == "no_workflow" and not config.probes.minutes_per_day
-        yield of_gap("reruns", gap, Severity.WARNING if is_a_choice else Severity.PROBLEM)
+        is_mild = is_a_choice or gap.kind == "workflow_drift"
+        yield of_gap("reruns", gap, Severity.WARNING if is_mild else Severity.PROBLEM)
     if not gaps:
         yield ok("reruns", f"{config.rerun.workflow} is ready.")
 

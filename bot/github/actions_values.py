@@ -70,6 +70,7 @@ class WorkflowJob(GitHubValue):
     status: str = ""
     conclusion: str = ""
     runner: Annotated[str, key("runner_name")] = ""
+    group: str = ""  # of runners; empty for those that GitHub makes
     labels: Names = ()
     steps: tuple[JobStep, ...] = ()
     check_run_id: int = 0
@@ -80,7 +81,11 @@ class WorkflowJob(GitHubValue):
     @staticmethod
     def _derived(data: Json) -> Json:
         check_run = text(data, "check_run_url").rpartition("/")[2]
-        return {"check_run_id": check_run if check_run.isdecimal() else data.get("id")}
+        group = text(data, "runner_group_name")
+        return {
+            "check_run_id": check_run if check_run.isdecimal() else data.get("id"),
+            "group": "" if group.lower() in ("github actions", "default") else group,
+        }
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -62,6 +62,14 @@ class Git:
         content = base64.b64decode(found.content or "")
         return content if len(content) == found.size else self.blob(found.sha)
 
+    def folder(self, path: str) -> list[str]:
+        """The paths of what is directly in it on the default branch, up to 1,000."""
+        try:
+            found = self._api.repository.get_contents(path.rstrip("/"))
+        except NotFound:
+            return []
+        return [one.path for one in found] if isinstance(found, list) else []
+
     def blob(self, sha: str) -> bytes:
         return base64.b64decode(self._api.repository.get_git_blob(sha).content)
 

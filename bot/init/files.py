@@ -15,7 +15,19 @@ _COMMON_KEYS = ("dry_run", "labels", "ignore", "never_disable", "max_disabled", 
 
 
 def workflow(source: str, set_up: Sequence[str]) -> str:
+    """For a project whose own workflows show no test command."""
     return _filled("flakybot-rerun.yml", source, _WORKFLOW_SET_UP, set_up)
+
+
+def for_enterprise_server(workflow: str) -> str:
+    """It refuses upload-artifact from v4 on, and github.com refuses the versions before that."""
+    older = "actions/upload-artifact@c24449f33cd45d4826c6702db7e49f7cdb9b551d # v3-node20"
+    workflow = re.sub(r"actions/upload-artifact@.*", older, workflow)
+    return re.sub(r"(?m)(?<=retention-days: 7\n) +overwrite: true\n", "", workflow)
+
+
+def with_source(text: str, source: str) -> str:
+    return SOURCE_LINE.sub(lambda found: f"{found[1]}{found[2]}{source}{found[2]}", text)
 
 
 def jenkinsfile(source: str, set_up: Sequence[str]) -> str:
@@ -38,8 +50,7 @@ def config(rerun_keys: Sequence[str]) -> str:
 def _filled(name: str, source: str, place: re.Pattern[str], set_up: Sequence[str]) -> str:
     text = shipped(name).read_text(encoding="utf-8")
     commands = indent("\n".join(set_up or ["echo Nothing to install yet"]), " " * 10)
-    text = place.sub(lambda found: f"{found[1]}{commands}\n", text)
-    return SOURCE_LINE.sub(lambda found: f"{found[1]}{found[2]}{source}{found[2]}", text)
+    return with_source(place.sub(lambda found: f"{found[1]}{commands}\n", text), source)
 
 
 def _as_yaml(value: object) -> str:

@@ -43,6 +43,7 @@ class Origin:
     author: str = ""
     runner: str = ""  # the machine
     labels: tuple[str, ...] = ()  # the kind of machine: `runs-on`, or a Jenkins label
+    group: str = ""  # its runner group, unless that is one that GitHub made
     env: Mapping[str, str] = field(default_factory=dict)  # recorded settings and versions
     started_at: datetime | None = None  # of the first attempt: orders commits; re-runs end late
     finished_at: datetime

@@ -273,6 +273,16 @@ class Replay:
 
 
 @dataclass(frozen=True)
+class RanIn:
+    """The setting that a trial really had."""
+
+    platform: Annotated[str, _sent(max_length=40)] = ""  # linux, windows or macos
+    tool: Annotated[str, _sent(max_length=40)] = ""  # python, go, node, java or rust
+    version: Annotated[str, _sent(max_length=40)] = ""  # of that tool
+    job: Id = ""  # the CI job whose set-up the workflow copied, if it says
+
+
+@dataclass(frozen=True)
 class Answer:
     """It comes from CI: `from_json` bounds it, but its words are still anybody's."""
 
@@ -294,6 +304,7 @@ class Answer:
     seconds: Annotated[float, _sent(strict=True, ge=0, le=10**9)] = 0
     partial: StrictBool = False  # fewer runs than asked for
     notes: Annotated[tuple[Text, ...], _sent(max_length=10)] = ()  # such as why it cannot fork
+    ran_in: RanIn | None = None  # older runners do not say
     explanation: Explanation | None = None
     # Whether `runs` were made under `Request.trigger`. False: it no longer applies, since its line
     # or its polluter is gone. None: there was none, or the runner is too old to know of it.

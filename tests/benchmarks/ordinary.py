@@ -48,7 +48,7 @@ class Simulation:
         self.secret, *flaky = rng.sample(self.tests, 9)
         where = ["3.9", "3.12", "3.13", "queue", *[""] * 4]
         self.flaky = {
-            test: (rng.uniform(0.02, 0.1) * (2 if only else 1), only, rng.choice(ERRORS))
+            test: (rng.uniform(0.004, 0.03) * (2 if only else 1), only, rng.choice(ERRORS))
             for test, only in zip(flaky, where, strict=True)
         }
         self.flaked = Counter()
@@ -193,15 +193,12 @@ def main():
             test: n for test, n in simulation.flaked.items() if n >= 3 and test not in accused
         }
         jobs = sum(len(one.jobs) for run in simulation.repo.runs for one in run.attempts)
-        print(
-            f"seed {seed}: {jobs} jobs; innocent {accused - set(simulation.flaked) or 'none'}; missed {missed or 'none'}",
-            flush=True,
-        )
+        innocent = accused - set(simulation.flaked)
+        print(f"seed {seed}: {jobs} jobs; innocent {sorted(innocent)}; missed {missed}", flush=True)
     for who, n in totals.items():
         precision, recall = n["right"] / max(n["accused"], 1), n["found"] / max(n["due"], 1)
-        print(
-            f"{who} (simulation): precision {precision:.3f} of {n['accused']}, recall {recall:.3f} of {n['due']}"
-        )
+        figures = f"precision {precision:.3f} of {n['accused']}, recall {recall:.3f} of {n['due']}"
+        print(f"{who} (simulation): {figures}")
 
 
 if __name__ == "__main__":

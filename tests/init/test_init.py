@@ -10,11 +10,11 @@ from bot.config.repository import Config
 from bot.errors import BadInput
 from bot.init import files
 from bot.init.projects import recognise
-from bot.init.source import check_source, source_in
+from bot.init.source import check_source
 from bot.shipped import shipped
 from tests.jenkins.jenkinsfile import STEP
 
-COMMIT, HASH = "a" * 40, "b" * 64
+COMMIT = "a" * 40
 SOURCE = f"git+https://example.org/acme/flakybot@{COMMIT}"
 WORKFLOW = ".github/workflows/flakybot-rerun.yml"
 
@@ -42,14 +42,13 @@ def test_it_fills_in_the_workflow_at_the_top_of_the_checkout(cli, tmp_path):
     assert run["run"].endswith("--junitxml=junit.xml") and keep["with"]["path"] == "junit.xml"
 
 
-def test_with_no_address_it_names_the_line_and_it_never_overwrites(cli, tmp_path):
+def test_with_no_address_it_writes_the_runner_and_it_never_overwrites(cli, tmp_path):
     make(tmp_path, {".github/flakybot.yaml": "dry_run: true\n", "go.mod": ""})
 
-    line = int(re.search(r"FLAKYBOT_SOURCE on line (\d+)", cli("init").stdout)[1])
+    assert "Wrote .github/flakybot-runner.pyz" in cli("init").stdout
     written = (tmp_path / WORKFLOW).read_text()
     again = cli("init", "--source", SOURCE)
 
-    assert written.splitlines()[line - 1].strip() == 'FLAKYBOT_SOURCE: ""'
     assert (again.stdout.count("Kept"), (tmp_path / WORKFLOW).read_text()) == (2, written)
     assert not (tmp_path / ".github/flakybot.yml").exists()
 
@@ -83,26 +82,6 @@ def test_the_configs_examples_are_the_defaults():
 def test_runners(tmp_path, contents, runners):
     make(tmp_path, contents)
     assert [project.runner for project in recognise(tmp_path)] == runners
-
-
-GIT = {"vcs_info": {"vcs": "git", "commit_id": COMMIT, "requested_revision": "main"}}
-WHEEL = "https://example.org/flakybot-1-py3-none-any.whl"
-
-
-@pytest.mark.parametrize(
-    ("url", "facts", "expected"),
-    [
-        ("https://example.org/acme/flakybot", GIT, SOURCE),
-        ("https://user:secret@example.org/acme/flakybot", GIT, SOURCE),
-        (WHEEL, {"archive_info": {"hashes": {"sha256": HASH}}}, f"{WHEEL}#sha256={HASH}"),
-        (WHEEL, {"archive_info": {}}, None),
-        ("file:///opt/flakybot", GIT, None),
-        ("https://localhost/flakybot", GIT, None),
-        ("ssh://git@example.org/acme/flakybot", GIT, None),
-    ],
-)
-def test_its_own_address_is_used_only_if_pinned_and_reachable(url, facts, expected):
-    assert source_in(json.dumps({"url": url, **facts})) == expected
 
 
 @pytest.mark.parametrize(

@@ -51,12 +51,16 @@ def listed(value):
 
 def matrix_entries(matrix):
     axes = {name: values for name, values in matrix.items() if name != "include"}
-    assert "exclude" not in axes and not (axes and "include" in matrix), "that is not emulated"
+    extras = matrix.get("include", [])
+    assert "exclude" not in axes, "that is not emulated"
     assert all(isinstance(values, list) and values for values in matrix.values()), matrix
-    combinations = itertools.product(*axes.values())
-    entries = matrix.get("include") or [dict(zip(axes, it, strict=True)) for it in combinations]
+    entries = [dict(zip(axes, it, strict=True)) for it in itertools.product(*axes.values())]
+    if axes and extras:
+        [extra] = extras
+        assert not extra.keys() & axes.keys(), "that is not emulated"
+        entries = [entry | extra for entry in entries]
     assert len(entries) <= 256, "a matrix makes at most 256 jobs"
-    return entries
+    return entries if axes or not extras else extras
 
 
 def should_run(part, contexts, failed):

@@ -36,6 +36,6 @@ def add_to(repo):
     blank, text = 'FLAKYBOT_SOURCE: ""', shipped("flakybot-rerun.yml").read_text()
     assert blank in text
     # Relative to the job's checkout, so that the commit's id is the same in every test run.
-    source = f"../../../{write_wheel(repo.github.folder).name}"
+    source = f"file:../../../{write_wheel(repo.github.folder).name}"
     filled = text.replace(blank, f'FLAKYBOT_SOURCE: "{source}"')
     return repo.commit({PATH: filled}, "Let flakybot rerun tests")

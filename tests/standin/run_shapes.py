@@ -91,7 +91,8 @@ def job(run, it):
         "runner_id": 1,
         "runner_name": it.runner,
         "runner_group_id": 1,
-        "runner_group_name": "Default" if "self-hosted" in it.labels else "GitHub Actions",
+        "runner_group_name": it.group
+        or ("Default" if "self-hosted" in it.labels else "GitHub Actions"),
         "steps": [
             {"name": name, "number": number, "status": "completed", "conclusion": conclusion}
             for number, (name, conclusion) in enumerate(it.steps or [("Test", it.conclusion)], 1)

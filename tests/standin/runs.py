@@ -21,6 +21,7 @@ class Job:
     artifacts: dict = field(default_factory=dict)
     labels: tuple[str, ...] = ("ubuntu-latest",)
     runner: str = "GitHub Actions 1"
+    group: str = ""
     minutes: float | None = None
     annotations: tuple[str, ...] = ()
     steps: tuple[tuple[str, str], ...] = ()

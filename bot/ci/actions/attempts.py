@@ -205,6 +205,7 @@ class _Attempt:
             **asdict(code),
             runner=machine(job),
             labels=job.labels,
+            group=job.group,
             env={"runner image": image} if image else {},
             started_at=self._run.created_at,
             finished_at=finished_at,

@@ -132,6 +132,7 @@ class ActionsProvider:
         ended = Ended(
             latest.conclusion == "cancelled", seconds, given_up=latest.status != "completed"
         )
+        ended.machine = next(((job.labels, job.group) for job in jobs if job.runner), None)
         wanted = {f"{ARTIFACT_PREFIX}{n + 1}" for n in range(trial.request.shards)}
         listed = sorted(self._actions.artifacts(run), key=lambda artifact: artifact.id)
         for name, artifact in {one.name: one for one in listed if one.name in wanted}.items():

@@ -14,7 +14,7 @@ from bot.jobs.skips.due import is_probed, is_urgent
 from bot.jobs.skips.green_runs import count_greens, end_streak, finish_if_done, heard, stall
 from bot.jobs.skips.scope import respelt
 from bot.jobs.standing import apply_event, mark_stale
-from bot.jobs.trials.plan import has_failed, order_trial
+from bot.jobs.trials.plan import has_failed, job_today, order_trial
 from bot.lifecycle import streaks
 from bot.lifecycle.probe_budget import SHORTEST, Turn, share_out
 from bot.model.frameworks import framework_named
@@ -49,12 +49,13 @@ def start_probes(bot: Bot, repository: Repository) -> None:
     possible = can_probe(bot, repository)
     head = bot.repo(repository).git.head(repository.default_branch) if possible else None
     ordered = []
-    with bot.change(repository) as (session, repository):
+    with bot.history(repository) as history, bot.change(repository) as (session, repository):
         for test_id, seconds in _shares(session, repository, now).items():
             test, probing = session.get_one(Test, test_id), session.get_one(Probing, test_id)
             probing.probed_at, probing.again = now, False
             if head and not config.dry_run:
-                probing.trial_id = _order(session, repository, test, probing, head, seconds, now)
+                where = {"commit": head, "job": job_today(history, test), "minutes": seconds / 60}
+                probing.trial_id = _order(session, repository, test, probing, now, **where)
                 ordered.append(probing.trial_id)
             elif not possible and not session.get_one(Marker, test_id).xfail:
                 stall(session, test, probing, now, "no-workflow")
@@ -141,15 +142,15 @@ def _order(
     repository: Repository,
     test: Test,
     probing: Probing,
-    head: str,
-    seconds: float,
     now: datetime,
+    **where: Any,
 ) -> int:
     past = trials_of(session, test)
     # Running its whole file each time is costly, so a first probe, the scout, tries it alone.
     always_alone = framework_named(test.framework).runs_programs
     is_scout = not always_alone and not any(
-        has_failed(one) or (one.answer and one.answer.runs and one.context.get("scout"))
+        has_failed(one)
+        or (one.answer and one.answer.runs and one.context.get("scout") and not one.fault)
         for one in past
     )
     config = repository.config
@@ -160,14 +161,13 @@ def _order(
         probing,
         f"probe:{test.id}:{len(past)}:{now:%Y-%m-%dT%H:%M}",
         now=now,
-        commit=head,
         runs=streaks.greens_needed(probing.streak, config)
         if is_scout
         else _batch(probing, config, now),
         company=Company.ALONE if is_scout or always_alone else None,
-        minutes=seconds / 60,
         then=catalog.read_probe,
         context={"scout": is_scout},
+        **where,
     )
     owed_first = sorted(trial.request.replay, key=lambda seeds: seeds in probing.streak.passed)
     trial.request = replace(trial.request, replay=tuple(owed_first))
@@ -196,11 +196,22 @@ def read_probe(bot: Bot, repository: Repository, trial: int) -> None:
             probing.trial_id = None
             mark_stale(session, test)
             answer = ended.answer
-            if answer and not answer.problem and (answer.runs or has_failed(ended)):
+            if ended.fault and not has_failed(ended):
+                stall(
+                    session, test, probing, bot.now(), ended.fault, _fault_detail(ended), ended.url
+                )
+            elif answer and not answer.problem and (answer.runs or has_failed(ended)):
                 _count(session, test, probing, ended, answer, repository.config, bot.now())
             else:
                 _miss(session, test, probing, ended, bot.now())
     bot.enqueue(catalog.follow_up(), repository)
+
+
+def _fault_detail(trial: Trial) -> str:
+    if trial.fault != "set-up" or not trial.answer:
+        return trial.detail
+    error = trial.answer.causes[0].message.partition("\n")[0]
+    return f"{error} (it seems to lack {trial.detail})" if trial.detail else error
 
 
 def _count(

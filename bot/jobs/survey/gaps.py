@@ -3,23 +3,27 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-
-import yaml
+from contextlib import suppress
+from functools import cache
 
 from bot.config.repository import Config
+from bot.errors import BadInput
 from bot.github.app_values import Installation
-from bot.github.errors import REFUSALS
+from bot.github.errors import REFUSALS, TooLarge
 from bot.github.manifest import shipped_manifest
 from bot.github.repo import Repo
+from bot.init import runner_bundle
+from bot.init.ci_jobs import FOLDER, copy_ci
 from bot.init.files import SOURCE_LINE
+from bot.init.rerun_workflow import drifted, is_a_copy
 from bot.model.runs import Trust
 from bot.model.survey import Gap
 from bot.shipped import shipped
 from bot.templates import say
 from bot.triage.history import History
+from bot.workflows.jobs import MAX_BYTES, load, mapping
 
 _LEVELS = {"read": 1, "write": 2, "admin": 3}
-_WORKFLOW_LIMIT = 512 << 10
 _NOTHING_TO_MEND = ("has expired", "is gone")
 
 
@@ -52,7 +56,7 @@ def workflow_gaps(repo: Repo, config: Config) -> list[Gap]:
         return []
     path = f".github/workflows/{config.rerun.workflow.rpartition('/')[2]}"
     try:
-        data = repo.git.file(path, limit=_WORKFLOW_LIMIT)
+        data = repo.git.file(path, limit=MAX_BYTES)
         workflow = repo.actions.workflow(path) if data is not None else None
     except REFUSALS as error:
         return [Gap("workflow_unreadable", (path, str(error)))]
@@ -64,25 +68,24 @@ def workflow_gaps(repo: Repo, config: Config) -> list[Gap]:
     wanted = _inputs(shipped("flakybot-rerun.yml").read_text(encoding="utf-8"))
     if lacking := sorted(wanted - _inputs(text)):
         gaps.append(Gap("workflow_inputs", (path, *lacking)))
-    if SOURCE_LINE.search(text):
+    if SOURCE_LINE.search(text) and runner_bundle.PATH not in text:
         gaps.append(Gap("workflow_source", (path,)))
+    elif SOURCE_LINE.search(text) and runner_bundle.PATH not in repo.git.folder(".github"):
+        gaps.append(Gap("workflow_runner", (path, runner_bundle.PATH)))
+    if is_a_copy(text):
+        read = cache(lambda name: repo.git.file(name, limit=MAX_BYTES))
+        with suppress(TooLarge):
+            if jobs := drifted(text, copy_ci(repo.git.folder(FOLDER), read).jobs):
+                gaps.append(Gap("workflow_drift", (path, *jobs)))
     return gaps
 
 
 def _inputs(workflow: str) -> set[str]:
-    """A workflow's input names. Read as YAML nodes, so no alias expands and `on` stays a word."""
     try:
-        node = yaml.compose(workflow, yaml.SafeLoader)
-    except (yaml.YAMLError, RecursionError):
+        triggers = mapping(load("", workflow.encode()).get("on"))
+    except BadInput:
         return set()
-    for name in ("on", "workflow_dispatch", "inputs"):
-        node = _children(node).get(name)
-    return set(_children(node))
-
-
-def _children(node: yaml.Node | None) -> dict[str, yaml.Node]:
-    pairs = node.value if isinstance(node, yaml.MappingNode) else ()
-    return {key.value: value for key, value in pairs if isinstance(key, yaml.ScalarNode)}
+    return set(mapping(mapping(triggers.get("workflow_dispatch")).get("inputs")))
 
 
 def result_gaps(history: History, problems: Iterable[str]) -> list[Gap]:

@@ -4,12 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
+from bot.jobs.context import Bot
 from bot.model.redaction import redact
 from bot.model.runs import Failure, Repeats
 from bot.model.trials import Answer, Bisected, Cause, Request, combine
 from bot.runner.seeds import read_seeds
+from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
 from bot.store.tables.trials import Trial
+from bot.store.trials import stored_failures
+from bot.triage.trial_faults import (
+    Machine,
+    is_set_up_fault,
+    places_of_failure,
+    what_is_missing,
+    why_elsewhere,
+    why_unverified,
+)
 
 
 def accepted(request: Request, answers: Sequence[Answer]) -> tuple[Answer | None, list[str]]:
@@ -23,6 +34,26 @@ def accepted(request: Request, answers: Sequence[Answer]) -> tuple[Answer | None
         else:
             kept.append(replace(answer, commit=request.commit))
     return (_redacted(combine(kept, request.shards)) if kept else None), problems
+
+
+def fault_of(
+    bot: Bot, repository: Repository, trial: Trial, answer: Answer, machine: Machine | None
+) -> tuple[str, str]:
+    """Why the answer says nothing of the test, as `Trial.fault` and a detail, or nothing."""
+    with bot.history(repository) as history, bot.db.read() as session:
+        test = session.get_one(Test, trial.test_id)
+        in_ci = {one.failure.signature for one in stored_failures(session, test)}
+        in_ci.update(test.record.signatures)
+        has_run_in_ci = in_ci or history.tally(test.key)
+        if has_run_in_ci and not trial.request.seed and is_set_up_fault(answer, in_ci):
+            return "set-up", what_is_missing(answer)
+        is_probe = trial.purpose == "probe"
+        jobs = (test.record.jobs if is_probe else ()) or [trial.job]
+        wanted = places_of_failure(history, test.key, jobs)
+        if detail := why_elsewhere(history, wanted, answer.ran_in, machine):
+            return "elsewhere", detail
+        job = why_unverified(history, test.key, wanted, answer.ran_in) if is_probe else ""
+    return ("unverified", job) if job else ("", "")
 
 
 def _redacted(answer: Answer) -> Answer:
@@ -45,6 +76,7 @@ def _redacted(answer: Answer) -> Answer:
         polluters=tuple(map(redact, answer.polluters)),
         reproduce=redact(answer.reproduce),
         notes=tuple(map(redact, answer.notes)),
+        ran_in=answer.ran_in and replace(answer.ran_in, job=redact(answer.ran_in.job)),
     )
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from difflib import get_close_matches
 from typing import Any
 
 from sqlmodel import Session
@@ -27,6 +28,8 @@ from bot.store.trials import (
     trials_of,
     where_it_runs,
 )
+from bot.triage.history import History
+from bot.triage.trial_faults import places_of_failure
 
 REPLAYED = 5  # sets of recorded seeds
 SECONDS_A_RUN = 0.5  # until a trial has measured it
@@ -116,8 +119,17 @@ def needs_its_polluters(session: Session, test: Test) -> bool:
     return bool(_polluters(past)) and _company_it_fails_in(past) is Company.ORDER
 
 
+def job_today(history: History, test: Test) -> str | None:
+    """The job that has taken over from the one where the test fails. None if that still runs."""
+    jobs = [origin.job for origin in places_of_failure(history, test.key, test.record.jobs)]
+    if not jobs or set(jobs) & set(test.record.jobs):
+        return None
+    return get_close_matches(test.record.jobs[-1], jobs, n=1, cutoff=0)[0]
+
+
 def _answered(session: Session, test: Test) -> list[Trial]:
-    return [one for one in trials_of(session, test) if one.answer and one.trust != Trust.FORK]
+    trusted = (one for one in trials_of(session, test) if one.trust != Trust.FORK)
+    return [one for one in trusted if one.answer and one.fault != "set-up"]
 
 
 def _failures_to_follow(
@@ -164,7 +176,7 @@ def _company_it_fails_in(past: Sequence[Trial]) -> Company:
 
 def has_failed(trial: Trial) -> bool:
     """Whether the test failed in it at all: a fresh run, a replay or a bisection's."""
-    answer = trial.answer
+    answer = trial.answer if trial.fault != "set-up" else None
     return answer is not None and bool(
         answer.failed
         or any(replay.failed for replay in answer.replays)

@@ -12,7 +12,8 @@ from bot.jobs import catalog
 from bot.jobs.catalog import QUARTER_HOUR
 from bot.jobs.context import Bot
 from bot.jobs.standing import mark_stale
-from bot.jobs.trials.answers import accepted, as_repeats
+from bot.jobs.trials.answers import accepted, as_repeats, fault_of
+from bot.jobs.trials.plan import has_failed
 from bot.model.redaction import redact
 from bot.model.trials import Answer, TrialState
 from bot.store.runs import add_repeats
@@ -75,7 +76,11 @@ def _advance(bot: Bot, repository: Repository, trial: Trial) -> bool:
         state = TrialState.CANCELLED if ended.cancelled else unanswered
         if answer and not (ended.cancelled and _is_empty(answer)):
             state = TrialState.ANSWERED
-        _finish(bot, repository, trial, state, answer, ended.seconds, problems + ended.problems)
+        fault, problems = "", problems + ended.problems
+        if answer and state is TrialState.ANSWERED and not answer.problem:
+            fault, detail = fault_of(bot, repository, trial, answer, ended.machine)
+            problems = [detail] if fault else problems
+        _finish(bot, repository, trial, state, answer, ended.seconds, problems, fault)
     return True
 
 
@@ -150,16 +155,17 @@ def _finish(
     answer: Answer | None = None,
     seconds: float = 0,
     problems: Sequence[str] = (),
+    fault: str = "",
 ) -> None:
     with bot.change(repository) as (session, repository):
         row = session.get_one(Trial, trial.id)
         if row.finished_at:
             return
-        row.state, row.finished_at = state, bot.now()
+        row.state, row.finished_at, row.fault = state, bot.now(), fault
         row.seconds = max(seconds, answer.seconds if answer else 0)
         row.detail = redact("; ".join(dict.fromkeys(problems)))[:1000]
         row.answer = answer if state is TrialState.ANSWERED else None
-        if row.answer and row.answer.problem is None:
+        if row.answer and row.answer.problem is None and (not fault or has_failed(row)):
             test = session.get_one(Test, row.test_id)
             add_repeats(session, repository, as_repeats(row, row.answer, test, bot.now()))
             mark_stale(session, test)

@@ -129,7 +129,7 @@ def _next_step(test: Test, past: Sequence[Trial]) -> NextTrial | None:
     if not answered:
         return NextTrial(test, Mode.RERUN, Company.ALONE, None, len(past))
     last = answered[-1]
-    if last.request.mode is Mode.BISECT or (last.answer and last.answer.problem):
+    if last.request.mode is Mode.BISECT or last.fault or (last.answer and last.answer.problem):
         return None
     if last.request.company is Company.ALONE:
         step = NextTrial(test, Mode.RERUN, Company.ORDER, last, len(past))

@@ -9,7 +9,7 @@ import ast
 from collections.abc import Iterable, Iterator
 
 from bot.markers.python.module import Module, last_line
-from bot.markers.python.parsing import concrete_places
+from bot.markers.python.parsing import concrete_places, has_libcst
 from bot.markers.text import Lines, Splice, Text
 from bot.markers.values import CannotMark, by_hand
 
@@ -21,7 +21,8 @@ def edited(module: Module, splices: list[Splice]) -> Module:
         after = Module(text)
     except CannotMark:
         after = None
-    if after is None or not all(_is_whole(*one) for one in _changes(module, after, splices)):
+    changes = _changes(module, after, splices) if after and has_libcst() else ()
+    if after is None or not all(_is_whole(*one) for one in changes):
         raise by_hand(module.path, "its lines are laid out too unusually")
     return after
 

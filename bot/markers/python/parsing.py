@@ -9,6 +9,7 @@ import re
 import warnings
 from collections.abc import Mapping
 from functools import lru_cache
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from bot.markers.text import Splice, Text
@@ -41,10 +42,15 @@ def _parse(data: bytes) -> ast.Module:
         return ast.parse(data.decode())
 
 
+def has_libcst() -> bool:
+    """The light runner does without, since its edits stay in a checkout that is thrown away."""
+    return find_spec("libcst") is not None
+
+
 def concrete_places(source: str) -> "Mapping[CSTNode, CodeRange] | None":
     """LibCST's nodes and where each stands, or None if it cannot read the source."""
     # Its parser recurses in native code, where too much nesting kills the process.
-    if _depth(source) > 100:
+    if _depth(source) > 100 or not has_libcst():
         return None
     import libcst
     from libcst.metadata import MetadataWrapper, PositionProvider

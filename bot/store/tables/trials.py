@@ -43,6 +43,8 @@ class Trial(SQLModel, table=True):
     url: str = column(Words, "")
     answer: Answer | None = column(Value(Answer), None)  # of all shards; only when ANSWERED
     detail: str = column(Words, "")  # what went wrong, in anybody's words
+    # Why its answer counts for nothing: `set-up`, or for its passes `elsewhere` or `unverified`.
+    fault: str = column(Words, "")
     seconds: float = 0  # of runner time, set-up included
 
     ordered_at: datetime = column(Moment)

@@ -1,4 +1,4 @@
-"""Add what tells packages apart"""
+"""Add the namesakes of repositories, and the faults of trials"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -15,3 +15,5 @@ def upgrade() -> None:
         "repositories",
         sa.Column("files_listed", sa.Boolean(), nullable=False, server_default=sa.false()),
     )
+
+    op.add_column("trials", sa.Column("fault", sa.Text(), nullable=False, server_default=""))
