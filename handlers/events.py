@@ -116,9 +116,15 @@ async def repository_changed(event: Event, tasks: list[Task]) -> None:
 @router.register("push")
 async def pushed(event: Event, tasks: list[Task]) -> None:
     if event.data["ref"] == f"refs/heads/{event.data['repository']['default_branch']}":
-        added = (path for one in event.data.get("commits") or () for path in one.get("added") or ())
+        commits = event.data.get("commits") or ()
+        added, modified = (
+            [path for one in commits for path in one.get(how) or ()]
+            for how in ("added", "modified")
+        )
         tasks.append(task_for(event, catalog.refresh(files_moved=any(map(may_hold_tests, added)))))
         tasks.append(task_for(event, catalog.sync_skips()))
+        if any(path.startswith(".github/") for path in added + modified):
+            tasks.append(task_for(event, catalog.survey(ci_changed=True)))
 
 
 @router.register("pull_request", action="opened")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 PERFORM = '"${FLAKYBOT:-flakybot}" perform --output "$answer"'
 
+_IN_ITS_VENV = 'PATH="$(printf %s: "$PWD"/{0}/*/bin "$PWD"/{0}/*/Scripts)$PATH"'
 _WORD = r"""(?:\$\{\{.*?\}\}|"[^"]*"|'[^']*'|[^\s;&|])++"""
 _OPTIONS = rf"(?: -{_WORD}(?: (?!-){_WORD})??)*?"
 _WRAPPER = (
@@ -74,11 +75,11 @@ class CiCommand:
         start = f"{self.wrappers}{self.runner}"
         if self.kind == "tox":
             own = re.sub(r"^ (?:run-parallel|run|r|p)\b", "", own)
-            passing = "-x 'testenv.pass_env+=FLAKYBOT_*' -x 'testenv.allowlist_externals+=*'"
-            return f"{start} run{own} --notest\n{start} exec{own} {passing} -- {PERFORM}"
+            settings = f"{start} config{own} -k set_env --colored no | grep '^ ' | grep -v HASHSEED"
+            export = f'while read -r pair; do export "${{pair?}}"; done < <({settings})'
+            return f"{start} run{own} --notest\n{export}\n{_IN_ITS_VENV.format('.tox')} {PERFORM}"
         if self.kind == "nox":
-            path = 'PATH="$(printf %s: "$PWD"/.nox/*/bin)$PATH"'
-            return f"{start}{own} --install-only\n{path} {PERFORM}"
+            return f"{start}{own} --install-only\n{_IN_ITS_VENV.format('.nox')} {PERFORM}"
         lines = []
         if folder := re.match(r"(\S+)/(?:python[\d.]*|pytest)\b", self.runner):
             lines.append(f'PATH="$(cd {folder[1]} && pwd):$PATH"')

@@ -200,7 +200,7 @@ def backfill() -> None:
 
 
 @job("survey", FETCH, DAY)
-def survey(*, anew: bool = False) -> None:
+def survey(*, anew: bool = False, ci_changed: bool = False) -> None:
     """List the skips that people wrote, and what the set-up lacks."""
 
 

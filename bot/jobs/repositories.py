@@ -155,8 +155,7 @@ def refresh(bot: Bot, repository: Repository, files_moved: bool = True) -> None:
         config = read_settings(bot, repository, files_moved).config
         with bot.db.read() as session:
             survey = session.get(SurveyRow, repository.id)
-        lacked_workflow = survey and any("workflow" in gap.kind for gap in survey.gaps)
-        if lacked_workflow or old_skips_toggled(survey, config):  # a push may have changed either
+        if old_skips_toggled(survey, config):
             bot.enqueue(catalog.survey(), repository)
 
 

@@ -35,9 +35,8 @@ def backfill(bot: Bot, repository: Repository) -> None:
         _go_on(bot, repository, state, max(limit.seconds, 60))
         return
     if state.left == ():
-        bot.enqueue(
-            catalog.survey(anew=True), repository
-        )  # before `finished_at` is set, so that a crash cannot lose it
+        # Before `finished_at` is set, so that a crash cannot lose it.
+        bot.enqueue(catalog.survey(anew=True), repository)
         with bot.change(repository) as (session, _):
             session.get_one(Backfill, repository.id).finished_at = bot.now()
     elif _has_room(repo):

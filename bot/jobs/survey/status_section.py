@@ -24,13 +24,13 @@ SECTION_LIMIT = 15_000
 TRACKED = frozenset(State) - {State.HEALTHY, State.SUSPECT}
 
 
-def survey(bot: Bot, repository: Repository, anew: bool = False) -> None:
-    """Survey the skips weekly, or when the config asks. Recheck the gaps daily while any last."""
+def survey(bot: Bot, repository: Repository, anew: bool = False, ci_changed: bool = False) -> None:
+    """Survey the skips weekly. Recheck the gaps when CI changes, and daily while any last."""
     with bot.db.read() as session:
         row, backfill = session.get(SurveyRow, repository.id), session.get(Backfill, repository.id)
     is_old = row is not None and bot.now() - row.at >= SKIPS_KEEP
     is_due = anew or is_old or old_skips_toggled(row, repository.config)
-    if not is_due and not (row and row.gaps):
+    if not is_due and not (row and (row.gaps or ci_changed)):
         return
     project = view_of(bot, repository)
     missing = tuple(_gaps(bot, repository, project, backfill)) if backfill else ()
