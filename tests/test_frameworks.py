@@ -44,4 +44,4 @@ def test_what_is_assumed_where_no_framework_is_known():
     assumed = [usual_framework(one).id for one in ("python", "go", "gtest", "ctest", "other", None)]
 
     assert assumed == ["pytest", "go", "gtest", "ctest", "unknown", "unknown"]
-    assert framework_named("") is framework_named("rspec") is UNKNOWN
+    assert framework_named("") is framework_named("phpunit") is UNKNOWN

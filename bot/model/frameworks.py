@@ -108,9 +108,44 @@ _ROWS = (
         command=reproduce_commands.jest,
         xml_omits_file=True,
     ),
-    Framework("vitest", suite_names=("vitest tests",), command=reproduce_commands.vitest),
-    Framework("maven", readers=("maven:Maven",), command=reproduce_commands.maven),
+    Framework(
+        "vitest",
+        suite_names=("vitest tests",),
+        command=reproduce_commands.vitest,
+    ),
+    Framework(
+        "playwright",
+        command=reproduce_commands.playwright,
+    ),
+    Framework(
+        "mocha",
+        command=reproduce_commands.mocha,
+    ),
+    Framework(
+        "node",
+        command=reproduce_commands.node,
+    ),
+    Framework(
+        "maven",
+        readers=("maven:Maven",),
+        command=reproduce_commands.maven,
+    ),
+    Framework(
+        "gradle",
+        command=reproduce_commands.gradle,
+    ),
+    Framework(
+        "cargo",
+        command=reproduce_commands.cargo,
+    ),
+    Framework(
+        "nextest",
+        command=reproduce_commands.nextest,
+    ),
+    Framework("rspec", command=reproduce_commands.rspec),
+    Framework("minitest", command=reproduce_commands.minitest),
     Framework("dotnet", command=reproduce_commands.dotnet),
+    Framework("bazel", command=reproduce_commands.bazel, runs_programs=True),
 )
 
 FRAMEWORKS = {row.id: row for row in _ROWS}

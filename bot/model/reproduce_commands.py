@@ -56,14 +56,93 @@ def jest(test: str, file: str | None, whole_file: bool) -> list[str]:
 
 
 def vitest(test: str, file: str | None, whole_file: bool) -> list[str]:
+    """`src/cart.test.ts::cart > adds`, or the file alone if it failed to load."""
     path, _, title = test.partition("::")
-    return ["npx", "vitest", "run", path, "-t", literal(title.replace(" > ", " ")) + "$"]
+    only = ["-t", literal(title.replace(" > ", " ")) + "$"] if title else []
+    return ["npx", "vitest", "run", path, *only]
+
+
+def playwright(test: str, file: str | None, whole_file: bool) -> list[str]:
+    """`cart.spec.ts::cart \u203a adds[chromium]`. The project is the case."""
+    bare = without_case(test)
+    path, _, title = bare.partition("::")
+    words = ["npx", "playwright", "test", path]
+    if title:  # it matches against the titles with their tags between them
+        parts = map(literal, title.split(" \u203a "))
+        words += ["-g", " " + r"( @\S+)* ".join(parts) + r"( @\S+)*$"]
+    project = test[len(bare) + 1 : -1]
+    return [*words, f"--project={project}"] if project else words
+
+
+def mocha(test: str, file: str | None, whole_file: bool) -> list[str]:
+    """`test/cart.js::cart adds`. The console names no file, and gives `cart adds`."""
+    path, title = _script_and_title(test, file)
+    title, hook, _ = re.split(r'( ?"(?:before|after) (?:all|each)" hook|$)', title, maxsplit=1)
+    return ["npx", "mocha", *path, "-g", f"^{literal(title)}{'' if hook else '$'}"]
+
+
+def node(test: str, file: str | None, whole_file: bool) -> list[str]:
+    """`cart > adds`. Node names the file only of a failure, so it is no part of the id."""
+    path, title = _script_and_title(test, file)
+    if path and title.endswith(path[0]):
+        return ["node", "--test", *path]
+    name = literal(title.rpartition(" > ")[2])
+    return ["node", "--test", f"--test-name-pattern=^{name}$", *path]
 
 
 def maven(test: str, file: str | None, whole_file: bool) -> list[str]:
     container, _, name = without_case(test).partition("::")
     method = f"#{name}{'*' if test.endswith(']') else ''}" if name.isidentifier() else ""
     return ["mvn", "test", f"-Dtest={container}{method}", "-Dsurefire.failIfNoSpecifiedTests=false"]
+
+
+def gradle(test: str, file: str | None, whole_file: bool) -> list[str]:
+    """`shop.CartTest::adds()`. The console may leave out the package."""
+    container, _, name = without_case(test).partition("::")
+    is_method = name.isidentifier() and name not in ("initializationError", "classMethod")
+    return ["./gradlew", "test", "--tests", f"{container}.{name}" if is_method else container]
+
+
+def cargo(test: str, file: str | None, whole_file: bool) -> list[str]:
+    """`shop::cart::adds`: the target, then the path in it. The file is the target's root."""
+    name = without_case(test).partition("::")[2] or test
+    if doc := re.fullmatch(r"\S+ - (\S*).*", name):
+        return ["cargo", "test", "--workspace", "--doc", "--", *filter(None, [doc[1]])]
+    is_apart = file and re.search(r"(?:^|/)tests/[^/]+(?:/main)?\.rs$", file)
+    target = ["--test", test.partition("::")[0]] if is_apart and "src/" not in str(file) else []
+    return ["cargo", "test", "--workspace", *target, "--", "--exact", name]
+
+
+def nextest(test: str, file: str | None, whole_file: bool) -> list[str]:
+    """`shop::cart::adds`: the package, the binary unless that is its library, and the path."""
+    package, _, name = test.partition("::")
+    if not re.fullmatch(r"[\w:/#-]+", name):
+        return []
+    binary, _, inside = name.partition("::")
+    in_binary = f"binary_id({package}::{binary}) & test(={inside})"
+    only = in_binary if "/" in binary else f"test(={name})"
+    if inside and "/" not in binary:  # the second word is a module, or else a binary
+        only += f" | (kind(test) & test(={inside}))"
+    return ["cargo", "nextest", "run", "-p", package, "-E", only]
+
+
+def rspec(test: str, file: str | None, whole_file: bool) -> list[str]:
+    """`spec.cart_spec::Cart adds`, as rspec_junit_formatter has it."""
+    title = without_case(test).partition("::")[2] or test
+    paths = [file] if file and not file.startswith("-") else []
+    return ["bundle", "exec", "rspec", *paths, "-e", title]
+
+
+def minitest(test: str, file: str | None, whole_file: bool) -> list[str]:
+    """`CartTest::test_adds`."""
+    owner, _, name = test.rpartition("::")
+    path = file if file and not file.startswith("-") else "TEST_FILE"
+    return ["bundle", "exec", "ruby", "-Itest", path, "-n", f"{owner}#{name}"]
+
+
+def bazel(test: str, file: str | None, whole_file: bool) -> list[str]:
+    """`//cart:total_test`."""
+    return ["bazel", "test", test, "--nocache_test_results", "--test_output=errors"]
 
 
 def dotnet(test: str, file: str | None, whole_file: bool) -> list[str]:
@@ -75,6 +154,14 @@ def dotnet(test: str, file: str | None, whole_file: bool) -> list[str]:
 def literal(text: str) -> str:
     """Escapes only what every dialect of regular expression lets one escape."""
     return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
+
+
+def _script_and_title(test: str, file: str | None) -> tuple[list[str], str]:
+    """The file, as a list of one or none, and the title."""
+    test = test.removesuffix("[namesake]")
+    if found := re.fullmatch(r"(\S+\.[cm]?[jt]sx?)::(.*)", test):
+        return [found[1]], found[2]
+    return [file] if file and not file.startswith("-") else [], test
 
 
 def _node_id(test: str, file: str | None = None) -> str:
