@@ -35,6 +35,9 @@ class Framework:
     errors_come_last: bool = False  # its console tells no error until the run ends
     needs_suite_in_title: bool = False  # a test's own name, such as `Basic`, says little
     xml_omits_file: bool = False  # its JUnit XML names a test by its title alone
+    flags_come_first: bool = False  # its command takes no flag after a file
+    variable_flag: str = ""  # without which its tests do not see a variable
+    one_record_a_test: bool = False  # in JUnit XML, so a second with that name is a namesake's
     # Each test is a program of its own: it shares no process with other tests, is handed no
     # flags, and tells its error only in its output.
     runs_programs: bool = False
@@ -47,7 +50,7 @@ _CPP_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm", ".h", ".hpp")
 _ROWS = (
     Framework(
         "pytest",
-        readers=("pytest:Pytest",),
+        readers=("pytest_plugins:PytestWithPlugins",),
         suite_names=("pytest", "pytest tests"),
         trace=r"^E {3}|^\S+\.py:\d+: ",
         language=PYTHON,
@@ -59,7 +62,7 @@ _ROWS = (
     ),
     Framework(
         "nose",
-        readers=("unittest:Unittest",),
+        readers=("regrtest:Regrtest",),
         suite_names=("nosetests",),
         trace=r'[/\\]nose[/\\]case\.py"',
         language=PYTHON,
@@ -68,7 +71,7 @@ _ROWS = (
     ),
     Framework(
         "unittest",
-        readers=("unittest:Unittest",),
+        readers=("regrtest:Regrtest",),
         suite_names=("nose2-junit",),
         trace=r"^Traceback \(most recent call last\)",
         language=PYTHON,
@@ -77,7 +80,7 @@ _ROWS = (
     ),
     Framework(
         "go",
-        readers=("go:GoText", "go:GoJson"),
+        readers=("gotestsum:Gotestsum", "go:GoJson"),
         trace=r"^ *(?:=== RUN|--- FAIL:) |_test\.go:\d+",
         language=Language("go", "Go", "go.locating", (".go",)),
         driver="go:Go",
@@ -106,24 +109,35 @@ _ROWS = (
         suite_names=("jest tests",),
         trace=r"node_modules[/\\]jest-",
         command=reproduce_commands.jest,
+        one_record_a_test=True,
         xml_omits_file=True,
     ),
     Framework(
         "vitest",
+        readers=("vitest:Vitest",),
         suite_names=("vitest tests",),
         command=reproduce_commands.vitest,
+        one_record_a_test=True,
     ),
     Framework(
         "playwright",
+        readers=("playwright:Playwright",),
         command=reproduce_commands.playwright,
+        one_record_a_test=True,
     ),
     Framework(
         "mocha",
+        readers=("mocha:Mocha",),
+        suite_names=("Mocha Tests",),
         command=reproduce_commands.mocha,
+        one_record_a_test=True,
     ),
     Framework(
         "node",
+        readers=("node:NodeSpec",),
         command=reproduce_commands.node,
+        one_record_a_test=True,
+        flags_come_first=True,
     ),
     Framework(
         "maven",
@@ -132,20 +146,34 @@ _ROWS = (
     ),
     Framework(
         "gradle",
+        readers=("gradle:Gradle",),
+        trace=r"^\s*at (?:\S+/)?org\.gradle\.",
         command=reproduce_commands.gradle,
     ),
     Framework(
         "cargo",
+        readers=("cargo:Cargo",),
         command=reproduce_commands.cargo,
     ),
     Framework(
         "nextest",
+        readers=("nextest:Nextest",),
+        suite_names=("nextest-run",),
         command=reproduce_commands.nextest,
+        one_record_a_test=True,
     ),
-    Framework("rspec", command=reproduce_commands.rspec),
-    Framework("minitest", command=reproduce_commands.minitest),
-    Framework("dotnet", command=reproduce_commands.dotnet),
-    Framework("bazel", command=reproduce_commands.bazel, runs_programs=True),
+    Framework(
+        "rspec",
+        readers=("ruby:RSpec",),
+        suite_names=("rspec",),
+        command=reproduce_commands.rspec,
+        one_record_a_test=True,
+    ),
+    Framework("minitest", readers=("ruby:Minitest",), command=reproduce_commands.minitest),
+    Framework("dotnet", readers=("dotnet:DotNetTest",), command=reproduce_commands.dotnet),
+    Framework(
+        "bazel", readers=("bazel:Bazel",), command=reproduce_commands.bazel, runs_programs=True
+    ),
 )
 
 FRAMEWORKS = {row.id: row for row in _ROWS}

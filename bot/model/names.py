@@ -45,6 +45,12 @@ def without_case(test: str) -> str:
     return f"{container}::{name}"
 
 
+def with_case(test: str, case: str) -> str:
+    """The id of one case of a test, such as one browser's. The key stays, or else the id does."""
+    longer = f"{test}[{case.replace('[', '(').replace(']', ')')}]"
+    return longer if case and key_of(longer) == key_of(test) else test
+
+
 def key_of(test: str) -> str:
     container, _, name = test.partition("::")
     function, bracket, _ = name.partition("[")

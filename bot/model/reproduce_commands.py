@@ -16,6 +16,8 @@ def pytest(test: str, file: str | None, whole_file: bool) -> list[str]:
 
 def unittest(test: str, file: str | None, whole_file: bool) -> list[str]:
     container, _, name = without_case(test).partition("::")
+    if container.partition(".")[0] == "__main__" and file and not file.startswith("-"):
+        return ["python", file, ".".join([*container.split(".")[1:], name])]
     path, classes = _module_of(container, file)
     module = path.removesuffix(".py").replace("/", ".")
     if path.startswith("/") or ":" in path:
@@ -77,6 +79,7 @@ def playwright(test: str, file: str | None, whole_file: bool) -> list[str]:
 def mocha(test: str, file: str | None, whole_file: bool) -> list[str]:
     """`test/cart.js::cart adds`. The console names no file, and gives `cart adds`."""
     path, title = _script_and_title(test, file)
+    title = title.replace("::", " ") if test == title else title  # as its xunit reporter has it
     title, hook, _ = re.split(r'( ?"(?:before|after) (?:all|each)" hook|$)', title, maxsplit=1)
     return ["npx", "mocha", *path, "-g", f"^{literal(title)}{'' if hook else '$'}"]
 
@@ -99,6 +102,8 @@ def maven(test: str, file: str | None, whole_file: bool) -> list[str]:
 def gradle(test: str, file: str | None, whole_file: bool) -> list[str]:
     """`shop.CartTest::adds()`. The console may leave out the package."""
     container, _, name = without_case(test).partition("::")
+    if case := re.search(r"\[(\w+)\]$", "" if name.isidentifier() else test):
+        name = case[1]  # a parameterized test is named by its arguments, and the method is its case
     is_method = name.isidentifier() and name not in ("initializationError", "classMethod")
     return ["./gradlew", "test", "--tests", f"{container}.{name}" if is_method else container]
 
@@ -108,8 +113,10 @@ def cargo(test: str, file: str | None, whole_file: bool) -> list[str]:
     name = without_case(test).partition("::")[2] or test
     if doc := re.fullmatch(r"\S+ - (\S*).*", name):
         return ["cargo", "test", "--workspace", "--doc", "--", *filter(None, [doc[1]])]
-    is_apart = file and re.search(r"(?:^|/)tests/[^/]+(?:/main)?\.rs$", file)
-    target = ["--test", test.partition("::")[0]] if is_apart and "src/" not in str(file) else []
+    if not file:  # with --quiet no target is named, so the first word may be a module
+        return ["cargo", "test", "--workspace", "--", name]
+    is_apart = re.search(r"(?:^|/)tests/[^/]+(?:/main)?\.rs$", file)
+    target = ["--test", test.partition("::")[0]] if is_apart and "src/" not in file else []
     return ["cargo", "test", "--workspace", *target, "--", "--exact", name]
 
 

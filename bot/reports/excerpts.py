@@ -46,19 +46,19 @@ def error_in(text: str) -> str:
     """The error, where the text is laid out in a way that marks it."""
     own = cut[0] if (cut := _CAPTURED.split(text, 1))[0].strip() else text
     if blocks := _PYTEST_ERROR.findall(own):
-        return _opening(textwrap.dedent(re.sub(r"(?m)^E", "", blocks[-1])))
+        return opening(textwrap.dedent(re.sub(r"(?m)^E", "", blocks[-1])))
     if tracebacks := list(_TRACEBACK.finditer(own)):
-        return _opening(own[tracebacks[-1].end() :])
+        return opening(own[tracebacks[-1].end() :])
     for lead in _LEADS:
         if found := lead.search(own):
-            return _opening(own[found.end() :])
+            return opening(own[found.end() :])
     if logged := list(_GO_LINE.finditer(own)):
-        return _opening(own[logged[-1].end() :])
+        return opening(own[logged[-1].end() :])
     return ""
 
 
 def message_in(text: str) -> str:
-    return error_in(text) or _opening(textwrap.dedent(text))
+    return error_in(text) or opening(textwrap.dedent(text))
 
 
 def excerpt_of(text: str, message: str) -> str:
@@ -76,7 +76,7 @@ def shortened(text: str, limit: int = MAX_MESSAGE) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def _opening(text: str) -> str:
+def opening(text: str) -> str:
     lines = (line.rstrip() for line in text.strip().split("\n", 50)[:50] if line.strip())
     first = next(lines, "")
     rest = takewhile(lambda line: not _END_OF_ERROR.match(line), lines)

@@ -58,8 +58,20 @@ def retried(result: Result) -> Result:
     )
 
 
+def lend_errors(report: Report) -> None:
+    """A test that failed to the end has its last error for the attempts that kept none."""
+    if not any(result.message == RETRIED for result in report.results if result.kind):
+        return
+    later: dict[str, Result] = {}
+    for result in reversed(report.results):
+        last = later.setdefault(result.test, result)
+        if result.message == RETRIED and last.kind and last.message:
+            result.message, result.excerpt, result.kind = last.message, last.excerpt, last.kind
+            result.seeds, result.file = result.seeds or last.seeds, result.file or last.file
+
+
 def set_apart(passed: Result) -> None:
-    """In Jest two tests may have one title, and the pass of one is no retry of the other."""
+    """Two tests may have one title, and the pass of one is no retry of the other."""
     passed.test += NAMESAKE
 
 

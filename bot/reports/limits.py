@@ -11,6 +11,7 @@ MAX_DEPTH = 100
 MAX_DAMAGES = 1000
 MAX_LINE = 16_000
 MAX_RESULTS = 2_000_000
+MAX_ATTEMPTS = 100  # of one test, where the runner only counts them
 MAX_EXCERPTS = 1000  # later failures keep their message only
 MAX_ID = 1000  # bytes, so that PostgreSQL can index it
 MAX_MESSAGE = 1000

@@ -2,11 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.model.frameworks import FRAMEWORKS, framework_named, is_named
-from bot.model.names import key_of, same_test, without_case
+from bot.model.names import key_of
 from bot.model.results import (
     RETRIED,
     Ending,
@@ -19,14 +19,13 @@ from bot.model.results import (
 )
 from bot.reports.failures import NAMESAKE, warn
 from bot.reports.limits import MAX_SEEDS
+from bot.reports.pairing import Attempts, by_test, pair
 from bot.reports.seeds import is_of_run
 
 DOCUMENTS = frozenset({"junit", "trx", "nunit", "xunit", "jest-json"})
 
 _A_RETRY = re.compile(r"(?i)(?:retry|re-?run)[-_.]?\d*\.xml$|attempt[-_]?[2-9]")
 _GRAVE = (Kind.INFRASTRUCTURE, Kind.OOM)
-
-Attempts = dict[str, list[Result]]
 
 
 def merge(reports: Sequence[Report]) -> Report:
@@ -137,65 +136,11 @@ def _by_title(printed: list[Result], written: list[Result]) -> list[Result]:
     return [as_written(result) if result.framework in titled else result for result in printed]
 
 
-def _case_of(test: str) -> str:
-    """What tells the cases of one test apart, in a spelling that XML and logs share."""
-    name = without_case(test).rpartition("::")[2]
-    container, _, rest = test.partition("::")
-    return container + rest if "/" in rest and "[" not in rest else test.partition("::" + name)[2]
-
-
-def _by_test(results: Iterable[Result]) -> Attempts:
-    attempts: Attempts = defaultdict(list)
-    for result in results:
-        attempts[result.test].append(result)
-    return attempts
-
-
-def _pair(written: Attempts, printed: Attempts) -> dict[str, str]:
-    """For each id in the log, the document's id for the same case."""
-    exact = {(key_of(test), _case_of(test)): test for test in written}
-    pairs = {}
-    unpaired = []
-    for test in printed:
-        if twin := test if test in written else exact.get((key_of(test), _case_of(test))):
-            pairs[test] = twin
-        else:
-            unpaired.append(test)
-    taken = set(pairs.values())
-    by_name = defaultdict(list)
-    if unpaired:
-        for (key, case), test in exact.items():
-            if test not in taken:
-                by_name[key.rpartition(".")[2], case].append((key, test))
-    for test in unpaired:
-        key = key_of(test)
-        near = by_name.get((key.rpartition(".")[2], _case_of(test)), [])[:50]
-        twins = [twin for other, twin in near if same_test(key, other)]
-        if len(twins) == 1 and twins[0] not in taken:
-            pairs[test] = twins[0]
-            taken.add(twins[0])
-    return pairs | _pair_by_error(written, printed, pairs)
-
-
-def _pair_by_error(written: Attempts, printed: Attempts, pairs: dict[str, str]) -> dict[str, str]:
-    """nose's console shows a test's docstring in place of its name."""
-    taken = set(pairs.values())
-    by_error = defaultdict(list)
-    for test, attempts in written.items():
-        if attempts[-1].kind and test not in taken:
-            by_error[attempts[-1].message].append(test)
-    return {
-        test: twins.pop(0)
-        for test, attempts in printed.items()
-        if "::" not in test and test not in pairs and (twins := by_error.get(attempts[-1].message))
-    }
-
-
 def _join(
     written: list[Result], printed: list[Result], renamed: dict[str, str], may_lack_retries: bool
 ) -> list[Result]:
-    documents, logs = _by_test(written), _by_test(printed)
-    pairs = _pair(documents, logs)
+    documents, logs = by_test(written), by_test(printed)
+    pairs = pair(documents, logs)
     joined: Attempts = {}
     for test, twin in pairs.items():
         # A green job's log may never be read, so the key has to stay the document's.

@@ -22,9 +22,20 @@ def python_file(container: str, text: str) -> str | None:
     for frame in re.finditer(r'^(\S+)\.py:\d+:|^ *File "([^"\n]+)\.py"', text, re.MULTILINE):
         path = relative(frame[1] or frame[2])
         module = path.replace("/", ".")
+        if container.partition(".")[0] == "__main__" and not re.search(r"/lib/|-packages/", path):
+            return path + ".py"  # the outermost frame of the project's is the script's
         if f"{container}.".startswith(module + "."):
             return path + ".py"
         parts = container.split(".")
         if any(module.endswith("." + ".".join(parts[:size])) for size in (len(parts), -1)):
             return path + ".py"
     return None
+
+
+def script_in(text: str) -> str | None:
+    """The test's file in a JavaScript stack: the outermost frame of the project's own."""
+    if timed_out := re.search(r"ensure it resolves\. \((.+)\)", text):  # Mocha
+        return relative(timed_out[1])
+    frames = re.findall(r"[ (](?:file://)?((?:\w:)?[^\s():]+\.[cm]?[jt]sx?):\d+:\d+", text)
+    own = [frame for frame in frames if "node_modules" not in frame]
+    return relative(own[-1]) if own else None

@@ -10,7 +10,7 @@ from bot.reports.documents.dotnet import NUnit, Trx, XUnit
 from bot.reports.documents.jest import is_jest_json, read_jest_json
 from bot.reports.documents.junit import JUnit
 from bot.reports.documents.streaming import Dialect, read_xml
-from bot.reports.failures import clean_ids, warn
+from bot.reports.failures import clean_ids, lend_errors, warn
 from bot.reports.limits import NotAReport, Unreadable
 from bot.reports.logs.scanning import read_log
 from bot.reports.seeds import SeedFinder
@@ -41,6 +41,7 @@ def read_report(stream: BinaryIO, *, seed_patterns: "Sequence[SeedPattern]" = ()
     for warning in seeds.warnings:
         warn(report, warning)
     clean_ids(report)
+    lend_errors(report)
     return report
 
 

@@ -24,7 +24,7 @@ def reproduce(
     if MARK in test or "…" in test:
         test = without_case(test)
     row = framework_named(framework)
-    if not row.command or not test or test.startswith(("-", "@")):
+    if not row.command or not test or re.match(r"-|@(?![\w@.~+-]*//)", test):
         return None
     usable = _usable(seeds, framework)
     whole_file = any(_scope(seed) is Scope.MODULE for seed in usable)
@@ -34,11 +34,14 @@ def reproduce(
         words[-1:] = [function[1], "-k", function[2]]
     variables = []
     for seed in usable:
-        if _VARIABLE.fullmatch(seed.name):
+        if _VARIABLE.fullmatch(seed.name) and row.variable_flag:
+            words.append(f"{row.variable_flag}={seed.name}={seed.value}")
+        elif _VARIABLE.fullmatch(seed.name):
             variables.append(f"{seed.name}={shlex.quote(seed.value)}")
         elif not row.runs_programs:
-            words += [flag for line in lines_named(seed.name, framework) for flag in line.needs]
-            words.append(f"{seed.name}={seed.value}")
+            needs = [flag for line in lines_named(seed.name, framework) for flag in line.needs]
+            at = 2 if row.flags_come_first else len(words)
+            words[at:at] = [*needs, f"{seed.name}={seed.value}"]
         elif seed.name == "--gtest_random_seed":
             variables.append(f"GTEST_SHUFFLE=1 GTEST_RANDOM_SEED={shlex.quote(seed.value)}")
     return " ".join([*variables, shlex.join(words)])

@@ -39,7 +39,7 @@ class SeedLine:
 
 _PYTHON = tuple(row.id for row in FRAMEWORKS.values() if row.language is PYTHON)
 _OTHER = ("unknown",)
-_JAVA = ("maven", "unknown")
+_JAVA = ("maven", "gradle", "unknown")
 
 LINES = (
     SeedLine("MXNET_MODULE_SEED", r"MXNET_MODULE_SEED=(\d+)", Scope.MODULE),
@@ -74,8 +74,10 @@ LINES = (
     SeedLine("--rng-seed", r"Randomness seeded to: (\d+)", frameworks=("ctest", "unknown")),
     SeedLine("-shuffle", r"-test\.shuffle (\d+)", frameworks=("go",)),
     # RSpec, minitest and ExUnit
-    SeedLine("--seed", r"Randomized with seed (\d+)", frameworks=_OTHER),
-    SeedLine("--seed", r"Run options: .{0,200}?--seed[ =](\d+)", frameworks=_OTHER),
+    SeedLine("--seed", r"Randomized with seed (\d+)", frameworks=("rspec", "unknown")),
+    SeedLine(
+        "--seed", r"[Rr]un options:? .{0,200}?--seed[ =](\d+)", frameworks=("minitest", "unknown")
+    ),
     SeedLine("--seed", r"Running ExUnit with seed: (\d+)", frameworks=_OTHER),
     SeedLine("--seed", r"Seed: {8}(-?\d+)", Scope.RUN_ABOVE, ("jest",), needs=("--randomize",)),
     SeedLine(
@@ -88,6 +90,13 @@ LINES = (
         "-Djunit.jupiter.execution.order.random.seed",
         r"(?:Orderer\.Random default seed: |order\.random\.seed\] with value \[)(-?\d+)",
         frameworks=_JAVA,
+    ),
+    SeedLine("--test-random-seed", r"Randomized test order seed: (\d+)", frameworks=("node",)),
+    SeedLine(
+        "--shuffle-seed",
+        r"running \d+ tests? \(shuffle seed: (\d+)\)",
+        frameworks=("cargo",),
+        needs=("-Zunstable-options",),
     ),
     # Lucene and Elasticsearch
     SeedLine("-Dtests.seed", r"-[DP]tests\.seed=([0-9A-Fa-f:-]+)", Scope.OWN, _JAVA),

@@ -32,7 +32,7 @@ class _DotNet(Dialect):
             note_trouble(self.report, self.complaint)
 
 
-def _id_of(shown: str, owner: str = "", method: str = "") -> str:
+def dotnet_id(shown: str, owner: str = "", method: str = "") -> str:
     """A display name becomes a case of its method, which is what can be run."""
     if owner and method:
         name = shown.removeprefix(owner + ".")
@@ -87,7 +87,7 @@ class Trx(_DotNet):
 
     def finish(self) -> None:
         for _, test_id, result in self.runs:
-            result.test = _id_of(result.test, *self.methods.get(test_id, ("", "")))
+            result.test = dotnet_id(result.test, *self.methods.get(test_id, ("", "")))
         saved = set(map(id, self.report.results))
         in_order = sorted(self.runs, key=lambda run: run[0])
         self.report.results[:] = [result for _, _, result in in_order if id(result) in saved]
@@ -115,9 +115,9 @@ class NUnit(_DotNet):
         if get("executed", "").lower() == "false" or get("label") == "Invalid":
             word = "skipped"
         self.add(
-            _id_of(get("name", ""), get("classname", ""), get("methodname", ""))
+            dotnet_id(get("name", ""), get("classname", ""), get("methodname", ""))
             if "methodname" in attributes
-            else _id_of(get("fullname") or get("name", "")),
+            else dotnet_id(get("fullname") or get("name", "")),
             word,
             seconds_in(get("duration") or get("time")),
             find(children, "failure", "message").text,
@@ -139,7 +139,7 @@ class XUnit(_DotNet):
             note_trouble(self.report, message_in(said) or get("type", "error"))
             return
         self.add(
-            _id_of(get("name", ""), get("type", ""), get("method", "")),
+            dotnet_id(get("name", ""), get("type", ""), get("method", "")),
             get("result", ""),
             seconds_in(get("time")),
             said,

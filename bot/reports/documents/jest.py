@@ -9,11 +9,9 @@ from bot.model.controls import without_colour
 from bot.model.results import Ending, Outcome, Report, Result, Seed
 from bot.reports.excerpts import message_in
 from bot.reports.failures import describe, retried, set_apart, warn
-from bot.reports.limits import MAX_EXCERPTS, MAX_JSON, MB, Unreadable, check_count
+from bot.reports.limits import MAX_ATTEMPTS, MAX_EXCERPTS, MAX_JSON, MB, Unreadable, check_count
 from bot.reports.paths import relative
 from bot.reports.seeds import SeedFinder
-
-MAX_ATTEMPTS = 100
 
 _OUTCOMES = {"passed": Outcome.PASSED, "failed": Outcome.FAILED}
 _NEXT = re.compile(r"[\s,]*")

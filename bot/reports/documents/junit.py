@@ -6,18 +6,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.model.frameworks import PYTHON, framework_named
+from bot.model.names import with_case
 from bot.model.results import Ending, Outcome, Result, Seed
+from bot.reports.documents.junit_attempts import mark_reruns, set_namesakes_apart
 from bot.reports.documents.junit_runners import (
     framework_of_failure,
     framework_of_suite,
+    gradle_method,
     id_of,
     message_of,
+    mocha_id,
 )
 from bot.reports.documents.streaming import Attributes, Dialect, Node, find
 from bot.reports.excerpts import message_in
-from bot.reports.failures import note_trouble, retried, set_apart, skip_reason, warn
-from bot.reports.limits import MAX_SEEDS
-from bot.reports.paths import python_file, relative
+from bot.reports.failures import note_trouble, skip_reason, warn
+from bot.reports.go_blame import sort_out
+from bot.reports.limits import MAX_EXCERPTS, MAX_SEEDS
+from bot.reports.logs.node import node_id
+from bot.reports.paths import python_file, relative, script_in
 from bot.reports.seeds import Scope, SeedFinder
 from bot.reports.text import seconds_in
 
@@ -48,10 +54,16 @@ class JUnit(Dialect):
         self.failed: dict[str, Result] = {}
         self.module_seeds: dict[str, Seed] = {}
         self.suite_error = ""
+        self.script = ""  # the file that Mocha last named
+        self.has_plain_ids = True  # the class and the name make the id
+        self.go_outputs: dict[str, dict[str, str]] = {}  # of failures, by package and name
+        self.nameless = 0
+        self.retries: set[int] = set()
 
     def enter(self, tag: str, attributes: Attributes) -> None:
         if tag in ("testsuites", "testsuite"):
             self.framework = framework_of_suite(attributes) or self.framework
+            self.script = relative(attributes.get("file", "")) or self.script
             self.open.append((attributes, len(self.results), self.records))
             self.note_suite()
             self.add_seed("--gtest_random_seed", attributes.get("random_seed", "").lstrip("0"))
@@ -69,9 +81,9 @@ class JUnit(Dialect):
             return
         attributes, start, records = self.open.pop()
         declared = _count(attributes, "tests")
-        is_pytest = tag == "testsuite" and self.framework == "pytest"
-        if is_pytest and 0 < declared < self.records - records:
-            self.mark_reruns(start)
+        if tag == "testsuite" and self.framework == "pytest" and declared:
+            for result in mark_reruns(self.results, start, declared - (self.records - records)):
+                self.failed[result.test] = result
         if not self.open and (declared and not self.records):
             warn(self.report, f"it counts {declared} tests but lists none")
         if not self.failed and (
@@ -86,16 +98,43 @@ class JUnit(Dialect):
         self.records += 1
         container, name = attributes.get("classname"), attributes.get("name", "")
         file, seconds = attributes.get("file"), seconds_in(attributes.get("time"))
-        is_title = framework_named(self.framework).xml_omits_file
-        if container and name and container != name and not is_title:
+        if self.has_plain_ids and container and name and name != container != "test":
             test = f"{container}::{name}"
         else:
-            test = id_of(container or "", name, self.suite, file, self.framework)
+            test = self.id_of(container or "", name, file)
+            file = file or (self.script if self.framework == "mocha" else None) or None
         result = Result(test, PASSED, "", "", (), None, seconds, file, self.framework)
-        if children or "status" in attributes:
+        if not test:
+            self.read_nameless(children)
+        elif children or "status" in attributes:
             self.read_outcome(result, attributes, children)
         else:
             self.results.append(result)
+
+    def id_of(self, container: str, name: str, file: str | None) -> str:
+        is_bare = len(self.open) == 1 and not self.open[0][0]
+        if container == "test" and is_bare and self.framework == "unknown":
+            self.framework = "node"
+        if self.framework == "node":
+            return node_id([*(suite.get("name", "") for suite, _, _ in self.open[1:]), name])
+        if self.framework == "mocha":
+            return mocha_id(container, name, self.script)
+        if not (container and name) or name == container or self.framework == "jest":
+            return id_of(container, name, self.suite, file, self.framework)
+        if self.framework == "playwright" and not name.startswith("["):
+            return with_case(f"{container}::{name}", self.places[-1][1])
+        return f"{container}::{name}"
+
+    def read_nameless(self, nodes: Sequence[Node]) -> None:
+        """Two such records are no two attempts of one test, so they are only counted."""
+        self.nameless += 1
+        if error := next((node for node in nodes if node.tag in ("failure", "error")), None):
+            cause = error.get("message") or message_in(error.text)
+            note_trouble(self.report, f"A test with no name failed: {cause}")
+        elif find(nodes, "skipped").tag:
+            self.report.unnamed_skips += 1
+        else:
+            self.report.unnamed_passes += 1
 
     def read_outcome(self, result: Result, attributes: Attributes, nodes: Sequence[Node]) -> None:
         status = _STATUSES.get(attributes.get("status", "").lower(), PASSED)
@@ -109,9 +148,19 @@ class JUnit(Dialect):
             cause = message_in(errors[0].text)
             note_trouble(self.report, f"Could not collect {attributes.get('name')}: {cause}")
             return
+        if result.framework == "node" and errors:
+            is_todo = find(nodes, "skipped").tag
+            if is_todo or errors[0].get("type") == "cancelledByParent":
+                errors, status = [], SKIPPED
+            if not errors and not is_todo:
+                self.suite_error = self.suite_error or f"{self.suite}: its tests were cancelled"
         flakes = [node for node in nodes if node.tag in ("flakyFailure", "flakyError")]
+        if attributes.get("flaky") == "true":  # Flank keeps the failures, and the last try passed
+            flakes, errors = flakes + errors, []
         for node in flakes:
-            self.add_failure(replace(result), [node], _output(node.children))
+            self.add_failure(attempt := replace(result), [node], _output(node.children))
+            result.test, result.framework = attempt.test, attempt.framework
+            self.retries.add(id(result))
         if errors or status is FAILED:
             if flakes:  # nextest can be told to fail a test for passing late
                 self.results.append(replace(result))
@@ -142,6 +191,13 @@ class JUnit(Dialect):
             result.file = relative(result.file)
         elif framework_named(result.framework).language is PYTHON:
             result.file = python_file(result.test.partition("::")[0], text)
+        elif result.framework == "node":
+            result.file = script_in(text)
+        if result.framework == "gradle":
+            result.test = with_case(result.test, gradle_method(result.test, text))
+        elif result.framework == "go" and self.failures < MAX_EXCERPTS:
+            package, _, name = result.test.partition("::")
+            self.go_outputs.setdefault(package, {}).setdefault(name, text)
         self.describe(result, text, message)
         if result.framework == "go" and result.message.startswith("panic: "):
             is_timeout = self.report.died_in == result.test
@@ -155,6 +211,7 @@ class JUnit(Dialect):
     def note_suite(self) -> None:
         attributes = self.open[-1][0] if self.open else {}
         self.suite = attributes.get("name", "")
+        self.has_plain_ids = self.framework not in ("jest", "mocha", "node", "playwright")
         self.starts.append(len(self.results))
         self.places.append((self.suite, attributes.get("hostname", "")))
 
@@ -169,35 +226,40 @@ class JUnit(Dialect):
         if re.fullmatch(r"-?\d{1,40}", value) and len(self.report.seeds) < MAX_SEEDS:
             self.report.seeds = tuple(dict.fromkeys([*self.report.seeds, Seed(name, value)]))
 
-    def mark_reruns(self, start: int) -> None:
-        """pytest-rerunfailures writes a failed attempt as an empty, uncounted record."""
-        later = set()
-        for n in range(len(self.results) - 1, start - 1, -1):
-            result = self.results[n]
-            if result.test in later and result.outcome is PASSED:
-                self.results[n] = self.failed[result.test] = retried(result)
-            later.add(result.test)
-
     def finish(self) -> None:
+        if self.nameless:
+            warn(
+                self.report, f"{self.nameless:,} of its records have no name, and were only counted"
+            )
         if not self.failed:
             if self.suite_error:
                 note_trouble(self.report, self.suite_error)
             return
-        namesakes = [(n, r) for n, r in enumerate(self.results) if r.test in self.failed]
-        homes: dict[str, tuple[str, str]] = {}
-        # A pass in another suite or browser is no retry, so it becomes another case.
-        for n, result in sorted(namesakes, key=lambda pair: pair[1].outcome is not FAILED):
-            place = self.places[bisect_right(self.starts, n) - 1]
-            home = homes.setdefault(result.test, place)
-            if result.framework == "jest":  # which writes one record a test, even if it retried
-                if result.outcome is not FAILED:
-                    set_apart(result)
-            elif place != home:
-                label = place[0] if place[0] != home[0] else place[1]
-                result.test += f"[{label.replace('[', '(').replace(']', ')')}]"
+        failed = [(n, r) for n, r in enumerate(self.results) if r.test in self.failed]
+        placed = [(r, self.places[bisect_right(self.starts, n) - 1]) for n, r in failed]
+        set_namesakes_apart(placed, self.retries)
+        for package, outputs in self.go_outputs.items():
+            self.blame_in_go(package, outputs)
+        for _, result in failed:
             if result.outcome is FAILED:
                 names = {seed.name for seed in result.seeds}
                 result.seeds += tuple(s for s in self.report.seeds[:1] if s.name not in names)
+
+    def blame_in_go(self, package: str, outputs: dict[str, str]) -> None:
+        idle, dumps = sort_out(outputs)
+        if idle:
+            gone = {f"{package}::{name}" for name in idle}
+            self.results[:] = [
+                r for r in self.results if r.outcome is not FAILED or r.test not in gone
+            ]
+        for name, dump in dumps.items():
+            test = f"{package}::{name}"
+            if dump not in outputs.get(name, "") and (
+                own := next((result for result in self.results if result.test == test), None)
+            ):  # it was printed among the lines of another test
+                own.kind = None
+                self.describe(own, dump)
+                self.report.died_in = test
 
 
 def _output(nodes: Sequence[Node]) -> str:

@@ -1,23 +1,35 @@
 """What differs between the runners that write JUnit XML."""
 
 import re
+from string import digits
 
 from bot.model.frameworks import FRAMEWORKS, framework_named
 from bot.reports.documents.streaming import Attributes, Node
 from bot.reports.excerpts import error_in, message_in
 from bot.reports.logs.gtest import gtest_summary
 from bot.reports.paths import relative
+from bot.reports.runner_errors import TIMED_OUT, error_of
 
 _SUITE_NAMES = {name: row.id for row in FRAMEWORKS.values() for name in row.suite_names}
+# These name themselves nowhere, but each gives a suite its own attributes in its own order.
+_LAYOUTS = {
+    "name tests skipped failures errors timestamp hostname time": "gradle",
+    "name timestamp hostname tests failures skipped time errors": "playwright",
+    "name time disabled errors tests failures skipped hostname": "node",
+}
+_FIXTURE = re.compile(r"((?:setUp|tearDown)(?:Class|Module)) \(([\w.]+)\)")
 _TRACES = [(row.id, re.compile(row.trace, re.M)) for row in FRAMEWORKS.values() if row.trace]
 _PHASE = re.compile(r'failed on (?:setup|teardown) with "(.*)"', re.DOTALL)
 _SAYS_NOTHING = re.compile(r"(?:test )?(?:fail(?:ed|ure)|error)?", re.IGNORECASE)
 
 
 def framework_of_suite(attributes: Attributes) -> str | None:
+    name = attributes.get("name", "")
     if "surefire" in attributes.get("xsi:noNamespaceSchemaLocation", ""):
         return "maven"
-    return _SUITE_NAMES.get(attributes.get("name", ""))
+    if "filepath" in attributes and "assertions" in attributes:
+        return "minitest"
+    return _SUITE_NAMES.get(name.rstrip(digits)) or _LAYOUTS.get(" ".join(attributes))
 
 
 def framework_of_failure(test: str, text: str) -> str:
@@ -37,9 +49,32 @@ def id_of(container: str, name: str, suite: str, file: str | None, framework: st
         title = name if name.startswith(container) else f"{container} {name}"
         title = title.replace(" \u203a ", " ").strip()
         return f"{path}::{title}" if path else title
+    if fixture := _FIXTURE.fullmatch(name):
+        return f"{fixture[2]}::{fixture[1]}"
     if container or not suite or suite == name or suite in _SUITE_NAMES:
-        return name or container or suite or "(unnamed)"
-    return f"{suite}::{name}"
+        return name or container
+    suite = re.sub(r"-20\d{12}$", "", suite)  # unittest-xml-reporting adds the time
+    return f"{suite}::{name}" if name else ""
+
+
+def mocha_id(container: str, name: str, file: str) -> str:
+    """mocha-junit-reporter gives the title and the full title, either way round."""
+    short, full = sorted((container, name), key=len)
+    if not short or not (full == short or full.endswith(" " + short)):  # Mocha's own `xunit`
+        return f"{container}::{name}" if container else name
+    full = full.removeprefix("Root Suite ").strip()
+    return f"{file}::{full}" if file else full
+
+
+def gradle_method(test: str, stack: str) -> str:
+    """The method of a parameterized test, which Gradle names only by its arguments."""
+    owner, _, name = test.partition("::")
+    frames = re.findall(rf"at (?:\S+/)?{re.escape(owner)}\.(\w+)\(", stack.split("Caused by")[0])
+    return frames[-1] if frames and is_label(name) else ""
+
+
+def is_label(name: str) -> bool:
+    return bool(re.match(r"\[\d+\](?: |$)|repetition \d+ of ", name))
 
 
 def message_of(error: Node, text: str, output: str, framework: str) -> str:
@@ -53,11 +88,16 @@ def message_of(error: Node, text: str, output: str, framework: str) -> str:
         )
     if framework == "gtest":
         return message_in(re.sub(r"\A(?:.*:\d+|unknown file)\n", "", text or said))
-    if marked := error_in(text):
+    if framework == "nextest":
+        signal = re.search(r"\((SIG\w+)\)", said)
+        if error.get("type") == "test timeout":
+            return TIMED_OUT
+        return f"Aborted with {signal[1]}" if signal else error_of(framework, text + output) or said
+    if marked := error_of(framework, text) or error_in(text):
         return marked
     if _SAYS_NOTHING.fullmatch(said):
-        opening = message_in(text) or error_in(output) or said
-        return opening.removeprefix("Error: ") if framework == "jest" else opening
+        first = message_in(text) or error_in(output) or said
+        return first.removeprefix("Error: ") if framework == "jest" else first
     thrown = error.get("type")
     is_class = re.fullmatch(r"[\w.$]+(?:Error|Exception|Failure)", thrown) and thrown not in said
     return message_in(f"{thrown}: {said}" if is_class else said)

@@ -20,17 +20,19 @@ class Rule:
     pattern: re.Pattern[str]
     cue: str
     handler: Callable[[Any, Line], bool]
+    later: bool
 
 
-def on(pattern: str, cue: str = "") -> Callable[[Handler], Handler]:
+def on(pattern: str, cue: str = "", *, later: bool = False) -> Callable[[Handler], Handler]:
     """Calls a method for each line that starts with `pattern`. It returns whether it took the line.
 
     Name every group. For a pattern that may begin anywhere in a line, give `cue`, some words
-    that the line must hold.
+    that the line must hold. A `later` line is looked for only once its console has been awakened by
+    another, so that it costs nothing in the logs of other runners.
     """
 
     def mark(handler: Handler) -> Handler:
-        rule = Rule(re.compile(pattern), cue, handler)
+        rule = Rule(re.compile(pattern), cue, handler, later)
         vars(handler).setdefault("rules", []).insert(0, rule)
         return handler
 
@@ -38,18 +40,23 @@ def on(pattern: str, cue: str = "") -> Callable[[Handler], Handler]:
 
 
 class Listener:
-    RULES: ClassVar[list[Rule]]
+    RULES: ClassVar[list[Rule]] = []
+    FIRST_RULES: ClassVar[list[Rule]] = []
+    is_awake = False
 
     def __init_subclass__(cls) -> None:
-        cls.RULES = [rule for item in vars(cls).values() for rule in getattr(item, "rules", ())]
+        own = [rule for item in vars(cls).values() for rule in getattr(item, "rules", ())]
+        cls.RULES = own + cls.RULES
+        cls.FIRST_RULES = [rule for rule in cls.RULES if not rule.later]
 
     def take(self, line: str) -> bool:
-        for rule in self.RULES:
+        for rule in self.RULES if self.is_awake else self.FIRST_RULES:
             if rule.cue:
                 found = rule.pattern.search(line) if rule.cue in line else None
             else:
                 found = rule.pattern.match(line)
             if found and rule.handler(self, found):
+                self.is_awake = True
                 return True
         return False
 
@@ -77,6 +84,11 @@ class Console(Listener):
     def holds_the_log(self) -> bool:
         """Whether what looks like another runner is only a test's output."""
         return self.running is not None
+
+    @property
+    def is_mid_run(self) -> bool:
+        """Whether it would be cut off if the log ended here."""
+        return self.is_open
 
     def start(self, test: str) -> None:
         self.is_open = True

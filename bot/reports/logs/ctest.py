@@ -3,7 +3,8 @@
 import re
 
 from bot.model.results import Ending, Kind, Outcome
-from bot.reports.excerpts import error_in
+from bot.reports.excerpts import error_in, message_in
+from bot.reports.failures import note_trouble
 from bot.reports.logs.console import Console, Line, on
 from bot.reports.logs.gtest import gtest_summary
 from bot.reports.logs.log import Death, Failing, Log
@@ -54,8 +55,11 @@ class CTest(Console):
         test, word = line["name"], " ".join(line["word"].replace("***", " ").split())
         self.running, self.output = test, self.started.pop(line["number"], ("", Transcript()))[1]
         outcome = Outcome.PASSED if word == "Passed" else Outcome.FAILED
-        if word.startswith(("Skipped", "Not Run (Disabled)")):
+        if word.startswith(("Skipped", "Not Run")):
             outcome = Outcome.SKIPPED
+        if word == "Not Run" and "Failed test dependencies" not in (why := self.log.sink.text()):
+            cause = message_in(why[-2000:]).partition("\n")[0] or "its program was not found"
+            note_trouble(self.log.report, f"{test} was not run: {cause}", Kind.INFRASTRUCTURE)
         if failing := self.end(test, outcome, seconds_in(line["took"])):
             self.failed.append((failing, word.removesuffix(" Exception:")))
             if not failing.output.size:  # --output-on-failure prints it after the result
@@ -75,8 +79,6 @@ class CTest(Console):
             inside = gtest_summary(text) or error_in(text)
             if ending := _ending_of(word):
                 self.log.died(ending, failing.result)
-            elif word == "Not Run":  # its program was never built
-                failing.result.kind = Kind.INFRASTRUCTURE
             is_plain = word == "Failed" and inside
             glue = " " if inside.startswith("in ") else "\n"
             failing.message = inside if is_plain else f"{word}{glue}{inside}".strip()

@@ -6,13 +6,20 @@ import re
 from bot.model.results import Ending, Outcome, Result, Seed
 from bot.reports.excerpts import message_in
 from bot.reports.failures import note_trouble, warn
+from bot.reports.go_blame import (
+    TEST,
+    in_stacks,
+    late_test,
+    listed_as_running,
+    race_bystanders,
+    races_in,
+)
 from bot.reports.logs.console import Console, Line, on
 from bot.reports.logs.log import Failing, Log
 from bot.reports.text import seconds_in
 from bot.reports.transcript import Transcript
 
 _OUTCOMES = {"pass": Outcome.PASSED, "fail": Outcome.FAILED, "skip": Outcome.SKIPPED}
-_TEST = r"(?:Test|Fuzz|Example|Benchmark)\S*"
 _DYING = (
     r"panic: .*|fatal error: .*|SIG[A-Z]{3,4}: .*|signal: (?:killed|seg|abort).*"
     r"|\*\*\* Test killed.*"
@@ -32,6 +39,7 @@ class Package:
         self.failed: dict[str, Failing] = {}
         self.latest = ""  # the test that last ran, or that failed with nothing run since
         self.output = Transcript()
+        self.races = Transcript()
         self.last_words = ""
         self.seed: Seed | None = None
 
@@ -43,6 +51,8 @@ class Package:
 
     def end(self, name: str, outcome: Outcome, seconds: float | None) -> Transcript:
         output = self.unfinished.pop(name, None) or Transcript()
+        if outcome is not Outcome.FAILED and "DATA RACE" in output.text():
+            self.races.add(output.text())
         result = Result(name, outcome, seconds=seconds, framework="go")
         self.results.append(result)
         if outcome is Outcome.FAILED:
@@ -59,6 +69,7 @@ class Package:
 
     def finish(self, name: str, *, is_red: bool, why: str = "") -> None:
         died = is_red and (self.last_words or self.unfinished)
+        self.excuse_bystanders()
         victim = self.blame() if died else None
         self.explain_parents()
         for result in self.results:
@@ -78,9 +89,10 @@ class Package:
 
     def blame(self) -> Failing | None:
         dump = self.output.text()
-        listed = re.findall(rf"^\t\t({_TEST}) \(", dump, re.MULTILINE)
-        in_stack = re.findall(r"^\S+\.((?:Test|Fuzz|Example)\w*)[.(].*\n\t.*_test\.go", dump, re.M)
-        running = listed or list(self.unfinished)
+        if late := late_test(self.last_words):
+            return self.accuse(late)
+        in_stack = in_stacks(dump)
+        running = listed_as_running(dump) or list(self.unfinished)
         leaves = [name for name in running if not any(n.startswith(name + "/") for n in running)]
         if "[recovered" in self.last_words and self.latest in self.failed:
             names = [name for name in self.failed if f"{name}/".startswith(self.latest + "/")]
@@ -88,14 +100,36 @@ class Package:
         else:
             suspects = [name for name in leaves if name.partition("/")[0] in in_stack] or leaves
             name = self.latest if self.latest in suspects else next(iter(suspects + in_stack), "")
-        if not name:
-            return None
+        return self.accuse(name) if name else None
+
+    def accuse(self, name: str) -> Failing:
         if name not in self.failed:
+            # Its late failure belongs to the attempt that was told as a pass.
+            self.drop(
+                [one for one in self.results if one.test == name][-1:]
+                * (name not in self.unfinished)
+            )
             self.end(name, Outcome.FAILED, None)
         failing = self.failed[name]
         failing.message = self.last_words or "The test program exited while this test was running"
         failing.detail = self.output
         return failing
+
+    def drop(self, results: list[Result]) -> None:
+        self.log.drop(results)
+        gone = set(map(id, results))
+        self.results = [one for one in self.results if id(one) not in gone]
+
+    def excuse_bystanders(self) -> None:
+        outputs = {name: failing.output.text() for name, failing in self.failed.items()}
+        if not any("race detected" in text for text in outputs.values()):
+            return
+        races = "\n".join(races_in("\n".join([self.races.text(), *outputs.values()])))
+        idle = race_bystanders(outputs, races)
+        self.drop([self.failed.pop(name).result for name in idle])
+        for failing in self.failed.values():
+            if "DATA RACE" not in (text := failing.output.text()) and "race detected" in text:
+                failing.detail.add(races)  # it was printed among another's lines
 
     def explain_parents(self) -> None:
         """A parent fails for its subtest's reason, and prints none of its own."""
@@ -118,7 +152,7 @@ class GoText(Console):
         super().__init__(log)
         self.package = Package(log)
 
-    @on(rf"=== (?:RUN|CONT|NAME|PAUSE) +(?P<name>{_TEST})")
+    @on(rf"=== (?:RUN|CONT|NAME|PAUSE) +(?P<name>{TEST})")
     def test_runs(self, line: Line) -> bool:
         self.is_open = True
         self.running = None
@@ -126,10 +160,12 @@ class GoText(Console):
             self.log.listen(self.package.run(line["name"]))
         return True
 
-    @on(rf"--- (?P<word>PASS|FAIL|SKIP): (?P<name>{_TEST}) \((?P<took>[\d.]+)", cue="--- ")
+    @on(rf"--- (?P<word>PASS|FAIL|SKIP): (?P<name>{TEST}) \((?P<took>[\d.]+)", cue="--- ")
     def test_ended(self, line: Line) -> bool:
         self.is_open = True
         outcome = _OUTCOMES[line["word"].lower()]
+        if not self.log.in_test and outcome is Outcome.FAILED:  # without -v, a race comes first
+            self.package.races.add("\n".join(races_in(self.log.sink.text())))
         self.log.write("\n" + line.string[: line.start()])
         # Without -v, what a test logged comes after its result.
         self.log.listen(self.package.end(line["name"], outcome, seconds_in(line["took"])))
@@ -174,6 +210,7 @@ class GoText(Console):
             package.finish("", is_red=True)
             self.sum_up()
             return
+        package.excuse_bystanders()
         package.explain_parents()
         if self.is_open and package.latest in package.unfinished:
             self.running, self.output = package.latest, package.unfinished[package.latest]

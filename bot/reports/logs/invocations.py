@@ -12,6 +12,7 @@ from itertools import groupby, pairwise
 from bot.model.results import Invocation, Outcome, Report, Result
 from bot.reports.excerpts import shortened
 from bot.reports.failures import clean
+from bot.reports.logs.prefixes import folder_in
 
 MOST_DOTS = 2000  # for one file
 
@@ -32,6 +33,7 @@ class RunnerStart:
 
     step: CiStep = field(default_factory=CiStep)
     session: str = ""  # of tox or nox
+    source: str = ""  # what pnpm, Compose or the like put before its lines
     interpreter: str = ""
     root: str = ""
     announced: bool = False  # the line before it said that it is a retry
@@ -41,8 +43,8 @@ class RunnerStart:
     finished: bool = False
 
     @property
-    def setting(self) -> tuple[str, str, str]:
-        return self.session, self.interpreter, self.root
+    def setting(self) -> tuple[str, str, str, str]:
+        return self.source, self.session, self.interpreter, self.root
 
     @property
     def failing(self) -> list[Result]:
@@ -65,17 +67,17 @@ class Starts:
         self.current = RunnerStart()
         self._report = report
         self._ended: list[RunnerStart] = []
-        self._results = self._unnamed = 0  # that the ended ones hold
+        self.results_before = self._unnamed = 0  # that the ended ones hold
 
     def end(self, finished: bool = False) -> None:
         """What has been read since the last call was one start."""
         report, start = self._report, self.current
-        start.results, start.finished = report.results[self._results :], finished
+        start.results, start.finished = report.results[self.results_before :], finished
         start.unnamed = report.unnamed_passes - self._unnamed
-        self._results, self._unnamed = len(report.results), report.unnamed_passes
+        self.results_before, self._unnamed = len(report.results), report.unnamed_passes
         if start.results or start.unnamed:
             self._ended.append(start)
-            self.current = RunnerStart(start.step, start.session)
+            self.current = RunnerStart(start.step, start.session, start.source)
 
     def close(self) -> None:
         """Give the report its invocations, and keep only the passes that may follow a failure."""
@@ -86,11 +88,13 @@ class Starts:
         dropped: set[int] = set()
         for chain in chains:
             first = chain[0]
-            name = shortened(clean(first.session or first.step.command), 100)
+            name = shortened(clean(first.session or first.source or first.step.command), 100)
             names[name] += 1
             name += f" ({names[name]})" if names[name] > 1 else ""
             named = _FOLDER.search(f"{first.step.command}\n{first.step.header}")
-            folder = first.root or (named[1].strip("\"'") if named else "")
+            folder = (
+                first.root or folder_in(first.source) or (named[1].strip("\"'") if named else "")
+            )
             report.invocations[name] = Invocation(shortened(clean(folder), 300), first.dots)
             if len(self._ended) == 1:
                 return

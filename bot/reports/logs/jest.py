@@ -6,6 +6,7 @@ from collections import Counter
 from bot.model.results import Outcome, Result
 from bot.reports.failures import set_apart
 from bot.reports.logs.console import Console, Line, on
+from bot.reports.logs.gathering import counts_in
 from bot.reports.logs.log import Failing, Log
 from bot.reports.transcript import Transcript
 
@@ -114,7 +115,7 @@ class Jest(Console):
     @on(r"Tests: ++(?P<counts>(?:\d{1,9} [a-z]+, )*)\d+ total")
     def finished(self, line: Line) -> bool:
         self.settle()
-        totals = Counter({word: int(n) for n, word in re.findall(r"(\d+) (\w+)", line["counts"])})
+        totals = counts_in(line["counts"])
         report, skips = self.log.report, totals["skipped"] + totals["todo"]
         if (passes := totals["passed"] - self.counts[Outcome.PASSED]) > 0:
             report.unnamed_passes += passes

@@ -1,6 +1,7 @@
 """What the consoles of one log write into: results, their output, seeds and deaths."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from bot.model.frameworks import framework_named
@@ -13,6 +14,7 @@ from bot.reports.seeds import Scope, SeedFinder, SeedLine, bears_on
 from bot.reports.transcript import Transcript
 
 MAX_STACK = 30_000
+LOOK_BACK = 3000
 MAX_SHARED_SEEDS = 20_000
 
 
@@ -50,12 +52,26 @@ class Log:
         self.in_test = False  # whether the sink is one test's
         self.file = ""  # the file whose tests are running, where the runner says
         self.death: Death | None = None
-        self.size = 0
+        self.size = 0  # up to the end of the line that is being read
+        self.block = self.before_block = ""
+        self.block_start = 0
         self.failures = 0
         self.failing: list[Failing] = []
         self.shed = MAX_EXCERPTS
         self.shared: dict[SeedLine, list[tuple[int, str, Seed]]] = {}  # with its place and file
         self.seeds: dict[Seed, None] = {}
+
+    def begin_block(self, block: str) -> int:
+        self.before_block, self.block = self.block[-LOOK_BACK:], block
+        self.block_start = self.size
+        return self.size
+
+    def lines_since(self, size: int) -> list[str]:
+        """The last few lines between that place in the log and the line that is being read."""
+        end = self.size - self.block_start
+        start = max(size - self.block_start, end - LOOK_BACK)
+        text = self.before_block[start:] + self.block[:end] if start < 0 else self.block[start:end]
+        return text.split("\n")[1:-1]
 
     def write(self, text: str) -> None:
         self.sink.add(text)
@@ -84,6 +100,13 @@ class Log:
         self.results.append(result)
         self.death = None
         return failing
+
+    def drop(self, results: Iterable[Result]) -> None:
+        """Take back what turned out to be no result. They must be of the present start."""
+        if gone := set(map(id, results)):
+            at = self.starts.results_before
+            self.results[at:] = [one for one in self.results[at:] if id(one) not in gone]
+            self.failing = [one for one in self.failing if id(one.result) not in gone]
 
     def died(self, ending: Ending, result: Result | None = None) -> None:
         """The later of two deaths names the ending, but a mere cut-off hides no death."""

@@ -9,7 +9,9 @@ from bot.reports.logs.console import Console, Line, on
 from bot.reports.logs.log import Failing, Log
 from bot.reports.text import seconds_in
 
-_LEVEL = r"(?:\[(?:INFO|WARNING|WARN|ERROR)\] |)"
+# The Actions page spells the levels its own way, and people copy logs from there.
+_ERROR = r"(?:\[ERROR\] |Error:  )"
+_LEVEL = r"(?:\[(?:INFO|WARNING|WARN|ERROR)\] |Error:  |Warning:  |)"
 _TOTALS = (
     r"Tests run: (?P<run>\d{1,9}), Failures: (?P<failures>\d{1,9}), Errors: (?P<errors>\d{1,9}),"
     r" Skipped: (?P<skipped>\d{1,9})(?:, Flakes: (?P<flakes>\d{1,9}))?"
@@ -125,7 +127,7 @@ class Maven(Console):
         self.sum_up()
         return True
 
-    @on(rf"\[ERROR\] (?:\S*Exception:? |Failed to execute goal .*)?{_FORK_DIED}")
+    @on(rf"{_ERROR}(?:\S*Exception:? |Failed to execute goal .*)?{_FORK_DIED}")
     def fork_died(self, line: Line) -> bool:
         if not self.log.report.died_in:
             self.forget_goal()
@@ -135,17 +137,17 @@ class Maven(Console):
             self.log.report.stopped_early = True
         return True
 
-    @on(r"\[ERROR\] Process Exit Code: (?P<code>\d+)$")
+    @on(rf"{_ERROR}Process Exit Code: (?P<code>\d+)$")
     def fork_exited(self, line: Line) -> bool:
         self.fork_ending = Ending.KILLED if line["code"] in ("137", "143") else Ending.CRASH
         return False
 
-    @on(r"\[ERROR\] Crashed tests:$")
+    @on(rf"{_ERROR}Crashed tests:$")
     def crashes_began(self, line: Line) -> bool:
         self.crashed = True
         return True
 
-    @on(rf"\[ERROR\] (?P<owner>{_CLASS})$")
+    @on(rf"{_ERROR}(?P<owner>{_CLASS})$")
     def class_crashed(self, line: Line) -> bool:
         """Surefire knows the class that the JVM died in, and not the method."""
         if self.crashed and self.log.report.died_in != line["owner"]:
@@ -160,7 +162,7 @@ class Maven(Console):
         self.log.died(ending, failing.result)
         self.log.report.stopped_early = True
 
-    @on(r"\[ERROR\] Failed to execute goal (?P<words>.*)")
+    @on(rf"{_ERROR}Failed to execute goal (?P<words>.*)")
     def goal_failed(self, line: Line) -> bool:
         if "There was a timeout" in line["words"]:
             if len(self.unfinished) == 1:

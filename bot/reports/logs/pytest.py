@@ -8,7 +8,6 @@ from bot.reports.logs.console import Console, Line, on
 from bot.reports.logs.log import Death, Log
 from bot.reports.logs.pytest_session import STATUS, Session, split_id
 from bot.reports.logs.stacks import test_in_stack
-from bot.reports.transcript import Transcript
 
 _FILE = r"[^\s:]++(?<=\w)"
 _NODE = rf"{_FILE}::[^\s\[]++"
@@ -19,7 +18,7 @@ _COUNTS = r"(?:\d+ [a-z]+(?: [a-z]+)?(?:, )?)+|no tests ran"
 
 _RESULT = re.compile(rf"(?P<id>{_NODE}(?:\[.*\](?:@\S+)?)?) (?:<- \S+ )?(?P<word>{STATUS}){_TAIL}")
 _LONE_STATUS = re.compile(rf"^ ?({STATUS})(?: \(.*\))? *{_PROGRESS}? *$", re.MULTILINE)
-_GLUED_STATUS = re.compile(r"(PASSED|FAILED|SKIPPED|XFAIL|XPASS|RERUN)")
+_GLUED_STATUS = re.compile(r"(PASSED|FAILED|SKIPPED|XFAIL|XPASS|RERUN|RETRY)")
 _LAST_STATUS = re.compile(rf"{_GLUED_STATUS.pattern}\s*\Z")
 
 
@@ -41,7 +40,7 @@ class Pytest(Console):
     @on(r"=+ test session starts =+")
     def began(self, line: Line) -> bool:
         in_a_test = self.running or self.session.part in ("FAILURES", "ERRORS", "PASSES")
-        if self.is_open and in_a_test and not self.log.death:
+        if self.is_mid_run and in_a_test and not self.log.death:
             self.nested += 1
             return False
         if self.is_open:
@@ -140,6 +139,7 @@ class Pytest(Console):
         r"|[a-z ]{1,30}summary[a-z ()]{0,30}) =+$"
     )
     @on(r"===(?P<title>Flaky Test Report)===")
+    @on(r"=+ (?P<title>the following tests were retried|end of test retry report) =+$")
     def part_began(self, line: Line) -> bool:
         opens = line["title"] in ("FAILURES", "ERRORS", "short test summary info")
         if self.nested or not (self.is_open or opens):
@@ -171,13 +171,6 @@ class Pytest(Console):
             return False
         test, rest = split_id(line["rest"])
         self.session.summary.append((line["word"], test, rest.removeprefix("- ")))
-        return True
-
-    @on(r"(?P<name>\w++(?:\[.*\])?) failed \(\d+ runs remaining out of \d+\)\.")
-    def flaky_attempt(self, line: Line) -> bool:
-        if self.session.part != "Flaky Test Report":
-            return False
-        self.session.flaky.append((line["name"], self.log.listen(Transcript())))
         return True
 
     @on(r"!+ (?P<words>\S.*) !+$")

@@ -13,7 +13,9 @@ from bot.reports.transcript import Transcript
 
 PASSED, FAILED, SKIPPED = Outcome.PASSED, Outcome.FAILED, Outcome.SKIPPED
 
-STATUS = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN|SUB(?:PASS|FAIL|SKIPP|XFAIL)(?:ED)?|xfail"
+STATUS = (
+    "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN|RETRY|SUB(?:PASS|FAIL|SKIPP|XFAIL)(?:ED)?|xfail"
+)
 _OUTCOMES = {
     **dict.fromkeys(("PASSED", "XPASS"), PASSED),
     **dict.fromkeys(("FAILED", "ERROR", "RERUN", "SUBFAIL", "SUBFAILED"), FAILED),
@@ -68,7 +70,13 @@ class Session:
     def record(
         self, test: str, word: str, output: Transcript | None = None, reason: str = ""
     ) -> None:
+        word = "RERUN" if word == "RETRY" else word
         outcome = _OUTCOMES.get(word)
+        if word == "RERUN" and (earlier := self.last.pop(test, None)):
+            # A subtest or the teardown failed, after this same attempt was given a result.
+            self.drop([earlier])
+            self.failing.pop(test, None)
+            self.subfailed.discard(test)
         if outcome is None or test in self.subfailed:
             return
         self.started.pop(test, None)
@@ -110,7 +118,10 @@ class Session:
         self.dots.update(dots)
 
     def section(self, title: str) -> Transcript | None:
-        if self.part not in ("FAILURES", "ERRORS") or len(self.sections) >= MAX_EXCERPTS:
+        return self.add_section(title) if self.part in ("FAILURES", "ERRORS") else None
+
+    def add_section(self, title: str) -> Transcript | None:
+        if len(self.sections) >= MAX_EXCERPTS:
             return None
         self.sections.append((title, Transcript()))
         return self.sections[-1][1]
@@ -119,7 +130,7 @@ class Session:
         """With no counts, the run never got to its last line."""
         self.read_summary()
         self.read_sections()
-        self.read_flaky_report()
+        self.read_retry_reports()
         if counts is not None:
             self.drop_ghosts(counts)
         self.count_unnamed(counts)
@@ -205,20 +216,34 @@ class Session:
             if death and f" in {function}\n" in f"{death.stack}\n":
                 failing.detail.add(f"\n{death.message}{death.stack}")
 
-    def read_flaky_report(self) -> None:
-        """The `flaky` plugin names a retried test by its function alone."""
+    def read_retry_reports(self) -> None:
+        """The `flaky` and `pytest-retry` plugins name a retried test by its function alone."""
         for name, detail in self.flaky[:MAX_EXCERPTS]:
-            ends = [result for result in self.results if result.test.endswith("::" + name)]
-            if len({result.test for result in ends}) == 1:
-                failing = self.log.fail(self.result(ends[0].test, FAILED), in_order=False)
-                failing.detail = detail
-                if error := _FLAKY_ERROR.match(detail.text()):
-                    failing.message = f"{error[1]}: {error[2]}".replace(
-                        "AssertionError: assert", "assert"
-                    )
-                results = self.log.results
-                place = next(n for n in range(len(results) - 1, -1, -1) if results[n] is ends[-1])
-                results.insert(place, results.pop())
+            text = re.sub(r"(?m)^\t", "", raw := detail.text())
+            error = _FLAKY_ERROR.match(raw)
+            message = f"{error[1]}: {error[2]}" if error else message_in(text)
+            named = (one for one in self.reruns if one.result.test.endswith("::" + name))
+            failing = next((one for one in named if not one.message), None)
+            if failing := failing or self.add_attempt(name):
+                failing.detail.add(text)
+                failing.detail.seeds = detail.seeds
+                failing.message = message.replace("AssertionError: assert", "assert")
+
+    def add_attempt(self, name: str) -> Failing | None:
+        """A failed attempt, before the result of the one test with that name."""
+        ends = [result for result in self.results if result.test.endswith("::" + name)]
+        files = [file for file, dots in self.log.starts.current.dots.items() if "R" in dots]
+        if not ends and len(files) == 1:
+            self.name_late(f"{files[0]}::{name}", "PASSED")
+            ends = self.results[-1:]
+        if len({result.test for result in ends}) != 1:
+            return None
+        failing = self.log.fail(self.result(ends[0].test, FAILED), in_order=False)
+        self.reruns.append(failing)
+        results = self.log.results
+        place = next(n for n in range(len(results) - 1, -1, -1) if results[n] is ends[-1])
+        results.insert(place, results.pop())
+        return failing
 
     def drop_ghosts(self, counts: dict[str, int]) -> None:
         """With -s a test can print what looks like another's result. The totals know better."""
@@ -231,10 +256,13 @@ class Session:
             self.drop([self.failing.pop(test).result for test in ghosts])
 
     def drop(self, results: list[Result]) -> None:
-        if gone := set(map(id, results)):
+        if len(results) == 1 and self.results[-1] is results[0] is self.log.results[-1]:
+            self.log.results.pop()
+            if (last := self.results.pop()).outcome is FAILED:
+                self.log.failing = [one for one in self.log.failing if one.result is not last]
+        elif gone := set(map(id, results)):
             self.results = [result for result in self.results if id(result) not in gone]
-            self.log.results[:] = [result for result in self.log.results if id(result) not in gone]
-            self.log.failing = [one for one in self.log.failing if id(one.result) not in gone]
+            self.log.drop(results)
 
     def count_unnamed(self, counts: dict[str, int] | None) -> None:
         report, dots = self.log.report, self.dots
@@ -252,7 +280,8 @@ class Session:
             warn(report, f"{red} failures have no name in the log; run pytest with -v or -rfE")
             if counts is not None:
                 note_trouble(report, f"pytest counted {red} failures and named none")
-        if (unnamed := (counts or {}).get("rerun", 0) - len(self.reruns)) > 0:
+        retries = sum((counts or {}).get(word, 0) for word in ("rerun", "retried"))
+        if (unnamed := retries - len(self.reruns)) > 0:
             warn(report, f"{unnamed} retries have no name in the log; run pytest with -v or -rR")
 
 

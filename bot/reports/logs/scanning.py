@@ -1,20 +1,23 @@
 """Reads a log. Most lines mean nothing to any runner, so they are passed over in bulk."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cache
+from operator import attrgetter
 from pkgutil import resolve_name
+from typing import cast
 
 from bot.model.frameworks import FRAMEWORKS
 from bot.model.results import Report
 from bot.reports.limits import MAX_LINE, NotAReport, check_count
-from bot.reports.logs.console import Console
+from bot.reports.logs.console import Console, Listener
 from bot.reports.logs.log import Death, Log
+from bot.reports.logs.prefixes import by_source
 from bot.reports.logs.shell_and_ci import Machinery
 from bot.reports.logs.stamps import plain_blocks, within_limit
 from bot.reports.logs.tap import Tap
 from bot.reports.logs.teamcity import TeamCity
-from bot.reports.seeds import SeedFinder
+from bot.reports.seeds import Found, SeedFinder
 
 _READERS = dict.fromkeys(reader for row in FRAMEWORKS.values() for reader in row.readers)
 CONSOLES: tuple[type[Console], ...] = (
@@ -22,11 +25,15 @@ CONSOLES: tuple[type[Console], ...] = (
     Tap,  # these two are formats that any framework may print
     TeamCity,
 )
+_IS_AWAKE = attrgetter("is_awake")
+
+Listeners = tuple[type[Listener], ...]
 
 
 def read_log(pieces: Iterable[str], seeds: SeedFinder) -> Report:
     scanner = _Scanner(seeds)
-    for block in plain_blocks(pieces):
+    for source, block in by_source(plain_blocks(pieces)):
+        scanner.machinery.source_changed(source, any(one.is_mid_run for one in scanner.consoles))
         scanner.scan(block)
     scanner.machinery.close()
     report = scanner.log.finish()
@@ -38,18 +45,27 @@ def read_log(pieces: Iterable[str], seeds: SeedFinder) -> Report:
 
 
 @cache
-def _finders() -> tuple[re.Pattern[str], set[str]]:
+def _finder(listeners: Listeners, later: bool) -> tuple[re.Pattern[str], set[str]]:
     """One pattern for the start of every line that a rule may want, and the cues of the rest."""
-    rules = Machinery.RULES + [rule for console in CONSOLES for rule in console.RULES]
-    starts = "|".join(rule.pattern.pattern for rule in rules if not rule.cue)
+    rules = [rule for listener in listeners for rule in listener.RULES if rule.later == later]
+    starts = "|".join(rule.pattern.pattern for rule in rules if not rule.cue) or "(?!)"
     starts = re.sub(r"\(\?P<\w+>", "(?:", starts)
     # `re` passes over a branch at once if it begins with the wrong literal, so `=+` becomes `==*`.
     starts = re.sub(r"(?<=\|)([=_!~-])\+(?= )", r"\1\1*", starts)
     return re.compile(rf"\n(?={starts})", re.MULTILINE), {rule.cue for rule in rules if rule.cue}
 
 
-def _cued(block: str, cue: str) -> Iterator[int]:
-    at = block.find(cue)
+def _wanted(block: str, at: int, listeners: Listeners, later: bool) -> set[int]:
+    """Where the lines that these listeners may want begin."""
+    pattern, cues = _finder(cast(Hashable, listeners), later)
+    wanted = {found.start() for found in pattern.finditer(block, at)}
+    for cue in cues:
+        wanted.update(_cued(block, cue, at))
+    return wanted
+
+
+def _cued(block: str, cue: str, at: int) -> Iterator[int]:
+    at = block.find(cue, at)
     while at >= 0:
         yield block.rfind("\n", 0, at)
         at = block.find("\n", at)
@@ -61,33 +77,52 @@ class _Scanner:
         self.log = Log(seeds)
         self.consoles = [console(self.log) for console in CONSOLES]  # the last heard comes first
         self.machinery = Machinery(self.log, self.close_consoles)
+        self.sleepers = [one for one in self.consoles if one.FIRST_RULES != one.RULES]
         self.heard: dict[Console, None] = {}
 
     def scan(self, block: str) -> None:
         log = self.log
-        pattern, cues = _finders()
-        wanted = {found.start() for found in pattern.finditer(block)}
-        for cue in cues:
-            wanted.update(_cued(block, cue))
-        seeds: dict[int, list[int]] = {}
-        found = log.finder.find(block)
-        for n, (at, _, _) in enumerate(found):
-            seeds.setdefault(block.rfind("\n", 0, at + 1), []).append(n)
-        done, size = 0, log.size
-        for start in sorted(wanted.union(seeds)):
-            if start > done:
-                log.write(block[done:start])
-            done = done if (done := block.find("\n", start + 1)) >= 0 else len(block)
-            log.size = size + done
-            line = block[start + 1 : done]
-            if not self.take(line if len(line) <= MAX_LINE else within_limit(line)):
-                log.write("\n" + line)
-            for n in seeds.get(start, ()):
-                log.note_seed(*found[n][1:])
-        log.write(block[done:])
+        seeds: dict[int, list[Found]] = {}
+        for found in log.finder.find(block):
+            seeds.setdefault(block.rfind("\n", 0, found[0] + 1), []).append(found)
+        size = log.begin_block(block)
+        done = self.scan_from(0, block, seeds, self.holder())
+        while done < len(block):
+            done = self.scan_from(done, block, seeds, None)
         log.size = size + len(block)
         log.shed_output()
         check_count(len(log.results))
+
+    def scan_from(
+        self, done: int, block: str, seeds: dict[int, list[Found]], holder: Console | None
+    ) -> int:
+        """Reads to the block's end, or until other lines are wanted, and returns how far it got."""
+        log, consoles = self.log, self.consoles
+        awake = [console for console in consoles if console.is_awake]
+        wanted = _wanted(block, done, (Machinery, *([type(holder)] if holder else CONSOLES)), False)
+        for console in [holder] if holder else awake:
+            if len(console.FIRST_RULES) < len(console.RULES):
+                wanted |= _wanted(block, done, (type(console),), True)
+        asleep = [] if holder else [one for one in self.sleepers if one not in awake]
+        for start in sorted(wanted.union(at for at in seeds if at >= done)):
+            if start > done:
+                log.write(block[done:start])
+            done = done if (done := block.find("\n", start + 1)) >= 0 else len(block)
+            log.size = log.block_start + done
+            line = block[start + 1 : done]
+            if not self.take(line if len(line) <= MAX_LINE else within_limit(line)):
+                log.write("\n" + line)
+            for _, seed, seed_line in seeds.get(start, ()):
+                log.note_seed(seed, seed_line)
+            if self.holder() is not holder if holder else any(map(_IS_AWAKE, asleep)):
+                return done
+        log.write(block[done:])
+        return len(block)
+
+    def holder(self) -> Console | None:
+        """The console whose run this is, so that no other may take a line."""
+        last = self.consoles[0]
+        return last if last.holds_the_log and (not self.log.death or last.OUTLIVES_TESTS) else None
 
     def take(self, line: str) -> bool:
         last = self.consoles[0]
@@ -96,9 +131,9 @@ class _Scanner:
             return True
         if self.machinery.take(line):
             return True
-        death = self.log.death
-        if last.holds_the_log and (not death or last.OUTLIVES_TESTS):
+        if self.holder():
             return False
+        death = self.log.death
         for console in self.consoles[1:]:
             if console.take(line):
                 if death and last.is_open:
@@ -117,7 +152,7 @@ class _Scanner:
         self.log.sink, self.log.in_test = sink, in_test
 
     def close_consoles(self) -> bool:
-        was_open = any(console.is_open for console in self.consoles)
+        was_open = any(console.is_mid_run for console in self.consoles)
         for console in self.consoles:
             console.close()
         return was_open

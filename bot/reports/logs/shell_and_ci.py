@@ -38,6 +38,17 @@ class Machinery(Listener):
         self.close_consoles = close_consoles  # says whether any run was still open
         self.failures_before = 0  # this step
         self.lost = ""  # a Jenkins agent that may yet come back
+        self.source = ""
+
+    def source_changed(self, source: str, is_mid_run: bool) -> None:
+        """What follows was printed by another package or container, or by none."""
+        if source == self.source:
+            return
+        self.source, starts = source, self.log.starts
+        if source or not is_mid_run:  # or else the step's own last lines may tell why it died
+            self.close_consoles()
+            starts.end()
+            starts.current = RunnerStart(starts.current.step, source=source)
 
     def suspect(self, ending: Ending, message: str, *, blameless: bool = False) -> None:
         """The first sign is the most exact: a dump, then the shell's line, then the exit code."""
@@ -122,6 +133,13 @@ class Machinery(Listener):
         self.step_failed(line["words"])
         return True
 
+    @on(r"(?P<words>[\w.-]++ exited with code (?P<code>\d{3}))$")
+    def container_exited(self, line: Line) -> bool:
+        """Compose stops the other containers too, and they say so outside any source."""
+        if self.source and (ending := _EXIT_CODES.get(int(line["code"]))):
+            self.suspect(ending, line["words"])
+        return False
+
     @on(r"Finished: (?:FAILURE|ABORTED)$|Build step '.*' marked build as failure")
     def build_failed(self, line: Line) -> bool:
         self.failures_before = 0
@@ -138,7 +156,7 @@ class Machinery(Listener):
     def step_began(self, line: Line) -> bool:
         self.close_consoles()
         self.log.starts.end()
-        self.log.starts.current = RunnerStart(CiStep(line["command"] or ""))
+        self.log.starts.current = RunnerStart(CiStep(line["command"] or ""), source=self.source)
         self.log.death = None
         self.log.listen()
         self.failures_before = self.log.failures
@@ -158,7 +176,7 @@ class Machinery(Listener):
         if not self.log.in_test and line["session"] != starts.current.session:
             self.close_consoles()
             starts.end()
-            starts.current = RunnerStart(starts.current.step, line["session"])
+            starts.current = RunnerStart(starts.current.step, line["session"], self.source)
         return False
 
     @on(r"(?:##\[warning\]|Warning: )?(?:Attempt \d+(?:/\d+| of \d+)? failed|Retrying\b)")

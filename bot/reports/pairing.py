@@ -1,0 +1,116 @@
+"""Finds, for each test in a log, the same test in the job's XML, which may spell it otherwise."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from bot.model.names import key_of, same_test, without_case, without_classes
+from bot.model.results import Outcome, Result
+
+Attempts = dict[str, list[Result]]
+
+_TAGS = re.compile(r"(?: @\S+)+$")
+
+
+def _case_of(test: str) -> str:
+    """What tells the cases of one test apart, in a spelling that XML and logs share."""
+    name = without_case(test).rpartition("::")[2]
+    container, _, rest = test.partition("::")
+    return container + rest if "/" in rest and "[" not in rest else test.partition("::" + name)[2]
+
+
+def by_test(results: Iterable[Result]) -> Attempts:
+    attempts: Attempts = defaultdict(list)
+    for result in results:
+        attempts[result.test].append(result)
+    return attempts
+
+
+def pair(written: Attempts, printed: Attempts) -> dict[str, str]:
+    """For each id in the log, the document's id for the same case."""
+    exact = {(key_of(test), _case_of(test)): test for test in written}
+    pairs = {}
+    unpaired = []
+    for test in printed:
+        if twin := test if test in written else exact.get((key_of(test), _case_of(test))):
+            pairs[test] = twin
+        else:
+            unpaired.append(test)
+    taken = set(pairs.values())
+    by_name = defaultdict(list)
+    if unpaired:
+        for (key, case), test in exact.items():
+            if test not in taken:
+                by_name[key.rpartition(".")[2], case].append((key, test))
+    for test in unpaired:
+        key = key_of(test)
+        near = by_name.get((key.rpartition(".")[2], _case_of(test)), [])[:50]
+        twins = [twin for other, twin in near if same_test(key, other)]
+        if len(twins) == 1 and twins[0] not in taken:
+            pairs[test] = twins[0]
+            taken.add(twins[0])
+    pairs |= _pair_by_words(written, printed, pairs)
+    return pairs | _pair_by_error(written, printed, pairs)
+
+
+def _pair_by_error(written: Attempts, printed: Attempts, pairs: dict[str, str]) -> dict[str, str]:
+    """nose's console shows a test's docstring in place of its name."""
+    taken = set(pairs.values())
+    by_error = defaultdict(list)
+    for test, attempts in written.items():
+        if attempts[-1].kind and test not in taken:
+            by_error[attempts[-1].message].append(test)
+    return {
+        test: twins.pop(0)
+        for test, attempts in printed.items()
+        if "::" not in test and test not in pairs and (twins := by_error.get(attempts[-1].message))
+    }
+
+
+def _pair_by_words(written: Attempts, printed: Attempts, pairs: dict[str, str]) -> dict[str, str]:
+    """A console may leave out a file, a class or describe blocks, and add tags or a method."""
+    unpaired = [test for test in printed if test not in pairs]
+    taken = set(pairs.values())
+    by_ending = defaultdict(list)
+    for test in written if unpaired else ():
+        if test not in taken:
+            by_ending[_words(test)[-2:]].append(test)
+            by_ending[_words(test)[-1:]].append(test)
+    found = {}
+    for test in unpaired:
+        own, words = printed[test], _words(test)
+        near = dict.fromkeys((by_ending.get(words[-2:]) or by_ending.get(words[-1:], []))[:200])
+        twins = [twin for twin in near if twin not in taken and _fits(own, written[twin])]
+        if len(twins) > 1:
+            twins = [twin for twin in twins if _case_of(twin) == _case_of(test)] or twins
+        if len(twins) > 1 and (took := own[-1].seconds) is not None:
+            twins = [twin for twin in twins if abs((written[twin][-1].seconds or 0) - took) < 0.001]
+        if len(twins) == 1:
+            found[test] = twins[0]
+            taken.add(twins[0])
+    return found
+
+
+def _words(test: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", _TAGS.sub("", without_case(test)[-500:].rpartition("::")[2])))
+
+
+def _fits(printed: list[Result], written: list[Result]) -> bool:
+    one, other = printed[-1], written[-1]
+    if one.framework in ("pytest", "unittest"):  # a dump or a plugin gave the name, without a class
+        key = without_classes(key_of(other.test))
+        is_whole = len(printed) == 1 and one.outcome is not Outcome.FAILED
+        return not is_whole and same_test(key_of(one.test), key)
+    if one.framework != other.framework or one.outcome is not other.outcome:
+        return False
+    words, full = _words(one.test), _words(other.test)
+    if one.framework == "mocha":
+        return re.findall(r"\w+", other.test)[-len(words) :] == list(words)
+    if one.framework == "gradle":  # whose console gives a class its display name
+        return words == full
+    file, twin = (key_of(result.test.partition("::")[0] + "::x") for result in (one, other))
+    return (
+        one.framework in ("vitest", "playwright")
+        and same_test(file, twin)
+        and full[-len(words) :] == words
+    )

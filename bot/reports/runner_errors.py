@@ -1,0 +1,92 @@
+"""A failure's message, for runners that wrap it in words of their own.
+
+The console and the XML of a runner both come here, so that one failure gets one signature.
+"""
+
+import re
+import textwrap
+from collections.abc import Callable
+
+from bot.reports.excerpts import opening
+
+TIMED_OUT = "The test timed out"
+
+_THROWN = re.compile(r"^ *(?:[\w.$]*(?:Error|Exception))(?: \[\w+\])?:", re.MULTILINE)
+_PANIC = re.compile(
+    r"^ *thread '.*' (?:\(\d+\) )?panicked at (?:'((?s:.*?))', \S+:\d+|.*:\n)", re.M
+)
+_RUST_OTHER = re.compile(
+    r"^ *(?:note: (test did not panic as expected)|(Error: .*|error(?:\[E\d+\])?: .*)"
+    r"|thread '.*' (?:\(\d+\) )?(has overflowed its stack))",
+    re.MULTILINE,
+)
+
+
+def error_of(framework: str, text: str) -> str:
+    """Empty if the runner needs no such care, or the text is not as it writes it."""
+    return _FINDERS[framework](text) if framework in _FINDERS and text.strip() else ""
+
+
+def _script(text: str) -> str:
+    return opening(textwrap.dedent(text)).removeprefix("Error: ")
+
+
+def _mocha(text: str) -> str:
+    """Its xunit reporter gives the message and a diff before the error."""
+    return _script(text[thrown.start() :] if (thrown := _THROWN.search(text)) else text)
+
+
+def _playwright(text: str) -> str:
+    text = re.sub(r"\A\s*.*:\d+:\d+ \u203a .*", "", text[:20_000])
+    return _script(
+        re.split(r"\n *(?:Retry #\d+ ─|Call log:|attachment #|Error Context: )", text)[0]
+    )
+
+
+def _node(text: str) -> str:
+    if cause := re.search(r"\bcause: ", text):  # JUnit
+        text = re.sub(r"\A('.*?')(?:, \w+: .*)? \}\s*\Z", r"\1", text[cause.end() :])
+    elif error := re.search(r"^( *)error: (?:\|-?\n((?:\1 .*\n|\n)*)|(.*))", text, re.M):  # TAP
+        name = re.search(r"^ *name: '(\w+)'$", text, re.MULTILINE)
+        words = textwrap.dedent(error[2] or "").strip() or (error[3] or "")[1:-1]
+        text = f"{name[1]}: {words}" if name else words
+    text = re.sub(r"\A\s*(['\"])(.*)\1$", r"\2", text, flags=re.MULTILINE)
+    return _script(re.sub(r"\A(\s*\w+) \[\w+\]:", r"\1:", text))
+
+
+def _rust(text: str) -> str:
+    if panic := _PANIC.search(text):
+        words = panic[1] or text[panic.end() :]
+        return opening(textwrap.dedent(re.split(r"\n *(?:note: |stack back|FAILED$|\n)", words)[0]))
+    if other := _RUST_OTHER.search(text):
+        return other[1] or other[2] or f"The test {other[3]}"
+    return ""
+
+
+def _rspec(text: str) -> str:
+    text = re.split(r"\n *(?:# )?\S+\.rb:\d+", text)[0]
+    if source := re.search(r"Failure/Error:(?:\n(?:.+\n)*?\n|.*\n)", text + "\n"):
+        text = text[source.end() :]
+    return opening(textwrap.dedent(text))
+
+
+def _minitest(text: str) -> str:
+    text = re.sub(r"\A\s*(?:(?:Failure|Error):\n.*:\n)?(?:Minitest::UnexpectedError: +)?", "", text)
+    return opening(re.split(r"\n +\S+:\d+:in |\n\n", text)[0])
+
+
+def _dotnet(text: str) -> str:
+    return opening(re.split(r"\n *Stack Trace:", re.sub(r"\A\s*Error Message:", "", text))[0])
+
+
+_FINDERS: dict[str, Callable[[str], str]] = {
+    "vitest": _script,
+    "mocha": _mocha,
+    "playwright": _playwright,
+    "node": _node,
+    "cargo": _rust,
+    "nextest": _rust,
+    "rspec": _rspec,
+    "minitest": _minitest,
+    "dotnet": _dotnet,
+}
