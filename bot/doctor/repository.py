@@ -1,7 +1,11 @@
 """Checks of one repository: its config, issues, rerun workflow or job, and latest results."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import datetime, timedelta
+from functools import cache
+
+from sqlmodel import col, select
 
 from bot.ci.jenkins.server import Jenkins, Refused
 from bot.config.reading import MAX_BYTES, PATHS, read_config
@@ -12,13 +16,17 @@ from bot.github.errors import TooLarge
 from bot.github.repo import Repo
 from bot.github.values import RepoInfo
 from bot.jobs.repositories import first_of
-from bot.jobs.survey.gaps import workflow_gaps
+from bot.jobs.survey.gaps import unread_jobs, workflow_gaps
 from bot.logs import cause
 from bot.model.survey import Gap
 from bot.settings import Settings
+from bot.store.database import Database
+from bot.store.shared import shared
 from bot.store.tables.repositories import Repository
+from bot.store.tables.runs import RunRow
 
 QUIET = timedelta(days=14)
+LATEST_RUNS = 5000
 ACCESS = "Check the installation's permissions."
 
 
@@ -43,6 +51,8 @@ def check_repository(
         yield problem("issues", "Issues are disabled, so no test can be reported.", mend)
     yield from guarded("reruns", _reruns(settings, repo, config), ACCESS)
     yield _results(stored, now)
+    if stored and (unread := _unread_jobs(settings, stored)):
+        yield of_gap("unread-jobs", Gap("nothing_read", unread), Severity.WARNING)
 
 
 def _reruns(settings: Settings, repo: Repo, config: Config) -> Iterator[Check]:
@@ -79,3 +89,17 @@ def _results(stored: Repository | None, now: datetime) -> Check:
     if now - last > QUIET:
         return warning("results", message, "If CI has run since, see the deliveries and the queue.")
     return ok("results", message)
+
+
+def _unread_jobs(settings: Settings, stored: Repository) -> tuple[str, ...]:
+    rows = (
+        select(RunRow).filter_by(repository_id=stored.id).order_by(col(RunRow.finished_at).desc())
+    )
+    with closing(Database(settings.database)) as db, db.read() as session:
+        latest = session.exec(rows.limit(LATEST_RUNS)).all()[::-1]
+        names_tests = cache(lambda ran_id: bool(shared(session, ran_id)))
+        tested: set[str] = set()
+        for row in latest:
+            if row.job not in tested and (row.facts.unnamed_passes or names_tests(row.ran_id)):
+                tested.add(row.job)
+        return unread_jobs([row.facts for row in latest], tested)

@@ -172,7 +172,11 @@ _ROWS = (
     Framework("minitest", readers=("ruby:Minitest",), command=reproduce_commands.minitest),
     Framework("dotnet", readers=("dotnet:DotNetTest",), command=reproduce_commands.dotnet),
     Framework(
-        "bazel", readers=("bazel:Bazel",), command=reproduce_commands.bazel, runs_programs=True
+        "bazel",
+        readers=("bazel:Bazel",),
+        command=reproduce_commands.bazel,
+        runs_programs=True,
+        variable_flag="--test_env",
     ),
 )
 

@@ -59,8 +59,9 @@ def jest(test: str, file: str | None, whole_file: bool) -> list[str]:
 
 def vitest(test: str, file: str | None, whole_file: bool) -> list[str]:
     """`src/cart.test.ts::cart > adds`, or the file alone if it failed to load."""
-    path, _, title = test.partition("::")
-    only = ["-t", literal(title.replace(" > ", " ")) + "$"] if title else []
+    path, _, title = test.removesuffix("[namesake]").partition("::")
+    # A describe block whose hook failed has an id too.
+    only = ["-t", literal(title.replace(" > ", " ")) + "( |$)"] if title else []
     return ["npx", "vitest", "run", path, *only]
 
 
@@ -87,10 +88,10 @@ def mocha(test: str, file: str | None, whole_file: bool) -> list[str]:
 def node(test: str, file: str | None, whole_file: bool) -> list[str]:
     """`cart > adds`. Node names the file only of a failure, so it is no part of the id."""
     path, title = _script_and_title(test, file)
-    if path and title.endswith(path[0]):
-        return ["node", "--test", *path]
-    name = literal(title.rpartition(" > ")[2])
-    return ["node", "--test", f"--test-name-pattern=^{name}$", *path]
+    if re.fullmatch(r"\S+\.[cm]?[jt]sx?", title):  # it failed to load
+        return ["node", "--test", *(path or [title])]
+    # A subtest runs only if its parent does, and nothing tells a parent from a describe block.
+    return ["node", "--test", f"--test-name-pattern=^{literal(title.partition(' > ')[0])}$", *path]
 
 
 def maven(test: str, file: str | None, whole_file: bool) -> list[str]:

@@ -82,7 +82,7 @@ class _Metered(io.RawIOBase):
 
     def pull(self, size: int) -> bytes:
         data = self.stream.read(size)
-        self.unpacker.count(len(data), self.depth)
+        self.unpacker.count(data, self.depth)
         return data
 
     def readable(self) -> bool:
@@ -100,14 +100,21 @@ class _Unpacker:
         self.seed_patterns = seed_patterns
         self.bundle = Bundle()
         self.sizes = [0] * (limits.MAX_NESTING + 2)  # bytes read at each depth
+        self.lines = list(self.sizes)
         self.members = self.results = 0
 
     def note(self, name: str, problem: str) -> None:
         if len(self.bundle.problems) < MAX_PROBLEMS:
             self.bundle.problems.append(shortened(clean(f"{_label(name)}: {problem}"), 500))
 
-    def count(self, size: int, depth: int) -> None:
-        self.sizes[depth] += size
+    def count(self, data: bytes, depth: int) -> None:
+        self.sizes[depth] += len(data)
+        if depth:  # many files, each within the limit on lines, cost as much as one
+            self.lines[depth] += limits.lines_in(data)
+            try:
+                limits.check_lines(self.lines[depth], self.sizes[depth])
+            except Unreadable as error:
+                raise _Bomb(str(error)) from None
         if self.sizes[depth] > limits.MAX_UNPACKED:
             raise _Bomb(f"it unpacks to more than {limits.MAX_UNPACKED // MB:,} MB")
         if self.sizes[depth] > max(limits.FREE_UNPACKED, limits.MAX_RATIO * self.sizes[0]):

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from bot.model.environments import without_environments
 from bot.model.redaction import redact
 from bot.model.results import RETRIED, Ending, Kind, Outcome, Report, Result
 from bot.reports.excerpts import excerpt_of, message_in, shortened
@@ -11,6 +12,7 @@ from bot.reports.text import printable
 from bot.reports.transcript import ends_of
 
 NAMESAKE = "[namesake]"
+NO_BLOCKS = "Vitest names a retried test without its describe blocks; add JUnit XML or `verbose`"
 _BATCH = 2000
 _SHAPES = bytes(
     ord("w" if bytes([n]).isalnum() else " " if n in b"_.,:/[]()- " else "?") for n in range(256)
@@ -26,7 +28,7 @@ _DEATHS = (
 
 
 def clean(text: str) -> str:
-    return redact(printable(ends_of(text)))
+    return redact(without_environments(printable(ends_of(text))))
 
 
 @lru_cache(maxsize=256)
@@ -132,7 +134,7 @@ def _is_clean_batch(joined: str) -> bool:
 
 
 def _clean_id(test: str) -> str:
-    test = clean(test.replace("\n", " ").replace("\t", " "))
+    test = redact(printable(ends_of(test.replace("\n", " ").replace("\t", " "))))
     closer = test[-1] if test.endswith(("]", ")")) else ""
     if len(data := test.encode()) <= MAX_ID:
         return test

@@ -10,6 +10,9 @@ MAX_TAG = 16 * MB
 MAX_DEPTH = 100
 MAX_DAMAGES = 1000
 MAX_LINE = 16_000
+MAX_LINES = 30_000_000
+FREE_LINES = 1_000_000
+MIN_LINE = 16  # bytes on average, for the lines past FREE_LINES
 MAX_RESULTS = 2_000_000
 MAX_ATTEMPTS = 100  # of one test, where the runner only counts them
 MAX_EXCERPTS = 1000  # later failures keep their message only
@@ -37,3 +40,18 @@ class Unreadable(NotAReport):
 def check_count(results: int) -> None:
     if results > MAX_RESULTS:
         raise Unreadable(f"it holds more than {MAX_RESULTS:,} results")
+
+
+def check_lines(lines: int, size: int) -> None:
+    """Reading costs by the line, so a limit on bytes is not enough."""
+    if lines > MAX_LINES:
+        raise Unreadable(f"it holds more than {MAX_LINES:,} lines")
+    if lines > FREE_LINES + size // MIN_LINE:
+        raise Unreadable(
+            f"it holds more than {FREE_LINES:,} lines, of under {MIN_LINE} bytes on average"
+        )
+
+
+def lines_in(data: bytes) -> int:
+    """A progress bar ends its lines with a carriage return alone."""
+    return max(data.count(b"\n"), data.count(b"\r") if b"\r" in data else 0)

@@ -17,9 +17,9 @@ from bot.model.results import (
     Result,
     first_of_each,
 )
-from bot.reports.failures import NAMESAKE, warn
+from bot.reports.failures import NAMESAKE, NO_BLOCKS, warn
 from bot.reports.limits import MAX_SEEDS
-from bot.reports.pairing import Attempts, by_test, pair
+from bot.reports.pairing import Attempts, by_test, give_class_to_dead, pair
 from bot.reports.seeds import is_of_run
 
 DOCUMENTS = frozenset({"junit", "trx", "nunit", "xunit", "jest-json"})
@@ -55,6 +55,9 @@ def merge(reports: Sequence[Report]) -> Report:
     _sum_up(merged, [*documents, *_without_steps(logs)], renamed)
     _count_unnamed(merged, _without_steps(logs), written, printed)
     _share_seeds(merged, logs)
+    give_class_to_dead(merged)
+    if written and NO_BLOCKS in merged.warnings:
+        merged.warnings.remove(NO_BLOCKS)
     return merged
 
 

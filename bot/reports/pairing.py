@@ -3,9 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
+from bot.model.frameworks import framework_named
 from bot.model.names import key_of, same_test, without_case, without_classes
-from bot.model.results import Outcome, Result
+from bot.model.results import Outcome, Report, Result
 
 Attempts = dict[str, list[Result]]
 
@@ -114,3 +116,28 @@ def _fits(printed: list[Result], written: list[Result]) -> bool:
         and same_test(file, twin)
         and full[-len(words) :] == words
     )
+
+
+def give_class_to_dead(report: Report) -> None:
+    """A crash dump shows no class. Another result of the job may, such as that of a retry."""
+    dead = (
+        [result for result in report.results if result.test == report.died_in]
+        if report.died_in
+        else []
+    )
+    if not (dead and framework_named(dead[0].framework).dump_hides_class):
+        return
+    key, (file, _, name) = key_of(dead[0].test), dead[0].test.partition("::")
+    is_dumped = f"class for {report.died_in};" in " ".join(report.warnings)
+    if not is_dumped or any(result.outcome is not Outcome.FAILED for result in dead):
+        return
+    keys = {key_of(result.test) for result in report.results if name in result.test} - {key}
+    if len(twins := [twin for twin in keys if without_classes(twin) == key]) == 1:
+        classes = twins[0].removeprefix(key.removesuffix(name)).replace(".", "::")
+        report.warnings = [
+            one for one in report.warnings if f"class for {dead[0].test};" not in one
+        ]
+        old, report.died_in = report.died_in, f"{file}::{classes}"
+        report.results = [
+            replace(one, test=report.died_in) if one.test == old else one for one in report.results
+        ]

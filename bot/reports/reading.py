@@ -13,6 +13,7 @@ from bot.reports.documents.streaming import Dialect, read_xml
 from bot.reports.failures import clean_ids, lend_errors, warn
 from bot.reports.limits import NotAReport, Unreadable
 from bot.reports.logs.scanning import read_log
+from bot.reports.pairing import give_class_to_dead
 from bot.reports.seeds import SeedFinder
 from bot.reports.text import decode
 
@@ -42,6 +43,7 @@ def read_report(stream: BinaryIO, *, seed_patterns: "Sequence[SeedPattern]" = ()
         warn(report, warning)
     clean_ids(report)
     lend_errors(report)
+    give_class_to_dead(report)
     return report
 
 

@@ -10,7 +10,7 @@ from charset_normalizer import from_bytes
 from charset_normalizer.utils import any_specified_encoding
 
 from bot.model.controls import UNSTORABLE, without_colour
-from bot.reports.limits import MAX_FILE, MB, NotAReport, Unreadable
+from bot.reports.limits import MAX_FILE, MB, NotAReport, Unreadable, check_lines, lines_in
 
 PIECE = 256 * 1024
 
@@ -26,7 +26,7 @@ _XML_COLOUR = re.compile(r"\ue01b(?:\[[0-?]*[@-~])?")
 
 
 def decode(stream: BinaryIO) -> Iterator[str]:
-    decoder, size = None, 0
+    decoder, size, lines = None, 0, 0
     encodings = _ENCODINGS
     for data in _pieces(stream):
         if not size and data.startswith(b"<?xml"):
@@ -45,6 +45,7 @@ def decode(stream: BinaryIO) -> Iterator[str]:
             raise NotAReport("it is a binary file")
         if (size := size + len(data)) > MAX_FILE:
             raise Unreadable(f"it is larger than {MAX_FILE // MB:,} MB")
+        check_lines(lines := lines + lines_in(data), size)
         yield text
 
 

@@ -1,11 +1,14 @@
 """How fast reports and logs are read, beside a peer in the same run.
 
-python -m tests.benchmarks.reading [xml] [million] [log] [start]
+python -m tests.benchmarks.reading [xml] [million] [log] [release] [flood] [start]
 
 Each measure is the CPU time and peak memory of a process of its own.
 """
 
+import gzip
+import io
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -14,6 +17,8 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 
+TOP = Path(__file__).parents[2]
+RELEASE = "bf7e0d1"
 MB = 1024 * 1024
 STAMP = "2026-01-05T10:11:12.1234567Z "
 NOISE = [
@@ -55,6 +60,22 @@ def write_log(path, size):
         file.write(f"{STAMP}=========== 1 failed, 1 passed in 1.00s ===========\n")
 
 
+def write_verbose_log(path, size):
+    """`pytest -v`, a line a test."""
+    with path.open("w") as file:
+        file.write(f"{STAMP}=========== test session starts ===========\n")
+        for n in range(size // 300):
+            file.write(f"{STAMP}tests/test_{n // 100}.py::TestOp::test_op_{n} PASSED      [ 42%]\n")
+        file.write(f"{STAMP}=========== 1 passed in 1.00s ===========\n")
+
+
+def write_build_log(path, size):
+    """A long build, then a short run of pytest."""
+    write_verbose_log(path, 30_000)
+    noise = "".join(f"{STAMP}{line.format(n=n)}\n" for n in range(20) for line in NOISE)
+    path.write_text(noise * (size // len(noise)) + path.read_text())
+
+
 def ours():
     from bot.model.runs import Origin
     from bot.reports.reading import read_report
@@ -92,9 +113,34 @@ def bare_loop():
     return read
 
 
-def measure(reader, path, rounds=1):
-    command = [sys.executable, "-m", __spec__.name, "--child", reader.__name__, str(path)]
-    return min(json.loads(subprocess.check_output(command)) for _ in range(rounds))
+def measure(reader, path, rounds=1, source=TOP):
+    """`source` is the folder whose `bot` does the reading."""
+    command = [sys.executable, "-P", __file__, "--child", reader.__name__, str(path)]
+    env = os.environ | {"PYTHONPATH": str(source)}
+    return min(json.loads(subprocess.check_output(command, env=env)) for _ in range(rounds))
+
+
+def beside_the_release(folder):
+    """Three kinds of pytest log, read in turn by today's code and by the last release's."""
+    archive = subprocess.check_output(["git", "archive", RELEASE, "bot"], cwd=TOP)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    log = folder / "job.log"
+    for write in (write_log, write_verbose_log, write_build_log):
+        write(log, 30 * MB)
+        rounds = [(measure(ours, log), measure(ours, log, source=folder)) for _ in range(5)]
+        (own, _, count), (old, _, same) = map(min, zip(*rounds, strict=True))
+        assert count == same
+        print(f"{write.__doc__} {own:.2f} s, {RELEASE} {old:.2f} s, ratio {own / old:.2f}")
+
+
+def flood():
+    from bot.reports.bundles import read_bundle
+
+    packed = gzip.compress(b"ok\n.\nF\n1\n" * 25_000_000, 1)
+    started = time.process_time()
+    [problem] = read_bundle(io.BytesIO(packed), "flood.gz").problems
+    took = time.process_time() - started
+    print(f"100 million lines in {len(packed) / MB:.1f} MB: {took:.2f} s. {problem}")
 
 
 def child(name, path):
@@ -125,6 +171,10 @@ def main(wanted, folder):
             f"500 MB log of {count:,} tests: {seconds:.1f} s in {memory:.0f} MB, "
             f"bare loop {peer:.2f} s, ratio {seconds / peer:.1f}"
         )
+    if "release" in wanted:
+        beside_the_release(folder)
+    if "flood" in wanted:
+        flood()
     if "start" in wanted:
         write_xml(xml, 10)
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -138,4 +188,7 @@ if __name__ == "__main__":
         child(*sys.argv[2:])
     else:
         with tempfile.TemporaryDirectory() as scratch:
-            main(set(sys.argv[1:]) or {"xml", "million", "log", "start"}, Path(scratch))
+            main(
+                set(sys.argv[1:]) or {"xml", "million", "log", "release", "flood", "start"},
+                Path(scratch),
+            )

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import timedelta
 
 import yaml
 
@@ -12,7 +13,8 @@ from bot.github.errors import REFUSALS
 from bot.github.manifest import shipped_manifest
 from bot.github.repo import Repo
 from bot.init.files import SOURCE_LINE
-from bot.model.runs import Trust
+from bot.model.results import Kind
+from bot.model.runs import Run, Trust
 from bot.model.survey import Gap
 from bot.shipped import shipped
 from bot.templates import say
@@ -21,6 +23,11 @@ from bot.triage.history import History
 _LEVELS = {"read": 1, "write": 2, "admin": 3}
 _WORKFLOW_LIMIT = 512 << 10
 _NOTHING_TO_MEND = ("has expired", "is gone")
+_OTHER_WORK = re.compile(
+    r"lint|format|\bfmt|style|clippy|mypy|type.?check|pre-commit|spell|\bdocs?\b|deploy|release"
+    r"|publish|codeql|audit|label|stale|changelog|dependabot|flakybot"
+)
+UNREAD_KEEPS = timedelta(days=14)
 
 
 def words_for(gap: Gap) -> dict[str, str]:
@@ -96,6 +103,8 @@ def result_gaps(history: History, problems: Iterable[str]) -> list[Gap]:
     latest = {run.origin.job: run for run in tested if run.origin.trust != Trust.FORK}
     if dots := sorted(job for job, run in latest.items() if run.unnamed_passes):
         gaps.append(Gap("no_xml", tuple(dots)))
+    if unread := unread_jobs(runs, {run.origin.job for run in tested}):
+        gaps.append(Gap("nothing_read", unread))
     # One mistake shows in every run, each time with that run's numbers.
     lasting = [one for one in problems if not any(sign in one for sign in _NOTHING_TO_MEND)]
     alike = {re.sub(r"\d+", "", one): one for one in reversed(lasting)}
@@ -103,3 +112,24 @@ def result_gaps(history: History, problems: Iterable[str]) -> list[Gap]:
     if commonest:
         gaps.append(Gap("unreadable", tuple(alike[shape] for shape, _ in commonest)))
     return gaps
+
+
+def unread_jobs(runs: Sequence[Run], with_tests: Collection[str]) -> tuple[str, ...]:
+    """The jobs that lately went red with no word of any test, and have never shown one.
+
+    `runs` are in the order they finished.
+    """
+    unread = {
+        run.origin.job
+        for run in runs
+        if run.origin.red
+        and run.origin.trust != Trust.FORK
+        and run.trouble_kind is not Kind.INFRASTRUCTURE
+        and runs[-1].origin.finished_at - run.origin.finished_at < UNREAD_KEEPS
+    }
+    return tuple(sorted(job for job in unread - set(with_tests) if _may_run_tests(job)))
+
+
+def _may_run_tests(job: str) -> bool:
+    own = job.lower().partition(" (")[0].rpartition(" / ")[2]
+    return bool(re.search("test|spec|e2e", own)) or not _OTHER_WORK.search(job.lower())

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import eq
 
 from bot.model.frameworks import PYTHON, framework_named
 from bot.model.names import with_case
@@ -33,6 +34,11 @@ _STATUSES = {
     **dict.fromkeys(("fail", "failed", "failure", "error"), FAILED),
     **dict.fromkeys(("notrun", "disabled", "ignored", "skip", "skipped", "pending"), SKIPPED),
 }
+_PLAIN_PASSES = [
+    rb'<testcase %s="[^"&<\t\n\r]++" %s="[^"&<\t\n\r]++" time="[\d.,]*+"'
+    rb"(?: ?/>|>\s*+</testcase>)\s*+" % order
+    for order in ((b"classname", b"name"), (b"name", b"classname"))
+]
 _SEED_PROPERTIES = {"random-seed": "--rng-seed", "seed": "--seed"}
 
 
@@ -41,6 +47,7 @@ class JUnit(Dialect):
     ROOTS = ("testsuites", "testsuite", "testcase")
     RECORDS = frozenset({"testcase"})
     RESUME_AT = rb"/?testsuites?|testcase"
+    PLAIN_RUN = re.compile(rb"|".join(rb"%s((?:%s){3,}+)" % (one, one) for one in _PLAIN_PASSES))
 
     def __init__(self, seeds: SeedFinder) -> None:
         super().__init__(seeds)
@@ -110,6 +117,23 @@ class JUnit(Dialect):
             self.read_outcome(result, attributes, children)
         else:
             self.results.append(result)
+
+    def record_run(self, text: str) -> bool:
+        values = text.split('"')
+        containers, names = values[1::6], values[3::6]
+        if text.startswith("<testcase name"):
+            containers, names = names, containers
+        if not self.has_plain_ids or "test" in containers or any(map(eq, containers, names)):
+            return False
+        self.records += len(names)
+        framework = self.framework
+        self.results += [
+            Result(f"{container}::{name}", PASSED, "", "", (), None, seconds, None, framework)
+            for container, name, seconds in zip(
+                containers, names, map(seconds_in, values[5::6]), strict=True
+            )
+        ]
+        return True
 
     def id_of(self, container: str, name: str, file: str | None) -> str:
         is_bare = len(self.open) == 1 and not self.open[0][0]

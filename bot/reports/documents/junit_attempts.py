@@ -9,8 +9,6 @@ from bot.reports.failures import retried, set_apart
 
 Place = tuple[str, str]  # a suite's name and host
 
-_REPEATERS = ("go", "gtest", "pytest")  # which can be told to run a test on, though it passed
-
 
 def mark_reruns(results: list[Result], start: int, surplus: int) -> list[Result]:
     """pytest-rerunfailures writes a failed attempt as an empty record, which this makes a failure.
@@ -53,8 +51,8 @@ def set_namesakes_apart(records: list[tuple[Result, Place]], retries: set[int]) 
             result.test += f"[{label.replace('[', '(').replace(']', ')')}]"
         elif is_red:
             failed.add(result.test)
-        elif result.test not in failed:  # a retry comes after the failure
-            if result.framework not in _REPEATERS:
+        elif id(result) not in retries:
+            # Gradle goes by display names, which may be alike. Its retries follow their failure.
+            is_early = result.framework == "gradle" and result.test not in failed
+            if is_single or is_early or is_label(result.test.partition("::")[2]):
                 set_apart(result)
-        elif id(result) not in retries and (is_single or is_label(result.test.partition("::")[2])):
-            set_apart(result)

@@ -96,6 +96,7 @@ def message_of(error: Node, text: str, output: str, framework: str) -> str:
     if marked := error_of(framework, text) or error_in(text):
         return marked
     if _SAYS_NOTHING.fullmatch(said):
+        text = re.sub(r"(?m)^ *(?:===|---) [A-Z]+:? .*", "", text) if framework == "go" else text
         first = message_in(text) or error_in(output) or said
         return first.removeprefix("Error: ") if framework == "jest" else first
     thrown = error.get("type")

@@ -67,6 +67,8 @@ class Dialect:
     ROOTS: ClassVar[tuple[str, ...]]
     RECORDS: ClassVar[frozenset[str]]  # the elements that are handed over whole
     RESUME_AT: ClassVar[bytes]  # a pattern for the tags at which to go on after damage
+    # Records so plain that they need no parser. The group is all of them but the first.
+    PLAIN_RUN: ClassVar[re.Pattern[bytes]] = re.compile(rb"(?!)()")
 
     def __init__(self, seeds: SeedFinder) -> None:
         self.report = Report(self.FORMAT)
@@ -81,6 +83,10 @@ class Dialect:
 
     def record(self, tag: str, attributes: Attributes, children: Sequence[Node]) -> None:
         raise NotImplementedError
+
+    def record_run(self, text: str) -> bool:
+        """Reads what `PLAIN_RUN` matched, all at once. With False, it is parsed like the rest."""
+        return False
 
     def finish(self) -> None:
         """The file ends."""
@@ -159,6 +165,21 @@ class _Stream:
         self.fed = 0
 
     def feed(self, data: bytes) -> None:
+        done = 0
+        for run in self.dialect.PLAIN_RUN.finditer(data):
+            start = run.start(run.lastindex or 0)
+            self.parse(data[done : run.start()])
+            count = len(results := self.dialect.report.results)
+            self.parse(data[run.start() : start])
+            done = start
+            # The first shows that they are records, and no text in a comment or the like.
+            is_record = len(results) == count + 1 and self.record is None and not self.seeking
+            if is_record and self.dialect.record_run(text := data[start : run.end()].decode()):
+                self.lines += text.count("\n")
+                done = run.end()
+        self.parse(data[done:])
+
+    def parse(self, data: bytes) -> None:
         while data:
             if self.seeking:
                 found = self.resume.search(data)

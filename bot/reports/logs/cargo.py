@@ -2,7 +2,7 @@
 
 import re
 
-from bot.model.results import Ending, Outcome
+from bot.model.results import Ending, Outcome, Result
 from bot.reports.logs.console import Line, on
 from bot.reports.logs.gathering import Entry, Gathering, counts_in
 from bot.reports.logs.log import Death, Log
@@ -123,6 +123,9 @@ class Cargo(Gathering):
         if doc := _DOC_TEST.fullmatch(name):  # its line changes with each edit above it
             name = f"{doc[1]}[{doc[2]}]"
         return f"{self.target[0]}::{name}" if self.target[0] else name
+
+    def result(self, test: str, outcome: Outcome, seconds: float | None = None) -> Result:
+        return Result(test, outcome, file=self.target[1], framework=self.framework)
 
     def victim(self, death: Death | None) -> str | None:
         names, self.unfinished = list(self.unfinished), {}

@@ -62,7 +62,10 @@ class Log:
         self.seeds: dict[Seed, None] = {}
 
     def begin_block(self, block: str) -> int:
-        self.before_block, self.block = self.block[-LOOK_BACK:], block
+        self.before_block, self.block = (
+            self.block[: self.size - self.block_start][-LOOK_BACK:],
+            block,
+        )
         self.block_start = self.size
         return self.size
 

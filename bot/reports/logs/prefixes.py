@@ -5,7 +5,7 @@ Much else looks like a prefix, so one counts only after a runner's own line was 
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from bot.reports.limits import MB
 
@@ -21,7 +21,8 @@ _PREFIX = r"""(?:
 )(?:\ |$)"""
 _RUNNER = r"""(?:
     ={3,}+\ test\ session\ starts | \d++\ (?:passed|failed)\b.{0,80}\ in\ \d
-  | Ran\ \d++\ tests?\ in\ \d | ===\ RUN\  | ---\ FAIL:\  | (?:ok\ \ |FAIL)\t | DONE\ \d++\ (?:tests|runs)
+  | Ran\ \d++\ tests?\ in\ \d | ===\ RUN\  | ---\ FAIL:\
+  | (?:ok\ \ |FAIL)\t | DONE\ \d++\ (?:tests|runs)
   | \[={10}\]\ Running | Test\ project\ /
   | \[(?:INFO|ERROR|WARNING)\]\ (?:\ T\ E\ S\ T\ S|Tests\ run:)
   | \ ?(?:PASS|FAIL)\ ++\S++(?:\ \S++)?(?<=[jt]s|sx)(?:$|\ \() | Test\ Suites:\  | \ RUN\ \ v\d
@@ -39,29 +40,15 @@ _DOCKER = "docker build"  # its steps' numbers change from run to run
 _NEXT_STEP = "\n##[group]Run "
 
 
-def by_source(blocks: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Blocks with the name of their source, which is empty for lines with no prefix."""
-    sorter = _Sorter()
-    for block in blocks:
-        sorter.learn(block)
-        if not sorter.known:
-            yield "", block
-            continue
-        for n, step in enumerate(block.split(_NEXT_STEP)):
-            if n:
-                yield from sorter.release()
-            sorter.sort(_NEXT_STEP + step if n else step)
-            yield from sorter.make_room()
-    yield from sorter.release()
-
-
 def folder_in(source: str) -> str:
     """pnpm names a package by its folder: `packages/web test`."""
     folder, _, script = source.partition(" ")
     return folder if script and not folder.startswith("@") and source != _DOCKER else ""
 
 
-class _Sorter:
+class Sorter:
+    """Gives blocks with the name of their source, which is empty for lines with no prefix."""
+
     def __init__(self) -> None:
         self.known: set[str] = set()
         self.held: dict[str, list[str]] = {}  # the source that was last heard comes last
@@ -69,6 +56,17 @@ class _Sorter:
         self.plain: list[str] = []  # and after it
         self.size = 0
         self.flowing = ""  # the source of which a part had to be let through
+
+    def feed(self, block: str) -> Iterator[tuple[str, str]]:
+        self.learn(block)
+        if not self.known:
+            yield "", block
+            return
+        for n, step in enumerate(block.split(_NEXT_STEP)):
+            if n:
+                yield from self.release()
+            self.sort(_NEXT_STEP + step if n else step)
+            yield from self.make_room()
 
     def learn(self, block: str) -> None:
         for found in _SIGN.finditer(block):

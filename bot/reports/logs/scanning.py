@@ -12,7 +12,7 @@ from bot.model.results import Report
 from bot.reports.limits import MAX_LINE, NotAReport, check_count
 from bot.reports.logs.console import Console, Listener
 from bot.reports.logs.log import Death, Log
-from bot.reports.logs.prefixes import by_source
+from bot.reports.logs.prefixes import Sorter
 from bot.reports.logs.shell_and_ci import Machinery
 from bot.reports.logs.stamps import plain_blocks, within_limit
 from bot.reports.logs.tap import Tap
@@ -31,10 +31,12 @@ Listeners = tuple[type[Listener], ...]
 
 
 def read_log(pieces: Iterable[str], seeds: SeedFinder) -> Report:
-    scanner = _Scanner(seeds)
-    for source, block in by_source(plain_blocks(pieces)):
-        scanner.machinery.source_changed(source, any(one.is_mid_run for one in scanner.consoles))
-        scanner.scan(block)
+    scanner, sorter = _Scanner(seeds), Sorter()
+    for block in plain_blocks(pieces):
+        if scanner.holder() and not sorter.known:  # inside a runner's run, no prefix can begin
+            block = scanner.scan(block, while_held=True)
+        scanner.scan_all(sorter.feed(block))
+    scanner.scan_all(sorter.release())
     scanner.machinery.close()
     report = scanner.log.finish()
     counted = report.results or report.unnamed_passes or report.unnamed_skips
@@ -80,18 +82,26 @@ class _Scanner:
         self.sleepers = [one for one in self.consoles if one.FIRST_RULES != one.RULES]
         self.heard: dict[Console, None] = {}
 
-    def scan(self, block: str) -> None:
+    def scan_all(self, blocks: Iterable[tuple[str, str]]) -> None:
+        for source, block in blocks:
+            self.machinery.source_changed(source, any(one.is_mid_run for one in self.consoles))
+            if block:
+                self.scan(block)
+
+    def scan(self, block: str, *, while_held: bool = False) -> str:
+        """Returns what it did not read."""
         log = self.log
         seeds: dict[int, list[Found]] = {}
         for found in log.finder.find(block):
             seeds.setdefault(block.rfind("\n", 0, found[0] + 1), []).append(found)
         size = log.begin_block(block)
         done = self.scan_from(0, block, seeds, self.holder())
-        while done < len(block):
+        while done < len(block) and not while_held:
             done = self.scan_from(done, block, seeds, None)
-        log.size = size + len(block)
+        log.size = size + done
         log.shed_output()
         check_count(len(log.results))
+        return block[done:]
 
     def scan_from(
         self, done: int, block: str, seeds: dict[int, list[Found]], holder: Console | None

@@ -1,11 +1,14 @@
 """Takes a CI system's stamps and colours off a log, once, before any reader sees it."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 
 from bot.model.controls import without_colour
 from bot.reports.limits import MAX_LINE
 from bot.reports.transcript import ends_of
+
+AHEAD = 32  # pieces, which is 8 MB
 
 _CLOCK = r"\d\d:\d\d:\d\d"
 _MOMENT = rf"\d\d\d\d-\d\d-\d\dT{_CLOCK}[.\d]*+Z"
@@ -24,7 +27,7 @@ _GH_PREFIX = re.compile(rf"\n[^\t\n]{{1,200}}+\t[^\t\n]{{1,200}}+\t(?={_MOMENT})
 def plain_blocks(pieces: Iterable[str]) -> Iterator[str]:
     """Blocks of whole lines. Each line comes after its newline, which makes it quick to find."""
     held = ""
-    for piece in pieces:
+    for piece in _read_ahead(pieces):
         text = held + piece
         cut = max(text.rfind("\n"), text.rfind("\r", 0, -1))
         held = text[cut + 1 :]
@@ -34,6 +37,16 @@ def plain_blocks(pieces: Iterable[str]) -> Iterator[str]:
             yield _plain("\n" + text[:cut].rstrip("\r"))
     if held:
         yield _plain("\n" + held.rstrip("\r"))
+
+
+def _read_ahead(pieces: Iterable[str]) -> Iterator[str]:
+    """So that a flood of short lines meets its limit before any of it is scanned."""
+    waiting: deque[str] = deque()
+    for piece in pieces:
+        waiting.append(piece)
+        if len(waiting) > AHEAD:
+            yield waiting.popleft()
+    yield from waiting
 
 
 def within_limit(line: str) -> str:

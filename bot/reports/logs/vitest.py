@@ -3,7 +3,7 @@
 import re
 
 from bot.model.results import Outcome
-from bot.reports.failures import note_trouble, warn
+from bot.reports.failures import NO_BLOCKS, note_trouble, warn
 from bot.reports.logs.console import Line, on
 from bot.reports.logs.gathering import Entry, Gathering, counts_in
 from bot.reports.logs.log import Log
@@ -131,8 +131,7 @@ class Vitest(Gathering):
     def add_leaf(self, file: str, title: str, leaf: Entry) -> None:
         full = [one for at, one in self.printers if at == file and one.endswith(f" > {title}")]
         if len(full) != 1:
-            advice = "add JUnit XML or --reporter=verbose"
-            warn(self.log.report, f"Vitest names no describe block for {title}; {advice}")
+            warn(self.log.report, NO_BLOCKS)
         leaf.test, leaf.file = f"{file}::{full[0] if len(full) == 1 else title}", file
         self.entries[len(self.entries)] = leaf
 

@@ -1,0 +1,113 @@
+"""Drops the values of any environment or header map that a failure printed.
+
+No pattern knows every secret's name or shape, and a failed assertion may print them all.
+"""
+
+import re
+from collections.abc import Iterator
+
+from bot.model.redaction import MARK
+
+_MARGIN = r"(?:E(?= )|[#+?-](?= )|[ \t])*+"  # pytest's, TAP's and a diff's
+_NEXT_LINE = rf"\n{_MARGIN}"
+_QUOTED_KEY = r"""b?\\?(?:'[\w()-]{1,100}+\\?'|"[\w()-]{1,100}+\\?")"""
+_UPPER_KEY = r"(?:[A-Z_][A-Z0-9_]{0,100}+|npm_\w++)"
+_HEADER_KEY = r"[A-Za-z][\w-]{0,100}+"
+
+
+def _string(then: str) -> str:
+    """A string up to the quote that `then` follows, or to the line's end.
+
+    pytest cuts the middle out of a long value, quotes and all, so the first quote may be no end.
+    """
+    more = rf"""(?:{_NEXT_LINE}(?!{then})['"].*?['"](?=,?$|[)}}\]]))*"""  # a value that was wrapped
+    end = rf"(?= ?[)}}\]]|,? *+(?:$|\.\.\.)|, *+{then})"
+    return rf"""b?\\?(?P<quote>['"`])(?:(?:\\.|[^\\\n])*?\\?(?P=quote){end}{more}|.*)"""
+
+
+_LIST = r"""\[(?:'[^'\n]*+'|"[^"\n]*+"|[^\]\n])*+\]?"""
+_COLON = rf"(?:{_QUOTED_KEY}|{_HEADER_KEY}) ?(?::|=>) ?"
+_EQUALS = rf"(?:{_UPPER_KEY}|[A-Za-z]\w*+(?:[-.]\w++)++)="
+# Each way to print a map. A key does not begin in the middle of a word.
+_STYLES = [
+    re.compile(rf"(?<![\w'\"./-])(?P<key>{key})(?P<value>{value})", re.MULTILINE)
+    for key, value in (
+        # Python, JSON, JavaScript, Ruby, Rust
+        (
+            _COLON,
+            rf"{_string(_COLON)}|\[\]string\{{.*?\}}|{_LIST}|[\w.-]++(?=[,}}]|$)",
+        ),
+        (rf"\({_QUOTED_KEY}, ", _string(r"\(")),  # a list of pairs
+        (rf"""["']{_UPPER_KEY}=""", r"""(?:\\.|[^\\\n])*?(?=["'](?:[,\]}]|$| ["'])|$)"""),
+        # `env`, Java, Go
+        (_EQUALS, rf".*?(?=,? {_EQUALS}|[}}\]]*+$)"),
+        (rf"{_HEADER_KEY}:(?=\[)", _LIST),  # Go's http.Header
+        (rf"{_UPPER_KEY}:(?![ \[])", rf".*?(?= {_UPPER_KEY}:|\]*+$)"),
+        (rf"{_HEADER_KEY}: ", r"[^\s{\[].*"),  # HTTP itself, and YAML
+    )
+]
+_BETWEEN = re.compile(
+    rf"""["')]?,? ?(?:\.\.\., )?(?:{_NEXT_LINE}(?:\^[ ^+-]*+{_NEXT_LINE})?)?"""
+    rf"|\}}(?: != |{_NEXT_LINE})\{{"  # pytest lists the items in which two maps differ
+)
+_LABEL = re.compile(
+    r"(?i:environ\w*|(?<![a-z])env|headers?\w*|HeaderDict|CaseInsensitiveDict|CIMultiDict\w*|ENV)"
+    rf"""(?:['"\]]?+[ :=>]*+(?:Object |map)?[{{\[(]{{1,3}}(?:{_NEXT_LINE}| )?["']?"""
+    rf"""|:{_NEXT_LINE})\Z|\.\.\.\*\*\*, \Z"""
+)
+_WELL_KNOWN = re.compile(
+    r"PATH|HOME|SHELL|PWD|USER|LANG|CI|TERM|HOSTNAME|(?:GITHUB|RUNNER|JENKINS|BUILDKITE|npm)_\w+"
+    r"|(?i:content-(?:type|length)|user-agent|accept-encoding|authorization|(?:set-)?cookie|x-[\w-]+)"
+)
+_SEED = re.compile(r"""(?i:seed)\w*\W+(?:\d{1,40}|[0-9A-F]{1,16}(?::[0-9A-F]{1,16})?|random)\W*""")
+# pytest may cut the first name short too, and what follows the dots is the end of some value.
+_CUT_OPENING = re.compile(
+    r"((?:environ\(\{'|\{'(?=[A-Z0-9]++_))\w*+'?:? ?\.\.\.).*?(?=, '\w+': |, \.\.\.\}|\}\)| == |$)",
+    re.MULTILINE,
+)
+
+
+def without_environments(text: str) -> str:
+    """The text with `***` for each value in such a map, apart from seeds. Twice is as once."""
+    if "..." in text:
+        text = _CUT_OPENING.sub(rf"\1{MARK}", text)
+    for style in _STYLES:
+        pairs = [pair for run in _runs(style, text) if _is_map(run, text) for pair in run]
+        parts, done = [], 0
+        for pair in pairs:
+            if not _SEED.fullmatch(
+                re.sub(r"(?i)\A.*?(?=seed\w*\W*\Z)", "", pair["key"]) + pair["value"]
+            ):
+                quote = pair.groupdict().get("quote") or ""
+                parts += [text[done : pair.start("value")], f"{quote}{MARK}{quote}"]
+                done = pair.end()
+        text = "".join([*parts, text[done:]])
+    return text
+
+
+def _runs(style: re.Pattern[str], text: str) -> Iterator[list[re.Match[str]]]:
+    """The pairs that follow one another."""
+    run: list[re.Match[str]] = []
+    for pair in style.finditer(text):
+        if run and not _BETWEEN.fullmatch(text, run[-1].end(), pair.start()):
+            yield run
+            run = []
+        run.append(pair)
+    if run:
+        yield run
+
+
+def _is_map(run: list[re.Match[str]], text: str) -> bool:
+    """Whether it is called an environment or headers, or its names give it away."""
+    start = run[0].start()
+    if _LABEL.search(text, max(start - 100, 0), start):
+        return True
+    names = [re.sub(r"\Ab(?=\W)|[^\w-]", "", pair["key"].lstrip("(")) for pair in run]
+    known = sum(bool(_WELL_KNOWN.fullmatch(name)) for name in names)
+    variables = sum(name.isupper() and "_" in name for name in names)
+    is_all_upper = len(names) > 2 and all(name.isupper() for name in names)
+    is_cut = "..." in text[run[-1].start() : run[-1].end() + 5]  # pytest shows a few of many
+    is_diff = bool(re.search(r" items?:\W*E?\W*\Z", text[max(start - 40, 0) : start]))
+    if variables > 2 or (variables and (is_all_upper or is_cut or is_diff)):
+        return True
+    return known > 0 and (len(names) > 1 or is_cut)
