@@ -12,7 +12,6 @@ from bot.reports.documents.junit import JUnit
 from bot.reports.documents.streaming import Dialect, read_xml
 from bot.reports.failures import clean_ids, lend_errors, warn
 from bot.reports.limits import NotAReport, Unreadable
-from bot.reports.logs.scanning import read_log
 from bot.reports.pairing import give_class_to_dead
 from bot.reports.seeds import SeedFinder
 from bot.reports.text import decode
@@ -61,4 +60,6 @@ def _read(head: str, rest: Iterator[str], seeds: SeedFinder) -> Report:
         raise Unreadable("the XML ends before its first element")
     elif is_jest_json(head):
         return read_jest_json(pieces, seeds)
+    from bot.reports.logs.scanning import read_log  # slow to import, and XML does not need it
+
     return read_log(pieces, seeds)

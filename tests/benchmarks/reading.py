@@ -92,6 +92,16 @@ def ours():
     return read
 
 
+def reading_alone():
+    from bot.reports.reading import read_report
+
+    def read(path):
+        with path.open("rb") as stream:
+            return len(read_report(stream).results)
+
+    return read
+
+
 def junitparser():
     from junitparser import JUnitXml
 
@@ -127,7 +137,7 @@ def beside_the_release(folder):
     log = folder / "job.log"
     for write in (write_log, write_verbose_log, write_build_log):
         write(log, 30 * MB)
-        rounds = [(measure(ours, log), measure(ours, log, source=folder)) for _ in range(5)]
+        rounds = [[measure(reading_alone, log, 1, at) for at in (TOP, folder)] for _ in range(5)]
         (own, _, count), (old, _, same) = map(min, zip(*rounds, strict=True))
         assert count == same
         print(f"{write.__doc__} {own:.2f} s, {RELEASE} {old:.2f} s, ratio {own / old:.2f}")

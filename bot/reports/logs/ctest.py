@@ -37,7 +37,7 @@ class CTest(Console):
         self.log.listen()
         return True
 
-    @on(r"(?P<number>\d++):(?: |$)(?P<text>.*)")
+    @on(r"(?P<number>\d++):(?: |$)(?P<text>.*)", later=True)
     def verbose_output(self, line: Line) -> bool:
         if not (started := self.started.get(line["number"])):
             return False

@@ -11,6 +11,7 @@ from bot.reports.logs.log import Log
 from bot.reports.paths import relative
 
 _OUTCOMES = {"passed": Outcome.PASSED, "failed": Outcome.FAILED, "skipped": Outcome.SKIPPED}
+_OUTCOMES["x"] = Outcome.FAILED
 _TIME = r"(?:< ?)?\d++ ?(?:ms|[smh])(?: \d++ ?(?:ms|[sm]))*"
 _NAME = r"(?P<name>\S.*?)"
 
@@ -26,7 +27,7 @@ class DotNetTest(Gathering):
     def is_mid_run(self) -> bool:
         return self.is_open and self.counts is None
 
-    @on(r"Test run for \S.*\.(?:dll|exe) ?\(\.NET")
+    @on(r"Test run for \S.*\.(?:dll|exe) ?\(\.NET|Starting test execution, please wait")
     def began(self, line: Line) -> bool:
         if self.counts is not None:
             self.close()
@@ -34,10 +35,16 @@ class DotNetTest(Gathering):
         return True
 
     @on(rf"  (?P<word>Passed|Failed|Skipped) {_NAME} \[{_TIME}\]$")
-    @on(rf"(?P<word>passed|failed|skipped) (?:\(canceled\) )?(?P<name>\w[\w.+`]*+.*?) \({_TIME}\)$")
+    @on(rf"  (?P<word>Passed|Failed|Skipped|X) {_NAME}(?: \[{_TIME}\])?$", later=True)
+    @on(
+        rf"(?P<word>passed|failed|skipped) (?:\(canceled\) )?(?P<name>\w[\w.+`]*+.*?) \({_TIME}\)$",
+        later=True,
+    )
     def test_ended(self, line: Line) -> bool:
-        if line["word"].islower() and not self.is_awake:
-            return False  # other tools print such lines too
+        if line["word"].istitle() and not (self.is_open or line[0].endswith("]")):
+            return False
+        if re.match(r"to [a-z]+ ", line["name"]):  # a sentence, and no test
+            return False
         self.is_open = True
         entry = self.note(None, line["name"], _OUTCOMES[line["word"].lower()])
         self.log.listen(entry.error(0) if entry.outcome is Outcome.FAILED else None)

@@ -42,7 +42,7 @@ class Gotestsum(GoText):
         self.log.listen()
         return True
 
-    @on(r"(?:PASS|FAIL|EMPTY) \S+(?: \(.*\))?$")
+    @on(r"(?:PASS|FAIL|EMPTY) \S+(?: \(.*\))?$", later=True)
     def package_listed(self, line: Line) -> bool:
         return bool(self.tests)
 

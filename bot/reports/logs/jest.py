@@ -59,7 +59,7 @@ class Jest(Console):
         self.tree = self.log.listen()
         return True
 
-    @on(r"(?P<indent>(?:  )++)(?P<mark>[✓✕○✎√\u00d7]) (?P<title>.*)")
+    @on(r"(?P<indent>(?:  )++)(?P<mark>[✓✕○✎√\u00d7]) (?P<title>.*)", later=True)
     def test_ended(self, line: Line) -> bool:
         if not self.is_open or not self.tree or self.repeating:
             return False
@@ -75,7 +75,7 @@ class Jest(Console):
         self.tree = self.log.listen()
         return True
 
-    @on(r"  ● (?P<title>.+)")
+    @on(r"  ● (?P<title>.+)", later=True)
     def section_began(self, line: Line) -> bool:
         if not self.is_open:
             return False
@@ -93,19 +93,19 @@ class Jest(Console):
         self.retried = line["title"].rstrip()
         return True
 
-    @on(r" ?RETRY \d+ *$")
+    @on(r" ?RETRY \d+ *$", later=True)
     def attempt_began(self, line: Line) -> bool:
         if self.retried and len(self.retries) < 1000:
             self.retries.append((self.retried, self.log.listen(Transcript())))
         return bool(self.retried)
 
-    @on(r"Summary of all failing tests$")
+    @on(r"Summary of all failing tests$", later=True)
     def summary_began(self, line: Line) -> bool:
         self.settle()
         self.repeating = self.is_open
         return self.is_open
 
-    @on(r"Test Suites: |Seed: {8}|-{5,}+\|-")
+    @on(r"Test Suites: |Seed: {8}|-{5,}+\|-", later=True)
     def sections_ended(self, line: Line) -> bool:
         if self.is_open:
             self.settle()

@@ -43,7 +43,7 @@ class Maven(Console):
         self.is_open = True
         return True
 
-    @on(rf"{_LEVEL}Running (?P<owner>{_CLASS})$")
+    @on(rf"{_LEVEL}Running (?P<owner>{_CLASS})$", later=True)
     def class_began(self, line: Line) -> bool:
         if self.is_open:
             self.owner = line["owner"]
@@ -75,7 +75,7 @@ class Maven(Console):
             self.log.listen(failing.detail)
         return True
 
-    @on(rf"{_LEVEL}(?P<title>Results ?|Flakes|Flaked tests|Failures|Errors): *$")
+    @on(rf"{_LEVEL}(?P<title>Results ?|Flakes|Flaked tests|Failures|Errors): *$", later=True)
     def list_began(self, line: Line) -> bool:
         if self.is_open:
             self.in_flakes = line["title"].startswith("Flake")
@@ -83,7 +83,7 @@ class Maven(Console):
             self.log.listen()
         return self.is_open
 
-    @on(rf"{_LEVEL} ++Run \d+: PASS")
+    @on(rf"{_LEVEL} ++Run \d+: PASS", later=True)
     def retry_passed(self, line: Line) -> bool:
         if not self.in_flakes:
             return False

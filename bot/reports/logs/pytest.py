@@ -37,6 +37,14 @@ class Pytest(Console):
     def result(self, test: str, outcome: Outcome, seconds: float | None = None) -> Result:
         return self.session.result(test, outcome)
 
+    def take(self, line: str) -> bool:
+        """Most lines of a verbose run are results, so those need not try every rule."""
+        is_running = self.is_open and not (self.running or self.nested or self.session.part)
+        if is_running and ".py::" in line and (ended := _RESULT.match(line)):
+            self.session.record(ended["id"], ended["word"], reason=line[ended.end("word") :])
+            return True
+        return super().take(line)
+
     @on(r"=+ test session starts =+")
     def began(self, line: Line) -> bool:
         in_a_test = self.running or self.session.part in ("FAILURES", "ERRORS", "PASSES")
@@ -57,7 +65,7 @@ class Pytest(Console):
             self.log.starts.current.interpreter += line[0]
         return not self.nested
 
-    @on(r"cachedir: (?P<cache>.*)|rootdir: (?P<root>[^,\n]*)")
+    @on(r"cachedir: (?P<cache>.*)|rootdir: (?P<root>[^,\n]*)", later=True)
     def folders(self, line: Line) -> bool:
         if self.is_open and not self.nested:
             start = self.log.starts.current
@@ -95,7 +103,7 @@ class Pytest(Console):
         self.session.record(split_id(line["rest"])[0], line["word"])
         return True
 
-    @on(r"\d+ workers? \[\d+ items?\]|gw0 (?:I|\[\d+\])|scheduling tests via ")
+    @on(r"\d+ workers? \[\d+ items?\]|gw0 (?:I|\[\d+\])|scheduling tests via ", later=True)
     def workers(self, line: Line) -> bool:
         self.session.has_workers |= self.is_open and not self.nested
         return False
@@ -152,20 +160,23 @@ class Pytest(Console):
         self.log.listen()
         return True
 
-    @on(r"_+ (?P<title>(?!_ )\S.*) _+$")
+    @on(r"_+ (?P<title>(?!_ )\S.*) _+$", later=True)
     def section_began(self, line: Line) -> bool:
         if self.nested or not self.session.part:
             return False
         self.log.listen(self.session.section(line["title"]))
         return True
 
-    @on(r"-+ (?:generated xml file|coverage): ")
+    @on(r"-+ (?:generated xml file|coverage): ", later=True)
     def sections_ended(self, line: Line) -> bool:
         if self.session.part and not self.nested:
             self.log.listen()
         return False
 
-    @on(rf"(?P<word>{STATUS})(?:[(\[].*?[)\]])? (?P<rest>{_FILE}(?:::.*|(?<=\.py)(?: - .*)?$))")
+    @on(
+        rf"(?P<word>{STATUS})(?:[(\[].*?[)\]])? (?P<rest>{_FILE}(?:::.*|(?<=\.py)(?: - .*)?$))",
+        later=True,
+    )
     def summary_line(self, line: Line) -> bool:
         if self.nested or "test summary info" not in self.session.part:
             return False
@@ -173,7 +184,7 @@ class Pytest(Console):
         self.session.summary.append((line["word"], test, rest.removeprefix("- ")))
         return True
 
-    @on(r"!+ (?P<words>\S.*) !+$")
+    @on(r"!+ (?P<words>\S.*) !+$", later=True)
     def stopped(self, line: Line) -> bool:
         if self.nested or not self.is_open:
             return False

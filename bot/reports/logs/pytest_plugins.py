@@ -23,9 +23,12 @@ class PytestWithPlugins(Pytest):
     def is_mid_run(self) -> bool:
         return self.is_open and self.counts is None
 
-    @on(r"(?P<name>\w++(?:\[.*\])?) failed \(\d+ runs remaining out of \d+\)\.")
-    @on(r"\t(?P<name>\w++(?:\[.*\])?) failed on attempt \d+! Retrying!$")
-    @on(r"\t\w++(?:\[.*\])? (?:passed on attempt \d+|failed after \d+ attempts)!(?P<name>)$")
+    @on(r"(?P<name>\w++(?:\[.*\])?) failed \(\d+ runs remaining out of \d+\)\.", later=True)
+    @on(r"\t(?P<name>\w++(?:\[.*\])?) failed on attempt \d+! Retrying!$", later=True)
+    @on(
+        r"\t\w++(?:\[.*\])? (?:passed on attempt \d+|failed after \d+ attempts)!(?P<name>)$",
+        later=True,
+    )
     def attempt_reported(self, line: Line) -> bool:
         if self.session.part not in ("Flaky Test Report", "the following tests were retried"):
             return False
@@ -43,7 +46,10 @@ class PytestWithPlugins(Pytest):
         self.log.starts.current.interpreter += line[0]
         return True
 
-    @on(r" (?P<file>[^\s:]++(?<=\.py))(?:::(?P<name>\S.*?))? (?P<marks>[✓\u2a2fₓsxXR]++)(?: |$)")
+    @on(
+        r" (?P<file>[^\s:]++(?<=\.py))(?:::(?P<name>\S.*?))? (?P<marks>[✓\u2a2fₓsxXR]++)(?: |$)",
+        later=True,
+    )
     def sugar_progress(self, line: Line) -> bool:
         if not self.has_sugar or self.nested:
             return False
@@ -57,20 +63,20 @@ class PytestWithPlugins(Pytest):
             self.session.count_dots(line["file"], "")
         return True
 
-    @on(r"―++ (?P<title>\S.*) ―+$")
+    @on(r"―++ (?P<title>\S.*) ―+$", later=True)
     def sugar_section_began(self, line: Line) -> bool:
         if self.has_sugar and not self.nested:
             self.log.listen(self.session.add_section(line["title"]))
         return self.has_sugar and not self.nested
 
-    @on(r"Results \([\d.]+s[^)]*\)+:$")
+    @on(r"Results \([\d.]+s[^)]*\)+:$", later=True)
     def sugar_totals_began(self, line: Line) -> bool:
         if self.has_sugar:
             self.counts = {}
             self.log.listen()
         return self.has_sugar
 
-    @on(r" {3,7}+(?P<count>\d{1,5}) (?P<word>x?passed|x?failed|error|skipped|rerun)$")
+    @on(r" {3,7}+(?P<count>\d{1,5}) (?P<word>x?passed|x?failed|error|skipped|rerun)$", later=True)
     def sugar_counted(self, line: Line) -> bool:
         if self.counts is not None:
             self.counts[line["word"]] = int(line["count"])

@@ -63,7 +63,7 @@ class RSpec(Gathering):
         self.outside = None
         return True
 
-    @on(r"rspec '?(?P<file>\S+?\.rb)(?::\d+|\[[\d:]+\])'? # (?P<title>.+)")
+    @on(r"rspec '?(?P<file>\S+?\.rb)(?::\d+|\[[\d:]+\])'? # (?P<title>.+)", later=True)
     def failure_listed(self, line: Line) -> bool:
         if not self.totals:
             return False

@@ -47,17 +47,18 @@ def read_log(pieces: Iterable[str], seeds: SeedFinder) -> Report:
 
 
 @cache
-def _finder(listeners: Listeners, later: bool) -> tuple[re.Pattern[str], set[str]]:
+def _finder(listeners: Listeners, later: tuple[bool, ...]) -> tuple[re.Pattern[str], set[str]]:
     """One pattern for the start of every line that a rule may want, and the cues of the rest."""
-    rules = [rule for listener in listeners for rule in listener.RULES if rule.later == later]
+    rules = [rule for listener in listeners for rule in listener.RULES if rule.later in later]
     starts = "|".join(rule.pattern.pattern for rule in rules if not rule.cue) or "(?!)"
     starts = re.sub(r"\(\?P<\w+>", "(?:", starts)
+    starts = re.sub(r"(\(\?:[^()|]*)\)\?(?![?+])", r"\1|)", starts)  # a branch is quicker than `?`
     # `re` passes over a branch at once if it begins with the wrong literal, so `=+` becomes `==*`.
     starts = re.sub(r"(?<=\|)([=_!~-])\+(?= )", r"\1\1*", starts)
     return re.compile(rf"\n(?={starts})", re.MULTILINE), {rule.cue for rule in rules if rule.cue}
 
 
-def _wanted(block: str, at: int, listeners: Listeners, later: bool) -> set[int]:
+def _wanted(block: str, at: int, listeners: Listeners, later: tuple[bool, ...]) -> set[int]:
     """Where the lines that these listeners may want begin."""
     pattern, cues = _finder(cast(Hashable, listeners), later)
     wanted = {found.start() for found in pattern.finditer(block, at)}
@@ -107,13 +108,14 @@ class _Scanner:
         self, done: int, block: str, seeds: dict[int, list[Found]], holder: Console | None
     ) -> int:
         """Reads to the block's end, or until other lines are wanted, and returns how far it got."""
-        log, consoles = self.log, self.consoles
-        awake = [console for console in consoles if console.is_awake]
-        wanted = _wanted(block, done, (Machinery, *([type(holder)] if holder else CONSOLES)), False)
-        for console in [holder] if holder else awake:
-            if len(console.FIRST_RULES) < len(console.RULES):
-                wanted |= _wanted(block, done, (type(console),), True)
-        asleep = [] if holder else [one for one in self.sleepers if one not in awake]
+        log = self.log
+        if holder:
+            wanted, asleep = _wanted(block, done, (Machinery, type(holder)), (False, True)), []
+        else:
+            wanted = _wanted(block, done, (Machinery, *CONSOLES), (False,))
+            asleep = [one for one in self.sleepers if not one.is_awake]
+            for console in set(self.sleepers) - set(asleep):
+                wanted |= _wanted(block, done, (type(console),), (True,))
         for start in sorted(wanted.union(at for at in seeds if at >= done)):
             if start > done:
                 log.write(block[done:start])
@@ -122,8 +124,9 @@ class _Scanner:
             line = block[start + 1 : done]
             if not self.take(line if len(line) <= MAX_LINE else within_limit(line)):
                 log.write("\n" + line)
-            for _, seed, seed_line in seeds.get(start, ()):
-                log.note_seed(seed, seed_line)
+            if start in seeds:
+                for _, seed, seed_line in seeds[start]:
+                    log.note_seed(seed, seed_line)
             if self.holder() is not holder if holder else any(map(_IS_AWAKE, asleep)):
                 return done
         log.write(block[done:])
