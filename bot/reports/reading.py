@@ -10,9 +10,9 @@ from bot.reports.documents.dotnet import NUnit, Trx, XUnit
 from bot.reports.documents.jest import is_jest_json, read_jest_json
 from bot.reports.documents.junit import JUnit
 from bot.reports.documents.streaming import Dialect, read_xml
-from bot.reports.failures import clean_ids, warn
+from bot.reports.failures import clean_ids, lend_errors, warn
 from bot.reports.limits import NotAReport, Unreadable
-from bot.reports.logs.scanning import read_log
+from bot.reports.pairing import give_class_to_dead
 from bot.reports.seeds import SeedFinder
 from bot.reports.text import decode
 
@@ -41,6 +41,8 @@ def read_report(stream: BinaryIO, *, seed_patterns: "Sequence[SeedPattern]" = ()
     for warning in seeds.warnings:
         warn(report, warning)
     clean_ids(report)
+    lend_errors(report)
+    give_class_to_dead(report)
     return report
 
 
@@ -58,4 +60,6 @@ def _read(head: str, rest: Iterator[str], seeds: SeedFinder) -> Report:
         raise Unreadable("the XML ends before its first element")
     elif is_jest_json(head):
         return read_jest_json(pieces, seeds)
+    from bot.reports.logs.scanning import read_log  # slow to import, and XML does not need it
+
     return read_log(pieces, seeds)
