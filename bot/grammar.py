@@ -23,6 +23,7 @@ LONGEST_COMMENT = 65_536
 class Verb(StrEnum):
     RERUN = "rerun"
     BISECT = "bisect"
+    DIAGNOSE = "diagnose"
     STATUS = "status"
     HELP = "help"
     DISABLE = "disable"
@@ -37,6 +38,7 @@ class Verb(StrEnum):
 USAGE = {
     Verb.RERUN: "rerun [TEST] [1000x] [seed=VALUE] [on JOB]",
     Verb.BISECT: "bisect [TEST]",
+    Verb.DIAGNOSE: "diagnose [TEST] [on JOB]",
     Verb.STATUS: "status [TEST]",
     Verb.DISABLE: "disable [TEST] [on PLATFORM]",
     Verb.ENABLE: "enable [TEST]",
@@ -94,6 +96,7 @@ _NEAR = {
     word: verb
     for verb, words in {
         Verb.RERUN: "run test repeat reproduce check measure",
+        Verb.DIAGNOSE: "debug explain investigate",
         Verb.RETRY: "restart rebuild retrigger",
         Verb.DISABLE: "skip quarantine xfail",
         Verb.IGNORE: "close dismiss forget",
@@ -189,7 +192,7 @@ def _with_arguments(command: Command, rest: str) -> Command:
     match command.verb:
         case Verb.HELP:
             return command
-        case Verb.RERUN:
+        case Verb.RERUN | Verb.DIAGNOSE:
             return _rerun(command, rest)
         case Verb.FIXED_BY:
             return _fix(command, rest.strip("`<> "))

@@ -13,6 +13,7 @@ from bot.ci.actions.runs import RAN_NOTHING
 from bot.errors import BadInput
 from bot.github.values import Pull
 from bot.jobs import catalog
+from bot.jobs.excuses.check import CHECKED_EVENTS
 from bot.jobs.skips.fix_checks import CLAIM
 from bot.markers.files import may_hold_tests
 from bot.queue.tasks import Task
@@ -59,6 +60,17 @@ async def run_completed(event: Event, tasks: list[Task]) -> None:
         tasks.append(
             task_for(event, catalog.read_workflow_run(run=run_id, attempt=attempt, event=cause))
         )
+
+
+@router.register("workflow_run")
+async def run_moved(event: Event, tasks: list[Task]) -> None:
+    run = event.data["workflow_run"]
+    is_landed = run.get("event") == "push" and run.get("head_branch") == event.data[
+        "repository"
+    ].get("default_branch")
+    is_news = event.data.get("action") != "in_progress" or (run.get("run_attempt") or 1) > 1
+    if run.get("event") in CHECKED_EVENTS and is_news and not is_landed:
+        tasks.append(task_for(event, catalog.update_check(head=str(run["head_sha"]))))
 
 
 @router.register("status")
@@ -133,6 +145,15 @@ async def pull_opened(event: Event, tasks: list[Task]) -> None:
     if not pull.from_fork:
         where = {"head": pull.head, "branch": pull.head_branch, "base": pull.base_branch}
         tasks.append(task_for(event, catalog.link_push_runs(number=pull.number, **where)))
+
+
+@router.register("pull_request", action="opened")
+@router.register("pull_request", action="synchronize")
+async def pull_pushed_to(event: Event, tasks: list[Task]) -> None:
+    pull = Pull.from_json(event.data["pull_request"])
+    tasks.append(
+        task_for(event, catalog.note_edits(number=pull.number, head=pull.head, base=pull.base))
+    )
 
 
 @router.register("pull_request", action="closed")

@@ -68,7 +68,9 @@ class Uploads:
         finally:
             self.held -= form.size
         log.info("An upload to %s: %s", receipt.repository, receipt.status)
-        return web.json_response(asdict(receipt), status=202 if receipt.status == "stored" else 200)
+        answer = asdict(receipt)
+        answer |= answer.pop("gate") or {}
+        return web.json_response(answer, status=202 if receipt.status == "stored" else 200)
 
     async def take(self, request: web.Request, form: Form) -> Receipt:
         run = asyncio.get_running_loop().run_in_executor

@@ -1,6 +1,7 @@
 """What the commits between two runs did to a test, as GitHub tells it."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
@@ -20,7 +21,7 @@ class Changes:
 
     def __init__(self, git: Git) -> None:
         self._git, self._file = git, cache(git.file)
-        self._paths = cache(git.changed_paths)
+        self.paths = cache(git.changed_paths)
 
     def mended(self, test: str, episode: Episode) -> bool:
         """Whether a revert, or an edit to the test, lies between a failure and the next pass."""
@@ -40,7 +41,7 @@ class Changes:
             edits_test(
                 self._file(path, base) or b"", self._file(path, head) or b"", name, helpers_too
             )
-            for path in self._homes(failure, base, head)
+            for path in homes_of(failure, self.paths(base, head))
         )
 
     def added(self, failure: Failure, base: str, head: str) -> bool:
@@ -49,30 +50,31 @@ class Changes:
             return any(
                 has_test(self._file(path, head) or b"", name)
                 and not has_test(self._file(path, base) or b"", name)
-                for path in self._homes(failure, base, head)
+                for path in homes_of(failure, self.paths(base, head))
             )
         return False
 
     def _reverted(self, good: str, bad: str, after: str) -> bool:
-        twice = set(self._paths(bad, after)).intersection(self._paths(good, bad))
+        twice = set(self.paths(bad, after)).intersection(self.paths(good, bad))
         if not twice:
             return False
-        restored = twice - set(self._paths(good, after))
+        restored = twice - set(self.paths(good, after))
         return bool(restored or re.match(r"(?i)revert\b", self._git.commit(after).message))
 
-    def _homes(self, failure: Failure, base: str, head: str) -> list[str]:
-        """The changed files that may hold the test."""
-        paths = self._paths(base, head)
-        file, key = (failure.file or "").replace("\\", "/"), f".{failure.test}."
-        container = failure.case.partition("::")[0].replace("/", ".")
 
-        def is_home(path: str) -> bool:
-            if file and (f"/{path}".endswith(f"/{file}") or file.endswith(f"/{path}")):
-                return True
-            folder, _, name = path.rpartition("/")
-            if name.endswith("_test.go"):  # an id names only the package
-                return container.endswith(folder.replace("/", "."))
-            ending = f"{folder.rpartition('/')[2]}.{name.rpartition('.')[0]}".lstrip(".")
-            return not file and may_hold_tests(path) and f".{ending}." in key
+def homes_of(failure: Failure, paths: Iterable[str]) -> list[str]:
+    """Of these files, those that may hold the test."""
+    file, key = (failure.file or "").replace("\\", "/"), f".{failure.test}."
+    container = failure.case.partition("::")[0].replace("/", ".")
 
-        return list(filter(is_home, paths))[:MOST_FILES]
+    def is_home(path: str) -> bool:
+        if file and (f"/{path}".endswith(f"/{file}") or file.endswith(f"/{path}")):
+            return True
+        folder, _, name = path.rpartition("/")
+        if name.endswith("_test.go"):  # an id names only the package
+            return container.endswith(folder.replace("/", "."))
+        stem, parent = name.rpartition(".")[0], folder.rpartition("/")[2]
+        is_named = key.startswith(f".{stem}.") or f".{parent}.{stem}." in key
+        return may_hold_tests(path) and is_named and not failure.package
+
+    return list(filter(is_home, paths))[:MOST_FILES]

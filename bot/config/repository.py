@@ -42,6 +42,8 @@ class Disable(Section):
     """Trusted runs that a test must flake in before the bot proposes a skip."""
     within_days: int = Field(default=7, ge=1)
     """The time in which those flakes must fall."""
+    unless_excused: bool = False
+    """Whether to leave a test running while the check or `upload --gate` can excuse its flakes."""
     auto_merge: bool = False
     """Whether to turn on GitHub's auto-merge for the bot's pull requests."""
 
@@ -56,7 +58,7 @@ class Probes(Section):
     max_greens: int = Field(default=3000, ge=1)
     """The most green runs that `green_runs: auto` asks for."""
     suspects: bool = True
-    """Whether to rerun a suspect on the default branch to settle whether it is flaky."""
+    """Whether to rerun a suspect to settle whether it is flaky, and to diagnose a new flake."""
     old_skips: bool = False
     """Whether to probe skips that people wrote and that call themselves flaky or intermittent."""
     forks: bool = False
@@ -68,6 +70,13 @@ class PullRequests(Section):
     """Whether to tell a pull request which of its failures are known problems."""
     retry: bool = True
     """Whether to re-run the failed jobs once when every failure is a known flake."""
+
+
+class RequiredCheck(Section):
+    jobs: tuple[str, ...] = Field(default=(), max_length=100)
+    """The jobs that the check stands in for, as names or shell-style patterns. Empty: no check."""
+    name: Label = "flakybot"
+    """The check's name, to require in a ruleset or in branch protection."""
 
 
 class HouseRules(Section):
@@ -111,5 +120,6 @@ class Config(Section):
     probes: Probes = Probes()
     rerun: Rerun = Rerun()
     pull_requests: PullRequests = PullRequests()
+    check: RequiredCheck = RequiredCheck()
     house_rules: HouseRules = HouseRules()
     digest: Digest = Digest()

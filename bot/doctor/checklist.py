@@ -50,7 +50,7 @@ class Checklist:
                     github.repo(installation.id, info.full_name),
                     self._known.get(info.id),
                 )
-                checks = check_repository(settings, repo, info, stored, self._now)
+                checks = check_repository(settings, repo, info, stored, installation, self._now)
                 yield from _about(info.full_name, "repository", checks, ACCESS)
 
     def _sign_in(self) -> Iterator[Check]:

@@ -12,11 +12,12 @@ from bot.config.reading import MAX_BYTES, PATHS, read_config
 from bot.config.repository import Config
 from bot.doctor.checks import Check, Severity, guarded, of_gap, ok, problem, warning
 from bot.errors import BadInput, RetryLater
+from bot.github.app_values import Installation
 from bot.github.errors import TooLarge
 from bot.github.repo import Repo
 from bot.github.values import RepoInfo
 from bot.jobs.repositories import first_of
-from bot.jobs.survey.gaps import unread_jobs, workflow_gaps
+from bot.jobs.survey.gaps import unread_jobs, wish_gaps, workflow_gaps
 from bot.logs import cause
 from bot.model.survey import Gap
 from bot.settings import Settings
@@ -31,7 +32,12 @@ ACCESS = "Check the installation's permissions."
 
 
 def check_repository(
-    settings: Settings, repo: Repo, info: RepoInfo, stored: Repository | None, now: datetime
+    settings: Settings,
+    repo: Repo,
+    info: RepoInfo,
+    stored: Repository | None,
+    installation: Installation,
+    now: datetime,
 ) -> Iterator[Check]:
     config = stored.config if stored else Config()
     try:
@@ -49,6 +55,9 @@ def check_repository(
     else:
         mend = 'Turn on "Issues" under "Features" in the repository\'s settings.'
         yield problem("issues", "Issues are disabled, so no test can be reported.", mend)
+    for gap in wish_gaps(installation, config, stored.codeowners if stored else ""):
+        is_mild = gap.kind == "team_permission"
+        yield of_gap("permissions", gap, Severity.WARNING if is_mild else Severity.PROBLEM)
     yield from guarded("reruns", _reruns(settings, repo, config), ACCESS)
     yield _results(stored, now)
     if stored and (unread := _unread_jobs(settings, stored)):

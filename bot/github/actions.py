@@ -5,6 +5,8 @@ from datetime import datetime
 from typing import BinaryIO
 from urllib.parse import quote
 
+from github.GithubObject import NotSet
+
 from bot.github.actions_values import Annotation, Artifact, Workflow, WorkflowJob, WorkflowRun
 from bot.github.errors import NotFound, Rejected, TooLarge
 from bot.github.paging import read_all
@@ -116,6 +118,16 @@ class Actions:
     def cancel(self, run_id: int) -> None:
         """Raises Rejected where it has finished."""
         self._api.write(f"cancel run {run_id}", "POST", f"/actions/runs/{run_id}/cancel")
+
+    def post_check(self, name: str, head: str, conclusion: str, title: str, summary: str) -> None:
+        """With no conclusion it is pending. Raises Forbidden without `checks: write`."""
+        self._api.writing(f"report the check {name!r} on {head[:7]}: {title}").create_check_run(
+            name,
+            head,
+            status="completed" if conclusion else "in_progress",
+            conclusion=conclusion or NotSet,
+            output={"title": title, "summary": summary[:65_000]},
+        )
 
 
 def _workflow_path(file: str) -> str:

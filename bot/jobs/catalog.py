@@ -112,6 +112,21 @@ def link_push_runs(*, number: int, head: str, branch: str, base: str) -> None:
     """Give a new pull request the runs of its branch's last push."""
 
 
+@job("update-check", DECIDE)
+def update_check(*, head: str) -> None:
+    """Bring a commit's required check up to date."""
+
+
+@job("update-pending-checks", DECIDE, QUARTER_HOUR)
+def update_pending_checks() -> None:
+    """Look again at each check that is still pending."""
+
+
+@job("note-edits", FETCH)
+def note_edits(*, number: int, head: str, base: str) -> None:
+    """Store which flaky tests a pull request edits, for `upload --gate`."""
+
+
 @job("publish", PUBLISH, HOUR)
 def publish() -> None:
     """Send the issues and comments that are due."""

@@ -11,6 +11,7 @@ from bot.jobs.catalog import Arguments, Job
 from bot.jobs.commands import answer, replies
 from bot.jobs.context import Bot
 from bot.jobs.digest import status_issue, totals, weekly
+from bot.jobs.excuses import check, edits
 from bot.jobs.intake import recovery, results, runs, uploads
 from bot.jobs.issues import closed_by_people, closed_when_quiet
 from bot.jobs.posts import create_once, publish
@@ -49,6 +50,9 @@ _for_repository(catalog.open_and_follow_up, verdicts.open_and_follow_up)
 _for_repository(catalog.follow_up, verdicts.follow_up)
 _for_repository(catalog.comment_on_pull, pull_comments.comment_on_pull)
 _for_repository(catalog.link_push_runs, pull_comments.link_push_runs)
+_for_repository(catalog.update_check, check.update_check)
+_for_repository(catalog.update_pending_checks, check.update_pending_checks)
+_for_repository(catalog.note_edits, edits.note_edits)
 _for_repository(catalog.publish, publish.publish)
 _for_repository(catalog.close_double, create_once.close_double)
 _for_repository(catalog.delete_double, create_once.delete_double)

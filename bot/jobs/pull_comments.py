@@ -9,9 +9,10 @@ from bot.ci.changes import Changes
 from bot.github.errors import Gone, NotFound
 from bot.jobs import catalog
 from bot.jobs.context import Bot
+from bot.jobs.excuses.check import check_excuses
 from bot.jobs.issues.updates import issue_links
 from bot.jobs.retries import can_retry, retry_flakes
-from bot.lifecycle.machine import OPEN
+from bot.lifecycle.evidence import is_known_flake
 from bot.model.runs import Origin, Run, Trust
 from bot.model.standing import State
 from bot.store.posts import find_post, want_comment
@@ -40,7 +41,11 @@ def queue_pull_comments(bot: Bot, repository: Repository, runs: Iterable[Run]) -
     """Queue a comment on each of these runs' pull requests, ignoring runs before installation."""
     runs = (run for run in runs if not run.origin.backfilled)
     recent = (run.origin for run in runs if run.origin.finished_at >= repository.enrolled_at)
-    for number in sorted({origin.pull_request for origin in recent if origin.pull_request}):
+    origins = list(recent)
+    checked = (one for one in origins if one.red and one.trust != Trust.DEFAULT and one.event)
+    for head in sorted(set(map(_checked_commit, checked))) if repository.config.check.jobs else ():
+        bot.enqueue(catalog.update_check(head=head), repository)
+    for number in sorted({origin.pull_request for origin in origins if origin.pull_request}):
         bot.enqueue(catalog.comment_on_pull(number=number), repository)
 
 
@@ -50,7 +55,11 @@ def comment_on_pull(bot: Bot, repository: Repository, number: int) -> None:
         runs = _latest_runs(session, repository, history, number)
         failing = {failure.test for run in runs for failure in run.failures}
         tests = tests_by_key(session, repository.id, failing)
-        known = {key: test.record.signatures for key, test in tests.items() if _is_known(test)}
+        known = {
+            key: test.record.signatures
+            for key, test in tests.items()
+            if is_known_flake(test.standing)
+        }
         found = sort_failures(history, runs, known)
         unsteady = [
             one for one in passing_only_on_retry(history, runs) if one.failure.test not in known
@@ -71,7 +80,9 @@ def comment_on_pull(bot: Bot, repository: Repository, number: int) -> None:
     comparable = newest.head or newest.provider == "actions"
     if pull.state != "open" or (comparable and _head_of(newest) != pull.head):
         return
-    retried, changes = retry_flakes(bot, repository, found), Changes(bot.repo(repository).git)
+    is_excused = bool(found.flakes) and check_excuses(bot, repository, _checked_commit(newest))
+    retried = [] if is_excused else retry_flakes(bot, repository, found)
+    changes = Changes(bot.repo(repository).git)
     unsteady = [one for one in unsteady if changes.added(one.failure, pull.base, pull.head)]
     if repository.config.pull_requests.comment and (found.any_known or unsteady or was_told):
         body = render(
@@ -81,6 +92,7 @@ def comment_on_pull(bot: Bot, repository: Repository, number: int) -> None:
             head=_head_of(newest),
             unsteady=unsteady,
             retried=retried,
+            excused_by=repository.config.check.name if is_excused else "",
             ejected=any(
                 one.origin.in_queue for one in (*found.flakes, *found.on_default, *found.outage)
             ),
@@ -111,12 +123,13 @@ def link_push_runs(
     bot.enqueue(catalog.review(), repository)
 
 
-def _is_known(test: Test) -> bool:
-    return test.standing.flaky and test.state in {*OPEN, State.IGNORED}
-
-
 def _head_of(origin: Origin) -> str:
     return origin.head or origin.commit
+
+
+def _checked_commit(origin: Origin) -> str:
+    """The one that GitHub shows the run's checks on."""
+    return origin.commit if origin.in_queue else _head_of(origin)
 
 
 def _latest_runs(

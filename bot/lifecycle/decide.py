@@ -13,6 +13,7 @@ from bot.lifecycle.when_to_skip import skip_is_due
 from bot.model.runs import Failure, Trust
 from bot.model.standing import Event, FailureRecord, Standing, State
 from bot.model.verdicts import Call, Sighting, Verdict
+from bot.triage.excuses import can_be_excused
 from bot.triage.history import History
 from bot.triage.signatures import BLANK
 from bot.triage.successors import successors
@@ -70,7 +71,10 @@ def judge(
         tallies = history.tally(key, standing.cutoff, updated.jobs).values()
         failures, runs = sum(t.failures for t in tallies), sum(t.runs for t in tallies)
         updated = replace(updated, failures=failures, runs=runs) if failures else updated
-    if skip_is_due(latest.case, flakes, config, now):
+    harmful = flakes
+    if config.disable.unless_excused:
+        harmful = [one for one in flakes if not can_be_excused(history, one.origin, key)]
+    if skip_is_due(latest.case, harmful, config, now):
         events.append(Event.FLAKED_OFTEN)
     return Judgement(
         unless_only_backfilled(events, standing, verdict, flakes), updated, flakes, latest

@@ -27,6 +27,10 @@ def matches(test: str, patterns: Sequence[str]) -> bool:
     )
 
 
+def is_known_flake(standing: Standing) -> bool:
+    return standing.flaky and standing.state in {*OPEN, State.IGNORED}
+
+
 def flakes_that_count(
     standing: Standing, record: FailureRecord, verdict: Verdict, contains: Contains
 ) -> list[Sighting]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date
+from enum import StrEnum
 
 from bot.config.repository import Config
 from bot.model.results import Seed
@@ -12,6 +13,14 @@ from bot.triage.statistics import lower_bound
 RISK = 0.05  # of enabling an unfixed test, over all of its streaks together
 
 SeedSet = tuple[Seed, ...]
+
+
+class TriggerState(StrEnum):
+    """How a skipped test does under the trigger that a diagnosis found."""
+
+    NONE = "none"  # it has none, or one that says no more: it does not apply, or was not CI's error
+    DUE = "due"  # it has yet to pass, and until then no greens count
+    CLEARED = "cleared"  # it forced CI's error, and no longer does
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -26,6 +35,7 @@ class Streak:
     passed: tuple[SeedSet, ...] = ()  # recorded seeds
     owed: int = 0  # recorded seeds that have yet to pass
     unplayable: int = 0  # recorded seeds that the runner could not use
+    trigger: TriggerState = TriggerState.NONE
 
 
 def begun(number: int, failures: int, runs: int) -> Streak:
@@ -38,7 +48,9 @@ def ended(streak: Streak, failed: int, runs: int) -> Streak:
     if failed == runs > 1:  # a breakage or a bad machine, which would make it look easy to catch
         failed = runs = 0
     runs += streak.runs + streak.greens
-    return begun(streak.number + 1, streak.failures + failed, runs)
+    # A failure after the trigger has passed has another cause, of which the trigger says nothing.
+    trigger = streak.trigger if streak.trigger is TriggerState.DUE else TriggerState.NONE
+    return replace(begun(streak.number + 1, streak.failures + failed, runs), trigger=trigger)
 
 
 def extended(streak: Streak, greens: int, day: date) -> Streak:
@@ -68,6 +80,8 @@ def greens_for_confidence(streak: Streak) -> float:
 def greens_needed(streak: Streak, config: Config) -> int:
     if config.green_runs != "auto":
         return config.green_runs
+    if streak.trigger is TriggerState.CLEARED:
+        return min(config.probes.min_greens, config.probes.max_greens)
     wanted = max(greens_for_confidence(streak), config.probes.min_greens)
     return int(min(wanted, config.probes.max_greens))
 
@@ -77,7 +91,9 @@ def days_needed(streak: Streak, config: Config) -> int:
 
 
 def is_done(streak: Streak, config: Config) -> bool:
-    enough = streak.greens >= greens_needed(streak, config)
+    enough = (
+        streak.greens >= greens_needed(streak, config) and streak.trigger is not TriggerState.DUE
+    )
     return enough and streak.days >= days_needed(streak, config) and not streak.owed
 
 

@@ -189,6 +189,15 @@ class Explanation:
 
 
 @dataclass(frozen=True)
+class Diagnosed:
+    """A test's latest diagnosis on the default branch."""
+
+    explanation: Explanation
+    commit: str
+    url: str = ""
+
+
+@dataclass(frozen=True)
 class Request:
     nonce: Nonce
     commit: Annotated[str, _sent(pattern="^[0-9a-f]{7,64}$")]

@@ -13,6 +13,7 @@ from sqlmodel import Session, SQLModel, col, func, select
 
 from bot.model.standing import Event
 from bot.store.tables.commands import CommandRow
+from bot.store.tables.excuses import Excuse, PullEdits, SentCheck
 from bot.store.tables.health import CiDay, HarmDay, JobSeen, SentDigest
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import MergedPull, Repository
@@ -70,6 +71,9 @@ def _batches(
     yield drop(RepeatsRow, RepeatsRow.finished_at < before)
     ended = (col(Trial.told), col(Trial.finished_at) < before)
     yield drop(Trial, *ended, sparing=kept.trials)
+    yield drop(PullEdits, PullEdits.at < before)
+    yield drop(SentCheck, SentCheck.at < before)
+    yield drop(Excuse, Excuse.at < before)
     yield drop(CommandRow, CommandRow.at < before)
 
     old = (col(Post.kind) == "comment", ~col(Post.due), col(Post.done_at) < before)

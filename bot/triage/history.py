@@ -167,6 +167,12 @@ class History:
     def runs_of(self, provider: str, run: str, attempt: int) -> list[Run]:
         return [record.run for record in self.index.attempt[provider, run, attempt]]
 
+    def record_of(self, run: Run) -> Record:
+        """Its record, or the one that it would get. That leaves the history as it is."""
+        if (record := self.index.records.get(run.origin.identity)) is None:
+            self.index.place(record := Record.of(run, self.policy))
+        return record
+
     def repeats_of(self, test: str) -> list[Repeats]:
         batches = self._repeats.get(test, {}).values()
         return sorted(batches, key=lambda batch: (batch.finished_at, batch.id))

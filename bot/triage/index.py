@@ -106,9 +106,12 @@ class Index:
             self._file(one)
         return moved
 
-    def _file(self, record: Record) -> None:
+    def place(self, record: Record) -> None:
         record.setting, shard = self.shards.split(record.origin.job)
         record.shard = f"{shard} {record.origin.shard}".strip()
+
+    def _file(self, record: Record) -> None:
+        self.place(record)
         for shelves, key in self._filing(record):
             shelves.put(key, record)
         record.beside = self._beside[*record.origin.identity[:3], record.setting]

@@ -6,6 +6,7 @@ A doubt goes against the pull request: calling a real failure a flake is the wor
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import islice, takewhile
 
 from bot.model.results import Ending
 from bot.model.runs import Failure, Origin, Run
@@ -13,13 +14,13 @@ from bot.model.verdicts import Role
 from bot.triage.episodes import Episodes
 from bot.triage.history import History
 from bot.triage.incidents import is_outage
-from bot.triage.index import place_of
+from bot.triage.index import before, place_of
 from bot.triage.records import Record
 from bot.triage.signatures import BLANK
 from bot.triage.statements import is_elsewhere, statement_of
 
 _IMPROBABLE = 0.05
-_MOST_LOOKED_AT = 20  # failures of one run, for a pass on retry
+_MOST_LOOKED_AT = 20  # failures of one run, or runs of one pull request
 
 
 class Sort(StrEnum):
@@ -71,12 +72,12 @@ class SortedFailures:
 
 
 def sort_failures(
-    history: History, runs: Iterable[Run], known: Mapping[str, Collection[str]]
+    history: History, runs: Iterable[Run | Record], known: Mapping[str, Collection[str]]
 ) -> SortedFailures:
     """`runs` are of one head, and only each job's newest counts. `known`: signatures by test."""
     sorts: dict[Sort, list[PullFailure]] = {sort: [] for sort in Sort}
     lost, unexplained = [], []
-    for record in _newest(history, runs):
+    for record in (one for one in newest_records(history, runs) if one.origin.can_block):
         outage = is_outage(history.index, record)
         sorted_here: dict[str, Sort] = {}
         for test, cases in record.failures.items():
@@ -99,16 +100,15 @@ def sort_failures(
     )
 
 
-def _newest(history: History, runs: Iterable[Run]) -> list[Record]:
+def newest_records(history: History, runs: Iterable[Run | Record]) -> list[Record]:
+    """Each job's last attempt, for each event. A run need not be in the history yet."""
     records = (
-        history.index.records.get(run.origin.identity) or Record.of(run, history.policy)
+        run if isinstance(run, Record) else history.record_of(run)
         for run in runs
         if not run.origin.cancelled
     )
-    newest = {
-        (r.origin.job, r.origin.shard, r.origin.event): r for r in sorted(records, key=place_of)
-    }
-    return [record for record in newest.values() if record.origin.can_block]
+    in_order = sorted(records, key=place_of)
+    return list({(r.origin.job, r.origin.shard, r.origin.event): r for r in in_order}.values())
 
 
 def is_unexplained(record: Record, tests_failed: bool) -> bool:
@@ -193,18 +193,30 @@ def passing_only_on_retry(history: History, runs: Iterable[Run]) -> list[PullFai
 
 def _runs_of_head(history: History, record: Record) -> list[Record]:
     head = record.origin.head or record.origin.commit
-    change = history.index.change[record.change]
-    return [other for other in change if (other.origin.head or other.origin.commit) == head]
+    index = history.index
+    line = index.commit[record.origin.commit] if record.on_default else index.change[record.change]
+    others = (other for other in line if other.origin.identity != record.origin.identity)
+    return [record, *(r for r in others if (r.origin.head or r.origin.commit) == head)]
 
 
 def _too_often(history: History, record: Record, test: str) -> bool:
-    """Whether it failed on this head more often than its rate explains, and never passed."""
+    """Whether it has failed here, with no pass between, more often than its rate explains."""
     tried = _runs_of_head(history, record)
     spared = {r.setting for r in tried if r.passed(test, record)}
     failed = [r for r in tried if r.failed(test) and r.setting not in spared]
+    failed += [r for r in _failures_before(history, record, test) if r not in failed]
     if record.setting in spared or len(failed) < 2:
         return False
     tallies = history.tally(test, jobs={r.origin.job for r in failed}).values()
     rate = (sum(t.failures for t in tallies) + 1) / (sum(t.runs for t in tallies) + 2)
     # The first failure is why we are asking, so only the others are a surprise.
     return rate ** (len(failed) - 1) < _IMPROBABLE
+
+
+def _failures_before(history: History, record: Record, test: str) -> list[Record]:
+    """The failures in a row on the earlier pushes of its pull request or branch."""
+    index = history.index
+    line = index.default[record.setting] if record.on_default else index.change[record.change]
+    earlier = (r for r in before(line, record) if r.setting == record.setting)
+    unbroken = takewhile(lambda r: not r.passed(test, record), islice(earlier, _MOST_LOOKED_AT))
+    return [r for r in unbroken if r.failed(test)]

@@ -36,6 +36,15 @@ def command(
     ] = None,
     build_url: Annotated[str, Option(help="The page that issues link to for this run.")] = "",
     finished_at: Annotated[str, Option(help="When a past run ended, in ISO 8601.")] = "",
+    gate: Annotated[
+        int | None,
+        Option(
+            metavar="CODE",
+            min=0,
+            max=255,
+            help="Exit with the tests' CODE unless known flakes explain it.",
+        ),
+    ] = None,
     retries: Annotated[int, Option(min=0, max=20, help="Further tries if the server is down.")] = 3,
     strict: Annotated[bool, Option("--strict", help="Exit 1 if the run was not sent.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print the server's answer.")] = False,
@@ -44,31 +53,48 @@ def command(
 
     The token is read from FLAKYBOT_TOKEN; on Actions, `id-token: write` does instead. Flags that
     are left out come from the environment of Actions, Jenkins, TeamCity, GitLab CI, CircleCI or
-    Buildkite, then from git. A server that is down does not fail the build.
+    Buildkite, then from git. A server that is down does not fail the build, and excuses nothing.
     """
-    url = _server(url)
     flags = {"repo": repo, "commit": commit, "branch": branch, "job": job, "run": run}
     flags |= {"attempt": attempt, "shard": shard, "pull_request": pull_request, "runner": runner}
     flags |= {"fork": "true" if fork else "", "build_url": build_url, "finished_at": finished_at}
-    fields = _filled(flags)
-    claim = read_claim(fields, env or [])
-    form = [*fields.items(), *(("env", pair) for pair in env or [])]
-    parts = _parts(files)
+    flags["gate"] = "" if gate is None else str(gate)
     try:
-        token = _stored_token(claim.fork)
-        answer = client.retrying(
-            lambda: client.send(url, token or client.oidc_token(os.environ, url), form, parts),
-            retries,
-            time.sleep,
-        )
-    except RetryLater as fault:
+        answer, is_whole = _send(_server(url), _filled(flags), env or [], files, retries)
+    except (RetryLater, BadInput) as fault:
+        if isinstance(fault, BadInput) and gate is None:
+            raise
         _warn(f"the run was not sent: {fault}")
         if as_json:
-            print(json.dumps({"status": "unsent", "error": str(fault)}))
-        raise typer.Exit(1 if strict else 0) from None
+            lists: dict[str, list[str]] = {} if gate is None else {"excused": [], "blocking": []}
+            print(json.dumps({"status": "unsent", "error": str(fault), **lists}))
+        raise typer.Exit(gate or int(strict)) from None
     for warning in answer.get("warnings", []):
         _warn(warning)
-    print(json.dumps(answer) if as_json else _summary(answer, claim.job))
+    print(json.dumps(answer) if as_json else _summary(answer, _filled(flags)["job"]))
+    if gate and not (answer.get("passes") is True and is_whole):
+        if "passes" not in answer or answer["passes"]:
+            _warn(
+                "nothing is excused: "
+                + ("the server is too old" if is_whole else "a file is missing")
+            )
+        raise typer.Exit(gate)
+
+
+def _send(
+    url: str, fields: dict[str, str], env: list[str], files: list[str], retries: int
+) -> tuple[dict[str, Any], bool]:
+    """The server's answer, and whether every file was sent."""
+    claim = read_claim(fields, env)
+    form = [*fields.items(), *(("env", pair) for pair in env)]
+    parts, problems = _parts(files)
+    token = _stored_token(claim.fork)
+    answer = client.retrying(
+        lambda: client.send(url, token or client.oidc_token(os.environ, url), form, parts),
+        retries,
+        time.sleep,
+    )
+    return answer, not problems
 
 
 def _server(url: str) -> str:
@@ -98,7 +124,7 @@ def _filled(flags: dict[str, str]) -> dict[str, str]:
     return fields
 
 
-def _parts(patterns: list[str]) -> list[client.Part]:
+def _parts(patterns: list[str]) -> tuple[list[client.Part], list[str]]:
     files, unmatched = client.expand(patterns)
     parts, problems = client.pack(files)
     problems += [f"no file matches {pattern}" for pattern in unmatched]
@@ -106,7 +132,7 @@ def _parts(patterns: list[str]) -> list[client.Part]:
         raise BadInput("; ".join(problems[:3]))
     for problem in problems:
         _warn(problem)
-    return parts
+    return parts, problems
 
 
 def _stored_token(fork: bool) -> str:
@@ -122,12 +148,16 @@ def _stored_token(fork: bool) -> str:
 
 
 def _summary(answer: dict[str, Any], job: str) -> str:
+    # A test's name is anybody's text, and Actions obeys a line that begins with `::`.
+    reasons = "".join(f"\n- {' '.join(one.split())}" for one in answer.get("reasons", []))
+    if answer.get("passes") and reasons:
+        reasons += "\nKnown flakes explain the failure, so it is excused."
     if answer["status"] == "repeat":
-        return f"The server already has this run of {job}."
+        return f"The server already has this run of {job}.{reasons}"
     counts = ", ".join(
         f"{answer[outcome]:,} {outcome}" for outcome in ("passed", "failed", "skipped")
     )
-    return f"Sent {job} to {answer['repository']}: {counts}."
+    return f"Sent {job} to {answer['repository']}: {counts}.{reasons}"
 
 
 def _warn(text: str) -> None:

@@ -6,6 +6,9 @@ Failure rates are those of FlakeFlagger's 811 flaky tests (Alshammari, Morris, H
 ICSE 2021), from ../shared/corpus/flakeflagger/. Runs fail independently. Each test gets up to 90
 days of CI to be skipped by the default rule, and then 90 days of probes. The decisions are those of
 bot.lifecycle. The peers ask for a fixed number of greens in the same way, reset by a failure.
+
+`--triggers` is the share of flakes that are assumed to have a trigger with CI's error, which fails
+four runs in five while the test is unfixed.
 """
 
 import argparse
@@ -13,14 +16,16 @@ import csv
 import math
 import random
 from collections import deque
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 from statistics import median, quantiles
 
 from bot.config.repository import Config
-from bot.jobs.skips.probes import KEPT_BACK
+from bot.jobs.skips.probes import KEPT_BACK, TRIGGER_RUNS
 from bot.lifecycle import streaks
 from bot.lifecycle.probe_budget import Turn, share_out
+from bot.lifecycle.streaks import TriggerState
 
 RATES = Path(__file__).parents[3] / "shared/corpus/flakeflagger/flaky_tests.csv"
 DAYS = 90
@@ -46,28 +51,36 @@ def in_ci(rate, runs_a_day, dice):
     return failures, DAYS * runs_a_day, False
 
 
-def enabled_on(record, rate, fixed_on, config, args, dice):
+def enabled_on(record, rate, fixed_on, config, triggers, args, dice):
     """The day of its pull request. It shares the budget with others that take all they can."""
     streak = streaks.begun(1, *record)
+    if dice.random() < triggers:
+        streak = replace(streak, trigger=TriggerState.DUE)
     turns = [Turn(test=n, setup=SETUP) for n in range(args.skipped)]
     budget = config.probes.minutes_per_day * 60 * (1 - KEPT_BACK)
     most = max(1, int(share_out(turns, budget, math.inf)[0] / args.seconds))
     for day in range(1, DAYS + 1 + (fixed_on or 0)):
         today = date.min + timedelta(days=day)
+        is_fixed = fixed_on and day > fixed_on
+        if streak.trigger is TriggerState.DUE:
+            if failures_in(TRIGGER_RUNS, 0 if is_fixed else 0.8, dice):
+                streak = streaks.ended(streak, 0, 0)
+                continue
+            streak = replace(streak, trigger=TriggerState.CLEARED)
         runs = min(most, streaks.next_batch(streak, config, today))
-        if failed := failures_in(runs, 0 if fixed_on and day > fixed_on else rate, dice):
+        if failed := failures_in(runs, 0 if is_fixed else rate, dice):
             streak = streaks.ended(streak, failed, runs)
         elif streaks.is_done(streak := streaks.extended(streak, runs, today), config):
             return day
     return None
 
 
-def measure(lives, config, args):
+def measure(lives, config, triggers, args):
     dice, early, waits = random.Random(args.seed), 0, []
     for rate, record in lives:
-        early += enabled_on(record, rate, None, config, args, dice) is not None
+        early += enabled_on(record, rate, None, config, triggers, args, dice) is not None
         fixed_on = dice.randint(1, 30)
-        day = enabled_on(record, rate, fixed_on, config, args, dice) or math.inf
+        day = enabled_on(record, rate, fixed_on, config, triggers, args, dice) or math.inf
         if day > fixed_on:
             waits.append(min(day - fixed_on, DAYS))
     return early / len(lives), median(waits), quantiles(waits, n=10)[-1]
@@ -79,6 +92,7 @@ def main():
     parser.add_argument("--skipped", type=int, default=5, help="tests that share the budget")
     parser.add_argument("--ci-runs", type=int, default=30, help="a day")
     parser.add_argument("--lives", type=int, default=1, help="for each test")
+    parser.add_argument("--triggers", type=float, default=0.5, help="the share that have one")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
     with RATES.open() as file:
@@ -95,9 +109,11 @@ def main():
     for name, lives in groups.items():
         print(f"\n{len(lives):,} of {len(seen):,} lives: {name}")
         print("green_runs  unfixed, enabled in 90 days  days from a fix: median  9 in 10")
-        for greens in ("auto", 30, 50, 100, 150):
-            early, usual, slow = measure(lives, Config(green_runs=greens), args)
-            print(f"{greens:>10}  {early:>27.1%}  {usual:>23.0f}  {slow:>7.0f}")
+        rows = [("auto", args.triggers), *((greens, 0) for greens in ("auto", 30, 50, 100, 150))]
+        for greens, triggers in rows:
+            early, usual, slow = measure(lives, Config(green_runs=greens), triggers, args)
+            rule = "triggers" if triggers else greens
+            print(f"{rule:>10}  {early:>27.1%}  {usual:>23.0f}  {slow:>7.0f}")
 
 
 if __name__ == "__main__":

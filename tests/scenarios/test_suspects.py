@@ -33,7 +33,7 @@ def test_a_suspect_that_fails_some_reruns_gets_an_issue(ready):
     issue = repo.issue_for("test_norm")
     assert "The seed decides it" in issue.body and "also fails alone" in issue.body
     repo.wait(days=2)
-    assert len(trials(repo)) == 1 and issue.comments == []
+    assert all(one.request.diagnose for one in trials(repo)[1:]) and issue.comments == []
 
 
 def test_one_that_fails_only_in_its_order_is_bisected(ready):
@@ -49,7 +49,7 @@ def test_one_that_fails_only_in_its_order_is_bisected(ready):
     assert (in_order.commit, len(in_order.earlier), bisection.mode) == (alone.commit, 3, "bisect")
     body = repo.issue_for("test_norm").body
     assert "It passes alone" in body and f"it fails after `{FILE}::test_add`" in body
-    assert repo.dispatches == []
+    assert [request_of(run).diagnose for run in repo.dispatches] == [True]
 
 
 def test_one_that_never_fails_again_is_left_alone(ready):
@@ -80,7 +80,7 @@ def test_suspects_get_a_quarter_of_the_days_minutes(repo):
 
     for _ in range(2):
         answer(repo, failed=1)
-    assert len(trials(repo)) == 3  # they took less than was reserved
+    assert len(trials(repo)) == 4  # they took less than was reserved
 
 
 def test_a_workflow_that_gives_no_answers_is_soon_left_alone(ready):

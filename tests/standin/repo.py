@@ -54,7 +54,7 @@ class Repo:
         self.allow_auto_merge = self.protected = False
         self.collaborators = {self.owner if parent else "maintainer": "admin"}
         self.numbered, self.labels, self.workflows = {}, {}, {}
-        self.runs, self.statuses, self.old_names = [], [], []
+        self.runs, self.statuses, self.old_names, self.check_runs = [], [], [], []
         github.repos.append(self)
 
     def __repr__(self):

@@ -125,3 +125,16 @@ def annotation(run, message):
         "annotation_level": "failure",
         "message": message,
     }
+
+
+def check_run(repo, it):
+    url = f"{repo.url}/check-runs/{it['id']}"
+    output = {"text": None, "annotations_count": 0, "annotations_url": f"{url}/annotations"}
+    unset = "external_id details_url html_url conclusion started_at completed_at check_suite app"
+    known = {
+        "node_id": "CheckRun",
+        "url": url,
+        "pull_requests": [],
+        "output": it["output"] | output,
+    }
+    return dict.fromkeys(unset.split()) | it | known

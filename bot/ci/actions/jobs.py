@@ -97,9 +97,13 @@ def explain(report: Report, found: JobFindings) -> bool:
         return True
     if job.conclusion not in ("failure", "startup_failure"):
         return False
-    if not report.trouble and not any(r.outcome == Outcome.FAILED for r in report.results):
-        step = next((step.name for step in job.steps if step.conclusion == "failure"), "")
-        where = f' in the step "{step}"' if step else ""
+    red_steps = [step.name for step in job.steps if step.conclusion == "failure"]
+    with_failures = {r.invocation for r in report.results if r.outcome == Outcome.FAILED}
+    if not report.trouble and with_failures and len(red_steps) > len(with_failures):
+        report.trouble = f"More steps failed than tests explain: {', '.join(red_steps)}."
+        report.trouble_kind = Kind.ERROR
+    elif not report.trouble and not with_failures:
+        where = f' in the step "{red_steps[0]}"' if red_steps else ""
         report.trouble = f"The job failed{where}, and no failed test was found."
         report.trouble_kind = Kind.ERROR
     return True

@@ -38,6 +38,9 @@ class Claim:
     runner: str = ""
     build_url: str = ""
     finished_at: datetime | None = None
+    gate: int | None = (
+        None  # the test command's exit code, to be excused if known flakes explain it
+    )
     env: dict[str, str] = field(default_factory=dict)
 
 
@@ -64,6 +67,7 @@ def read_claim(fields: Mapping[str, str], env: Sequence[str] = ()) -> Claim:
         runner=given["runner"],
         build_url=given["build_url"],
         finished_at=_moment(given["finished_at"]),
+        gate=0 if given["gate"] == "0" else _number("gate", given["gate"]),
         env=_settings(env),
     )
 

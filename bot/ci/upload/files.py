@@ -20,8 +20,11 @@ SMALL = 128 * 1024  # bytes as sent: quicker to read than a process is to start
 Files = Sequence[tuple[str, bytes]]
 
 
-def read_files(files: Files, seeds: Sequence[SeedPattern]) -> tuple[Report | None, list[str]]:
-    """None if no file is a report. A big upload gets a process, or it would slow the server."""
+def read_files(files: Files, seeds: Sequence[SeedPattern]) -> tuple[Report | None, list[str], bool]:
+    """The report, if any file is one; the problems; and whether every report could be read.
+
+    A big upload gets a process, or it would slow the server.
+    """
     if sum(len(data) for _, data in files) <= SMALL:
         return _read(files, seeds)
     spawn = multiprocessing.get_context("spawn")
@@ -32,20 +35,22 @@ def read_files(files: Files, seeds: Sequence[SeedPattern]) -> tuple[Report | Non
         raise RetryLater("the process that read the files was killed") from None
 
 
-def _read(files: Files, seeds: Sequence[SeedPattern]) -> tuple[Report | None, list[str]]:
-    reports, problems, results = [], [], 0
+def _read(files: Files, seeds: Sequence[SeedPattern]) -> tuple[Report | None, list[str], bool]:
+    reports, problems, results, is_whole = [], [], 0, True
     for name, data in files:
         bundle = read_bundle(io.BytesIO(data), name, seed_patterns=seeds)
         results += sum(len(report.results) for _, report in bundle.reports)
         if results > MAX_RESULTS:
             problems.append(f"{name} and the files after it are past {MAX_RESULTS:,} results")
+            is_whole = False
             break
         reports += [report for _, report in bundle.reports]
         problems += bundle.problems
+        is_whole &= not bundle.problems
         problems += [f"{path}: {text}" for path, one in bundle.reports for text in one.warnings]
         if not bundle.reports and not bundle.problems:
             problems.append(f"{name} is not a test report or log that flakybot can read")
-    return merge(reports) if reports else None, problems
+    return merge(reports) if reports else None, problems, is_whole
 
 
 def _end_with_parent() -> None:

@@ -34,6 +34,7 @@ def _help(asked: CommandComment, command: Command) -> ReplyPart:
 ACTIONS: dict[Verb, Callable[[CommandComment, Command], ReplyPart]] = {
     Verb.RERUN: rerun.rerun,
     Verb.BISECT: rerun.rerun,
+    Verb.DIAGNOSE: rerun.rerun,
     Verb.STATUS: states.status,
     Verb.HELP: _help,
     Verb.DISABLE: states.change_state,

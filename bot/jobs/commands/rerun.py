@@ -1,4 +1,4 @@
-"""`rerun` and `bisect`: order a trial, whose result the reply will hold."""
+"""`rerun`, `bisect` and `diagnose`: order a trial, whose result the reply will hold."""
 
 from bot.errors import BadInput
 from bot.grammar import Command, Verb
@@ -13,6 +13,7 @@ from bot.runner.typed_names import case_of, tidy
 from bot.store.tables.commands import ReplyPart
 from bot.store.trials import find_trial, latest_by_job, open_trials
 
+DIAGNOSIS_MINUTES = 15
 MOST_AT_ONCE = 20  # trials that people have asked for, in one repository
 
 
@@ -32,6 +33,7 @@ def rerun(asked: CommandComment, command: Command) -> ReplyPart:
         read_seeds([command.seed] if command.seed else [])
     except BadInput as error:
         raise Refusal("bad_seed", why=str(error)) from None
+    is_diagnosis = command.verb is Verb.DIAGNOSE
     commit, trust = _code_to_test(asked)
     named = tests_meant(asked, command.verb, command.test, commit)[0]
     job = _job(asked, command.names[0]) if command.names else None
@@ -47,7 +49,9 @@ def rerun(asked: CommandComment, command: Command) -> ReplyPart:
             commit=commit,
             trust=trust,
             mode=Mode.BISECT if command.verb is Verb.BISECT else Mode.RERUN,
-            runs=runs,
+            runs=1 if is_diagnosis else runs,
+            diagnose=is_diagnosis,
+            minutes=min(DIAGNOSIS_MINUTES, config.minutes) if is_diagnosis else None,
             company=Company.ORDER if needs_its_polluters(session, test) else Company.ALONE,
             job=job,
             case=test.name + case_of(tidy(command.test)),

@@ -17,6 +17,7 @@ from bot.jobs.issues.updates import issue_links, subject_of
 from bot.jobs.skips.source_search import is_about_flakiness
 from bot.jobs.source import CommitSource
 from bot.jobs.standing import apply_event, mark_stale
+from bot.jobs.trials.plan import is_plain
 from bot.lifecycle.evidence import matches
 from bot.lifecycle.machine import OPEN
 from bot.markers.editing import inspect
@@ -57,6 +58,7 @@ def _status_of(asked: CommandComment, named: NamedTest) -> ReplyPart:
         test = test or Test(repository_id=repository.id, **vars(named))
         tallies = history.tally(test.key)
         ran = [t for t in trials if t.answer and t.answer.runs and t.trust is Trust.DEFAULT]
+        ran = [one for one in ran if is_plain(one) and not one.fault]
         return reply(
             "status",
             test=test,

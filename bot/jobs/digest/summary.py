@@ -13,6 +13,7 @@ from bot.lifecycle.machine import OPEN, SKIPPED
 from bot.model.names import short_name
 from bot.model.standing import State
 from bot.store.digest import incidents_of, news_between, states_of, tests_with_issues, trial_costs
+from bot.store.excuses import Saved, saved_between
 from bot.store.health import Days, Harm, JobHealth, Week, harm_by_test, job_health, weeks_to
 from bot.store.skips import OpenPull, Progress, open_pulls, progress_by_test
 from bot.store.tables.repositories import Repository
@@ -88,11 +89,14 @@ class Summary:
     stopped: Some[JobHealth]
     probes: Cost
     asked: Cost  # the reruns that people asked for
+    saved: Saved  # by excusing flakes
     last_result_at: datetime | None
 
     @property
     def is_quiet(self) -> bool:
-        return not (self.weeks[-1].flaked or self.news or self.incidents or self.stopped)
+        return not (
+            self.weeks[-1].flaked or self.saved.runs or self.news or self.incidents or self.stopped
+        )
 
 
 def summarise(
@@ -131,6 +135,7 @@ def summarise(
         stopped=_head(_stopped_since(job_health(session, repository, now), days)),
         probes=_cost(costs, ("probe", "suspect")),
         asked=_cost(costs, costs.keys() - {"probe", "suspect"}),
+        saved=saved_between(session, repository.id, start, end),
         last_result_at=repository.last_result_at,
     )
 

@@ -22,6 +22,7 @@ from bot.github.errors import NotFound
 from bot.github.repo import Repo
 from bot.jobs import catalog
 from bot.jobs.context import Bot
+from bot.jobs.excuses.gate import GateAnswer, answer_gate
 from bot.jobs.intake.results import record
 from bot.jobs.intake.upload_senders import Sender
 from bot.jobs.repositories import find_repository, run_for
@@ -68,6 +69,7 @@ class Receipt:
     failed: int
     skipped: int
     warnings: list[str]
+    gate: GateAnswer | None = None
 
 
 _JSON = TypeAdapter(Upload)
@@ -77,7 +79,7 @@ def accept(bot: Bot, sender: Sender, claim: Claim, files: Files) -> Receipt:
     """Read and store an upload, and queue the check of its claims, all before returning."""
     repository = sender.repository
     origin = _origin(sender.vouches_for(claim), sender.trusted, bot.now())
-    report, problems = read_files(files, repository.config.seeds if repository else ())
+    report, problems, is_whole = read_files(files, repository.config.seeds if repository else ())
     problems = [redact(problem)[:500] for problem in problems[:MAX_WARNINGS]]
     if report is None:
         raise NoReports("; ".join(problems[:3]))
@@ -90,6 +92,9 @@ def accept(bot: Bot, sender: Sender, claim: Claim, files: Files) -> Receipt:
         problems=problems,
     )
     is_new = _keep(bot, upload)
+    gate = None
+    if claim.gate is not None:
+        gate = answer_gate(bot, repository, origin, report, claim.gate, is_whole)
     counts = Counter(result.outcome for result in report.results)
     return Receipt(
         status="stored" if is_new else "repeat",
@@ -98,6 +103,7 @@ def accept(bot: Bot, sender: Sender, claim: Claim, files: Files) -> Receipt:
         failed=counts[Outcome.FAILED],
         skipped=counts[Outcome.SKIPPED] + report.unnamed_skips,
         warnings=problems if is_new else [REPEAT],
+        gate=gate,
     )
 
 

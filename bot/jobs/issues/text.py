@@ -16,6 +16,7 @@ from bot.model.names import key_of, short_name
 from bot.model.results import RETRIED, Kind, Seed
 from bot.model.runs import Failure, Trust
 from bot.model.standing import FailureRecord, Standing, State
+from bot.model.trials import Diagnosed
 from bot.model.verdicts import Incident, Role, Sighting
 from bot.reports.reproduce import reproduce
 from bot.templates import render, say
@@ -39,6 +40,7 @@ class Subject:
     path: str | None = None
     line: int | None = None
     framework: str = ""
+    diagnosed: Diagnosed | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""CI does not run a skipped test, so run it on each pull request that says it is the fix."""
+"""Check a pull request that says it fixes a test: under its trigger, or with its skip lifted."""
 
 import re
 from datetime import datetime
@@ -10,16 +10,18 @@ from bot.github.values import Pull
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.skips.drafts import can_probe
-from bot.jobs.skips.probes import order_probe
+from bot.jobs.skips.probes import TRIGGER_RUNS, order_probe
 from bot.lifecycle import streaks
+from bot.lifecycle.machine import OPEN
 from bot.model.runs import Trust
+from bot.model.trials import Company
 from bot.store.posts import want_comment
-from bot.store.skips import live_probing, probings_of
+from bot.store.skips import live_probing
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import FixCheck, Probing
 from bot.store.tables.tests import Test
 from bot.store.tables.trials import Trial
-from bot.store.tests import issue_numbered, tests_of
+from bot.store.tests import issue_numbered, tests_in, tests_of
 from bot.store.trials import minutes_today
 from bot.templates import say
 
@@ -42,7 +44,10 @@ def claimed_in(text: str, full_name: str) -> list[int]:
 def check_fix(bot: Bot, repository: Repository, number: int) -> None:
     config = repository.config
     with bot.db.read() as session:
-        if not (config.probes.minutes_per_day and probings_of(session, repository.id)):
+        tests = tests_in(session, repository.id, OPEN)
+        if not (
+            config.probes.minutes_per_day and any(t.standing.marked or t.weakness for t in tests)
+        ):
             return
     pull = bot.repo(repository).pulls.get(number)
     with bot.db.read() as session:
@@ -63,13 +68,14 @@ def check_fix(bot: Bot, repository: Repository, number: int) -> None:
 
 def _said_to_be_fixed(
     session: Session, repository: Repository, pull: Pull
-) -> list[tuple[Test, Probing]]:
+) -> list[tuple[Test, Probing | None]]:
     if pull.state != "open" or pull.base_branch != repository.default_branch:
         return []
     numbers = claimed_in(f"{pull.title}\n{pull.body}", repository.full_name)
     issues = filter(None, (issue_numbered(session, repository.id, one) for one in numbers))
     tests = (test for issue in issues for test in tests_of(session, issue))
-    return [(test, one) for test in tests if (one := live_probing(session, test))][:MOST_TESTS]
+    pairs = ((test, live_probing(session, test)) for test in tests if test.state in OPEN)
+    return [(test, probing) for test, probing in pairs if probing or test.weakness][:MOST_TESTS]
 
 
 def _check(
@@ -77,7 +83,7 @@ def _check(
     repository: Repository,
     pull: Pull,
     test: Test,
-    probing: Probing,
+    probing: Probing | None,
     now: datetime,
 ) -> int | None:
     """Order a probe of the fix if due; return the running trial's id. Later pushes wait for it."""
@@ -99,6 +105,7 @@ def _check(
         check.text = say("pulls", "fix_not_run", test=test, why=why, config=config)
     else:
         check.rounds += 1
+        trigger = test.weakness.trigger if test.weakness else None
         check.text = say("pulls", "fix_running", test=test, commit=pull.head)
         check.trial_id = order_probe(
             session,
@@ -109,8 +116,11 @@ def _check(
             now=now,
             commit=pull.head,
             trust=Trust.FORK if pull.from_fork else Trust.BRANCH,
-            runs=streaks.greens_needed(probing.streak, config),
-            company=None,
+            runs=streaks.greens_needed(probing.streak, config)
+            if probing and not trigger
+            else TRIGGER_RUNS,
+            trigger=trigger,
+            company=Company.ALONE if trigger else None,
             minutes=min(left, config.rerun.minutes),
             then=catalog.read_fix_check,
         ).id
@@ -123,7 +133,7 @@ def read_fix_check(bot: Bot, repository: Repository, trial: int) -> None:
         check, ended = session.exec(query).first(), session.get_one(Trial, trial)
         if check and ended.finished_at:
             test, answer = session.get_one(Test, check.test_id), ended.answer
-            streak = session.get_one(Probing, test.id).streak
+            probing = session.get(Probing, test.id)
             check.trial_id = None
             check.text = say(
                 "pulls",
@@ -131,7 +141,9 @@ def read_fix_check(bot: Bot, repository: Repository, trial: int) -> None:
                 test=test,
                 trial=ended,
                 replays=[one for one in answer.replays if one.recorded] if answer else [],
-                confidence=streaks.confidence(streak, answer.runs) if answer else None,
+                confidence=streaks.confidence(probing.streak, answer.runs)
+                if answer and probing
+                else None,
             )
             _comment(session, repository, check.pull)
     bot.enqueue(catalog.publish(), repository)

@@ -1,6 +1,7 @@
 """Keeping a skipped test's streak. Every function here needs `Bot.change`."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from datetime import date, datetime
 from typing import Any
 
@@ -10,6 +11,7 @@ from bot.config.repository import Config
 from bot.jobs.skips.scope import common_to, covers, is_among
 from bot.jobs.standing import add_to_timeline, apply_event, mark_stale
 from bot.lifecycle import streaks
+from bot.lifecycle.streaks import TriggerState
 from bot.model.names import key_of
 from bot.model.results import Outcome, Report, Result
 from bot.model.runs import Run, Trust
@@ -41,6 +43,7 @@ def sync_streak(session: Session, test: Test, now: datetime) -> None:
             if one.run.origin.trust != Trust.FORK
             and (one.failure.signature in record.signatures or not record.signatures)
         ]
+        trigger = TriggerState.DUE if test.weakness else TriggerState.NONE
         if last:
             session.delete(last)
             session.flush()
@@ -51,7 +54,9 @@ def sync_streak(session: Session, test: Test, now: datetime) -> None:
                 since=now,
                 heard_at=now,
                 failing=common_to(test, failures),
-                streak=streaks.begun(number, record.failures, record.runs),
+                streak=replace(
+                    streaks.begun(number, record.failures, record.runs), trigger=trigger
+                ),
             )
         )
         mark_stale(session, test)

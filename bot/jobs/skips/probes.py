@@ -14,9 +14,10 @@ from bot.jobs.skips.due import is_probed, is_urgent
 from bot.jobs.skips.green_runs import count_greens, end_streak, finish_if_done, heard, stall
 from bot.jobs.skips.scope import respelt
 from bot.jobs.standing import apply_event, mark_stale
-from bot.jobs.trials.plan import has_failed, job_today, order_trial
+from bot.jobs.trials.plan import has_failed, is_plain, job_today, order_trial
 from bot.lifecycle import streaks
 from bot.lifecycle.probe_budget import SHORTEST, Turn, share_out
+from bot.lifecycle.streaks import TriggerState
 from bot.model.frameworks import framework_named
 from bot.model.standing import Event
 from bot.model.trials import Answer, Company, TrialState
@@ -29,6 +30,7 @@ from bot.store.trials import minutes_today, trials_of
 
 KEPT_BACK = 0.1  # of a day's minutes, for a test that someone says is fixed
 PATIENCE = timedelta(days=7)  # without a green or a failure, before the issue is told
+TRIGGER_RUNS = 20  # a trigger fails four runs in five or more
 MISSES = 2  # probes without a result, before the issue is told
 
 
@@ -146,12 +148,16 @@ def _order(
     **where: Any,
 ) -> int:
     past = trials_of(session, test)
+    key = f"probe:{test.id}:{len(past)}:{now:%Y-%m-%dT%H:%M}"
+    if test.weakness and probing.streak.trigger is TriggerState.DUE:
+        how = {"trigger": test.weakness.trigger, "runs": TRIGGER_RUNS, "then": catalog.read_probe}
+        return order_probe(session, repository, test, probing, key, now=now, **how, **where).id
     # Running its whole file each time is costly, so a first probe, the scout, tries it alone.
     always_alone = framework_named(test.framework).runs_programs
     is_scout = not always_alone and not any(
         has_failed(one)
         or (one.answer and one.answer.runs and one.context.get("scout") and not one.fault)
-        for one in past
+        for one in filter(is_plain, past)
     )
     config = repository.config
     trial = order_probe(
@@ -159,7 +165,7 @@ def _order(
         repository,
         test,
         probing,
-        f"probe:{test.id}:{len(past)}:{now:%Y-%m-%dT%H:%M}",
+        key,
         now=now,
         runs=streaks.greens_needed(probing.streak, config)
         if is_scout
@@ -175,11 +181,16 @@ def _order(
 
 
 def order_probe(
-    session: Session, repository: Repository, test: Test, probing: Probing, key: str, **how: Any
+    session: Session,
+    repository: Repository,
+    test: Test,
+    probing: Probing | None,
+    key: str,
+    **how: Any,
 ) -> Trial:
     """Order a probe of the case and platform that failed: a pass of any other does not count."""
-    cases, platform = probing.failing.cases, probing.failing.platform
-    is_narrow = session.get_one(Marker, test.id).conditional
+    cases, platform = (probing.failing.cases, probing.failing.platform) if probing else ((), None)
+    is_narrow = probing and session.get_one(Marker, test.id).conditional
     case = respelt(cases[0], test) if is_narrow and len(cases) == 1 else None
     trial = order_trial(session, repository, test, "probe", key, case=case, lift=True, **how)
     if not (trial.labels or trial.on_jenkins) and platform in ("windows", "macos"):
@@ -224,7 +235,9 @@ def _count(
     now: datetime,
 ) -> None:
     probing.setup = max(0, trial.seconds - answer.seconds)
-    if has_failed(trial):
+    if trial.request.trigger:
+        _count_trigger(session, test, probing, trial, answer, now)
+    elif has_failed(trial):
         probing.pace = answer.seconds / answer.runs if answer.runs else probing.pace
         where = {"url": trial.url, "at": trial.commit}
         end_streak(
@@ -240,6 +253,22 @@ def _count(
         probing.streak = streaks.replayed(probing.streak, trial.request.replay, passed)
         greens = min(answer.runs, trial.request.runs)
         count_greens(session, test, probing, greens, trial.ordered_at.date(), config, now)
+
+
+def _count_trigger(
+    session: Session, test: Test, probing: Probing, trial: Trial, answer: Answer, now: datetime
+) -> None:
+    """Forced runs say whether the known fault is still there, and nothing of the test's rate."""
+    if answer.failed and answer.triggered:
+        where: dict[str, Any] = {"url": trial.url, "at": trial.commit, "trigger": True}
+        end_streak(session, test, probing, trial.ordered_at, now, **where)
+        return
+    is_proof = (
+        answer.triggered and not answer.partial and test.weakness and test.weakness.matches_ci
+    )
+    state = TriggerState.CLEARED if is_proof else TriggerState.NONE
+    probing.streak, probing.again = replace(probing.streak, trigger=state), True
+    heard(probing, now)
 
 
 def _miss(session: Session, test: Test, probing: Probing, trial: Trial, now: datetime) -> None:

@@ -27,7 +27,8 @@ def way_back(session: Session, test: Test, config: Config) -> dict[str, Any]:
         "probing": probing,
         "progress": progress,
         "days": streaks.days_needed(streak, config),
-        "falls_short": greens < streaks.greens_for_confidence(streak),
+        "falls_short": greens < streaks.greens_for_confidence(streak)
+        and streak.trigger != "cleared",
         "confidence": streaks.confidence(streak, greens),
         "ruled_out": streaks.rate_ruled_out(greens),
     }

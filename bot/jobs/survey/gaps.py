@@ -39,9 +39,12 @@ def words_for(gap: Gap) -> dict[str, str]:
 
 
 def missing_permissions(held: Mapping[str, str]) -> list[str]:
+    """Of those that every installation needs."""
+    wanted = shipped_manifest()["default_permissions"] | {"checks": "read"}
+    needed = {name: level for name, level in wanted.items() if name != "members"}
     return [
         f"{name}: {level}"
-        for name, level in shipped_manifest()["default_permissions"].items()
+        for name, level in needed.items()
         if _LEVELS.get(held.get(name, ""), 0) < _LEVELS[level]
     ]
 
@@ -56,6 +59,20 @@ def installation_gaps(installation: Installation) -> list[Gap]:
         "events": missing_events(installation.events),
     }
     return [Gap(kind, tuple(names)) for kind, names in lacking.items() if names]
+
+
+def wish_gaps(installation: Installation, config: Config, codeowners: str) -> list[Gap]:
+    """The permissions that only some repositories need."""
+    held, gaps = installation.permissions, []
+    if config.check.jobs and held.get("checks") != "write":
+        gaps.append(Gap("check_permission"))
+    if (
+        config.issues.mention_owners
+        and "members" not in held
+        and re.search(r"@[\w-]+/", codeowners)
+    ):
+        gaps.append(Gap("team_permission"))
+    return gaps
 
 
 def workflow_gaps(repo: Repo, config: Config) -> list[Gap]:

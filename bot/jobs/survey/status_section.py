@@ -53,6 +53,8 @@ def survey(bot: Bot, repository: Repository, anew: bool = False, ci_changed: boo
 def _gaps(bot: Bot, repository: Repository, project: RepoView, backfill: Backfill) -> list[Gap]:
     installation = bot.github.installation_for(repository.full_name)
     found = gaps.installation_gaps(installation) if installation else []
+    if installation:
+        found += gaps.wish_gaps(installation, repository.config, repository.codeowners)
     if backfill.problem and repository.last_result_at is None:
         found.append(Gap("runs_unreadable", (backfill.problem,)))
     if backfill.left == ():

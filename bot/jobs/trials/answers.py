@@ -7,7 +7,7 @@ from datetime import datetime
 from bot.jobs.context import Bot
 from bot.model.redaction import redact
 from bot.model.runs import Failure, Repeats
-from bot.model.trials import Answer, Bisected, Cause, Request, combine
+from bot.model.trials import Answer, Bisected, Cause, Request, Weakness, combine
 from bot.runner.seeds import read_seeds
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
@@ -44,6 +44,8 @@ def fault_of(
         test = session.get_one(Test, trial.test_id)
         in_ci = {one.failure.signature for one in stored_failures(session, test)}
         in_ci.update(test.record.signatures)
+        if trial.request.trigger:
+            in_ci.add(trial.request.trigger.signature)
         has_run_in_ci = in_ci or history.tally(test.key)
         if has_run_in_ci and not trial.request.seed and is_set_up_fault(answer, in_ci):
             return "set-up", what_is_missing(answer)
@@ -76,7 +78,27 @@ def _redacted(answer: Answer) -> Answer:
         polluters=tuple(map(redact, answer.polluters)),
         reproduce=redact(answer.reproduce),
         notes=tuple(map(redact, answer.notes)),
+        explanation=answer.explanation
+        and replace(
+            answer.explanation,
+            found=_redacted_weakness(answer.explanation.found),
+            second=_redacted_weakness(answer.explanation.second),
+            tried=tuple(
+                replace(one, detail=redact(one.detail)) for one in answer.explanation.tried
+            ),
+        ),
         ran_in=answer.ran_in and replace(answer.ran_in, job=redact(answer.ran_in.job)),
+    )
+
+
+def _redacted_weakness(found: Weakness | None) -> Weakness | None:
+    return found and replace(
+        found,
+        where=tuple(map(redact, found.where)),
+        state=tuple(map(redact, found.state)),
+        message=redact(found.message),
+        reproduce=redact(found.reproduce),
+        tolerance=redact(found.tolerance),
     )
 
 

@@ -15,7 +15,17 @@ from bot.config.rerun import Rerun
 from bot.jobs.catalog import Job
 from bot.model.results import Seed
 from bot.model.runs import Origin, Trust
-from bot.model.trials import MAX_ID, MAX_RUNS, Bisected, Company, Mode, Request, usable_seeds
+from bot.model.trials import (
+    MAX_CAUSES,
+    MAX_ID,
+    MAX_RUNS,
+    Bisected,
+    Company,
+    Mode,
+    Request,
+    Trigger,
+    usable_seeds,
+)
 from bot.store.shared import shared
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
@@ -29,6 +39,7 @@ from bot.store.trials import (
     where_it_runs,
 )
 from bot.triage.history import History
+from bot.triage.signatures import BLANK
 from bot.triage.trial_faults import places_of_failure
 
 REPLAYED = 5  # sets of recorded seeds
@@ -54,6 +65,8 @@ def order_trial(
     seed: str | None = None,
     replay: bool = True,
     lift: bool | None = None,
+    diagnose: bool = False,
+    trigger: Trigger | None = None,
     minutes: float | None = None,
     pull_request: int | None = None,
     then: Job[...] | None = None,
@@ -75,7 +88,7 @@ def order_trial(
     failures.sort(key=lambda one: one.run.origin.job != job)
     company = Company.ORDER if mode is Mode.BISECT else company or _company_it_fails_in(past)
     earlier: Sequence[str] = ()
-    if company is Company.ORDER:
+    if company is Company.ORDER or diagnose:
         earlier = (mode is Mode.RERUN and _polluters(past)) or _recorded_order(session, failures)
     request = Request(
         nonce=secrets.token_hex(12),
@@ -86,10 +99,13 @@ def order_trial(
         mode=mode,
         runs=min(runs, MAX_RUNS),
         seed=seed,
-        replay=_recorded_seeds(failures, past, mode) if replay and not seed else (),
+        replay=_recorded_seeds(failures, past, mode) if replay and not (seed or trigger) else (),
         company=company,
         earlier=tuple(earlier),
         lift=test.standing.marked if lift is None else lift,
+        diagnose=diagnose,
+        signatures=_errors_in_ci(test, failures) if diagnose else (),
+        trigger=trigger,
     )
     trial = Trial(
         repository_id=repository.id,
@@ -129,7 +145,18 @@ def job_today(history: History, test: Test) -> str | None:
 
 def _answered(session: Session, test: Test) -> list[Trial]:
     trusted = (one for one in trials_of(session, test) if one.trust != Trust.FORK)
-    return [one for one in trusted if one.answer and one.fault != "set-up"]
+    return [one for one in trusted if one.answer and one.fault != "set-up" and is_plain(one)]
+
+
+def is_plain(trial: Trial) -> bool:
+    """Whether nothing was forced on its runs, so that they tell the test's own rate."""
+    return not (trial.request.diagnose or trial.request.trigger)
+
+
+def _errors_in_ci(test: Test, failures: Sequence[StoredFailure]) -> tuple[str, ...]:
+    """The signatures of its flakes, or of any of its failures if none is known to be one."""
+    known = test.record.signatures[::-1] or [one.failure.signature for one in failures]
+    return tuple(one for one in dict.fromkeys(known) if one != BLANK)[:MAX_CAUSES]
 
 
 def _failures_to_follow(
@@ -221,7 +248,7 @@ def _spread(
     longest = config.minutes * 60
     budget = longest * config.max_shards if minutes is None else minutes * 60
     shards = 1
-    if request.mode is Mode.RERUN:
+    if request.mode is Mode.RERUN and not (request.diagnose or request.trigger):
         work = min(request.runs * _seconds_a_run(request, past), budget)
         wanted = math.ceil(work / min(SHARD_SECONDS, longest))
         shards = max(1, min(wanted, config.max_shards, request.runs))

@@ -2,8 +2,11 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
+
+from sqlmodel import Session
 
 from bot.ci.provider import CannotGoOn, Ended, Provider, Started
 from bot.errors import BadInput, RetryLater
@@ -13,10 +16,13 @@ from bot.jobs.catalog import QUARTER_HOUR
 from bot.jobs.context import Bot
 from bot.jobs.standing import mark_stale
 from bot.jobs.trials.answers import accepted, as_repeats, fault_of
-from bot.jobs.trials.plan import has_failed
+from bot.jobs.trials.plan import has_failed, is_plain
+from bot.lifecycle.streaks import TriggerState
 from bot.model.redaction import redact
-from bot.model.trials import Answer, TrialState
+from bot.model.runs import Trust
+from bot.model.trials import Answer, Diagnosed, TrialState
 from bot.store.runs import add_repeats
+from bot.store.skips import live_probing
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
 from bot.store.tables.trials import Trial
@@ -165,7 +171,23 @@ def _finish(
         row.seconds = max(seconds, answer.seconds if answer else 0)
         row.detail = redact("; ".join(dict.fromkeys(problems)))[:1000]
         row.answer = answer if state is TrialState.ANSWERED else None
-        if row.answer and row.answer.problem is None and (not fault or has_failed(row)):
-            test = session.get_one(Test, row.test_id)
+        test = session.get_one(Test, row.test_id)
+        if row.answer and row.answer.explanation and row.trust is Trust.DEFAULT:
+            _keep_diagnosis(session, test, Diagnosed(row.answer.explanation, row.commit, row.url))
+        elif (
+            row.answer
+            and not row.answer.problem
+            and is_plain(row)
+            and (not fault or has_failed(row))
+        ):
             add_repeats(session, repository, as_repeats(row, row.answer, test, bot.now()))
             mark_stale(session, test)
+
+
+def _keep_diagnosis(session: Session, test: Test, diagnosed: Diagnosed) -> None:
+    """A cause stays until another is found. A skipped test must then pass under its trigger."""
+    if diagnosed.explanation.found or not test.weakness:
+        test.diagnosed = diagnosed
+        mark_stale(session, test)
+    if diagnosed.explanation.found and (probing := live_probing(session, test)):
+        probing.streak = replace(probing.streak, trigger=TriggerState.DUE)

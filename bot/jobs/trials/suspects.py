@@ -1,6 +1,6 @@
 """A suspect need not wait for luck: rerun it alone, then in its order, then look for a polluter.
 
-A newly flaky test gets the same, once, so that its issue can say more.
+A newly flaky test gets the same and then a diagnosis, once, so that its issue can say why.
 """
 
 from collections.abc import Sequence
@@ -32,6 +32,7 @@ RUNS = {Company.ALONE: 300, Company.ORDER: 10}
 STILL_NEW = timedelta(days=14)
 SETTLED_FOR = timedelta(days=30)  # even if it is cleared and suspected again meanwhile
 MOST_UNANSWERED = 2
+DIAGNOSED = (State.FLAKY, State.DISABLING, State.DISABLED)
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class NextTrial:
     company: Company
     after: Trial | None  # the trial whose commit and job to reuse, so that results compare
     number: int
+    diagnose: bool = False
 
 
 def rerun_new_suspects(bot: Bot, repository: Repository) -> None:
@@ -84,7 +86,8 @@ def _settle(bot: Bot, repository: Repository, within: timedelta) -> None:
                 job=step.after.job if step.after else None,
                 mode=step.mode,
                 company=step.company,
-                runs=RUNS[step.company],
+                runs=1 if step.diagnose else RUNS[step.company],
+                diagnose=step.diagnose,
                 minutes=minutes,
                 then=catalog.rerun_suspects,
             )
@@ -111,7 +114,7 @@ def _steps_due(
     session: Session, repository: Repository, now: datetime, within: timedelta
 ) -> list[NextTrial]:
     """The trials to order: for tests already begun first, then suspects, then the newest."""
-    tests = tests_in(session, repository.id, (State.SUSPECT, State.FLAKY, State.DISABLING))
+    tests = tests_in(session, repository.id, (State.SUSPECT, *DIAGNOSED))
     tests = [test for test in tests if now - (test.standing.since or now) <= within]
     tests.sort(key=lambda test: (test.state != State.SUSPECT, now - (test.standing.since or now)))
     steps = filter(None, (_next_step(test, trials_of(session, test, PURPOSE)) for test in tests))
@@ -126,17 +129,24 @@ def _next_step(test: Test, past: Sequence[Trial]) -> NextTrial | None:
     is_waiting = any(one.finished_at is None for one in past)
     if is_waiting or len(recent) - len(answered) >= MOST_UNANSWERED:
         return None
-    if not answered:
-        return NextTrial(test, Mode.RERUN, Company.ALONE, None, len(past))
-    last = answered[-1]
-    if last.request.mode is Mode.BISECT or last.fault or (last.answer and last.answer.problem):
+    last = answered[-1] if answered else None
+    if last and (last.fault or last.request.diagnose or (last.answer and last.answer.problem)):
         return None
+    if test.state != State.DISABLED and (rerun := _next_rerun(last)):
+        return NextTrial(test, *rerun, last, len(past))
+    is_new = test.state in DIAGNOSED and test.standing.flaky and not test.diagnosed
+    if is_new and not any(one.request.diagnose and one.answer for one in past):
+        return NextTrial(test, Mode.RERUN, Company.ALONE, last, len(past), diagnose=True)
+    return None
+
+
+def _next_rerun(last: Trial | None) -> tuple[Mode, Company] | None:
+    if last is None:
+        return Mode.RERUN, Company.ALONE
     if last.request.company is Company.ALONE:
-        step = NextTrial(test, Mode.RERUN, Company.ORDER, last, len(past))
-        return None if has_failed(last) else step
-    return (
-        NextTrial(test, Mode.BISECT, Company.ORDER, last, len(past)) if has_failed(last) else None
-    )
+        return None if has_failed(last) else (Mode.RERUN, Company.ORDER)
+    is_polluted = last.request.mode is Mode.RERUN and has_failed(last)
+    return (Mode.BISECT, Company.ORDER) if is_polluted else None
 
 
 def _can_run(session: Session, test: Test, config: Config) -> bool:

@@ -5,6 +5,7 @@ from sqlalchemy import JSON, Index, UniqueConstraint
 from sqlmodel import SQLModel
 
 from bot.model.standing import FailureRecord, Standing
+from bot.model.trials import Diagnosed, Weakness
 from bot.store.columns import Id, Moment, Value, Words, column, refers_to, row_id
 
 
@@ -28,6 +29,12 @@ class Test(SQLModel, table=True):
     standing: Standing = column(Value(Standing), Standing())
     record: FailureRecord = column(Value(FailureRecord), FailureRecord())
     issue_id: int | None = refers_to("issues", None, index=True)  # its latest
+    diagnosed: Diagnosed | None = column(Value(Diagnosed), None)
+
+    @property
+    def weakness(self) -> Weakness | None:
+        """What makes it fail on purpose, where that is known."""
+        return self.diagnosed.explanation.found if self.diagnosed else None
 
 
 class Alias(SQLModel, table=True):

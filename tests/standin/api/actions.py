@@ -3,7 +3,7 @@
 from tests.standin import run_shapes, shapes, workflows
 from tests.standin.logs import job_log
 from tests.standin.routing import Reply, route
-from tests.standin.rules import Refused, found, not_found
+from tests.standin.rules import Refused, check_length, found, not_found
 from tests.standin.runs import RED, Run
 
 WORKFLOW, RUN = "~/actions/workflows/{workflow_id}", "~/actions/runs/{run_id}"
@@ -153,6 +153,15 @@ def log(call):
 def annotations(call):
     run, job = job_of(call, "check_run_id")
     return call.page(job.annotations, lambda message: run_shapes.annotation(run, message))
+
+
+@route("POST", "~/check-runs", "checks:write")
+def create_check_run(call):
+    if call.json["head_sha"] not in call.repo.git.commits:
+        raise Refused(422, "No commit found for SHA")
+    check_length("CheckRun", "summary", call.json["output"]["summary"], 65535)
+    call.repo.check_runs.append(check := call.json | {"id": call.github.next_id()})
+    return Reply(run_shapes.check_run(call.repo, check), 201)
 
 
 @route("GET", f"{RUN}/artifacts", READ)

@@ -1,0 +1,1 @@
+"""Letting a run pass that only known flakes made red: by a required check, or an upload's gate."""

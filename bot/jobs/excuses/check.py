@@ -1,0 +1,182 @@
+"""The check that can be required in place of the test jobs."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from fnmatch import fnmatchcase
+
+from sqlmodel import col, select
+
+from bot.ci.actions.jobs import job_names
+from bot.ci.actions.runs import is_a_trial
+from bot.errors import DryRun
+from bot.github.actions_values import WorkflowJob, WorkflowRun
+from bot.github.errors import Forbidden
+from bot.jobs import catalog
+from bot.jobs.context import Bot
+from bot.jobs.excuses.edits import edits_of
+from bot.jobs.excuses.rulings import Ruled, note_excused, rule_on
+from bot.model.runs import Run
+from bot.store.runs import readings_of
+from bot.store.tables.excuses import SentCheck
+from bot.store.tables.repositories import Repository
+from bot.templates import say
+from bot.triage.excuses import Ruling
+
+log = logging.getLogger(__name__)
+
+CHECKED_EVENTS = ("pull_request", "pull_request_target", "merge_group", "push")
+LONGEST_WAIT = timedelta(days=2)
+_GREEN = ("success", "skipped", "neutral")
+
+
+@dataclass
+class _Jobs:
+    """Those of one commit that the config names."""
+
+    ended: int = 0
+    waiting: list[str] = field(default_factory=list)
+    red: list[Run] = field(default_factory=list)
+    stopped: list[tuple[str, str]] = field(default_factory=list)  # with the reason
+
+
+def update_check(bot: Bot, repository: Repository, head: str) -> None:
+    check_excuses(bot, repository, head)
+
+
+def update_pending_checks(bot: Bot, repository: Repository) -> None:
+    """In case the event of a run's end was lost."""
+    pending = select(SentCheck.head).filter_by(repository_id=repository.id, conclusion="")
+    with bot.db.read() as session:
+        heads = session.exec(pending.where(col(SentCheck.at) > bot.now() - LONGEST_WAIT)).all()
+    for head in heads:
+        bot.enqueue(catalog.update_check(head=head), repository)
+
+
+def check_excuses(bot: Bot, repository: Repository, head: str) -> bool:
+    """Bring a commit's check up to date. Returns whether it excuses every failure so far."""
+    if not repository.config.check.jobs:
+        return False
+    jobs, ruled = _named_jobs(bot, repository, head), Ruled(Ruling(), {})
+    if jobs.red:
+        is_edited = edits_of(bot, repository, jobs.red[0].origin)
+        ruled = rule_on(bot, repository, jobs.red, is_edited)
+    is_green = ruled.ruling.is_green and not jobs.stopped
+    waiting = jobs.waiting if is_green else []
+    values = {"waiting": waiting, "ruling": ruled.ruling, "stopped": jobs.stopped}
+    links = f"{bot.settings.web_url}/{repository.full_name}"
+    summary = say("check", "summary", issues=ruled.issues, links=links, jobs=jobs.ended, **values)
+    conclusion = "" if waiting else "success" if is_green else "failure"
+    sent = SentCheck(
+        repository_id=repository.id, head=head, at=bot.now(), conclusion=conclusion, summary=summary
+    )
+    if not _send(bot, repository, sent, say("check", "title", **values)):
+        return False
+    if conclusion == "success":
+        note_excused(bot, repository, ruled.ruling)
+    return is_green and bool(ruled.ruling.excused)
+
+
+def _send(bot: Bot, repository: Repository, check: SentCheck, title: str) -> bool:
+    """A new check run replaces the last of its name, so sending one twice does no harm."""
+    with bot.db.read() as session:
+        last = session.get(SentCheck, (repository.id, check.head))
+    # A pending check is not sent again for each job that ends: writes are scarce.
+    if (
+        last
+        and last.conclusion == check.conclusion
+        and (last.summary == check.summary or not last.conclusion)
+    ):
+        return True
+    try:
+        name = repository.config.check.name
+        bot.repo(repository).actions.post_check(
+            name, check.head, check.conclusion, title, check.summary
+        )
+    except DryRun as write:
+        log.info("dry run: would %s", write)
+        return False
+    except Forbidden:
+        log.warning("%s wants a check, and the App lacks `checks: write`", repository.full_name)
+        return False
+    with bot.change(repository) as (session, _):
+        session.merge(check)
+    return True
+
+
+def _named_jobs(bot: Bot, repository: Repository, head: str) -> _Jobs:
+    actions, config, found = bot.repo(repository).actions, repository.config, _Jobs()
+    latest: dict[tuple[int, str], WorkflowRun] = {}
+    for run in actions.runs(head=head, limit=100):
+        if run.event in CHECKED_EVENTS and not is_a_trial(run, config):
+            latest.setdefault((run.workflow_id, run.event), run)
+    unmatched = dict.fromkeys(config.check.jobs)
+    with_named: set[int] = set()  # workflows, whose run for another event will have them too
+    for run in sorted(latest.values(), key=lambda run: run.status != "completed"):
+        listed = actions.jobs(run.id, run.attempt)
+        names = job_names(run, listed)
+        named = [job for job in listed if _patterns_for(names[job.id], config.check.jobs)]
+        for job in named:
+            for pattern in _patterns_for(names[job.id], config.check.jobs):
+                unmatched.pop(pattern, None)
+        with_named.update(run.workflow_id for _ in named)
+        # A run lists a job only once those that it needs have ended.
+        if run.status != "completed" and (run.workflow_id in with_named or not listed):
+            found.waiting += [names[job.id] for job in named if job.status != "completed"] or [
+                run.name
+            ]
+        elif named:
+            _sort_ended(bot, repository, run, [(names[job.id], job) for job in named], found)
+    found.waiting += unmatched
+    return found
+
+
+def _patterns_for(name: str, patterns: Sequence[str]) -> list[str]:
+    """`test` means `ci / test`, and each job of its matrix, such as `ci / test (3.12)`."""
+    parts = name.casefold().split(" / ")
+    spellings = [
+        " / ".join(parts[a:b])
+        for a in range(len(parts))
+        for b in range(a + 1, len(parts) + 1)
+        if b > 1
+    ]
+    spellings += [one.partition(" (")[0] for one in spellings]
+    return [
+        pattern
+        for pattern in patterns
+        if any(
+            one == pattern.casefold() or fnmatchcase(one, pattern.casefold()) for one in spellings
+        )
+    ]
+
+
+def _sort_ended(
+    bot: Bot,
+    repository: Repository,
+    run: WorkflowRun,
+    named: list[tuple[str, WorkflowJob]],
+    found: _Jobs,
+) -> None:
+    found.ended += len(named)
+    if run.conclusion not in _GREEN:
+        found.stopped += [(name, "skipped") for name, job in named if job.conclusion == "skipped"]
+    if not (red := [(name, job) for name, job in named if job.conclusion not in _GREEN]):
+        return
+    with bot.db.read() as session:
+        readings = readings_of(session, repository.id, "actions", str(run.id))
+    if all(reading.attempt != run.attempt for reading in readings):
+        found.waiting += [name for name, _ in red]
+        return
+    with bot.history(repository) as history:
+        attempts = (history.runs_of("actions", str(run.id), n + 1) for n in range(run.attempt))
+        stored = {one.origin.job: one for runs in attempts for one in runs}
+    blocking = [one for one in stored.values() if one.origin.red and not one.origin.optional]
+    for name, job in red:
+        own = stored.get(name)
+        if own and own.origin.red:
+            found.red.append(own)
+        elif job.conclusion == "failure" and blocking:  # a gate job, which follows these
+            found.red += blocking
+        else:
+            found.stopped.append((name, "cancelled" if job.conclusion == "cancelled" else "unread"))

@@ -1,0 +1,79 @@
+"""Whether a pull request or branch edits a flaky test. If so, its failure is not excused."""
+
+from functools import cache
+
+from sqlmodel import col, select
+
+from bot.ci.changes import Changes, homes_of
+from bot.github.errors import GitHubError
+from bot.jobs.context import Bot
+from bot.jobs.excuses.rulings import IsEdited
+from bot.lifecycle.machine import OPEN
+from bot.model.results import Kind
+from bot.model.runs import Failure, Origin, Trust
+from bot.store.same_job import UNTRUSTED, UPLOAD
+from bot.store.tables.excuses import PullEdits
+from bot.store.tables.repositories import Repository
+from bot.store.tables.runs import RunRow
+from bot.store.tables.uploads import UploadToken
+from bot.store.tests import tests_in
+
+
+def note_edits(bot: Bot, repository: Repository, number: int, head: str, base: str) -> None:
+    """Store them when the pull request is pushed to, for the gate that its CI will ask."""
+    with bot.db.read() as session:
+        flaky = [test for test in tests_in(session, repository.id, OPEN) if test.standing.flaky]
+        uploads = select(RunRow.id).filter_by(repository_id=repository.id).limit(1)
+        has_uploads = session.exec(
+            uploads.where(col(RunRow.provider).in_((UPLOAD, UNTRUSTED)))
+        ).first()
+        has_token = session.exec(
+            select(UploadToken.id).filter_by(repository_id=repository.id).limit(1)
+        ).first()
+    if not (flaky and (has_uploads or has_token)):
+        return
+    changes = Changes(bot.repo(repository).git)
+    paths = changes.paths(base, head)
+    tests = [
+        Failure(test=test.key, case=test.name, signature="", kind=Kind.ERROR, file=test.path)
+        for test in flaky
+    ]
+    untouched = [t.test for t in tests if homes_of(t, paths) and not changes.edited(t, base, head)]
+    edits = PullEdits(
+        repository_id=repository.id,
+        number=number,
+        head=head,
+        at=bot.now(),
+        paths=paths,
+        untouched=untouched,
+    )
+    with bot.change(repository) as (session, _):
+        session.merge(edits)
+
+
+def edits_of(bot: Bot, repository: Repository, origin: Origin) -> IsEdited:
+    """From what is stored if that is of this head, and else from GitHub. In doubt, it is edited."""
+    if origin.trust is Trust.DEFAULT:
+        return lambda _: False
+    with bot.db.read() as session:
+        stored = session.get(PullEdits, (repository.id, origin.pull_request or 0))
+    if stored and stored.head in (origin.head, origin.commit):
+        return lambda one: bool(homes_of(one, stored.paths)) and one.test not in stored.untouched
+
+    @cache
+    def ask() -> tuple[Changes, str, str]:
+        repo, head = bot.repo(repository), origin.head or origin.commit
+        if origin.pull_request and not origin.in_queue:
+            pull = repo.pulls.get(origin.pull_request)
+            return Changes(repo.git), pull.base, origin.head or pull.head
+        base = origin.base or origin.target or repository.default_branch
+        return Changes(repo.git), base, origin.commit if origin.in_queue else head
+
+    def is_edited(failure: Failure) -> bool:
+        try:
+            changes, base, head = ask()
+            return changes.edited(failure, base, head)
+        except GitHubError:
+            return True
+
+    return is_edited

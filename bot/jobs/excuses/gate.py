@@ -1,0 +1,83 @@
+"""`upload --gate`: whether known flakes explain the exit code of the command that ran the tests."""
+
+from dataclasses import dataclass, replace
+
+from bot.errors import RetryLater
+from bot.jobs.context import Bot
+from bot.jobs.excuses.edits import edits_of
+from bot.jobs.excuses.rulings import note_excused, rule_on
+from bot.model.results import Report
+from bot.model.runs import Origin, Run, Trust
+from bot.store.tables.repositories import Repository
+from bot.templates import say
+from bot.triage.excuses import Ruling
+from bot.triage.facts import to_run
+from bot.triage.packages import Packages
+
+MOST_NAMED = 200
+# The exit codes that mean "tests failed" and nothing worse. For every other runner, that is 1.
+_TESTS_FAILED = {"cargo": (101,), "nextest": (100,), "ctest": (8,), "bazel": (3,)}
+
+
+@dataclass(frozen=True)
+class GateAnswer:
+    passes: bool
+    excused: list[str]
+    blocking: list[str]
+    reasons: list[str]  # one sentence for each test or job that stays red, and each that is excused
+
+
+def answer_gate(
+    bot: Bot,
+    repository: Repository | None,
+    origin: Origin,
+    report: Report,
+    code: int,
+    is_whole: bool,
+) -> GateAnswer:
+    """`is_whole`: every file of the upload was read."""
+    if code == 0:
+        return GateAnswer(True, [], [], [])
+    if repository is None:
+        return GateAnswer(False, [], [], ["GitHub could not be asked which repository this is."])
+    is_default = origin.branch in ("", repository.default_branch) and not origin.pull_request
+    if is_default and origin.trust is not Trust.FORK:
+        origin = replace(origin, trust=Trust.DEFAULT)
+    report = Packages(repository.namesakes.splitlines()).qualify(report, origin.job)
+    run = to_run(replace(origin, seconds=sum(one.seconds or 0 for one in report.results)), report)
+    try:
+        ruled = rule_on(bot, repository, [run], edits_of(bot, repository, origin))
+    except RetryLater:  # GitHub is away, so nothing shows that the test was left alone
+        ruled = rule_on(bot, repository, [run], lambda _: True)
+    ruling = ruled.ruling
+    if not is_whole:
+        ruling.jobs.append((run.origin, "unread"))
+    if not ruling.jobs and not _means_failed_tests(code, run):
+        ruling.jobs.append((run.origin, "exit-code"))
+    if ruling.is_green:
+        note_excused(bot, repository, ruling)
+    return _answer(ruling, dict(ruled.issues))
+
+
+def _means_failed_tests(code: int, run: Run) -> bool:
+    frameworks = {failure.framework for failure in run.failures}
+    if frameworks == {"mocha"} and code == len(run.failures):  # it exits with their number
+        return True
+    return all(code in _TESTS_FAILED.get(framework, (1,)) for framework in frameworks)
+
+
+def _answer(ruling: Ruling, issues: dict[str, int]) -> GateAnswer:
+    excused, blocking = ruling.excused[:MOST_NAMED], ruling.blocking[:MOST_NAMED]
+    reasons = [f"This job {say('check', 'reason', word=word)}." for _, word in ruling.jobs]
+    reasons += [
+        f"{one.failure.case} {say('check', 'reason', word=one.because)}." for one in blocking
+    ]
+    for one in excused:
+        issue = issues.get(one.failure.test)
+        reasons.append(f"{one.failure.case} is a known flake" + f" (#{issue})" * bool(issue) + ".")
+    return GateAnswer(
+        passes=ruling.is_green,
+        excused=[one.failure.case for one in excused],
+        blocking=[one.failure.case for one in blocking],
+        reasons=reasons,
+    )

@@ -1,0 +1,125 @@
+"""A diagnosis finds a trigger, and the trigger then stands between a test and being enabled."""
+
+from dataclasses import replace
+
+import pytest
+
+from bot.model.trials import Explanation, FlakeCause, Tried, Trigger, Weakness
+from bot.triage.signatures import signature
+from tests.scenarios.skipping import bot_pulls, merge
+from tests.scenarios.story import ERROR, FILE, Story
+from tests.scenarios.trials import answer, request_of, trials, with_workflow
+from tests.standin import rerun_workflow
+
+TRIGGER = Trigger(FlakeCause.TIMING, signature(ERROR), changes=("pause=pool.py:10,worker,0.05",))
+COMMAND = "flakybot rerun test_countsketch 5x --force pause=pool.py:10,worker,0.05"
+FOUND = Weakness(TRIGGER, 10, 10, 0, 20, True, ("pool.py:10",), reproduce=COMMAND)
+
+
+def diagnosed(repo, found=FOUND):
+    issue = with_workflow(repo, probes={"suspects": False, "min_days": 1}).flaky()
+    repo.say(issue, "@flakybot diagnose")
+    answer(repo, runs=0, explanation=Explanation(found))
+    return issue
+
+
+def skipped(repo, found=FOUND):
+    repo.greens(40)
+    repo.say(issue := diagnosed(repo, found), "@flakybot disable")
+    merge(repo, bot_pulls(repo)[0])
+    return issue
+
+
+def test_a_new_flake_is_diagnosed_once_and_its_issue_holds_the_cause(repo, snapshot):
+    issue = with_workflow(repo, probes={}).flaky()
+    repo.wait(hours=1)
+    answer(repo, failed=3)
+    assert request_of(repo.dispatches[0]).signatures == (signature(ERROR),)
+
+    answer(repo, runs=0, explanation=Explanation(FOUND))
+    repo.wait(days=3)
+
+    assert repo.transcript(issue) == snapshot
+    assert [one.request.diagnose for one in trials(repo)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"explanation": Explanation(tried=(Tried(FlakeCause.CLOCK, 9, "leap day"),))}, "leap day"),
+        ({"explanation": Explanation(second=replace(FOUND, matches_ci=False))}, "second weakness"),
+        ({}, "too old to diagnose"),
+    ],
+)
+def test_a_diagnosis_that_finds_no_cause_says_so_and_leaves_no_trigger(repo, fields, words):
+    issue = with_workflow(repo).flaky()
+    reply = repo.say(issue, "@flakybot can you diagnose this?")
+
+    answer(repo, **fields)
+
+    assert words in reply.body and "Cause" not in issue.body and "alone" not in issue.body
+
+
+def test_a_test_stays_skipped_while_its_trigger_fails_and_then_needs_fewer_greens(repo):
+    issue = skipped(repo)
+    for _ in range(3):
+        assert answer(repo, failed=20, triggered=True).trigger == TRIGGER
+        assert not repo.dispatches and "counts no green runs until" in issue.body
+        repo.wait(days=1)
+
+    answer(repo, triggered=True)
+    asked = [answer(repo).runs for _ in range(2)]
+
+    assert asked == [50, 50]
+    assert "no longer makes it fail" in bot_pulls(repo)[1].body
+
+
+@pytest.mark.parametrize(
+    ("found", "triggered"), [(FOUND, False), (FOUND, None), (replace(FOUND, matches_ci=None), True)]
+)
+def test_a_trigger_that_proves_nothing_earns_no_discount(repo, found, triggered):
+    skipped(repo, found)
+
+    answer(repo, triggered=triggered)
+
+    assert request_of(repo.dispatches[0]).runs > 1000
+
+
+@pytest.mark.parametrize(("failed", "words"), [(19, "still fails"), (0, "passes")])
+def test_a_pull_request_that_claims_the_fix_is_run_under_the_trigger(repo, failed, words):
+    pull = repo.open_pull({"pool.py": "x"}, body=f"Fixes #{diagnosed(repo).number}")
+    repo.settle()
+
+    request = answer(repo, failed=failed, triggered=True)
+
+    assert (request.trigger, request.commit) == (TRIGGER, pull.head)
+    assert f"{words} under its trigger**" in pull.comments[0].body
+
+
+AT_MIDNIGHT = """from datetime import date
+
+
+def test_dot():
+    {}
+    assert start == end, "the day changed"
+"""
+
+
+@pytest.mark.slow
+def test_the_real_runner_finds_the_cause_and_then_clears_the_fix(world):
+    twice, once = "start = date.today()\n    end = date.today()", "start = end = date.today()"
+    repo = Story(world, files={FILE: AT_MIDNIGHT.format(twice)})
+    issue = with_workflow(repo).flaky({"test_dot": "AssertionError: the day changed"})
+
+    def carry_out():
+        repo.dispatches[0].execute(instead=rerun_workflow.QUICK)
+        repo.settle()
+
+    repo.say(issue, "@flakybot diagnose")
+    carry_out()
+    pull = repo.open_pull({FILE: AT_MIDNIGHT.format(once)}, body=f"Fixes #{issue.number}")
+    repo.settle()
+    carry_out()
+
+    assert "**Cause: clock**" in issue.body
+    assert "passes" in pull.comments[0].body
