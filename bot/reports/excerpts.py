@@ -25,6 +25,7 @@ _LEADS = [
     )
 ]
 _GO_LINE = re.compile(r"^[ \t]*+\w+\.go:\d+: ", re.MULTILINE)
+_RACE_NOTICE = re.compile(r"^.*race detected during execution of test", re.MULTILINE)
 _END_OF_ERROR = re.compile(
     r"\s*(?:at \S.*[):\d]$|Stack trace|-{5}|={5}|--- [A-Z]{4}:|=== [A-Z]|\[ +[A-Z]+ +\]|\[-{5}"
     r"|goroutine \d|\[signal |(?:> )?\d+ \||\u276f |Test: +\t|Falsifying example|Failing test case)"
@@ -52,8 +53,9 @@ def error_in(text: str) -> str:
     for lead in _LEADS:
         if found := lead.search(own):
             return opening(own[found.end() :])
-    if logged := list(_GO_LINE.finditer(own)):
-        return opening(own[logged[-1].end() :])
+    for lines in (_RACE_NOTICE.sub("", own), own):  # every test that runs beside a race gets one
+        if logged := list(_GO_LINE.finditer(lines)):
+            return opening(lines[logged[-1].end() :])
     return ""
 
 

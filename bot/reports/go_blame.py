@@ -25,11 +25,17 @@ def listed_as_running(dump: str) -> list[str]:
 
 
 def in_stacks(dump: str) -> list[str]:
-    return _IN_STACK.findall(dump)
+    """The tests in a dump of goroutines, apart from those that only wait for their turn."""
+    stacks = (stack for stack in dump.split("\n\n") if "testing.(*T).Parallel(" not in stack)
+    return [name for stack in stacks for name in _IN_STACK.findall(stack)]
 
 
 def races_in(text: str) -> list[str]:
     return list(dict.fromkeys(_RACE.findall(text)))
+
+
+def without_races(text: str) -> str:
+    return _RACE.sub("", text)
 
 
 def race_bystanders(outputs: Mapping[str, str], elsewhere: str = "") -> set[str]:
@@ -55,6 +61,9 @@ def sort_out(outputs: Mapping[str, str]) -> tuple[set[str], dict[str, str]]:
     holder, dump = next(dumps, ("", ""))
     paused = {name for name, text in outputs.items() if re.search(r"=== PAUSE \S+\s*\Z", text)}
     named = [late] if (late := late_test(dump)) else listed_as_running(dump)
+    if not named and dump.startswith("panic: test timed out"):  # before Go 1.20
+        active = set(in_stacks(dump))
+        named = [name for name in outputs if _top(name) in active and name not in paused]
     blamed = [name for name in named or [holder] if name]
     silent = {
         name

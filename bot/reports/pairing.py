@@ -8,6 +8,7 @@ from dataclasses import replace
 from bot.model.frameworks import framework_named
 from bot.model.names import key_of, same_test, without_case, without_classes
 from bot.model.results import Outcome, Report, Result
+from bot.reports.go_blame import TEST
 
 Attempts = dict[str, list[Result]]
 
@@ -18,6 +19,7 @@ def _case_of(test: str) -> str:
     """What tells the cases of one test apart, in a spelling that XML and logs share."""
     name = without_case(test).rpartition("::")[2]
     container, _, rest = test.partition("::")
+    container = "" if re.match(TEST, rest) else container  # gtest's holds a part of the case
     return container + rest if "/" in rest and "[" not in rest else test.partition("::" + name)[2]
 
 
@@ -108,6 +110,8 @@ def _fits(printed: list[Result], written: list[Result]) -> bool:
     words, full = _words(one.test), _words(other.test)
     if one.framework == "mocha":
         return re.findall(r"\w+", other.test)[-len(words) :] == list(words)
+    if one.framework == "go":  # gotestsum names no package for the module's root
+        return "::" not in one.test and other.test.endswith("::" + one.test)
     if one.framework == "gradle":  # whose console gives a class its display name
         return words == full
     file, twin = (key_of(result.test.partition("::")[0] + "::x") for result in (one, other))

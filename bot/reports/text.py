@@ -85,6 +85,8 @@ def _pieces(stream: BinaryIO) -> Iterator[bytes]:
 
 def _is_utf8(data: bytes) -> bool:
     """charset-normalizer takes UTF-8 with ticks and rules, or one bad byte, for a code page."""
+    if data.isascii() and 0 not in data:
+        return True
     text = data.decode(errors="ignore")
     valid, plain = len(text.encode()), len(text.encode("ascii", "ignore"))
     return len(data) - valid <= valid - plain and data.count(0) <= len(data) / 20

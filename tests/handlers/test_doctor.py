@@ -8,7 +8,7 @@ from bot.doctor.checklist import Checklist
 from bot.queue.storage import connect, heartbeats, migrate_queue, set_aside
 from bot.settings import Settings
 from bot.shipped import shipped
-from tests.standin import rerun_workflow
+from tests.standin import Job, rerun_workflow
 
 
 def wrong(settings, only=None):
@@ -61,6 +61,20 @@ def test_a_bad_setting_is_a_finding(cli):
 
     assert (done.returncode, done.stderr) == (1, "")
     assert "PROBLEM  settings: PORT" in done.stdout
+
+
+def test_it_names_a_red_job_with_nothing_read_until_that_shows_tests(repo, world):
+    def unread():
+        return [
+            one for (_, name), one in wrong(world.bot.settings).items() if name == "unread-jobs"
+        ]
+
+    repo.run(Job("php", log="There was 1 failure:", conclusion="failure"))
+    [check] = unread()
+    assert ("ci / php" in check.message, "JUnit XML" in check.mend) == (True, True)
+
+    repo.run(Job("php", log="t.py::test_a PASSED\n=== 1 passed in 1s ==="))
+    assert unread() == []
 
 
 @pytest.mark.parametrize(

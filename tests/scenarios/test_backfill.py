@@ -202,6 +202,17 @@ def test_missing_set_up_is_named_until_it_is_mended(old):
     assert "rerun workflow" not in section(old)
 
 
+def test_a_red_job_in_which_nothing_could_be_read_is_named(old):
+    log = "There was 1 failure:\n##[error]Process completed with exit code 1."
+    old.run(*(Job(name, log=log, conclusion="failure") for name in ("php", "lint")), job())
+
+    old.install()
+
+    assert "`ci / php` failed, and no test result could be read in its log" in section(old)
+    assert "write JUnit XML" in section(old)
+    assert "ci / lint" not in section(old)
+
+
 def test_a_missing_permission_is_named(migrated_url):
     granted = {"metadata": "read", "contents": "read", "issues": "write"}
     with World(migrated_url, permissions=granted) as world:

@@ -273,6 +273,7 @@ class JUnit(Dialect):
         idle, dumps = sort_out(outputs)
         if idle:
             gone = {f"{package}::{name}" for name in idle}
+            self.report.died_in = None if self.report.died_in in gone else self.report.died_in
             self.results[:] = [
                 r for r in self.results if r.outcome is not FAILED or r.test not in gone
             ]
@@ -282,8 +283,8 @@ class JUnit(Dialect):
                 own := next((result for result in self.results if result.test == test), None)
             ):  # it was printed among the lines of another test
                 own.kind = None
+                self.report.ending, self.report.died_in = Ending.CRASH, test
                 self.describe(own, dump)
-                self.report.died_in = test
 
 
 def _output(nodes: Sequence[Node]) -> str:

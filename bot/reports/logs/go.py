@@ -13,6 +13,7 @@ from bot.reports.go_blame import (
     listed_as_running,
     race_bystanders,
     races_in,
+    without_races,
 )
 from bot.reports.logs.console import Console, Line, on
 from bot.reports.logs.log import Failing, Log
@@ -20,6 +21,7 @@ from bot.reports.text import seconds_in
 from bot.reports.transcript import Transcript
 
 _OUTCOMES = {"pass": Outcome.PASSED, "fail": Outcome.FAILED, "skip": Outcome.SKIPPED}
+_ENDED = rf"--- (?P<word>PASS|FAIL|SKIP): (?P<name>{TEST}) \((?P<took>[\d.]+)"
 _DYING = (
     r"panic: .*|fatal error: .*|SIG[A-Z]{3,4}: .*|signal: (?:killed|seg|abort).*"
     r"|\*\*\* Test killed.*"
@@ -127,8 +129,14 @@ class Package:
         races = "\n".join(races_in("\n".join([self.races.text(), *outputs.values()])))
         idle = race_bystanders(outputs, races)
         self.drop([self.failed.pop(name).result for name in idle])
-        for failing in self.failed.values():
-            if "DATA RACE" not in (text := failing.output.text()) and "race detected" in text:
+        culprits = set(in_stacks(races))
+        for name, failing in self.failed.items():
+            is_culprit = not culprits or name.partition("/")[0] in culprits
+            if not is_culprit and "DATA RACE" in outputs[name]:  # it has an error of its own
+                failing.output.parts = [without_races(outputs[name])]
+            elif (
+                is_culprit and "DATA RACE" not in outputs[name] and "race detected" in outputs[name]
+            ):
                 failing.detail.add(races)  # it was printed among another's lines
 
     def explain_parents(self) -> None:
@@ -160,7 +168,8 @@ class GoText(Console):
             self.log.listen(self.package.run(line["name"]))
         return True
 
-    @on(rf"--- (?P<word>PASS|FAIL|SKIP): (?P<name>{TEST}) \((?P<took>[\d.]+)", cue="--- ")
+    @on(rf" *+{_ENDED}")
+    @on(_ENDED, cue="--- ", later=True)  # after output with no newline of its own
     def test_ended(self, line: Line) -> bool:
         self.is_open = True
         outcome = _OUTCOMES[line["word"].lower()]

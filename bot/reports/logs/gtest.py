@@ -32,10 +32,10 @@ class GTest(Console):
         self.start(line["name"].replace(".", "::"))
         return True
 
+    @on(rf"\[ +(?P<word>OK|FAILED|SKIPPED) +\] (?P<name>{_NAME})(?P<rest>.*)")
     # Output with no newline of its own is glued to the front.
-    @on(rf"\[ +(?P<word>OK) \] (?P<name>{_NAME})(?P<rest>.*)", cue="[       OK ] ")
-    @on(rf"\[  (?P<word>FAILED)  \] (?P<name>{_NAME})(?P<rest>.*)", cue="[  FAILED  ] ")
-    @on(rf"\[  (?P<word>SKIPPED) \] (?P<name>{_NAME})(?P<rest>.*)")
+    @on(rf"\[ +(?P<word>OK) \] (?P<name>{_NAME})(?P<rest>.*)", cue="[       OK ] ", later=True)
+    @on(rf"\[  (?P<word>FAILED)  \] (?P<name>{_NAME})(?P<rest>.*)", cue="[  FAILED  ] ", later=True)
     def test_ended(self, line: Line) -> bool:
         test = line["name"].replace(".", "::")
         took = re.search(r"\((\d{1,12}) ms\)$", line["rest"].rstrip()[-30:])

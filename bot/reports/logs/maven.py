@@ -17,6 +17,9 @@ _TOTALS = (
     r" Skipped: (?P<skipped>\d{1,9})(?:, Flakes: (?P<flakes>\d{1,9}))?"
 )
 _CLASS = r"(?:[a-z]\w*+\.)*+[A-Z][\w$]*+"
+_FAILED = (
+    r"(?P<title>\S.*?) (?:--| ) ?Time elapsed: (?P<took>[\d.,]+) s(?:ec)? ++<<< (?:FAILURE|ERROR)!"
+)
 _FORK_DIED = "The forked VM terminated without properly saying goodbye"
 _OLD_TITLE = re.compile(rf"(?P<name>.+)\((?P<owner>(?=\w+\.|\w*Test){_CLASS})\)")
 _TITLE = re.compile(rf"(?P<owner>{_CLASS})\.(?P<name>.+)")
@@ -61,11 +64,8 @@ class Maven(Console):
         self.log.listen()
         return True
 
-    @on(
-        rf"^{_LEVEL}(?P<title>\S.*?) (?:--| ) ?Time elapsed: (?P<took>[\d.,]+) s(?:ec)?"
-        r" ++<<< (?:FAILURE|ERROR)!",
-        cue=" <<< ",
-    )
+    @on(rf"{_ERROR}{_FAILED}")
+    @on(rf"^{_LEVEL}{_FAILED}", cue=" <<< ", later=True)
     def test_failed(self, line: Line) -> bool:
         self.is_open = True
         test = _id_of(line["title"], next(reversed(self.classes), ""))

@@ -32,10 +32,9 @@ class Nextest(Gathering):
         return True
 
     @on(
-        r"^ *+(?:TRY (?P<try>\d{1,9}) )?(?P<word>[A-Z][A-Z+ -]*?(?: \d+)?)"
+        r"(?: *+TRY (?P<try>\d{1,9}) | ++)(?P<word>[A-Z][A-Z+ -]*?(?: \d+)?)"
         r"(?: (?P<last>\d{1,9})/\d+)? \[ *(?P<took>[\d.]+)s\] (?:\[[\d/ ]+\] )?(?:\([^)]*\) )?"
         r"(?P<binary>\S++) ++(?P<name>\S.*)",
-        cue="s] ",
     )
     def attempt_ended(self, line: Line) -> bool:
         word, test = line["word"], f"{line['binary']}::{line['name']}"

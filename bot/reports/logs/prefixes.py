@@ -29,11 +29,15 @@ _RUNNER = r"""(?:
   | Running\ \d++\ tests?\ using | \ \ \d++\ passing\ \( | TAP\ version\ 1 | \u2139\ tests\ \d
   | >\ Task\ : | running\ \d++\ tests?$ | \ {4}Starting\ \d++\ tests?\ across
   | Randomized\ with\ seed | \d++\ examples?,\ \d | Run\ options:.{0,200}--seed
+  | Test\ session\ starts\ \( | =++\ (?:FAILURES|short\ test\ summary) | \S*?Fatal\ Python\ error:
+  | \{"(?:Time|Action)":" | Starting\ test\ execution, | \#\#teamcity\[test
   | Test\ run\ for\ \S++\.?\ \(\.NET | Executed\ \d++\ out\ of\ \d++\ tests?:
 )"""
 _FLAGS = re.MULTILINE | re.VERBOSE
 _LINE = re.compile(rf"{_PREFIX} | (?P<ended>[\w.-]++)(?=\ exited\ with\ code)", _FLAGS)
-_SIGN = re.compile(rf"\n{_PREFIX}{_RUNNER}", _FLAGS)
+# A quick first look, which most lines fail.
+_MAY_BE = r"[\#\[➤] | \ \ *+\[ | [\w@.][^\ \n]*+(?:(?<=:)|\ ++\||\ [\w:-]++(?<=:))"
+_SIGN = re.compile(rf"\n(?={_MAY_BE}){_PREFIX}{_RUNNER}", _FLAGS)
 # These begin a runner's own lines.
 _NO_SOURCES = re.compile(r"INFO|WARN(?:ING)?|ERROR|Error|Warning|std(?:out|err)|Output")
 _DOCKER = "docker build"  # its steps' numbers change from run to run

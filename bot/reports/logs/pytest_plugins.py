@@ -16,10 +16,6 @@ class PytestWithPlugins(Pytest):
         self.counts: dict[str, int] | None = None  # sugar gives a line to each, and none to the end
 
     @property
-    def holds_the_log(self) -> bool:
-        return self.counts is None and super().holds_the_log
-
-    @property
     def is_mid_run(self) -> bool:
         return self.is_open and self.counts is None
 
@@ -72,7 +68,11 @@ class PytestWithPlugins(Pytest):
     @on(r"Results \([\d.]+s[^)]*\)+:$", later=True)
     def sugar_totals_began(self, line: Line) -> bool:
         if self.has_sugar:
-            self.counts = {}
+            self.counts, self.session.has_header, self.session.part = (
+                {},
+                False,
+                "",
+            )  # the log is free
             self.log.listen()
         return self.has_sugar
 

@@ -96,7 +96,8 @@ class Session:
                 why = found[1] if (found := re.search(r"\((.*)\)", reason)) else ""
                 result.message = skip_reason(why if word == "SKIPPED" else f"xfail: {why}")
             self.log.add(result, output)
-            self.log.listen()
+            if self.log.in_test or self.log.sink.size:
+                self.log.listen()
             return
         failing = self.log.fail(result, output)
         self.log.listen(failing.output)  # with -s, its teardown may yet print a seed

@@ -36,7 +36,9 @@ class Regrtest(Unittest):
         return False
 
     @on(
-        r"Re-running (?P<module>\S+) in verbose mode \(matching: (?P<names>.*)\)", cue="Re-running "
+        r"Re-running (?P<module>\S+) in verbose mode \(matching: (?P<names>.*)\)",
+        cue="Re-running ",
+        later=True,
     )
     def rerun_began(self, line: Line) -> bool:
         self.rerun, self.matching = line["module"], set(line["names"].split(", "))

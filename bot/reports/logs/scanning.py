@@ -1,9 +1,7 @@
 """Reads a log. Most lines mean nothing to any runner, so they are passed over in bulk."""
 
-import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable
 from functools import cache
-from operator import attrgetter
 from pkgutil import resolve_name
 from typing import cast
 
@@ -11,6 +9,7 @@ from bot.model.frameworks import FRAMEWORKS
 from bot.model.results import Report
 from bot.reports.limits import MAX_LINE, NotAReport, check_count
 from bot.reports.logs.console import Console, Listener
+from bot.reports.logs.finding import Finder
 from bot.reports.logs.log import Death, Log
 from bot.reports.logs.prefixes import Sorter
 from bot.reports.logs.shell_and_ci import Machinery
@@ -25,7 +24,6 @@ CONSOLES: tuple[type[Console], ...] = (
     Tap,  # these two are formats that any framework may print
     TeamCity,
 )
-_IS_AWAKE = attrgetter("is_awake")
 
 Listeners = tuple[type[Listener], ...]
 
@@ -47,32 +45,12 @@ def read_log(pieces: Iterable[str], seeds: SeedFinder) -> Report:
 
 
 @cache
-def _finder(listeners: Listeners, later: tuple[bool, ...]) -> tuple[re.Pattern[str], set[str]]:
-    """One pattern for the start of every line that a rule may want, and the cues of the rest."""
-    rules = [rule for listener in listeners for rule in listener.RULES if rule.later in later]
-    starts = "|".join(rule.pattern.pattern for rule in rules if not rule.cue) or "(?!)"
-    starts = re.sub(r"\(\?P<\w+>", "(?:", starts)
-    starts = re.sub(r"(\(\?:[^()|]*)\)\?(?![?+])", r"\1|)", starts)  # a branch is quicker than `?`
-    # `re` passes over a branch at once if it begins with the wrong literal, so `=+` becomes `==*`.
-    starts = re.sub(r"(?<=\|)([=_!~-])\+(?= )", r"\1\1*", starts)
-    return re.compile(rf"\n(?={starts})", re.MULTILINE), {rule.cue for rule in rules if rule.cue}
+def _finder(listeners: Listeners, later: tuple[bool, ...]) -> Finder:
+    return Finder(rule for one in listeners for rule in one.RULES if rule.later in later)
 
 
 def _wanted(block: str, at: int, listeners: Listeners, later: tuple[bool, ...]) -> set[int]:
-    """Where the lines that these listeners may want begin."""
-    pattern, cues = _finder(cast(Hashable, listeners), later)
-    wanted = {found.start() for found in pattern.finditer(block, at)}
-    for cue in cues:
-        wanted.update(_cued(block, cue, at))
-    return wanted
-
-
-def _cued(block: str, cue: str, at: int) -> Iterator[int]:
-    at = block.find(cue, at)
-    while at >= 0:
-        yield block.rfind("\n", 0, at)
-        at = block.find("\n", at)
-        at = block.find(cue, at) if at >= 0 else at
+    return _finder(cast(Hashable, listeners), later).lines(block, at)
 
 
 class _Scanner:
@@ -127,7 +105,10 @@ class _Scanner:
             if start in seeds:
                 for _, seed, seed_line in seeds[start]:
                     log.note_seed(seed, seed_line)
-            if self.holder() is not holder if holder else any(map(_IS_AWAKE, asleep)):
+            if holder:
+                if not holder.holds_the_log or (log.death and self.holder() is not holder):
+                    return done
+            elif any(one.is_awake for one in asleep):
                 return done
         log.write(block[done:])
         return len(block)

@@ -117,7 +117,8 @@ class Machinery(Listener):
         self.step_failed(message)
         return True
 
-    @on(r"Cannot contact \S+: .*Exception.*|[\w.-]++ was marked offline: .*")
+    @on(r"Cannot contact \S+: .*Exception.*")
+    @on(r"^[\w.-]++ was marked offline: .*", cue=" was marked offline: ")
     def agent_lost(self, line: Line) -> bool:
         self.lost = line[0]
         self.suspect(Ending.KILLED, line[0], blameless=True)
@@ -133,7 +134,7 @@ class Machinery(Listener):
         self.step_failed(line["words"])
         return True
 
-    @on(r"(?P<words>[\w.-]++ exited with code (?P<code>\d{3}))$")
+    @on(r"^(?P<words>\S++ exited with code (?P<code>\d{3}))$", cue=" exited with code ")
     def container_exited(self, line: Line) -> bool:
         """Compose stops the other containers too, and they say so outside any source."""
         if self.source and (ending := _EXIT_CODES.get(int(line["code"]))):

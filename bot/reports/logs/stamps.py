@@ -21,6 +21,7 @@ _STAMP = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
+_TRAILING_SPACE = re.compile(r"\n(?<= \n)")  # quicker than `in`, since spaces are common
 _GH_PREFIX = re.compile(rf"\n[^\t\n]{{1,200}}+\t[^\t\n]{{1,200}}+\t(?={_MOMENT})")
 
 
@@ -61,6 +62,6 @@ def _plain(block: str) -> str:
     if _GH_PREFIX.match(block):  # `gh run view --log` puts the job and the step first
         block = _GH_PREFIX.sub("\n", block)
     block = _STAMP.sub("\n", block).replace("\xa0", " ")
-    if " \n" in block or block.endswith(" "):
+    if _TRAILING_SPACE.search(block) or block.endswith(" "):
         block = "\n".join([line.rstrip(" ") for line in block.split("\n")])
     return block
