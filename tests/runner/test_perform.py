@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -7,6 +8,7 @@ import yaml
 from bot.model.results import Seed
 from bot.model.trials import Answer, Bisected, Company, Mode, Problem, Request, workflow_inputs
 from bot.shipped import shipped
+from bot.triage.signatures import signature
 
 WORKFLOW = shipped("flakybot-rerun.yml")
 pytestmark = pytest.mark.slow
@@ -132,3 +134,21 @@ def test_a_probe_and_a_bisection_in_a_package_of_a_monorepo(project, ask):
     assert found.polluters == ("packages/server/tests/test_x.py::test_a",)
     assert found.reproduce.startswith("(cd packages/server && python -m pytest tests/")
     assert project.shell(found.reproduce).returncode == 1
+
+
+def test_a_diagnosis_gives_a_trigger_that_fails_until_the_fix(project, ask):
+    skip = "@pytest.mark.skip(reason='Flaky: https://github.com/o/r/issues/1')\n"
+    test = "def test_it():\n    SEEN.append(1)\n    assert SEEN == [1]\n"
+    project.write(f"SEEN = []\n{test}")
+    found = ask(diagnose=True, signatures=(signature("assert [1, 1] == [1]"),)).explanation.found
+
+    project.write(f"SEEN = []\n{skip}{test}")
+    before = ask(trigger=found.trigger, lift=True, runs=2)
+    project.write(f"SEEN = []\n{skip}{test}    SEEN.clear()")
+    after = ask(trigger=found.trigger, lift=True, runs=2)
+    gone = ask(trigger=replace(found.trigger, changes=(), earlier=("test_gone",)), runs=1)
+
+    assert (found.cause, found.state, found.matches_ci) == ("repeat", ("test_it.SEEN",), True)
+    assert (before.triggered, before.runs, before.failed) == (True, 2, 2)
+    assert before.causes[0].signature == found.trigger.signature
+    assert (after.triggered, after.runs, after.failed, gone.triggered) == (True, 2, 0, False)

@@ -9,6 +9,7 @@ from bot.model.redaction import redact
 from bot.model.results import Seed
 from bot.model.trials import MAX_ID, MAX_NAMED, MAX_TEXT, FlakeCause, Trigger, Weakness
 from bot.runner import seeds
+from bot.runner.changes import kind_named
 from bot.runner.drivers.base import Driver
 from bot.runner.forced_runs import paused_line, run_forced
 from bot.runner.repeating import runs_to_see, signature_of
@@ -35,7 +36,10 @@ class Conditions:
     earlier: tuple[str, ...] = ()
 
     def plus(self, *changes: str) -> "Conditions":
-        return replace(self, changes=(*self.changes, *changes))
+        """A change takes the place of one of its kind, unless it names a line."""
+        kinds = {kind_named(change) for change in changes if ".py:" not in change}
+        kept = [change for change in self.changes if kind_named(change) not in kinds]
+        return replace(self, changes=(*kept, *changes))
 
     def seeded(self, name: str, value: object) -> "Conditions":
         values = {seed.name: seed.value for seed in self.seeds} | {name: str(value)}

@@ -14,7 +14,8 @@ from typing import Any
 
 from .places import Places, StandIn
 
-SECOND = 10**9
+SECOND = 10**9  # all times are in nanoseconds
+TICK = 10_000
 MOST_READS = 200
 HEAD_START = 60 * SECOND  # imports see a time this long before the test does
 _BYSTANDERS = ("logging", "_pytest", "importlib")
@@ -59,9 +60,13 @@ class MovedClock:
                 self._offset = self._moment - self._lead - real
         if self._count <= MOST_READS:
             self.reads.append((place, (real - self._first) / SECOND))
-        if self._running and self._moment and self._count - 1 == self._last_before:
-            while (real := time_ns()) + self._offset < self._moment:
-                sleep(max(self._moment - self._offset - real, 0) / SECOND)
+        if self._running and self._moment and self._last_before is not None:
+            if self._count <= self._last_before:  # on a slow machine, the boundary waits for it
+                latest = self._moment - (self._last_before - self._count + 1) * TICK
+                self._offset = min(self._offset, latest - real)
+            elif self._count == self._last_before + 1:
+                while (real := time_ns()) + self._offset < self._moment:
+                    sleep((self._moment - self._offset - real) / SECOND)
         return real + self._offset
 
     def _install(self) -> None:

@@ -60,8 +60,7 @@ class Forcing:
             sys.setswitchinterval(1e-5)
         holds = "copies" in self._changes
         self._resources.watch(lambda: self._pauses.hold(HOLD_SECONDS * holds))
-        pauses = [one.partition("=")[2] for one in order["changes"] if one.startswith("pause=")]
-        self._pauses.start(pauses, "lines" in order["observe"], holds)
+        self._pauses.start(_values("pause", order["changes"]), "lines" in order["observe"], holds)
 
     def seed(self, number: int) -> None:
         self._entropy = random.Random(number) if "urandom" in self._changes else None
@@ -78,7 +77,7 @@ class Forcing:
                 changes.append((f"file {name}", True, lambda n=name: self._resources.put_back(n)))  # type: ignore[misc]
         changes.sort(key=lambda change: not change[1])
         self._seen["state"] = [(name, is_own) for name, is_own, _ in changes[:MOST_NAMES]]
-        undone = [one[5:] for one in self._order["changes"] if one.startswith("undo=")]
+        undone = _values("undo", self._order["changes"])
         for name, _, undo in changes:
             if name in undone:
                 with contextlib.suppress(Exception):
@@ -116,7 +115,7 @@ class Forcing:
         self._changes = dict(change.split("=", 1) for change in changes)
         self._fence.refuse(self._changes.get("offline", self._fenced))
         self._clock.move(self._changes, running)
-        self._listings.arrange(self._changes.get("listing", ""))
+        self._listings.arrange(_values("listing", changes))
 
     def _watch_urandom(self) -> None:
         """It feeds `secrets`, `uuid4` and `SystemRandom`, which no seed reaches."""
@@ -130,3 +129,7 @@ class Forcing:
             return original(size)
 
         os.urandom = vars(random)["_urandom"] = StandIn(original, urandom)
+
+
+def _values(kind: str, changes: list[str]) -> list[str]:
+    return [one.partition("=")[2] for one in changes if one.startswith(f"{kind}=")]

@@ -17,7 +17,7 @@ _BYSTANDERS = ("_pytest", "importlib", "tempfile")
 class Listings:
     def __init__(self, places: Places) -> None:
         self._places = places
-        self._order = self._only = ""
+        self._orders: dict[str, str] = {}  # by call; the one for all others is under ""
         self._folders: dict[object, int] = {}
         self.calls: list[str] = []
         listdir, scandir = os.listdir, os.scandir
@@ -41,9 +41,9 @@ class Listings:
                 if getattr(held, "__func__", held) is original:
                     setattr(holder, original.__name__, stand_in)
 
-    def arrange(self, how: str) -> None:
-        """`sorted`, `reversed` or a seed; then perhaps the one call to apply it to."""
-        self._order, _, self._only = how.partition(",")
+    def arrange(self, orders: list[str]) -> None:
+        """Each is `sorted`, `reversed` or a seed; then perhaps the one call to apply it to."""
+        self._orders = {one.partition(",")[2]: one.partition(",")[0] for one in orders}
         self._folders = {}
 
     def _arranged(self, entries: list[Any], path: Any) -> list[Any]:
@@ -51,18 +51,18 @@ class Listings:
             return entries
         if place not in self.calls:
             self.calls.append(place)
-        if not self._order or self._only not in ("", place):
+        if not (order := self._orders.get(place) or self._orders.get("")):
             return entries
         key = os.fstat(path).st_ino if isinstance(path, int) else abspath(os.fsdecode(path or "."))  # noqa: PTH100
         folder = self._folders.setdefault(key, len(self._folders))
 
         def rank(entry: Any) -> bytes:
             name = os.fsencode(getattr(entry, "name", entry))
-            if self._order.isdecimal():
-                return sha256(f"{self._order} {folder} ".encode() + name).digest()
+            if order.isdecimal():
+                return sha256(f"{order} {folder} ".encode() + name).digest()
             return name
 
-        return sorted(entries, key=rank, reverse=self._order == "reversed")
+        return sorted(entries, key=rank, reverse=order == "reversed")
 
 
 class Entries:

@@ -1,0 +1,349 @@
+"""Each experiment finds its own kind of flake, and none invents a fault."""
+
+import json
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from bot.errors import BadInput
+from bot.model.trials import Answer, Explanation, FlakeCause, Request, Trigger, Weakness, combine
+from bot.runner.changes import read_changes
+from bot.runner.diagnosis.control import find_control
+from bot.runner.diagnosis.diagnosing import EXPERIMENTS, diagnose
+from bot.runner.diagnosis.lab import Lab
+from bot.runner.diagnosis.output import diagnosis_text
+from bot.runner.forced_runs import relocated
+from bot.runner.values import RunPlan
+from bot.templates import weaknesses
+from bot.triage.signatures import signature
+
+slow = pytest.mark.slow
+# Raises the event that a connection would, and opens no socket.
+CONNECT = "sys.audit('socket.connect', None, ('rates.invalid', 443))"
+RACE = """
+    SEATS = [1]
+    def book(taken):
+        if SEATS:
+            taken.append("seat")
+            SEATS.clear()
+    def test_it():
+        taken, SEATS[:] = [], [1]
+        threads = [threading.Thread(target=book, args=[taken]) for _ in range(3)]
+        [thread.start() for thread in threads]
+        [thread.join() for thread in threads]
+        assert taken == ["seat"]
+"""
+
+
+def experiment(project, source, cause, **known):
+    """What that one experiment finds, with no limit on its time."""
+    lab = Lab(project.write(source).driver(diagnosing=True), **known)
+    assert find_control(lab) is True
+    lab.trying = FlakeCause(cause)
+    return next(filter(None, EXPERIMENTS[lab.trying][0](lab)), None)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("cause", "source", "words"),
+    [
+        ("seed", "def test_it(): assert random.random() > 0.004", "FLAKYBOT_SEED="),
+        ("seed", "import uuid\ndef test_it(): assert uuid.uuid4().hex[:2] != '00'", "random"),
+        ("hash_order", "def test_it(): assert hash('a') % 4 != 1", "PYTHONHASHSEED="),
+        ("timing", RACE, "a worker thread pauses for 0.02 s before test_it.py:"),
+        (
+            "timing",
+            """
+            import asyncio
+            async def main(done):
+                async def send():
+                    await asyncio.sleep(0.001)
+                    done.append(1)
+                task = asyncio.create_task(send())
+                await asyncio.sleep(0.1)
+            def test_it():
+                asyncio.run(main(done := []))
+                assert done
+            """,
+            "the main thread pauses for 0.25 s",
+        ),
+        (
+            "timing",
+            "def test_it():\n done = threading.Event()\n"
+            " threading.Thread(target=done.set).start()\n assert done.wait(0.15)",
+            "the thread started at test_it.py:4 is 0.25 s late",
+        ),
+        (
+            "clock",
+            "from datetime import datetime\n"
+            "def test_it():\n first = datetime.now()\n assert first.day == datetime.now().day",
+            "a day ends between two reads of the clock, at test_it.py:4 and test_it.py:5",
+        ),
+        (
+            "clock",
+            "from datetime import date\nTODAY = date.today()\n"
+            "def test_it(): assert TODAY.year == time.gmtime().tm_year",
+            "a year ends",
+        ),
+        (
+            "clock",
+            "from datetime import date\ndef test_it(): date.today().replace(year=2001)",
+            "-02-29",
+        ),
+        ("clock", "def test_it(): assert time.localtime(0).tm_year == 1970", "time zone Pacific/"),
+        (
+            "file_order",
+            """
+            def test_it(tmp_path):
+                [(tmp_path / name).touch() for name in "ab"]
+                assert len(os.listdir(tmp_path)) == 2
+                assert next(tmp_path.glob("*")).name == "a"
+            """,
+            "the call at test_it.py:6 lists",
+        ),
+        (
+            "concurrent",
+            """
+            def test_it():
+                open("out.txt", "w").close()
+                os.remove("out.txt")
+            """,
+            "Both use out.txt",
+        ),
+    ],
+)
+def test_a_cause_and_a_command_that_fails(project, cause, source, words):
+    found = experiment(project, source, cause)
+
+    assert found.cause == cause and words in weaknesses.summary(found)
+    assert found.failed > found.control_failed
+    assert project.shell(found.reproduce).returncode == 1
+    assert {path.name for path in project.folder.glob("[!._]*")} == {"test_it.py"}
+
+
+@slow
+def test_numbers_drawn_at_import_are_not_taken_for_hash_order(project):
+    source = "SIZE = random.random()\ndef test_it(): assert SIZE < 0.8"
+
+    found = experiment(project, source, "hash_order")
+
+    assert found.cause == "seed" and project.shell(found.reproduce).returncode == 1
+
+
+@slow
+def test_a_tolerance_gets_a_bound_that_would_hold(project):
+    source = "def test_it(): assert random.gauss(0, 1) == pytest.approx(0, abs=2)"
+
+    found = experiment(project, source, "seed")
+
+    bound = float(re.search(r"tail, ([\d.]+) would hold", found.tolerance)[1])
+    assert 4 < bound < 12  # 4.9 is exact for one in a million
+
+
+@slow
+@pytest.mark.parametrize(
+    ("harm", "check", "name"),
+    [
+        ("os.environ['MODE'] = 'x'", "'MODE' not in os.environ", 'os.environ["MODE"]'),
+        ("os.chdir('..')", "os.path.exists('test_it.py')", "working directory (cwd)"),
+        ("Shop.open = False", "Shop.open", "test_it.Shop.open"),
+        ("Shop.rates['eu'].append(1)", "not Shop.rates['eu']", "test_it.Shop.rates['eu']"),
+        ("open('left', 'w').close()", "not os.path.exists('left')", "file left"),
+        ("subprocess.PIPE = 0", "subprocess.PIPE", "subprocess.PIPE"),
+    ],
+)
+def test_the_state_that_leaked_is_named_and_not_its_neighbours(project, harm, check, name):
+    source = f"""
+        class Shop:
+            open, rates, calls = True, {{"eu": []}}, []
+        def test_harm(): Shop.calls.append(1); {harm}
+        def test_it(): assert {check}
+    """
+
+    found = experiment(project, source, "polluted")
+
+    assert (found.trigger.earlier, found.state) == (("test_it.py::test_harm",), (name,))
+
+
+def test_a_repeat_and_the_checkout_is_put_back(project):
+    (project.folder / "count").write_text("")
+    source = """
+        def test_it():
+            with open("count", "a") as file: file.write(".")
+            os.makedirs("out/logs", exist_ok=True)
+            assert open("count").read() == "."
+    """
+
+    found = experiment(project, source, "repeat")
+
+    assert found.state == ("file count",)
+    assert (project.lines("count"), (project.folder / "out").exists()) == ([], False)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("cause", "source"),
+    [
+        (
+            "timing",
+            "def test_it():\n done = threading.Event()\n def work():\n  done.set()\n"
+            " threading.Thread(target=work).start()\n assert done.wait(5)",
+        ),
+        (
+            "timing",
+            "import asyncio\nasync def main():\n task = asyncio.create_task(asyncio.sleep(0))\n"
+            " for _ in range(3): await asyncio.sleep(0)\n assert task.done()\n"
+            "def test_it(): asyncio.run(main())",
+        ),
+        (
+            "clock",  # a file's time does not move with the clock
+            "def test_it(tmp_path): assert abs(time.time() - tmp_path.stat().st_mtime) < 600",
+        ),
+        ("file_order", "def test_it(): assert os.listdir() == os.listdir()"),
+        (
+            "concurrent",
+            "def test_it():\n name = f'{random.random()}.txt'\n open(name, 'x').close()\n"
+            " os.remove(name)",
+        ),
+    ],
+)
+def test_a_sound_test_gets_no_cause(project, cause, source):
+    (project.folder / "other").touch()
+
+    assert experiment(project, source, cause) is None
+
+
+def test_the_network_is_refused_and_named(project):
+    project.write(f"def test_it():\n {CONNECT}\n open('went-on', 'w')")
+
+    found = diagnose(Lab(project.driver(diagnosing=True))).found
+
+    assert (found.cause, found.state) == ("network", ("rates.invalid:443",))
+    assert (found.where, found.control_runs) == (("test_it.py:3",), 0)
+
+
+@slow
+def test_the_network_fails_as_it_did_in_ci_and_an_allowed_host_is_let_be(project):
+    project.write(f"def test_it(): {CONNECT}")
+    in_ci = frozenset([signature("TimeoutError: timed out")])
+
+    found = diagnose(Lab(project.driver(diagnosing=True), in_ci)).found
+    allowed = project.driver(diagnosing=True, hosts=("rates.invalid",)).run(RunPlan())
+
+    assert (found.trigger.changes, found.matches_ci) == (("offline=timeout",), True)
+    assert allowed.outcome == "passed"
+
+
+@slow
+def test_only_the_failure_that_ci_saw_is_the_cause(project, cli):
+    project.write("""
+        SEEN = []
+        def test_it():
+            SEEN.append(1)
+            if len(SEEN) > 1: raise KeyError("again")
+            if time.localtime(0).tm_year < 1970: raise ValueError("before the epoch")
+    """)
+    failure = '<failure message="ValueError: before the epoch"/>'
+    case = f'<testcase classname="test_it" name="test_it">{failure}</testcase>'
+    project.write(f"<testsuite name='pytest'>{case}</testsuite>", "junit.xml")
+
+    done = cli("diagnose", "test_it", "--report", "junit.xml", "--json")
+
+    result = json.loads(done.stdout)
+    assert (done.returncode, result["cause"], result["matches_ci"]) == (0, "clock", True)
+    assert (result["second"]["cause"], result["second"]["matches_ci"]) == ("repeat", False)
+
+
+@slow
+def test_a_test_that_always_fails_has_no_cause(project):
+    lab = Lab(project.write("def test_it(): assert 1 == 2").driver(diagnosing=True))
+
+    text = diagnosis_text(diagnose(lab), lab)
+
+    assert "no cause was found" in text and "It failed every time here" in text
+
+
+@slow
+def test_ctrl_c_says_what_was_tried(project):
+    project.write("""
+        def test_it():
+            if os.environ.get("TZ") == "Asia/Kathmandu":
+                os.kill(int(open("parent").read()), signal.SIGINT)
+                time.sleep(999)
+    """)
+    script = "echo $$ > parent; exec flakybot diagnose test_it"
+
+    done = subprocess.run(["sh", "-c", script], cwd=project.folder, capture_output=True, text=True)
+
+    assert done.returncode == 1 and "It was interrupted" in done.stdout
+    assert re.search(r"repeat +twice", done.stdout)
+    assert re.search(r"concurrent +not reached", done.stdout)
+
+
+@slow
+@pytest.mark.skipif(not shutil.which("go"), reason="go is missing")
+@pytest.mark.parametrize(
+    ("cause", "body", "change"),
+    [
+        ("repeat", "if n++; n > 1 { t.Fatal(n) }", "times=2"),
+        (
+            "timing",
+            "done := make(chan bool); go func() { n++; done <- true }(); n++; <-done",
+            "race=on",
+        ),
+    ],
+)
+def test_go(project, cause, body, change):
+    project.write("module shop\n", "go.mod")
+    source = f'package shop\nimport "testing"\nvar n int\nfunc TestIt(t *testing.T) {{ {body} }}\n'
+    lab = Lab(project.write(source, "it_test.go").driver("TestIt", diagnosing=True))
+    find_control(lab)
+    lab.trying = FlakeCause(cause)
+
+    found = next(filter(None, EXPERIMENTS[lab.trying][0](lab)))
+
+    assert found.trigger.changes == (change,) and project.shell(found.reproduce).returncode == 1
+
+
+def test_a_pause_follows_its_line(tmp_path):
+    trigger = Trigger(FlakeCause.TIMING, changes=("pause=a.py:1,main,0.02",), paused_lines=("b()",))
+
+    (tmp_path / "a.py").write_bytes(b"\xef\xbb\xbfwith lock:\r\n    b()\r\n")
+    moved = relocated(trigger, tmp_path)
+    (tmp_path / "a.py").write_text("c()")
+
+    assert (moved, relocated(trigger, tmp_path)) == (("pause=a.py:2,main,0.02",), None)
+
+
+@pytest.mark.parametrize(
+    "change", ["sleep=1", "clock=2027-02-30T00:00", "pause=a.py", "cross=1,0.1", "zone=$(x)"]
+)
+def test_a_bad_change_is_refused(change):
+    with pytest.raises(BadInput, match=re.escape(change[:4])):
+        read_changes([change])
+
+
+@pytest.mark.parametrize("cause", FlakeCause)
+def test_a_finding_travels_and_its_words_stay_text(cause):
+    odd = "@team `x`"
+    trigger = Trigger(cause, changes=(f"pause={odd},main,{odd}", f"zone={odd}"), earlier=(odd,))
+    found = Weakness(trigger, 5, 5, where=(odd,), state=(odd,))
+    answer = Answer("n", "a" * 40, explanation=Explanation(found))
+    request = Request("n", "a" * 40, "t", trigger=trigger)
+
+    assert Answer.from_json(answer.to_json()) == answer
+    assert Request.from_json(request.to_json()) == request
+    assert "@" not in re.sub(r"`` .*? ``", "", weaknesses.FILTERS["summary"](found))
+    assert len(weaknesses.usual_fix(cause)) == 2
+
+
+def test_runs_count_as_triggered_only_if_every_shard_says_so():
+    new = Answer("n", "a" * 40, triggered=True)
+
+    def with_second(triggered):
+        return combine([new, replace(new, shard=2, triggered=triggered)]).triggered
+
+    assert [with_second(one) for one in (True, False, None)] == [True, False, None]
