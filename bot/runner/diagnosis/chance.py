@@ -45,6 +45,9 @@ def seed(lab: Lab) -> Steps:
             tried += swept.seen.get("swept", 0)
             leads = swept.seen.get("leads", [])
             can_sweep = not swept.failed
+            if not leads and not draws_numbers(lab):
+                lab.say(f"{count(tried, 'seed')}; it draws no random numbers")
+                return
             if not leads:
                 lab.say(count(tried, "seed"))
                 yield None
@@ -55,8 +58,15 @@ def seed(lab: Lab) -> Steps:
         lab.say(count(tried, "seed"))
         # A lead that passes alone came from state that the sweep built up.
         can_sweep &= run.failed
+        if not run.failed and not draws_numbers(lab):
+            return
         found = lab.confirm(fresh, run) if lab.is_news(run) else None
         yield found and _with_spread(lab, found, run, can_sweep)
+
+
+def draws_numbers(lab: Lab) -> bool:
+    """Or may, where that cannot be seen."""
+    return bool(lab.seen.get("draws", True) or lab.seen.get("urandom"))
 
 
 def hash_order(lab: Lab) -> Steps:

@@ -1,6 +1,6 @@
 """Finds conditions under which the test passes, and notes what it touches there."""
 
-from contextlib import suppress
+import re
 from dataclasses import replace
 
 from bot.model.results import Seed
@@ -9,9 +9,10 @@ from bot.runner import seeds
 from bot.runner.diagnosis.clock import ordinary_moments
 from bot.runner.diagnosis.lab import Conditions, Lab, located
 from bot.runner.repeating import signature_of, skipped
-from bot.runner.values import CannotRun, Execution, RunPlan
+from bot.runner.values import Execution, RunPlan
 
-SEEDS_TO_TRY = 8
+SEEDS_BEFORE_CURES = 4
+MOST_SEEDS = 40
 STEADY_RUNS = 3
 SHORTEST_PATIENCE = 10
 REFUSALS = ("refused", "dns", "timeout", "reset", "down")
@@ -25,7 +26,7 @@ def numbered(lab: Lab, number: int) -> Conditions:
 def find_control(lab: Lab) -> bool | Weakness:
     """Whether there is one. A test that cannot pass without the network has its answer already."""
     processes = lab.driver.processes
-    for number in range(1, SEEDS_TO_TRY + 1):
+    for number in range(1, MOST_SEEDS + 1):
         began, conditions = processes.seconds, numbered(lab, number)
         run = lab.run(conditions)
         if run.outcome == "skipped":
@@ -34,7 +35,12 @@ def find_control(lab: Lab) -> bool | Weakness:
             return _settle(lab, conditions, run, processes.seconds - began)
         if "refused" in run.seen and (found := _needs_the_network(lab, conditions, run)):
             return found
-    return _find_a_cure(lab, conditions, run)
+        if number == SEEDS_BEFORE_CURES and _find_a_cure(lab, numbered(lab, 1), run):
+            return True
+        if number >= SEEDS_BEFORE_CURES and processes.seconds > processes.budget / 2:
+            break
+    lab.driver.notes["control"] = _why_none(lab, conditions)
+    return False
 
 
 def _settle(lab: Lab, conditions: Conditions, run: Execution, seconds: float) -> bool:
@@ -63,11 +69,18 @@ def _needs_the_network(lab: Lab, conditions: Conditions, run: Execution) -> Weak
     matches = [one.failed and signature_of(one) in lab.signatures for one in failures]
     chosen = matches.index(True) if any(matches) else 0
     # With other seeds, since a failure of another cause would not come back with each.
-    others = [numbered(lab, SEEDS_TO_TRY + n).plus(f"offline={REFUSALS[chosen]}") for n in range(5)]
+    others = [
+        numbered(lab, MOST_SEEDS + n).plus(f"offline={REFUSALS[chosen]}") for n in range(1, 6)
+    ]
     found = None
     if all(lab.run(one).failed for one in others):
         lab.say("connections beyond loopback refused")
         found = lab.weakness(others[0], failures[chosen], len(others), len(others))
+        if not re.search(r"(?i)connect|resol|timed out|network", run.message + run.excerpt):
+            lab.driver.notes["network"] = (
+                "Its error does not mention the connection. If it fails with the network too, "
+                "ask again with --allow-host."
+            )
         found = located(found, [call for _, call in attempts], [host for host, _ in attempts])
     lab.trying = None
     return found
@@ -86,16 +99,17 @@ def _find_a_cure(lab: Lab, conditions: Conditions, failure: Execution) -> bool:
         if not (run := lab.run(conditions.plus(*cure), fresh=True)).failed:
             if lab.run(conditions, fresh=True).failed:
                 return _settle(lab, conditions.plus(*cure), run, driver.processes.seconds - began)
-            if driver.forks:
+            if driver.forks and lab.run(conditions).failed:
                 driver.stop_forking("It fails in a fork but not in a new process.")
                 lab.unforced, lab.unforced_runs = [], 0
-                return bool(find_control(lab))
-    note = "It failed every time here, so there is no passing run to compare with"
-    with suppress(CannotRun):
-        earlier = tuple(driver.before_in_its_file())
-        if earlier and lab.run(replace(conditions, earlier=earlier)).outcome == "passed":
-            note = "It fails alone and passes after the earlier tests of its file, so it needs them"
-        elif driver.run(RunPlan(plain=True)).outcome == "passed":
-            note = "It passes only without flakybot's seeds, so there is no control to compare with"
-    driver.notes["control"] = f"{note}."
+            break
     return False
+
+
+def _why_none(lab: Lab, conditions: Conditions) -> str:
+    earlier = tuple(lab.driver.before_in_its_file())
+    if earlier and lab.run(replace(conditions, earlier=earlier)).outcome == "passed":
+        return "It fails alone and passes after the earlier tests of its file, so it needs them."
+    if lab.driver.run(RunPlan(plain=True)).outcome == "passed":
+        return "It passed only without flakybot's seeds, so there is no control to compare with."
+    return "It failed every time here, so there is no passing run to compare with."

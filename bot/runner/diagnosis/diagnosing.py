@@ -13,7 +13,7 @@ from bot.runner.values import Stopped
 # In this order, each first gets its share of the budget, but no more than its seconds. A cause that
 # a suite meets by itself comes before one that needs bad luck. Those unfinished then take turns.
 EXPERIMENTS: dict[FlakeCause, tuple[Callable[[Lab], Steps], float, float]] = {
-    FlakeCause.SEED: (chance.seed, 0.08, 2),
+    FlakeCause.SEED: (chance.seed, 0.15, 4),
     FlakeCause.HASH_ORDER: (chance.hash_order, 0.08, 3),
     FlakeCause.POLLUTED: (leaks.polluted, 0, 0),  # its first step is its share
     FlakeCause.REPEAT: (leaks.repeat, 0.1, 60),
@@ -22,9 +22,7 @@ EXPERIMENTS: dict[FlakeCause, tuple[Callable[[Lab], Steps], float, float]] = {
     FlakeCause.TIMING: (timing.timing, 0.25, 120),
     FlakeCause.CONCURRENT: (surroundings.concurrent, 0.1, 60),
 }
-TURN_SECONDS = 1
-# A sweep tries many seeds a second, and a new process only one hash order.
-TURNS = {FlakeCause.HASH_ORDER: 3, FlakeCause.TIMING: 3}
+TURN_SECONDS = 2
 
 
 def diagnose(lab: Lab) -> Explanation:
@@ -87,7 +85,7 @@ class _Schedule:
             # The search for a polluter cannot be paused, so it goes last, with all that is left.
             is_due = processes.seconds > processes.budget / 2 or len(self._steps) == 1
             for cause in [one for one in self._steps if is_due or one is not FlakeCause.POLLUTED]:
-                if self._turn(cause, TURN_SECONDS * TURNS.get(cause, 1)):
+                if self._turn(cause, TURN_SECONDS):
                     return
 
     def _turn(self, cause: FlakeCause, seconds: float) -> bool:

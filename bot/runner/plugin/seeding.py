@@ -102,6 +102,10 @@ class Seeding:
             drew()
         self._held.update({name: self._functions[name][1]() for name in self._own})
 
+    def sources(self) -> list[Any]:
+        """Changes whenever a random number is drawn, or a seed variable is read."""
+        return [self._states(), self._other_sources()]
+
     def _other_sources(self) -> list[Any]:
         made_at_import = [generator.getstate() for one in self._unseeded if (generator := one())]
         made_at_import += [bits.state for bits in self._import_generators]

@@ -201,8 +201,16 @@ class Serving:
         if not self.forcing:
             return self._run_once(order, beat)
         self.forcing.begin(order)
-        result = self._sweep(order, beat) if order["sweep"] else self._run_once(order, beat)
-        return {**result, "seen": {**result.get("seen", {}), **self.forcing.end()}}
+        if order["sweep"]:
+            seen, result = self._sweep(order, beat), {"outcome": "passed"}
+        else:
+            self.seeding.start_run(order["seed"], order["variables"])
+            before = self.seeding.sources()
+            result = self._run_once(order, beat)
+            tests = [getattr(self.items.get(case), "function", None) for case in order["cases"]]
+            has_examples = any(hasattr(test, "hypothesis") for test in tests)
+            seen = {"draws": has_examples or before != self.seeding.sources()}
+        return {**result, "seen": {**seen, **self.forcing.end()}}
 
     def _sweep(self, order: dict[str, Any], beat: Callable[[], object]) -> dict[str, Any]:
         """Seeds that count up, with nothing between the runs. Its failures are only leads."""
@@ -220,7 +228,7 @@ class Serving:
             self.items[order["cases"][0]].session._setupstate.teardown_exact(None)
         if self.read_capture:
             self.read_capture()
-        return {"outcome": "passed", "seen": {"swept": runs, "leads": failures}}
+        return {"swept": runs, "leads": failures}
 
     def _run_once(self, order: dict[str, Any], beat: Callable[[], object]) -> dict[str, Any]:
         number = self.seeding.start_run(order["seed"], order["variables"])
