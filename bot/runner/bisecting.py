@@ -36,11 +36,14 @@ def bisect(
     driver: Driver,
     recorded: Sequence[str] | None = None,
     progress: Callable[[int], object] = lambda _: None,
+    pinned: tuple[Seed, ...] | None = None,
+    confirmations: int = CONFIRMATIONS,
 ) -> Bisection:
     """`recorded` is what ran before the test in CI. `progress` hears the size of each trial."""
     if driver.runner == COMMAND:
         raise CannotRun(Problem.ERROR, "rerun.command runs one test, so it cannot bisect")
-    hunt = _Hunt(driver, progress)
+    hunt = _Hunt(driver, progress, driver.setup.pinned if pinned is None else pinned)
+    hunt.confirmations = confirmations
     try:
         found = hunt.find(recorded)
     except Stopped:
@@ -59,10 +62,13 @@ def _nearest_first(tests: list[str], driver: Driver, is_recorded: bool) -> list[
 
 
 class _Hunt:
-    def __init__(self, driver: Driver, progress: Callable[[int], object]) -> None:
+    def __init__(
+        self, driver: Driver, progress: Callable[[int], object], pinned: tuple[Seed, ...]
+    ) -> None:
         self.driver, self.progress = driver, progress
-        self.pinned = driver.setup.pinned
+        self.pinned = pinned
         self.trials = self.searched = 0
+        self.confirmations = CONFIRMATIONS
         self.failure: Execution | None = None
         self.fatal: set[str] = set()  # tests that end the process before ours is reached
         self.slow: set[str] = set()  # left out until the quick ones have been tried
@@ -164,7 +170,7 @@ class _Hunt:
     ) -> Bisection:
         """Every trial has had fresh seeds, so chance would have to hold eight times over."""
         self.patience = None
-        for _ in range(CONFIRMATIONS):
+        for _ in range(self.confirmations):
             if not fails(tests) or fails([]):
                 return Bisection(Bisected.UNSTEADY)
         command = self.driver.proof(self.pinned, tests)

@@ -58,6 +58,7 @@ class RunPlan:
     plain: bool = False  # and with no seed of ours either: as its own runner would run it
     patience: float | None = None  # a shorter timeout, after which an earlier test counts as slow
     changes: tuple[str, ...] = ()
+    from_start: bool = False  # the changes apply to its imports too
     observe: tuple[str, ...] = ()  # what is costly to note: `lines`, `state`
     sweep: float = 0  # seconds for which to try one seed after another, in a single fork
     when_ready: Callable[[], object] = lambda: None  # called just before the test starts

@@ -41,7 +41,7 @@ def fresh(home: Path, side: str):
     )
     with tempfile.TemporaryDirectory() as scratch:
         ignored = shutil.ignore_patterns(".git")
-        copy = shutil.copytree(home / side, Path(scratch, home.name), True, ignored)
+        copy = shutil.copytree(home / side, Path(scratch, "project"), True, ignored)
 
         def run(command, **env):
             how = {"cwd": copy, "env": os.environ | env | {"PATH": path}, "text": True}

@@ -38,12 +38,16 @@ RACE = """
 """
 
 
+def first_finding(lab):
+    return next((one for one in EXPERIMENTS[lab.trying][0](lab) if isinstance(one, Weakness)), None)
+
+
 def experiment(project, source, cause, **known):
     """What that one experiment finds, with no limit on its time."""
     lab = Lab(project.write(source).driver(diagnosing=True), **known)
     assert find_control(lab) is True
     lab.trying = FlakeCause(cause)
-    return next(filter(None, EXPERIMENTS[lab.trying][0](lab)), None)
+    return first_finding(lab)
 
 
 @slow
@@ -152,6 +156,8 @@ def test_a_tolerance_gets_a_bound_that_would_hold(project):
         ("Shop.open = False", "Shop.open", "test_it.Shop.open"),
         ("Shop.rates['eu'].append(1)", "not Shop.rates['eu']", "test_it.Shop.rates['eu']"),
         ("open('left', 'w').close()", "not os.path.exists('left')", "file left"),
+        ("SLOTS.port = 1", "not SLOTS.port", "test_it.SLOTS.port"),
+        ("Shop.stock.append(1)", "not Shop.stock", "test_it.Shop.stock"),
         ("subprocess.PIPE = 0", "subprocess.PIPE", "subprocess.PIPE"),
     ],
 )
@@ -159,6 +165,9 @@ def test_the_state_that_leaked_is_named_and_not_its_neighbours(project, harm, ch
     source = f"""
         class Shop:
             open, rates, calls = True, {{"eu": []}}, []
+        class Settings: __slots__ = ["port"]
+        SLOTS = Settings(); SLOTS.port = 0
+        def setup_module(): Shop.stock = []
         def test_harm(): Shop.calls.append(1); {harm}
         def test_it(): assert {check}
     """
@@ -280,7 +289,7 @@ def test_ctrl_c_says_what_was_tried(project):
 
     assert done.returncode == 1 and "It was interrupted" in done.stdout
     assert re.search(r"repeat +twice", done.stdout)
-    assert re.search(r"concurrent +not reached", done.stdout)
+    assert re.search(r"hash_order +not reached", done.stdout)
 
 
 @slow
@@ -303,7 +312,7 @@ def test_go(project, cause, body, change):
     find_control(lab)
     lab.trying = FlakeCause(cause)
 
-    found = next(filter(None, EXPERIMENTS[lab.trying][0](lab)))
+    found = first_finding(lab)
 
     assert found.trigger.changes == (change,) and project.shell(found.reproduce).returncode == 1
 

@@ -106,7 +106,7 @@ def _tell_apart(lab: Lab, failing: Conditions, run: Execution) -> Weakness | Non
         suspects.append((FlakeCause.SEED, failing))
     was, found = lab.trying, None
     for lab.trying, forced in suspects:
-        if forced != lab.control and (found := lab.attempt(forced, fresh=True)):
+        if forced != lab.control and (found := lab.attempt(forced, from_start=True)):
             found = _with_spread(lab, found, run, lab.sees_inside)
             break
     lab.trying = was

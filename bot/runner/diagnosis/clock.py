@@ -10,12 +10,12 @@ from datetime import UTC, date, datetime, timedelta
 from itertools import count as counting
 
 from bot.model.trials import Weakness
-from bot.runner.diagnosis.lab import Conditions, Lab, Steps, located
-from bot.templates.words import count
+from bot.runner.diagnosis.lab import LATER, Conditions, Lab, Steps, located
 
 # Far east, far west, an odd offset, and one with summer time.
 ZONES = ("Pacific/Kiritimati", "Pacific/Pago_Pago", "Asia/Kathmandu", "America/New_York")
 ORDINARY_TIME = "T11:20:20.300"
+FIRST_CROSSINGS = 8
 MOST_CROSSINGS = 40
 LEAD_SECONDS = 0.01
 
@@ -24,31 +24,32 @@ def clock(lab: Lab) -> Steps:
     reads, at_import = lab.seen.get("clock", []), lab.seen.get("clock_at_import", [])
     places = [place for place, _ in reads] + at_import
     utc, zones = lab.control.plus("zone=UTC"), f"{len(ZONES)} time zones"
+    moments, gaps = list(_odd_moments()), _gaps(reads)
     if places:
-        lab.say("odd dates and times")
-        yield from _crossings(lab, utc, reads, at_import)
-        moments = list(_odd_moments())
-        for moment in moments:
-            yield _at(lab, utc, moment, places, bool(at_import))
-        for moment in _around_summer_time():
-            yield _at(lab, lab.control.plus(f"zone={ZONES[-1]}"), moment, places, True)
-        lab.say(
-            f"{len(moments)} odd moments, the end of a year among its {count(len(places), 'read')} "
-            f"of the clock, summer time, {zones}"
-        )
+        lab.say(f"{zones}, odd dates and times, and boundaries between its reads of the clock")
     elif not lab.sees_inside:
         lab.say(f"{zones}; moving the clock needs pytest")
     elif lab.seen.get("clock_is_movable"):
         lab.say(f"{zones}; it does not read the clock")
     else:
         lab.say(f"{zones}; the clock cannot be moved where time-machine is installed")
-    # With the clock fixed too, or the command would fail only at some hours of the day.
-    day = ordinary_moments()[0][:10]
-    for zone in ZONES:
-        hour = "T03:20:20.300" if zone.startswith(("Pacific/P", "America")) else "T20:20:20.300"
-        fixed = [f"clock={day}{hour}"] * bool(places)
-        forced = lab.control.plus(f"zone={zone}", *fixed)
-        yield lab.attempt(forced, utc.plus(*fixed), fresh=True)
+
+    yield from _zones(lab, bool(places), from_start=False)
+    for before in [0] * bool(at_import and reads) + gaps[:FIRST_CROSSINGS]:
+        yield _crossing(lab, utc, before)
+    for moment in moments * bool(reads):
+        yield _at(lab, utc, moment, places, from_start=False)
+    for moment in _around_summer_time() if places else ():
+        yield _at(lab, lab.control.plus(f"zone={ZONES[-1]}"), moment, places, from_start=False)
+    if not lab.sees_inside:
+        return
+    yield LATER
+    for before in gaps[FIRST_CROSSINGS:MOST_CROSSINGS]:
+        yield _crossing(lab, utc, before)
+    # Each of these takes a new process, since the zone or the day may be read at import.
+    yield from _zones(lab, bool(places), from_start=True)
+    for moment in moments * bool(at_import):
+        yield _at(lab, utc, moment, places, from_start=True)
 
 
 def ordinary_moments(after: date | None = None) -> list[str]:
@@ -59,52 +60,65 @@ def ordinary_moments(after: date | None = None) -> list[str]:
     return [f"{day}{ORDINARY_TIME}" for day in (wednesdays[0], wednesdays[5])]
 
 
-def _crossings(
-    lab: Lab, utc: Conditions, reads: list[tuple[str, float]], at_import: list[str]
-) -> Steps:
-    """The boundary falls between two reads of the clock."""
+def _zones(lab: Lab, reads_the_clock: bool, from_start: bool) -> Steps:
+    """With the clock fixed too, or the command would fail only at some hours of the day."""
+    day = ordinary_moments()[0][:10]
+    for zone in ZONES:
+        hour = "T03:20:20.300" if zone.startswith(("Pacific/P", "America")) else "T20:20:20.300"
+        control = lab.control.plus("zone=UTC", *[f"clock={day}{hour}"] * reads_the_clock)
+        yield lab.attempt(control.plus(f"zone={zone}"), control, from_start=from_start)
+
+
+def _gaps(reads: list[tuple[str, float]]) -> list[int]:
+    """How many reads come before each gap; first one for each pair of lines."""
+    pairs = {(reads[n - 1][0], reads[n][0]): n for n in reversed(range(1, len(reads)))}
+    return list(dict.fromkeys([*sorted(pairs.values()), *range(1, len(reads))]))
+
+
+def _crossing(lab: Lab, utc: Conditions, before: int) -> Weakness | None:
+    """A boundary falls after that many reads of the clock; with none, after the imports."""
+    reads, from_start = lab.seen["clock"], not before
     day, year = ordinary_moments()[0][:10], datetime.now(UTC).year + 1
     # A year's end is all of these at once. The commonest that is enough is the one to name.
     ends = [f"{day}T11:20:21", f"{day}T11:21:00", f"{day}T12:00:00", f"{day}T00:00:00"]
     ends += [f"{year}-10-01T00:00:00", f"{year + 1}-01-01T00:00:00"]
-    gaps = {(reads[n - 1][0], reads[n][0]): n for n in reversed(range(1, len(reads)))}
-    chosen = [0] * bool(at_import and reads) + sorted(gaps.values())
-    chosen += [n for n in range(1, len(reads)) if n not in chosen]
-    for before in chosen[:MOST_CROSSINGS]:
-        lead = 1.2 * reads[before - 1][1] + LEAD_SECONDS if before else 0
-        crossing, fresh = utc.plus(f"cross={before},{lead:.3f}"), not before
-        found = None
-        if lab.is_news(lab.run(crossing.plus(f"clock={ends[-1]}"), fresh=fresh)):
-            places = [reads[before - 1][0] if before else at_import[0], reads[before][0]]
-            for end in ends:
-                # The control waits just as long, but for no boundary.
-                if found := _at(lab, crossing, end, places, fresh):
-                    break
-        yield found
+    lead = 1.2 * reads[before - 1][1] + LEAD_SECONDS if before else 0
+    # The control waits just as long, but for no boundary.
+    crossing = utc.plus(f"cross={before},{lead:.3f}")
+    if not lab.is_news(lab.run(crossing.plus(f"clock={ends[-1]}"), from_start=from_start)):
+        return None
+    places = [reads[before - 1][0] if before else lab.seen["clock_at_import"][0], reads[before][0]]
+    for end in ends:
+        if lab.run(crossing.plus(f"clock={end}"), from_start=from_start).failed:
+            return _at(lab, crossing, end, places, from_start)
+    return None
 
 
-def _at(lab: Lab, base: Conditions, moment: str, places: list[str], fresh: bool) -> Weakness | None:
+def _at(
+    lab: Lab, base: Conditions, moment: str, places: list[str], from_start: bool
+) -> Weakness | None:
     forced = base.plus(f"clock={moment}")
-    if not lab.is_news(run := lab.run(forced, fresh=fresh)):
+    if not lab.is_news(run := lab.run(forced, from_start=from_start)):
         return None
     for ordinary in ordinary_moments(date.fromisoformat(moment[:10])):
-        if not lab.run(control := base.plus(f"clock={ordinary}"), fresh=fresh).failed:
-            found = lab.confirm(forced, run, control, fresh=fresh)
+        if not lab.run(control := base.plus(f"clock={ordinary}"), from_start=from_start).failed:
+            found = lab.confirm(forced, run, control, from_start=from_start)
             return found and located(found, list(dict.fromkeys(places))[:4])
     return None
 
 
 def _odd_moments() -> Iterator[str]:
     year, day = datetime.now(UTC).year + 1, date.fromisoformat(ordinary_moments()[0][:10])
+    leap = next(one for one in counting(year) if calendar.isleap(one))
+    dates = ["05-31", "12-31", "01-01", "10-01", "04-30", "01-31", "03-31", "02-28", "03-01"]
+    days = [date(leap, 2, 29), *(date.fromisoformat(f"{year}-{one}") for one in dates)]
+    days += [day + timedelta(n) for n in (2, 3, 4, 5)]  # Friday to Monday
+    days += [date(year, month, 15) for month in (1, 7, 12)]
+    days += [date(leap, 12, 31), date(leap, 1, 15), date(leap, 6, 15)]
+    yield from (f"{one}{ORDINARY_TIME}" for one in days)
     times = ["11:20:20.000", "11:20:59.300", "11:20:00.300", "11:59:20.300", "11:00:20.300"]
     times += ["23:20:20.300", "00:20:20.300", "23:59:50.300", "09:05:05.300", "12:20:20.300"]
     yield from (f"{day}T{time}" for time in times)
-    days = [day + timedelta(n) for n in (2, 3, 4, 5)]  # Friday to Monday
-    dates = ("10-01", "05-31", "04-30", "01-31", "03-31", "02-28", "03-01", "12-15", "01-15")
-    days += [date.fromisoformat(f"{year}-{one}") for one in (*dates, "12-31", "01-01", "07-15")]
-    leap = next(one for one in counting(year) if calendar.isleap(one))
-    days += [date(leap, 2, 29), date(leap, 12, 31), date(leap, 1, 15), date(leap, 6, 15)]
-    yield from (f"{one}{ORDINARY_TIME}" for one in days)
 
 
 def _around_summer_time() -> Iterator[str]:

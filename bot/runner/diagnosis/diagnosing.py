@@ -1,26 +1,27 @@
 """Shares the budget among the experiments, and decides which finding is the answer."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 
 from bot.model.trials import MAX_TEXT, Explanation, FlakeCause, Tried, Weakness
 from bot.runner.diagnosis import chance, clock, leaks, surroundings, timing
 from bot.runner.diagnosis.control import find_control
-from bot.runner.diagnosis.lab import Lab, Steps
+from bot.runner.diagnosis.lab import LATER, Lab, Steps
 from bot.runner.repeating import signature_of
 from bot.runner.values import Stopped
 
 # In this order, each first gets its share of the budget, but no more than its seconds. A cause that
 # a suite meets by itself comes before one that needs bad luck. Those unfinished then take turns.
 EXPERIMENTS: dict[FlakeCause, tuple[Callable[[Lab], Steps], float, float]] = {
-    FlakeCause.SEED: (chance.seed, 0.15, 4),
-    FlakeCause.HASH_ORDER: (chance.hash_order, 0.08, 3),
-    FlakeCause.POLLUTED: (leaks.polluted, 0, 0),  # its first step is its share
+    FlakeCause.SEED: (chance.seed, 0.12, 4),
+    FlakeCause.POLLUTED: (leaks.polluted, 1, math.inf),  # it keeps its own time
     FlakeCause.REPEAT: (leaks.repeat, 0.1, 60),
     FlakeCause.FILE_ORDER: (surroundings.file_order, 0.1, 60),
-    FlakeCause.CLOCK: (clock.clock, 0.15, 60),
-    FlakeCause.TIMING: (timing.timing, 0.25, 120),
+    FlakeCause.CLOCK: (clock.clock, 0.2, 60),
     FlakeCause.CONCURRENT: (surroundings.concurrent, 0.1, 60),
+    FlakeCause.TIMING: (timing.timing, 0.25, 120),
+    FlakeCause.HASH_ORDER: (chance.hash_order, 0.1, 4),
 }
 TURN_SECONDS = 2
 
@@ -82,9 +83,7 @@ class _Schedule:
             if self._turn(cause, min(share * processes.budget, most)):
                 return
         while self._steps:
-            # The search for a polluter cannot be paused, so it goes last, with all that is left.
-            is_due = processes.seconds > processes.budget / 2 or len(self._steps) == 1
-            for cause in [one for one in self._steps if is_due or one is not FlakeCause.POLLUTED]:
+            for cause in list(self._steps):
                 if self._turn(cause, TURN_SECONDS):
                     return
 
@@ -94,7 +93,9 @@ class _Schedule:
         lab.trying, until = cause, processes.seconds + seconds
         try:
             for found in self._steps[cause]:
-                if found:
+                if found == LATER:
+                    return False
+                if isinstance(found, Weakness):
                     self.findings.append(found)
                     if self.is_the_answer(found):
                         return True

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Final, Literal
 
 from bot.model.redaction import redact
 from bot.model.results import Seed
@@ -23,8 +23,10 @@ BY_CHANCE = 0.005  # five of five against none of five is just below it
 BY_CHANCE_IF_UNSTEADY = 0.0001  # a test that fails by itself gives many false leads
 _DEPEND_ON_SPEED = ("pause=", "cross=", "copies=", "busy=", "race=")
 
-# An experiment yields after each small step, so that the budget can be shared out.
-Steps = Generator[Weakness | None, None, None]
+# An experiment yields after each small step, so that the budget can be shared out. With LATER it
+# says that the rest is slow or unlikely, and can wait until the others have had a turn.
+LATER: Final = "later"
+Steps = Generator[Weakness | Literal["later"] | None, None, None]
 
 
 @dataclass(frozen=True)

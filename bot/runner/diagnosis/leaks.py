@@ -1,19 +1,21 @@
 """The experiments for `polluted` and `repeat`, and the state that each leaves behind."""
 
+import math
+from contextlib import suppress
 from dataclasses import replace
 
 from bot.model.trials import Bisected, Weakness
-from bot.runner import orders
+from bot.runner import orders, seeds
 from bot.runner.bisecting import bisect
 from bot.runner.choose_driver import driver_for
-from bot.runner.diagnosis.lab import Conditions, Lab, Steps, located
+from bot.runner.diagnosis.lab import LATER, Conditions, Lab, Steps, located
+from bot.runner.drivers.base import Driver
 from bot.runner.processes import Processes
 from bot.runner.values import COMMAND, CannotRun, Stopped
 from bot.templates.words import count
 
-FIRST_SHARE = 0.3  # of the budget; a second try gets most of what is left at the end
-FIRST_SECONDS = 30
-SECOND_SHARE = 0.7
+OWN_FILE_SHARE = 0.15  # of the budget
+SUITE_SHARE = 0.6  # of what is left; the search cannot be paused
 MOST_SUSPECTS = 25
 MOST_NAMED = 5
 
@@ -22,24 +24,28 @@ def polluted(lab: Lab) -> Steps:
     if lab.driver.runner == COMMAND:
         lab.say("left out: rerun.command runs one test at a time")
         return
-    outer = lab.driver.processes
-    seconds = min(FIRST_SHARE * outer.budget, FIRST_SECONDS)
-    for _ in range(2):
-        lab.say("the search of the other tests ran out of time")
-        earlier = _polluters(lab, seconds)
-        outer.check()
-        if earlier is not None:
-            forced = replace(lab.control, earlier=earlier)
-            lab.patience, patience = None, lab.patience  # a polluter may be slow
-            found = lab.attempt(forced) if earlier else None
-            found = found and _with_state(lab, found, forced)
-            lab.patience = patience
-            yield found
-            return
-        yield None
-        seconds = SECOND_SHARE * (outer.budget - outer.seconds)
-    outer.check()
-    raise Stopped("the search is unfinished")
+    processes = lab.driver.processes
+    until = processes.seconds + OWN_FILE_SHARE * processes.budget
+    if lab.sees_inside and not lab.recorded_order:  # those of its own file are imported already
+        with suppress(Stopped):
+            yield _try_after(lab, _search(lab, lab.driver, until))
+        processes.check()
+        lab.say("only the tests of its own file")
+        yield LATER
+    seconds = SUITE_SHARE * (processes.budget - processes.seconds)
+    setup = replace(lab.driver.setup, whole_suite=True, runner=lab.driver.runner)
+    if lab.sees_inside:
+        setup = replace(setup, pinned=tuple(s for s in lab.control.seeds if s.name != seeds.OURS))
+    try:
+        with (
+            Processes(max(seconds, 0.1), within=processes) as own,
+            driver_for(lab.driver.test, setup, own) as whole,
+        ):
+            earlier = _search(lab, whole)
+    except CannotRun as error:
+        lab.say(f"left out: {error.detail}")
+        return
+    yield _try_after(lab, earlier)
 
 
 def repeat(lab: Lab) -> Steps:
@@ -52,37 +58,36 @@ def repeat(lab: Lab) -> Steps:
         yield found and _with_state(lab, found, forced)
 
 
-def _polluters(lab: Lab, seconds: float) -> tuple[str, ...] | None:
-    """None if time ran out. It has a driver of its own, since that imports the whole suite."""
-    driver = lab.driver
-    setup = replace(driver.setup, whole_suite=True, pinned=lab.control.seeds, runner=driver.runner)
+def _search(lab: Lab, driver: Driver, until: float = math.inf) -> tuple[str, ...]:
+    """The polluters, if there are any. Raises `Stopped` when its time is up."""
 
     def heard(_: int) -> None:
         lab.runs[lab.trying] += 1
         lab.progress(lab)
+        if driver.processes.seconds > until:
+            raise Stopped("out of time")
 
-    try:
-        with (
-            Processes(max(seconds, 0.1), within=driver.processes) as processes,
-            driver_for(driver.test, setup, processes) as whole,
-        ):
-            if not whole.others():
-                lab.say("there is no other test")
-                return ()
-            recorded = orders.earlier_in(lab.recorded_order, whole)
-            found = bisect(whole, recorded or None, heard)
-            if recorded and found.finding is Bisected.PASSES:
-                found = bisect(whole, None, heard)
-    except Stopped:
-        return None
-    except CannotRun as error:
-        lab.say(f"left out: {error.detail}")
+    if not driver.others():
+        lab.say("there is no other test")
         return ()
+    recorded = orders.earlier_in(lab.recorded_order, driver)
+    found = bisect(driver, recorded or None, heard, lab.control.seeds, confirmations=1)
+    if recorded and found.finding is Bisected.PASSES:
+        found = bisect(driver, None, heard, lab.control.seeds, confirmations=1)
     if found.finding is Bisected.UNFINISHED:
-        return None
+        raise Stopped("out of time")
     is_clear = found.tests or found.finding is Bisected.PASSES
     lab.say(f"after {count(found.searched, 'other test')}" if is_clear else "no clear answer")
     return found.tests
+
+
+def _try_after(lab: Lab, earlier: tuple[str, ...]) -> Weakness | None:
+    forced = replace(lab.control, earlier=earlier)
+    lab.patience, patience = None, lab.patience  # a polluter may be slow
+    found = lab.attempt(forced) if earlier else None
+    found = found and _with_state(lab, found, forced)
+    lab.patience = patience
+    return found
 
 
 def _with_state(lab: Lab, found: Weakness, forced: Conditions) -> Weakness:

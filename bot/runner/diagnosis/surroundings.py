@@ -1,7 +1,8 @@
 """The experiments for `file_order` and `concurrent`."""
 
+from bot.model.trials import Weakness
 from bot.runner import seeds
-from bot.runner.diagnosis.lab import Lab, Steps, located
+from bot.runner.diagnosis.lab import LATER, Lab, Steps, located
 from bot.templates.words import count
 
 SHUFFLES = 12
@@ -18,15 +19,21 @@ def file_order(lab: Lab) -> Steps:
         lab.say("it lists no folder")
         return
     lab.say(f"{SHUFFLES + 2} orders at {count(len(calls), 'call')}")
-    for order in ("reversed", "sorted", *range(1, SHUFFLES + 1)):
-        found = lab.attempt(lab.control.plus(f"listing={order}"), fresh=bool(at_import))
-        if found and len(calls) > 1:
-            alone = {
-                call: lab.control.plus(f"listing={order},{call}") for call in calls[:MOST_CALLS]
-            }
-            guilty = (c for c, one in alone.items() if lab.run(one, fresh=bool(at_import)).failed)
-            calls = next(([call] for call in guilty), calls)
-        yield found and located(found, calls)
+    orders = ("reversed", "sorted", *range(1, SHUFFLES + 1))
+    for order in orders * bool(lab.seen.get("listings")):
+        yield _in_order(lab, order, calls, from_start=False)
+    if at_import:
+        yield LATER
+        for order in orders:
+            yield _in_order(lab, order, calls, from_start=True)
+
+
+def _in_order(lab: Lab, order: object, calls: list[str], from_start: bool) -> Weakness | None:
+    found = lab.attempt(lab.control.plus(f"listing={order}"), from_start=from_start)
+    for call in calls[:MOST_CALLS] if found and len(calls) > 1 else ():
+        if lab.run(lab.control.plus(f"listing={order},{call}"), from_start=from_start).failed:
+            return found and located(found, [call])
+    return found and located(found, calls)
 
 
 def concurrent(lab: Lab) -> Steps:
@@ -37,6 +44,8 @@ def concurrent(lab: Lab) -> Steps:
         shared = {
             name: line for name, line in used.items() if name in other.seen.get("resources", ())
         }
+    if not shared:  # though a child process or a C library may share something
+        yield LATER
     lab.say("two copies at once")
     together, apart = (lab.control.plus(f"copies={how}") for how in ("together", "apart"))
     for _ in range(BLIND_TRIES):

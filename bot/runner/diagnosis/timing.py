@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from random import Random
 
 from bot.model.trials import Weakness
-from bot.runner.diagnosis.lab import Lab, Steps, located
+from bot.runner.diagnosis.lab import LATER, Lab, Steps, located
 from bot.runner.values import CannotRun
 from bot.templates.words import count
 
@@ -12,6 +12,7 @@ SHORT = 0.02  # lets another thread through
 LONG = 0.25  # outlasts a short sleep; a timeout of a second or more is generous, and must hold
 LONGEST = 0.7
 GROUP = 7
+FIRST_GROUPS = 8
 GROUPS = 40
 FEW_SITES = 60
 BUSY_RUNS = 6
@@ -39,6 +40,7 @@ def timing(lab: Lab) -> Steps:
             lab.say(f"pauses at {len(reached):,} of {count(len(sites), 'line')}")
             yield _fewest(lab, pauses)
         tried.append(f"pauses at {count(len(sites), 'line')}")
+    yield LATER
     lab.say(", ".join([*tried, "a busy machine"]) + "; pauses need pytest" * (not lab.sees_inside))
     for _ in range(BUSY_RUNS):
         yield lab.attempt(lab.control.plus("busy=3"))
@@ -70,9 +72,10 @@ def _schedules(sites: dict[str, str], random: Random) -> Iterator[list[str]]:
     firsts = list({function: site for site, function in reversed(sites.items())}.values())[::-1]
     firsts.sort(key=list(sites).index)
     few = len(sites) <= FEW_SITES
-    yield from (pauses([site], SHORT) for site in sites) if few else groups(GROUPS)
+    yield from (pauses([site], SHORT) for site in sites) if few else groups(FIRST_GROUPS)
     yield from (pauses([site], LONG) for site in firsts[:FEW_SITES])
-    yield from groups(min(GROUPS, len(sites))) if few else (pauses([s], SHORT) for s in sites)
+    yield from groups(min(GROUPS, len(sites)))
+    yield from (pauses([site], SHORT) for site in sites if not few)
     yield from (pauses([site], LONG) for site in sites if site not in firsts[:FEW_SITES])
     yield from (pauses([site], LONGEST) for site in firsts if not site.endswith(",main"))
 

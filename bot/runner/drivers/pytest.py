@@ -25,6 +25,7 @@ from bot.runner.values import Execution, Isolate, RunPlan, Setup
 PARENTS = 16
 FREE_START_SECONDS = 2.5
 WORK_PER_START = 5
+KEPT_PROCESSES = 3
 SLOW_FIXTURES = 0.05  # seconds; quicker ones are not worth sharing
 
 
@@ -78,7 +79,8 @@ class PytestDriver(Driver):
             start = replace(start, changes=trial.changes)
         elif self.setup.diagnosing:  # one process serves all numbers
             number = next((one.value for one in trial.pinned if one.name == seeds.OURS), None)
-            start = replace(start, pinned=tuple(s for s in trial.pinned if s.name != seeds.OURS))
+            pinned = tuple(one for one in trial.pinned if one.name != seeds.OURS)
+            start = replace(start, pinned=pinned, changes=trial.changes * trial.from_start)
         is_usual = self.isolate is Isolate.FORK and not (
             is_fresh or trial.isolated or trial.earlier
         )
@@ -130,8 +132,9 @@ class PytestDriver(Driver):
             options.append("--randomly-dont-reorganize")
         arguments = ["-m", "pytest", *options, *map(self._from_package, [*earlier, self.test])]
         # Plain pytest would let a connection through, and leave its files behind.
-        is_safe = not self.setup.diagnosing
-        if is_safe and len(earlier) <= 20 and all("::" in test for test in earlier):
+        if self.setup.diagnosing:
+            return self.reproduce(pinned, earlier)
+        if len(earlier) <= 20 and all("::" in test for test in earlier):
             env = {seed.name: seed.value for seed in pinned if not seed.name.startswith("-")}
             command = [self._python, *arguments, "-rfE", "--color=no"]
             folder = self.setup.folder / self._package
@@ -200,6 +203,8 @@ class PytestDriver(Driver):
                     return worker
             # A process that has imported a big project is too heavy to keep for nothing.
             spare = [worker for worker in self._idle if worker.start.files]
+            if self.setup.diagnosing:  # where a change and its control take turns
+                spare = spare[:-KEPT_PROCESSES]
             self._idle = [worker for worker in self._idle if worker not in spare]
         for worker in spare:
             worker.close()

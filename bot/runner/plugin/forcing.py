@@ -54,15 +54,18 @@ class Forcing:
         self._seen, self._listings.calls, self._snapshot = {}, [], None
         self._order = order
         self._apply(order["changes"], running=True)
-        if "state" in order["observe"] or "undo" in self._changes:
-            self._snapshot = Snapshot(self._places)
         if "busy" in self._changes:
             sys.setswitchinterval(1e-5)
         holds = "copies" in self._changes
         self._resources.watch(lambda: self._pauses.hold(HOLD_SECONDS * holds))
         self._pauses.start(_values("pause", order["changes"]), "lines" in order["observe"], holds)
 
-    def seed(self, number: int) -> None:
+    def seeded(self, number: int, test: Any) -> None:
+        """The run has its seeds, and no test has begun."""
+        if "state" in self._order["observe"] or "undo" in self._changes:
+            self._snapshot = Snapshot(self._places)
+        self._its_fixtures = getattr(test, "fixturenames", ())
+        self._wide_values: dict[str, Any] = {}
         self._entropy = random.Random(number) if "urandom" in self._changes else None
 
     def before_the_test(self, earlier: list[Any]) -> None:
@@ -99,6 +102,7 @@ class Forcing:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, call: Any) -> None:
+        self._its_fixtures = ()  # a test has begun, and may have left something behind
         trace = call.excinfo.tb if call.excinfo else None
         while trace:
             if file := self._places.own(trace.tb_frame.f_code.co_filename):
@@ -109,7 +113,11 @@ class Forcing:
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
         outcome = yield
         if self._snapshot and fixturedef.scope != "function" and not outcome.excinfo:
-            self._snapshot.add(f"fixture {fixturedef.argname}", outcome.get_result())
+            self._wide_values[f"fixture {fixturedef.argname}"] = outcome.get_result()
+            if fixturedef.argname in self._its_fixtures:  # what that sets up, the test needs
+                self._snapshot = Snapshot(self._places)
+            for name, value in self._wide_values.items():
+                self._snapshot.add(name, value)
 
     def _apply(self, changes: list[str], running: bool) -> None:
         self._changes = dict(change.split("=", 1) for change in changes)

@@ -233,7 +233,7 @@ class Serving:
     def _run_once(self, order: dict[str, Any], beat: Callable[[], object]) -> dict[str, Any]:
         number = self.seeding.start_run(order["seed"], order["variables"])
         if self.forcing:
-            self.forcing.seed(number)
+            self.forcing.seeded(number, self.items.get(order["cases"][0]))
         if self.seeds_randomly:
             self.config.option.randomly_seed = number
         if "hypothesis.core" in sys.modules and self.seeds_hypothesis:

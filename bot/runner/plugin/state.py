@@ -141,8 +141,21 @@ def _members(holder: Any, dunders: bool = False) -> dict[str, Any]:
         lookup: Any = type if issubclass(type(holder), type) else object
         members = dict(lookup.__getattribute__(holder, "__dict__"))
     except (AttributeError, TypeError):
-        return {}
+        members = {}
+    for name, slot in _slots(type(holder)).items():
+        with contextlib.suppress(AttributeError):
+            members[name] = slot.__get__(holder)
     return {k: v for k, v in members.items() if dunders or not str(k).endswith("__")}
+
+
+def _slots(kind: type) -> dict[str, Any]:
+    return {
+        name: member
+        for base in kind.__mro__
+        if "__slots__" in vars(base)
+        for name, member in vars(base).items()
+        if type(member) is types.MemberDescriptorType
+    }
 
 
 def _file_of(module: Any) -> str:
@@ -168,7 +181,9 @@ def _put(mapping: Any, key: str, old: Any) -> None:
 
 
 def _set(holder: Any, key: str, old: Any) -> None:
-    if not isinstance(holder, type):
+    if slot := _slots(type(holder)).get(key):
+        slot.__delete__(holder) if old is _ABSENT else slot.__set__(holder, old)
+    elif not isinstance(holder, type):
         _put(vars(holder), key, old)
     elif old is _ABSENT:
         delattr(holder, key)
