@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Final, Literal
 
 from bot.model.redaction import redact
 from bot.model.results import Seed
 from bot.model.trials import MAX_ID, MAX_NAMED, MAX_TEXT, FlakeCause, Trigger, Weakness
 from bot.runner import seeds
+from bot.runner.changes import kind_named
 from bot.runner.drivers.base import Driver
 from bot.runner.forced_runs import paused_line, run_forced
 from bot.runner.repeating import runs_to_see, signature_of
@@ -22,8 +23,10 @@ BY_CHANCE = 0.005  # five of five against none of five is just below it
 BY_CHANCE_IF_UNSTEADY = 0.0001  # a test that fails by itself gives many false leads
 _DEPEND_ON_SPEED = ("pause=", "cross=", "copies=", "busy=", "race=")
 
-# An experiment yields after each small step, so that the budget can be shared out.
-Steps = Generator[Weakness | None, None, None]
+# An experiment yields after each small step, so that the budget can be shared out. With LATER it
+# says that the rest is slow or unlikely, and can wait until the others have had a turn.
+LATER: Final = "later"
+Steps = Generator[Weakness | Literal["later"] | None, None, None]
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,10 @@ class Conditions:
     earlier: tuple[str, ...] = ()
 
     def plus(self, *changes: str) -> "Conditions":
-        return replace(self, changes=(*self.changes, *changes))
+        """A change takes the place of one of its kind, unless it names a line."""
+        kinds = {kind_named(change) for change in changes if ".py:" not in change}
+        kept = [change for change in self.changes if kind_named(change) not in kinds]
+        return replace(self, changes=(*kept, *changes))
 
     def seeded(self, name: str, value: object) -> "Conditions":
         values = {seed.name: seed.value for seed in self.seeds} | {name: str(value)}
