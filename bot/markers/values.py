@@ -90,6 +90,7 @@ class Reason(StrEnum):
     DOES_NOT_PARSE = "does not parse"
     UNSUPPORTED_LANGUAGE = "unsupported language"
     UNSUPPORTED_LAYOUT = "unsupported layout"
+    NOT_A_TEST = "not a test"
     ALREADY_DISABLED = "already disabled"
     NOT_DISABLED = "not disabled"
     TOO_MANY_FILES = "too many files"
@@ -110,6 +111,14 @@ def ambiguous(test: str, candidates: Sequence[str]) -> CannotMark:
 
 def already_disabled(test: str) -> CannotMark:
     return CannotMark(Reason.ALREADY_DISABLED, f"{test} already has that marker")
+
+
+def not_a_test(name: str, why: str) -> CannotMark:
+    return CannotMark(Reason.NOT_A_TEST, f"{name} is not a test, so it cannot be skipped: {why}")
+
+
+def generated(test: str, why: str) -> CannotMark:
+    return CannotMark(Reason.GENERATED, f"{test} has no definition of its own to mark: {why}")
 
 
 def by_hand(path: str, why: str) -> CannotMark:

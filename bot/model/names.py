@@ -51,6 +51,11 @@ def with_case(test: str, case: str) -> str:
     return longer if case and key_of(longer) == key_of(test) else test
 
 
+def without_group(test: str) -> str:
+    """A pytest id without the `@group` that xdist adds under `--dist loadgroup`."""
+    return re.sub(r"(?s)((?:^|[:.])\w+(?:\[.*\])?)@[^\]@:/]+\Z", r"\1", test)
+
+
 def key_of(test: str) -> str:
     container, _, name = test.partition("::")
     function, bracket, _ = name.partition("[")

@@ -6,11 +6,11 @@ It gives no words for a test that it cannot name.
 
 import re
 
-from bot.model.names import without_case
+from bot.model.names import without_case, without_group
 
 
 def pytest(test: str, file: str | None, whole_file: bool) -> list[str]:
-    node = _node_id(test, file)
+    node = _node_id(without_group(test), file)
     return ["python", "-m", "pytest", node.partition("::")[0] if whole_file else node]
 
 

@@ -5,13 +5,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from bot.model.names import key_of, short_name, without_case, without_classes
+from bot.model.names import key_of, short_name, without_case, without_classes, without_group
 from bot.model.trials import Problem
 from bot.runner.values import CannotRun
 
 
 def tidy(name: str) -> str:
     name = name.strip().strip("`").removeprefix("./").removeprefix(".\\")
+    if re.search(r"(?i)(?:^|[:.])test\w*[@\[]", name):
+        name = without_group(name)
     return re.sub(r"^([^\[]*?\.py):(?!:)", r"\1::", name)  # as nose spells it
 
 

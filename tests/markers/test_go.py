@@ -150,3 +150,9 @@ def test_another_package_called_runtime_is_not_shadowed():
 def test_any_layout_of_a_body_lifts_exactly(body, platform):
     project = shop(f"package a\nfunc TestA(t *testing.T) {body}")
     assert project.disable("TestA", platform=platform).platform == platform
+
+
+def test_a_packages_main_is_no_test_but_a_test_of_that_name_is():
+    source = 'package p\n\nimport "testing"\n\nfunc TestMain(m *testing.%s) {\n}\n'
+    assert Memory({"a_test.go": source % "M"}).refusal("TestMain").reason is Reason.NOT_A_TEST
+    assert Memory({"a_test.go": source % "T"}).disable("TestMain").files

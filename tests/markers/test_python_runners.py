@@ -5,6 +5,10 @@ import re
 import subprocess
 import sys
 
+import pytest
+
+from bot.markers.values import WIDER_THAN_ASKED
+from bot.model import reproduce_commands
 from tests.markers.sources import REASON, Memory
 
 HERE = {"linux": "linux", "win32": "windows", "darwin": "macos"}[sys.platform]
@@ -203,3 +207,66 @@ def test_unittest_skips_only_what_was_named(tmp_path):
     ) == sorted(skipped)
     assert "Ran 7 tests" in printed
     assert "pytest" not in project.text("test_a.py")
+
+
+EXPANDED = """
+    import unittest
+    import ddt
+    from absl.testing import parameterized as absl
+    from parameterized import parameterized, parameterized_class
+
+    class Expand(unittest.TestCase):
+        @parameterized.expand([("eur",), ("usd",)])
+        def test_format(self, currency): pass
+        def test_format_plain(self): pass
+
+    @ddt.ddt
+    class Data(unittest.TestCase):
+        @ddt.data((1, 2), (3, 4))
+        @ddt.unpack
+        def test_sum(self, a, b): pass
+
+    class Named(absl.TestCase):
+        @absl.named_parameters(("small", 1), ("big", 2))
+        def test_size(self, n): pass
+        @absl.parameters(1, 2)
+        def test_count(self, n): pass
+
+    @parameterized_class("n", [(1,), (2,)])
+    class Whole(unittest.TestCase):
+        def test_a(self): pass
+        def test_b(self): pass
+"""
+
+
+@pytest.mark.parametrize("imports", ["", "import pytest"])
+def test_a_test_that_a_decorator_makes_is_skipped_with_its_siblings(tmp_path, imports):
+    project = Memory({"test_a.py": f"    {imports}{EXPANDED}"})
+    before = outcomes(project, tmp_path)
+    made = ["Expand::test_format_1_usd", "Data::test_sum_2__3__4_", "Named::test_size_big"]
+    for test in (*made, "Named::test_count0", "Whole_1::test_a"):
+        assert f"test_a.py::{test}" in before
+        assert (
+            project.disable(f"test_a.py::{test}", framework="pytest").notes[0] == WIDER_THAN_ASKED
+        )
+    untouched = ("test_format_plain", "test_b")
+    changed = {test: "SKIPPED" for test in before if not test.endswith(untouched)}
+    assert_only(changed, before, outcomes(project, tmp_path))
+
+
+def test_the_group_that_xdist_adds_is_no_part_of_the_id(tmp_path):
+    source = """
+        import pytest
+        def test_a(): pass
+        @pytest.mark.parametrize("to", ["a@b", "c"])
+        def test_b(to): pass
+    """
+    project = Memory({"test_a.py": source})
+    before = outcomes(project, tmp_path)
+    project.disable("test_a.py::test_a@slow db")
+    project.disable("test_a::test_b[a@b]@db", cases=["test_a::test_b[a@b]@db"])
+    changed = {"test_a.py::test_a": "SKIPPED", "test_a.py::test_b[a@b]": "SKIPPED"}
+    assert_only(changed, before, outcomes(project, tmp_path))
+    for test in changed:
+        for spelt in (test, f"{test}@db"):
+            assert reproduce_commands.pytest(spelt, None, False)[-1] == test

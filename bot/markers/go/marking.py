@@ -30,6 +30,7 @@ from bot.markers.values import (
     Target,
     already_disabled,
     by_hand,
+    not_a_test,
 )
 
 TEST_ID = re.compile(
@@ -101,6 +102,8 @@ class GoTest:
         return (deeper[0], deeper[1] or shared) if deeper else None
 
     def disable(self, target: Target, reason: str, xfail: bool) -> Edit:
+        if re.search(r"\bM\s*,?\s*\)", code_of(self._function, "parameters")):
+            raise not_a_test(self.test, "it runs all the tests of its package")
         paths = {found[3] if (found := TEST_ID.fullmatch(case)) else None for case in target.cases}
         # A subtest's failure fails its parents too, and they are not to blame.
         leaves = sorted(

@@ -4,22 +4,35 @@ import ast
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bot.markers.files import Files
-from bot.markers.python import marks
+from bot.markers.python import expanding, marks
 from bot.markers.python.lifting import lift
 from bot.markers.python.marking import Marking
 from bot.markers.python.module import Function, Module, statements
 from bot.markers.python.place import SourcePlace
 from bot.markers.python.project import Class, PythonProject, is_standard, star_imports
 from bot.markers.text import Text
-from bot.markers.values import CannotMark, Edit, Reason, Skip, Target, ambiguous
-from bot.model.names import without_case
+from bot.markers.values import (
+    WIDER_THAN_ASKED,
+    CannotMark,
+    Edit,
+    Reason,
+    Skip,
+    Target,
+    ambiguous,
+    generated,
+    not_a_test,
+)
+from bot.model.names import without_case, without_group
 
 _MAKES_TESTS = re.compile(
     rb"(?<![.\w])(?:setattr|exec|globals|locals|vars)\(|metaclass|load_tests|scenarios"
 )
-_EXPANDS = re.compile(r"parameterized|\bddt\b|\.expand$|_internal\..*parametrize$")
+_SETS_UP = re.compile(
+    r"(?i)(?:async)?(?:set_?up|tear_?down)_?(?:class|module|method|function|testdata)?"
+)
 
 
 class PythonTest:
@@ -32,9 +45,16 @@ class PythonTest:
 
     def disable(self, target: Target, reason: str, xfail: bool) -> Edit:
         place = self._place
-        if any(_EXPANDS.search(place.defined_in.dotted(d)) for d in place.function.decorator_list):
-            raise _generated(self.test, "a decorator turns it into other tests")
-        return Marking(place, target, reason, xfail).edit()
+        decorators = map(place.defined_in.dotted, place.function.decorator_list)
+        if _SETS_UP.fullmatch(place.names[-1]) or any(d.endswith(".fixture") for d in decorators):
+            raise not_a_test(self.test, "it sets up or cleans up for other tests")
+        if place.is_expanded and (place.inherited or place.imported):
+            raise generated(self.test, f"a decorator in {place.defined_in.path} makes it")
+        target = replace(target, cases=[*map(without_group, target.cases)])
+        edit = Marking(place, target, reason, xfail).edit()
+        if place.is_one_of_many and WIDER_THAN_ASKED not in edit.notes:
+            return replace(edit, notes=(WIDER_THAN_ASKED, *edit.notes))
+        return edit
 
     def lift(self, skips: Sequence[Skip]) -> dict[str, bytes]:
         chosen = [mark for mark in self._place.marks if mark.skip in skips]
@@ -53,13 +73,13 @@ def find(files: Files, target: Target) -> list[PythonTest]:
     places = [place for module in modules if (place := _place(project, module, names))]
     for module in () if places else modules:
         if why := _why_generated(project, module, names):
-            raise _generated(target.test, why)
+            raise generated(target.test, why)
     return [PythonTest(place) for place in places]
 
 
 def _read_id(project: PythonProject, target: Target) -> tuple[list[str] | None, tuple[str, ...]]:
     """The files that an id names, or None if it names none, and the names inside them."""
-    test = without_case(target.test)
+    test = without_case(without_group(target.test))
     if printed := re.fullmatch(r"(\w+) \(([\w.]+)\)", test):  # as unittest prints it
         test = f"{printed[2].removesuffix('.' + printed[1])}.{printed[1]}"
     if written := re.fullmatch(r"(.+?\.py)::?(.+)", test, re.DOTALL):
@@ -83,6 +103,7 @@ def _names(written: str) -> tuple[str, ...]:
 
 
 def _place(project: PythonProject, module: Module, names: tuple[str, ...]) -> SourcePlace | None:
+    asked, names = names, (expanding.origin(module, None, names[0]), *names[1:])
     _refuse_variants(module, None, names[0])
     top = project.lookup(module, names[0])
     if top is None:
@@ -93,14 +114,17 @@ def _place(project: PythonProject, module: Module, names: tuple[str, ...]) -> So
         if not isinstance(node, ast.ClassDef):
             return None
         cls = Class(home, node)
+        if name == names[-1] and project.owner(cls, name) is None:
+            name = expanding.origin(home, node, name)
+            names = (*names[:-1], name)
         if (owner := project.owner(cls, name)) is None:
             return None
         _refuse_variants(owner.module, owner.node, name)
         home, node = owner.module, owner.module.bindings(owner.node)[name][-1]
     if isinstance(node, ast.Assign | ast.AnnAssign) and not isinstance(node.value, ast.Constant):
-        raise _generated("::".join(names), f"{home.path}:{node.lineno} assigns it")
+        raise generated("::".join(names), f"{home.path}:{node.lineno} assigns it")
     return (
-        SourcePlace(project, module, names, cls, owner, home, node)
+        SourcePlace(project, module, names, cls, owner, home, node, names != asked)
         if isinstance(node, Function)
         else None
     )
@@ -112,10 +136,6 @@ def _refuse_variants(module: Module, owner: ast.ClassDef | None, name: str) -> N
     defined = [node for node in bound if isinstance(node, Function | ast.ClassDef)]
     if len(defined) > 1 and bound[-1] not in (owner or module.tree).body:
         raise ambiguous(name, [f"{module.path}:{node.lineno}" for node in defined])
-
-
-def _generated(test: str, why: str) -> CannotMark:
-    return CannotMark(Reason.GENERATED, f"{test} has no definition of its own to mark: {why}")
 
 
 def _why_generated(project: PythonProject, module: Module, names: tuple[str, ...]) -> str | None:

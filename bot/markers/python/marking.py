@@ -156,7 +156,10 @@ class Marking:
             self.notes.append("This test has a second name, and the marker holds for that too.")
         line = module.first_line(function)
         for decorator in function.decorator_list:
-            if module.dotted(decorator) in ("staticmethod", "classmethod"):
+            if self.place.is_expanded or module.dotted(decorator) in (
+                "staticmethod",
+                "classmethod",
+            ):
                 line = module.decorator_lines(decorator)[1] + 1
         return [
             module.text.insert_lines(line, self._decorator(module.text.indent(function.lineno)))

@@ -4,7 +4,7 @@ import ast
 from dataclasses import dataclass
 from functools import cached_property
 
-from bot.markers.python import marks
+from bot.markers.python import expanding, marks
 from bot.markers.python.marks import Mark
 from bot.markers.python.module import Function, Module
 from bot.markers.python.project import Class, PythonProject
@@ -19,6 +19,11 @@ class SourcePlace:
     owner: Class | None  # the class that defines it
     defined_in: Module
     function: Function
+    is_one_of_many: bool = False  # its id names one of the tests that a decorator makes of it
+
+    @property
+    def is_expanded(self) -> bool:
+        return expanding.expands(self.defined_in, self.function)
 
     @property
     def test(self) -> str:
