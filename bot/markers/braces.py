@@ -1,4 +1,4 @@
-"""Putting a statement first in a `{ ... }` block and taking it out, for Go and C++."""
+"""Putting a statement first in a `{ ... }` block and taking it out, in any language."""
 
 import re
 
@@ -17,6 +17,7 @@ def put_first(text: Text, block: tuple[int, int], lines: list[str], step: str) -
     outer, inner = text.indent(line), text.indent(line + 1)
     if len(inner) > len(outer):
         step = inner.removeprefix(outer)
+    lines = "\n".join(lines).split("\n")
     indented = [one if one[0] == "#" else outer + step + one.replace("\t", step) for one in lines]
     if not after or after.startswith("//"):
         return text.insert_lines(line + 1, indented)

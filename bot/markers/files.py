@@ -10,8 +10,8 @@ from bot.model.frameworks import LANGUAGES
 
 READ_LIMIT = 100
 
-_OTHER_SUFFIXES = "c cjs clj cs dart ex exs fs groovy hs java jl js jsx kt lua m mjs php pl r rb rs"
-_LANGUAGES = {f".{suffix}": "other" for suffix in f"{_OTHER_SUFFIXES} scala swift ts tsx".split()}
+_OTHER_SUFFIXES = "c clj cs dart ex exs fs groovy hs jl lua m php pl r rb scala swift"
+_LANGUAGES = {f".{suffix}": "other" for suffix in _OTHER_SUFFIXES.split()}
 _LANGUAGES |= {suffix: one.id for one in LANGUAGES.values() for suffix in one.suffixes}
 _NOT_THE_PROJECT = re.compile(
     r"(?:^|/)(?:node_modules|site-packages|vendor|third_?party|3rdparty|\.tox|\.?venv)/"
@@ -32,7 +32,14 @@ def may_hold_tests(path: str) -> bool:
         return False
     if language == "go":
         return path.endswith("_test.go")
-    return language == "ctest" or bool(_TESTS.search(path))
+    if language == "javascript" and re.search(r"(?:^|/)e2e/|\.e2e\.", path):
+        return True
+    # Rust keeps unit tests beside the code.
+    return language in ("ctest", "rust") or bool(_TESTS.search(path))
+
+
+def is_the_projects(path: str) -> bool:
+    return not _NOT_THE_PROJECT.search(path)
 
 
 def nearest_first(paths: Iterable[str], home: str) -> list[str]:
@@ -68,6 +75,11 @@ class Files:
     def text(self, path: str) -> Text:
         return Text(path, self.read(path))
 
+    @property
+    def left(self) -> int:
+        """How many more may be read."""
+        return self.limit - len(self._read)
+
     def too_many(self) -> CannotMark:
         return CannotMark(
             Reason.TOO_MANY_FILES,
@@ -89,6 +101,13 @@ class Files:
         if not self.can_read(paths):
             raise self.too_many()
         return (path for path in paths if self.mentions(path, word))
+
+    def above(self, path: str, *names: str) -> list[str]:
+        """The files of these names in its folder and in those above it, the nearest first."""
+        folders = path.split("/")[:-1]
+        depths = range(len(folders), -1, -1)
+        wanted = ("/".join([*folders[:depth], name]) for depth in depths for name in names)
+        return [one for one in wanted if one in self.paths]
 
     def named(self, printed: str | None) -> list[str]:
         """The files that a runner may mean, from a sub-folder or by an absolute path."""

@@ -36,13 +36,25 @@ def languages_for(files: Files, target: Target) -> list[str]:
         language = framework_named(target.framework).language
         return [language.id if language else "other"]
     container, mark, name = without_case(target.test).partition("::")
-    if target.file or (mark and (container.endswith(".py") or files.named(container))):
+    is_file = container.endswith(".py") or language_of(container) == "javascript"
+    if target.file or (mark and (is_file or files.named(container))):
         return [language_of(target.file or container) or "other"]
     if mark and "/" in container and re.fullmatch(r"(?:Test|Fuzz|Example|Benchmark)\w*", name):
         shapes = ["go", "gtest"] if container[:1].isupper() else ["go"]
     else:
-        shapes = list(LANGUAGES)
+        shapes = [one for one in LANGUAGES if _may_be(one, files, without_case(target.test))]
     return [language for language in shapes if files.with_tests(language)]
+
+
+def _may_be(language: str, files: Files, test: str) -> bool:
+    """Keeps a project's few scripts or crates from being read for each of its Python tests."""
+    if language == "javascript":
+        return " " in test or not re.search(r"::|[._]|^[Tt]est", test)
+    if language == "jvm" and re.search(r"::|[.#]", test):
+        stems = {path.rpartition("/")[2].partition(".")[0] for path in files.with_tests(language)}
+        is_alone = not any(map(files.with_tests, LANGUAGES.keys() - {language, "javascript"}))
+        return is_alone or not stems.isdisjoint(re.split(r"::|[.$#]", test))
+    return language != "rust" or bool(re.fullmatch(r"[\w:/#-]+|.*\.rs - .*", test))
 
 
 def locate(files: Files, target: Target) -> Located:
@@ -55,7 +67,8 @@ def locate(files: Files, target: Target) -> Located:
         try:
             found += support_for(language).find(files, target)
         except CannotMark as refusal:
-            refusals.append(refusal)
+            if not found or refusal.reason is not Reason.TOO_MANY_FILES:
+                refusals.append(refusal)
         # An id with a container that fits one language will not fit another by chance.
         if found and re.search(r"::|\.", without_case(target.test)):
             refusals.clear()

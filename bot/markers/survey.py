@@ -8,7 +8,10 @@ from bot.markers.languages import support_for
 from bot.markers.text import Text
 from bot.markers.values import CannotMark, Skip
 
-_WORTH_PARSING = re.compile(rb"skip|xfail|expectedfailure|disabled|flakybot", re.IGNORECASE)
+_WORTH_PARSING = re.compile(
+    rb"skip|xfail|expectedfailure|abled|flakybot|ignore|assume|fixme|runif|\bx[idtcs]",
+    re.IGNORECASE,
+)
 
 
 def skips_in(path: str, data: bytes) -> list[Skip]:

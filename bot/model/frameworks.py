@@ -44,6 +44,10 @@ class Framework:
 
 
 PYTHON = Language("python", "Python", "python.locating", (".py",))
+_SCRIPT_SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
+JAVASCRIPT = Language("javascript", "JavaScript", "javascript.locating", _SCRIPT_SUFFIXES)
+JVM = Language("jvm", "JUnit", "jvm.locating", (".java", ".kt"))
+RUST = Language("rust", "Rust", "rust.locating", (".rs",))
 _CPP_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm", ".h", ".hpp")
 
 # Where two readers or traces fit the same text, the earlier row has it.
@@ -108,6 +112,7 @@ _ROWS = (
         readers=("jest:Jest",),
         suite_names=("jest tests",),
         trace=r"node_modules[/\\]jest-",
+        language=JAVASCRIPT,
         command=reproduce_commands.jest,
         one_record_a_test=True,
         xml_omits_file=True,
@@ -116,12 +121,14 @@ _ROWS = (
         "vitest",
         readers=("vitest:Vitest",),
         suite_names=("vitest tests",),
+        language=JAVASCRIPT,
         command=reproduce_commands.vitest,
         one_record_a_test=True,
     ),
     Framework(
         "playwright",
         readers=("playwright:Playwright",),
+        language=JAVASCRIPT,
         command=reproduce_commands.playwright,
         one_record_a_test=True,
     ),
@@ -129,12 +136,14 @@ _ROWS = (
         "mocha",
         readers=("mocha:Mocha",),
         suite_names=("Mocha Tests",),
+        language=JAVASCRIPT,
         command=reproduce_commands.mocha,
         one_record_a_test=True,
     ),
     Framework(
         "node",
         readers=("node:NodeSpec",),
+        language=JAVASCRIPT,
         command=reproduce_commands.node,
         one_record_a_test=True,
         flags_come_first=True,
@@ -142,23 +151,27 @@ _ROWS = (
     Framework(
         "maven",
         readers=("maven:Maven",),
+        language=JVM,
         command=reproduce_commands.maven,
     ),
     Framework(
         "gradle",
         readers=("gradle:Gradle",),
         trace=r"^\s*at (?:\S+/)?org\.gradle\.",
+        language=JVM,
         command=reproduce_commands.gradle,
     ),
     Framework(
         "cargo",
         readers=("cargo:Cargo",),
+        language=RUST,
         command=reproduce_commands.cargo,
     ),
     Framework(
         "nextest",
         readers=("nextest:Nextest",),
         suite_names=("nextest-run",),
+        language=RUST,
         command=reproduce_commands.nextest,
         one_record_a_test=True,
     ),

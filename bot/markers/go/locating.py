@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from bot.markers.files import Files, likeliest_first
 from bot.markers.go.marking import GOOS, TEST_ID, GoTest
-from bot.markers.go.syntax import code_of, parse
+from bot.markers.go.syntax import parse
+from bot.markers.syntax import code_of
 from bot.markers.text import Text
 from bot.markers.values import CannotMark, Reason, Skip, Target
 

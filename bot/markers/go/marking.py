@@ -10,7 +10,6 @@ from tree_sitter import Node
 from bot.markers.braces import put_first, refold, take_out
 from bot.markers.go.syntax import (
     body_span,
-    code_of,
     handle_of,
     imports,
     in_loop,
@@ -19,9 +18,9 @@ from bot.markers.go.syntax import (
     parse,
     statements,
     subtests,
-    walk,
 )
 from bot.markers.reasons import ADDED, read_skip
+from bot.markers.syntax import code_of, walk
 from bot.markers.text import Splice, Text
 from bot.markers.values import (
     WIDER_THAN_ASKED,

@@ -4,32 +4,17 @@ import re
 from collections.abc import Iterator
 
 import tree_sitter_go
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
+from bot.markers.syntax import code_of, does_not_parse, tree_of, walk
 from bot.markers.text import Text
-from bot.markers.values import CannotMark, Reason
 
 
 def parse(text: Text) -> Node:
-    root = Parser(Language(tree_sitter_go.language())).parse(text.data).root_node
+    root = tree_of(text, tree_sitter_go.language())
     if root.has_error:
-        broken = next((n for n in walk(root) if n.is_error or n.is_missing), root)
-        message = f"{text.path} does not parse: line {text.line_at(broken.start_byte)}"
-        raise CannotMark(Reason.DOES_NOT_PARSE, message)
+        raise does_not_parse(text, root)
     return root
-
-
-def walk(node: Node) -> Iterator[Node]:
-    waiting = [node]
-    while waiting:
-        yield (node := waiting.pop())
-        waiting += reversed(node.children)
-
-
-def code_of(node: Node | None, field: str | None = None) -> str:
-    if node and field:
-        node = node.child_by_field_name(field)
-    return (node.text or b"").decode(errors="replace") if node else ""
 
 
 def statements(holder: Node, field: str = "body") -> list[Node]:

@@ -1,0 +1,1 @@
+"""Markers for Jest, Vitest, Playwright, Mocha and node:test, in JavaScript and TypeScript."""

@@ -1,0 +1,244 @@
+"""Choosing and writing the narrowest marker that a script's test allows."""
+
+import json
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from tree_sitter import Node
+
+from bot.markers.braces import put_first, refold
+from bot.markers.files import Files
+from bot.markers.javascript.declarations import Script, names_bound_in
+from bot.markers.javascript.projects import uses_prettier
+from bot.markers.javascript.skips import DIRECTIVE, KEEP_FORMAT, holder_of, our_comment, skips_on
+from bot.markers.javascript.titles import Named, has_words, is_computed
+from bot.markers.reasons import ADDED
+from bot.markers.syntax import ancestors, code_of, parts, refuse_inside_error, span, walk
+from bot.markers.text import Splice, Text
+from bot.markers.values import (
+    WIDER_THAN_ASKED,
+    Edit,
+    Skip,
+    Target,
+    already_disabled,
+    by_hand,
+    generated,
+)
+
+_PLATFORMS = {"linux": "linux", "windows": "win32", "macos": "darwin"}
+_WIDTH = 80  # Prettier's default
+_OUR_IMPORT = re.compile(rb"(?m)^import \{ beforeEach \} from .vitest.;? // " + ADDED.encode())
+
+
+class ScriptTest:
+    def __init__(self, files: Files, script: Script, named: Named, framework: str) -> None:
+        self._files, self._script, self._text = files, script, script.text
+        self._named, self._test, self._framework = named, named.declaration, framework
+        self.path, self.line = script.text.path, script.text.line_at(self._test.call.start_byte)
+        self.test = f"{self.path}::{named.name}"
+        self.is_spelt_out = not is_computed(self._test)
+        self.has_words = has_words(self._test)
+
+    def skips(self) -> list[Skip]:
+        return [one.skip for one in skips_on(self._script, self._named)]
+
+    def lift(self, skips: Sequence[Skip]) -> dict[str, bytes]:
+        chosen = [one for one in skips_on(self._script, self._named) if one.skip in skips]
+        if not all(one.lifting for one in chosen):
+            raise by_hand(self.path, "the skip is among the test's options")
+        text = Text(self.path, self._text.saved(s for one in chosen for s in one.lifting))
+        splices = refold(text)
+        if (added := _OUR_IMPORT.search(text.data)) and text.data.count(b"beforeEach") == 1:
+            splices.append(text.delete_lines(*[text.line_at(added.start())] * 2))
+        return {self.path: text.saved(splices)}
+
+    def disable(self, target: Target, reason: str, xfail: bool) -> Edit:
+        test, named, framework = self._test, self._named, self._framework
+        refuse_inside_error(self._text, test.call)
+        if test.is_wrapped:
+            raise generated(self.test, f"the project's own {code_of(test.callee.base)} declares it")
+        if test.callee.has("only") or code_of(test.callee.base) == "fit":
+            raise by_hand(self.path, "the test is focused, so a skip would let all others run")
+        terms, cases, is_exact = [], [], True
+        if target.platform:
+            terms.append(f"process.platform === {self._string(_PLATFORMS[target.platform])}")
+        if framework == "playwright":
+            projects = self._projects(target)
+            cases = [f"{self.test}[{project}]" for project in projects]
+            splices = self._in_body(reason, terms, projects)
+        elif named.is_one_of_many and framework in ("vitest", "mocha"):
+            splices = self._hook(reason, terms)
+        elif named.callers:
+            raise generated(self.test, "a function declares it for each group that calls it")
+        else:
+            row = self._row() if named.varying else None
+            is_exact = bool(row) or not named.varying
+            splices = self._on_callee(reason, [*terms, *filter(None, [row])])
+        files = {self.path: self._text.saved(splices)}
+        notes = () if is_exact else (WIDER_THAN_ASKED,)
+        return Edit(files, self.test, tuple(cases), target.platform, notes=notes)
+
+    def _projects(self, target: Target) -> list[str]:
+        found = [re.search(r"\[([^\[\]]+)\]\Z", case) for case in target.cases]
+        projects = [one[1] for one in found if one and not self.test.endswith(one[0])]
+        return sorted(set(projects)) if len(projects) == len(found) else []
+
+    def _on_callee(self, reason: str, terms: list[str]) -> list[Splice]:
+        text, call, callee = self._text, self._test.call, self._test.callee
+        condition, at = " && ".join(terms), callee.stem_end
+        self._refuse_twice(condition)
+        if callee.choice or our_comment(text, call):
+            raise by_hand(self.path, f"the test at line {self.line} has a conditional skip already")
+        if not terms:
+            change = Splice(at, at, b".skip")
+        elif self._framework == "vitest":
+            change = Splice(at, at, f".skipIf({condition})".encode())
+        else:
+            stem = text.between(call.start_byte, at)
+            choice = f"{';' * self._needs_semicolon}({condition} ? {stem}.skip : {stem})"
+            change = Splice(call.start_byte, at, choice.encode())
+        if not text.starts_a_line(call.start_byte):
+            return [Splice(call.start_byte, call.start_byte, f"/* {reason} */ ".encode()), change]
+        is_long = len(text.line(self.line)) + len(".skip") > _WIDTH and not self._stays_on_its_line
+        return [self._above(call, self._comments(reason, bool(terms) or is_long)), change]
+
+    def _row(self) -> str | None:
+        """A condition on the titles' own expressions, for a runner that cannot skip as it runs."""
+        varying, levels = self._named.varying, self._test.levels
+        if any(level.is_table for level in levels):
+            return None
+        chosen = levels[varying[0] : varying[-1] + 1]
+        for level in chosen:
+            used = {code_of(node) for node in walk(level.title) if node.type == "identifier"}
+            inside = [n for n in ancestors(self._test.call) if n.start_byte > level.call.start_byte]
+            changes = re.search(r"\+\+|--|[^=!<>]=[^=>]|\n", _without_words(level.title))
+            if changes or any(used & names_bound_in(scope) for scope in inside):
+                return None
+        titles = [code_of(level.title) for level in chosen]
+        separator = self._named.separator
+        wanted = self._string(separator.join(self._named.titles[varying[0] : varying[-1] + 1]))
+        if len(chosen) > 1:
+            return f"[{', '.join(titles)}].join({self._string(separator)}) === {wanted}"
+        is_string = chosen[0].title.type == "template_string"
+        return f"{titles[0] if is_string else f'String({titles[0]})'} === {wanted}"
+
+    def _in_body(self, reason: str, terms: list[str], projects: list[str]) -> list[Splice]:
+        test, named, base = self._test, self._named, code_of(self._test.callee.base)
+        if named.callers or named.varying not in ([], [len(named.titles) - 1]):
+            path = f"{base}.info().titlePath.slice(1).join({self._string(named.separator)})"
+            terms = [*terms, f"{path} === {self._string(named.name)}"]
+        elif named.varying:
+            terms = [*terms, f"{base}.info().title === {self._string(named.titles[-1])}"]
+        if either := [f"{base}.info().project.name === {self._string(p)}" for p in projects]:
+            joined = " || ".join(either)
+            terms = [*terms, f"({joined})" if terms and len(either) > 1 else joined]
+        if not terms and not test.callee.modifiers and not test.callee.choice:
+            return self._on_callee(reason, [])
+        condition = " && ".join(terms)
+        self._refuse_twice(condition)
+        body = test.body
+        if not body or not re.match(r"\{\s*\}|\{ .* \}\Z|\{ *(?://.*)?\r?\n", code_of(body)):
+            raise by_hand(self.path, f"the test at line {self.line} has no block to skip in")
+        statement = f"{base}.skip({condition}){self._end}"
+        is_long = len(self._text.indent(self.line) + statement) + 4 > _WIDTH
+        lines = [*self._comments(reason, is_long), statement]
+        return [put_first(self._text, span(body), lines, self._step)]
+
+    def _hook(self, reason: str, terms: list[str]) -> list[Splice]:
+        named, statement = self._named, holder_of(self._test)[1]
+        if self._framework == "mocha":
+            terms = [*terms, f"this.currentTest.fullTitle() === {self._string(named.name)}"]
+            opening, skip = "beforeEach(function () {", "this.skip()"
+        else:
+            outside = [title for one in named.callers for title in one.split(named.separator)]
+            first = 0 if outside else max(0, min(named.varying[0], len(named.titles) - 2))
+            titles = [*outside, *named.titles][first:]
+            terms = terms + [
+                f"task{'.suite?' * depth}.name === {self._string(title)}"
+                for depth, title in enumerate(reversed(titles))
+            ]
+            opening, skip = "beforeEach(({ task, skip }) => {", "skip()"
+        condition, end = " && ".join(terms), self._end
+        self._refuse_twice(condition)
+        starts = self._text.data[: statement.start_byte].rstrip(b";")
+        if not self._text.starts_a_line(len(starts)):
+            raise by_hand(self.path, f"the test at line {self.line} shares a line with its group")
+        hook = [opening, f"{self._step}if ({condition}) {skip}{end}", f"}}){end}", ""]
+        marker = self._above(statement, [*self._comments(reason, True), *hook], over_comments=True)
+        return [*self._import_hook(), marker]
+
+    def _import_hook(self) -> list[Splice]:
+        imports = parts(self._script.root, "import_statement")
+        own = [one for one in imports if code_of(one, "source")[1:-1] == "vitest"]
+        if not own or any(re.search(r"\bbeforeEach\b(?! as)", code_of(one)) for one in imports):
+            return []
+        line = f"import {{ beforeEach }} from {code_of(own[0], 'source')}{self._end} // {ADDED}"
+        return [self._text.insert_lines(self._text.line_at(own[0].end_byte - 1) + 1, [line])]
+
+    def _refuse_twice(self, condition: str) -> None:
+        standing = skips_on(self._script, self._named)
+        if condition and any(condition in one.code for one in standing):
+            raise already_disabled(self.test)
+
+    def _above(self, node: Node, lines: list[str], over_comments: bool = False) -> Splice:
+        text = self._text
+        line = text.line_at(node.start_byte)
+        indent = text.indent(line)
+        while DIRECTIVE.match(above := text.line(line - 1)) or (
+            over_comments and above.lstrip().startswith("//")
+        ):
+            line -= 1
+        return text.insert_lines(line, [indent + one if one else "" for one in lines])
+
+    def _comments(self, reason: str, may_be_rewrapped: bool) -> list[str]:
+        keeps = may_be_rewrapped and uses_prettier(self._files, self.path)
+        return [*[KEEP_FORMAT] * keeps, f"// {reason}"]
+
+    @property
+    def _stays_on_its_line(self) -> bool:
+        """Prettier never breaks `it.skip("title", () => {`, however long it is."""
+        test, arguments = self._test, self._test.arguments
+        is_plain = code_of(test.call, "function") in ("it", "test") and "string" in test.title.type
+        parameters = parts(arguments[1].child_by_field_name("parameters"))
+        rest = [one.type for one in arguments[2:]]
+        is_usual = bool(test.body) and rest in ([], ["number"]) and len(parameters) <= 1
+        return is_plain and is_usual
+
+    @property
+    def _needs_semicolon(self) -> bool:
+        """Before a statement that begins with a bracket, unless the one above it surely ends."""
+        call = self._test.call
+        starting = (node for node in ancestors(call) if node.start_byte == call.start_byte)
+        statement = next((n for n in starting if n.type == "expression_statement"), None)
+        block = statement.parent if statement else None
+        if not statement or not block or block.type not in ("program", "statement_block"):
+            return False
+        earlier = [one for one in parts(block) if one.end_byte <= statement.start_byte][-1:]
+        may_go_on = re.compile(r"(?:expression|import|export)_statement|(?:lexical|variable)_\w+")
+        is_open = any(may_go_on.fullmatch(n.type) and code_of(n)[-1] != ";" for n in earlier)
+        return self._text.starts_a_line(call.start_byte) and (is_open or not self._end)
+
+    @cached_property
+    def _end(self) -> str:
+        """What ends a statement in this file."""
+        statements = [n for n in walk(self._script.root) if n.type == "expression_statement"]
+        return ";" * (2 * sum(code_of(n)[-1] == ";" for n in statements) >= len(statements))
+
+    @cached_property
+    def _step(self) -> str:
+        indent = re.search(r"\{\r?\n([ \t]+)\S", self._script.source)
+        return indent[1] if indent else "  "
+
+    def _string(self, value: str) -> str:
+        quotes = [code_of(n)[0] for n in walk(self._script.root) if n.type == "string"]
+        double = json.dumps(value, ensure_ascii=False)
+        if quotes.count("'") <= quotes.count('"') or "'" in value or '"' in value:
+            return double
+        return f"'{double[1:-1]}'"
+
+
+def _without_words(title: Node) -> str:
+    """The code in a title, and any line break."""
+    leaves = (node for node in walk(title) if not node.children and node.type != "string_fragment")
+    return " ".join(map(code_of, leaves)) + "\n" * ("\n" in code_of(title))

@@ -1,0 +1,1 @@
+"""Markers for JUnit 4 and 5, in Java and Kotlin."""

@@ -1,0 +1,88 @@
+"""Finding a class by its name, its bases, and the classes that inherit from it."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from bot.markers.files import Files, language_of, may_hold_tests, nearest_first
+from bot.markers.jvm.syntax import CompilationUnit, Member
+from bot.model.frameworks import JVM
+
+_SPARE_READS = 20
+
+
+class JvmProject:
+    def __init__(self, files: Files) -> None:
+        self.files = files
+        self.paths = [path for path in files.paths if language_of(path) == JVM.id]
+        self._units: dict[str, CompilationUnit] = {}
+
+    def unit(self, path: str) -> CompilationUnit:
+        if path not in self._units:
+            self._units[path] = CompilationUnit(self.files.text(path))
+        return self._units[path]
+
+    def files_named(self, name: str) -> list[str]:
+        """Those named for a class in a dotted name."""
+        words = set(re.split(r"[.$]", name))
+        return [path for path in self.paths if posixpath.basename(path).partition(".")[0] in words]
+
+    def classes_named(self, name: str, paths: list[str]) -> list[Member]:
+        """The name may lack its package, or have a module's folder before it."""
+        wanted = "." + name.replace("$", ".")
+        found = []
+        for cls in (cls for path in paths for cls in self.unit(path).classes()):
+            own = "." + cls.binary_name.replace("$", ".")
+            module = wanted.removesuffix(own)
+            is_in_module = module != wanted and f"{module}." in f".{cls.unit.text.path}".replace(
+                "/", "."
+            )
+            found += [cls] * (own.endswith(wanted) or is_in_module)
+        return [c for c in found if c.binary_name.replace("$", ".") == wanted[1:]] or found
+
+    def package_mates(self, name: str) -> list[str]:
+        """Files that may hold a class beside the one that they are named for."""
+        package = re.sub(r"(?:^|\.)[A-Z].*", "", name)
+        last = package.rpartition(".")[2]
+        near = [p for p in self.paths if may_hold_tests(p) and posixpath.dirname(p).endswith(last)]
+        simple = re.split(r"[.$]", name.removeprefix(package).lstrip("."))[0]
+        return list(self.files.mentioning(near, f"class {simple}"))
+
+    def base(self, cls: Member, name: str) -> Member | None:
+        unit = cls.unit
+        inside = (
+            c for c in unit.classes() if f".{c.binary_name}".replace("$", ".").endswith(f".{name}")
+        )
+        if own := next((c for c in inside if c != cls), None):
+            return own
+        for full in unit.meanings(name):
+            paths = nearest_first(self.files_named(full), unit.text.path)
+            for found in (one for path in paths for one in self.unit(path).classes()):
+                if found.binary_name.replace("$", ".") == full:
+                    return found
+        return None
+
+    def lineage(self, cls: Member) -> list[Member]:
+        """The class, then its bases in this project from the nearest."""
+        found = [cls]
+        for one in found:
+            bases = (self.base(one, name) for name in one.bases)
+            found += [base for base in bases if base and base not in found]
+        return found
+
+    def foreign_bases(self, cls: Member) -> list[str]:
+        return [n for one in self.lineage(cls) for n in one.bases if not self.base(one, n)]
+
+    def neighbours(self, cls: Member) -> list[str]:
+        """The test files that could inherit from it, as far as they can be read."""
+        paths = nearest_first(self.files.with_tests(JVM.id), cls.unit.text.path)
+        return paths[: max(1, self.files.left - _SPARE_READS)]
+
+    def heirs(self, cls: Member, paths: list[str]) -> Iterator[Member]:
+        """Those that inherit from it directly."""
+        for path in dict.fromkeys([cls.unit.text.path, *paths]):
+            if self.files.mentions(path, cls.name):
+                for one in self.unit(path).classes():
+                    named = (name for name in one.bases if name.rpartition(".")[2] == cls.name)
+                    if any(self.base(one, name) == cls for name in named):
+                        yield one

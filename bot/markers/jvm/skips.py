@@ -1,0 +1,71 @@
+"""The annotations and assumptions that skip a method or a class."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from bot.markers.braces import take_out
+from bot.markers.jvm.syntax import Member, simple_name, words_in
+from bot.markers.reasons import ADDED, SIGNATURE, read_skip
+from bot.markers.syntax import code_of, comments_beside, parts, span
+from bot.markers.text import Splice, Text
+from bot.markers.values import Skip
+
+_ALWAYS = ("Disabled", "Ignore")
+_SOMETIMES = re.compile(r"(?:Disabled|Enabled)(?:On|If|For|In)\w*")
+_ASSUMES = re.compile(r"(?:[\w.]+\.)?assume(?:True|False|That|NotNull)\(")
+
+
+@dataclass(frozen=True)
+class JvmSkip:
+    skip: Skip
+    code: str
+    lifting: tuple[Splice, ...]
+
+
+def skips_on(member: Member, test: str, shared: bool = False) -> Iterator[JvmSkip]:
+    text = member.unit.text
+    for node in member.annotations:
+        name, line = simple_name(node), text.line_at(node.start_byte)
+        if name in _ALWAYS or _SOMETIMES.fullmatch(name):
+            # kotlin.test's @Ignore takes no reason.
+            after = text.rest_of_line(node.end_byte).removeprefix("// ")
+            reason = words_in(node) or (after if after.startswith(SIGNATURE) else "")
+            how = {"conditional": name not in _ALWAYS, "shared": shared}
+            skip = read_skip(test, line, reason, comments_beside(text, *span(node)), **how)
+            yield _found(member, skip, node, _without_annotation(text, node))
+    for node in parts(member.body) if not shared else ():
+        if _ASSUMES.match(code := code_of(node)):
+            line = text.line_at(node.start_byte)
+            above = text.line(line - 1).strip().removeprefix("// ")
+            is_ours = above.startswith(SIGNATURE)
+            is_certain = re.search(r"True\(.*\bfalse\b|False\(.*\btrue\b", code)
+            conditional = not is_certain and ("os.name" in code or not is_ours)
+            reason, comments = (
+                above if is_ours else words_in(node),
+                comments_beside(text, *span(node)),
+            )
+            skip = read_skip(test, line, reason, comments, conditional=conditional)
+            comment = [text.delete_lines(line - 1, line - 1)] * is_ours
+            yield _found(member, skip, node, *comment, take_out(text, *span(node)))
+
+
+def _found(member: Member, skip: Skip, node: Node, *lifting: Splice) -> JvmSkip:
+    """An override that was added only to carry our marker goes with it."""
+    text, body = member.unit.text, member.body
+    if not (skip.ours and body and text.line(text.line_at(body.start_byte) + 1).endswith(ADDED)):
+        return JvmSkip(skip, code_of(node), lifting)
+    first, last = map(text.line_at, (member.node.start_byte, member.node.end_byte - 1))
+    first -= not text.line(first - 1).strip()
+    return JvmSkip(skip, code_of(member.node), (text.delete_lines(first, last),))
+
+
+def _without_annotation(text: Text, node: Node) -> Splice:
+    start, end = span(node)
+    if text.starts_a_line(start) and text.data[end : end + 1] == b" ":
+        after = text.rest_of_line(end)
+        if after and not after.startswith("//"):
+            return Splice(start, end + 1)
+    return take_out(text, start, end)

@@ -1,0 +1,156 @@
+"""A Java or Kotlin file as classes, methods, annotations and imports."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+
+from tree_sitter import Node
+
+from bot.markers.syntax import code_of, parts, tree_of
+from bot.markers.text import Text
+
+_CLASSES = (
+    "class_declaration",
+    "interface_declaration",
+    "record_declaration",
+    "object_declaration",
+)
+_BASES = ("superclass", "super_interfaces", "extends_interfaces", "delegation_specifiers")
+_ANNOTATIONS = ("annotation", "marker_annotation")
+_STRING = re.compile(r'"((?:[^"\\\n]|\\.)*)"')
+_TESTS = re.compile(r"\w*Test|TestFactory|TestTemplate|Theory")
+
+
+@dataclass(frozen=True)
+class Member:
+    """A class or a method."""
+
+    unit: "CompilationUnit"
+    node: Node
+    outer: "Member | None"
+
+    @property
+    def name(self) -> str:
+        return code_of(self.node, "name").strip("`")
+
+    @property
+    def nesting(self) -> list["Member"]:
+        """The classes that hold it from the outermost, then itself."""
+        return [*(self.outer.nesting if self.outer else []), self]
+
+    @property
+    def binary_name(self) -> str:
+        """A class's name in reports: `shop.CartTest$WhenEmpty`."""
+        name = "$".join(one.name for one in self.nesting)
+        return f"{self.unit.package}.{name}".lstrip(".")
+
+    @property
+    def annotations(self) -> list[Node]:
+        return [
+            one for holder in parts(self.node, "modifiers") for one in parts(holder, *_ANNOTATIONS)
+        ]
+
+    def annotated(self, name: str) -> Node | None:
+        return next((one for one in self.annotations if simple_name(one) == name), None)
+
+    def has(self, *keywords: str) -> bool:
+        holders = [self.node, *parts(self.node, "modifiers")]
+        return any(
+            child.child_count < 2 and code_of(child) in keywords
+            for holder in holders
+            for child in holder.children
+        )
+
+    @property
+    def display_name(self) -> str | None:
+        return words_in(one).strip() if (one := self.annotated("DisplayName")) else None
+
+    @property
+    def test_annotation(self) -> Node | None:
+        return next((one for one in self.annotations if _TESTS.fullmatch(simple_name(one))), None)
+
+    @property
+    def body(self) -> Node | None:
+        holders = [self.node, *parts(self.node, "function_body")]
+        kinds = ("class_body", "interface_body", "block")
+        return next((body for holder in holders for body in parts(holder, *kinds)), None)
+
+    @property
+    def parameters(self) -> list[Node]:
+        listed = parts(self.node, "formal_parameters", "function_value_parameters")
+        return (
+            parts(listed[0], "formal_parameter", "spread_parameter", "parameter") if listed else []
+        )
+
+    @property
+    def parameter_types(self) -> list[str]:
+        """As reports spell them: no package, and no type arguments."""
+        written = (code_of(one, "type") or code_of(parts(one)[-1]) for one in self.parameters)
+        return [re.sub(r"<.*>|[\w.]*\.|[?\s]", "", one) for one in written]
+
+    @property
+    def bases(self) -> list[str]:
+        written = " ".join(map(code_of, parts(self.node, *_BASES)))
+        while (shorter := re.sub(r"<[^<>]*>|\([^()]*\)|\{[^{}]*\}", "", written)) != written:
+            written = shorter
+        return [
+            one for one in re.findall(r"[\w.]+", written) if one not in ("extends", "implements")
+        ]
+
+    @cached_property
+    def classes(self) -> list["Member"]:
+        return [Member(self.unit, node, self) for node in parts(self.body, *_CLASSES)]
+
+    @cached_property
+    def methods(self) -> list["Member"]:
+        nodes = parts(self.body, "method_declaration", "function_declaration")
+        return [Member(self.unit, node, self) for node in nodes]
+
+
+class CompilationUnit:
+    def __init__(self, text: Text) -> None:
+        self.text, self.is_kotlin = text, text.path.endswith(".kt")
+        grammar = import_module("tree_sitter_kotlin" if self.is_kotlin else "tree_sitter_java")
+        self.root = tree_of(text, grammar.language())
+        self.header = parts(self.root, "package_declaration", "package_header")[:1]
+        named = re.search(r"\bpackage\s+([\w.`]+)", "".join(map(code_of, self.header)))
+        self.package = named[1].replace("`", "") if named else ""
+        self.imports = parts(self.root, "import_declaration", "import")
+
+    def classes(self) -> Iterator[Member]:
+        """Nested ones too."""
+        waiting = [Member(self, node, None) for node in parts(self.root, *_CLASSES)]
+        while waiting:
+            yield (found := waiting.pop(0))
+            waiting += found.classes
+
+    def meanings(self, name: str) -> list[str]:
+        """The full names that a class's name may stand for here."""
+        first, dot, rest = name.partition(".")
+        if dot and first.islower():
+            return [name]
+        paths = [imported(node) for node in self.imports]
+        own = [path for path, alias in paths if alias == first]
+        packages = [self.package, *(path[:-2] for path, alias in paths if alias == "*")]
+        full = own or [f"{package}.{first}".lstrip(".") for package in packages]
+        return [one + dot + rest for one in full]
+
+
+def imported(node: Node) -> tuple[str, str]:
+    """What an import names, and the name that it gives."""
+    found = re.match(r"import\s+(?:static\s+)?([\w.*]+)(?:\s+as\s+(\w+))?", code_of(node))
+    return (found[1], found[2] or found[1].rpartition(".")[2]) if found else ("", "")
+
+
+def written_name(annotation: Node) -> str:
+    return re.split(r"[^\w.]", code_of(annotation).lstrip("@ "))[0]
+
+
+def simple_name(annotation: Node) -> str:
+    return written_name(annotation).rpartition(".")[2]
+
+
+def words_in(node: Node) -> str:
+    return re.sub(r"\\(.)", r"\1", "".join(_STRING.findall(code_of(node))))
