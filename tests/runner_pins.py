@@ -15,9 +15,12 @@ from bot.shipped import shipped
 NEEDED = {
     "pydantic pydantic-core annotated-types typing-extensions typing-inspection": "all",
     "pyyaml regex charset-normalizer markupsafe": "all",
-    "tree-sitter": "go gtest ctest",
+    "tree-sitter": "go gtest ctest javascript java rust",
     "tree-sitter-go": "go",
     "tree-sitter-cpp": "gtest ctest",
+    "tree-sitter-typescript": "javascript",
+    "tree-sitter-java tree-sitter-kotlin": "java",
+    "tree-sitter-rust": "rust",
     "lxml": "other",
 }
 FOR_OUR_PYTHONS = re.compile(r"-(?:py3-none|cp3\d+-abi3|cp3(?:1[1-9])-cp3\d+)-")

@@ -29,12 +29,52 @@ _CONSOLE = [
 _PROGRAMS = {"junit": "javac", "maven": "mvn", "nextest": "cargo-nextest", "kotlin": "kotlinc"}
 SCRIPTS = ("jest", "vitest", "mocha", "playwright")
 
+_VERSIONS = {"resources": "3.3.0", "compiler": "3.10.1", "surefire": "2.22.3"}
+
+
+def maven_files(*libraries, more=""):
+    """A build that takes `group:artifact:version` libraries, and its plugins, from Debian."""
+
+    def tags(*values):
+        names = ("groupId", "artifactId", "version")
+        return "".join(
+            f"<{name}>{value}</{name}>" for name, value in zip(names, values, strict=True)
+        )
+
+    plugins = (
+        tags("org.apache.maven.plugins", f"maven-{n}-plugin", v) for n, v in _VERSIONS.items()
+    )
+    pom = f"""<project><modelVersion>4.0.0</modelVersion>{tags("shop", "shop", "1")}
+  <properties>
+    <maven.compiler.source>11</maven.compiler.source><maven.compiler.target>11</maven.compiler.target>
+    {more}
+  </properties>
+  <dependencies>{"".join(f"<dependency>{tags(*one.split(':'))}</dependency>" for one in libraries)}</dependencies>
+  <build><plugins>{"".join(f"<plugin>{one}</plugin>" for one in plugins)}</plugins></build>
+</project>
+"""
+    return {"pom.xml": pom, ".mvn/maven.config": "-o\n-Dmaven.repo.local=/usr/share/maven-repo\n"}
+
+
+JUPITER = [f"org.junit.jupiter:junit-jupiter-{part}:debian" for part in ("engine", "params")]
+GRADLE_FILES = {
+    "settings.gradle": "rootProject.name = 'shop'\ninclude 'cart'\n",
+    "cart/build.gradle": f"""plugins {{ id 'java' }}
+dependencies {{ testImplementation files({[f"{JARS}/{jar}.jar" for jar in JUNIT]}) }}
+test {{ useJUnitPlatform(); systemProperty 'shop.mode', 'ci' }}
+""",
+}
+
 
 def need(*tools):
     for tool in tools:
         is_script = tool in (*SCRIPTS, "prettier", "google-java-format")
-        is_there = (NODE_MODULES / tool).exists() if is_script else shutil.which(_PROGRAMS.get(tool, tool))
-        if not is_there or (tool in ("junit", "maven", "gradle") and not (JARS / "junit4.jar").exists()):
+        is_there = (
+            (NODE_MODULES / tool).exists() if is_script else shutil.which(_PROGRAMS.get(tool, tool))
+        )
+        if not is_there or (
+            tool in ("junit", "maven", "gradle") and not (JARS / "junit4.jar").exists()
+        ):
             pytest.skip(f"{tool} is not installed; run .ci/tools")
 
 
@@ -86,14 +126,19 @@ def _script(runner, folder, *arguments, env=None):
 def _jest(folder, *arguments):
     report = json.loads(_script("jest", folder, "--json", "--outputFile=report", *arguments))
     return [
-        (f"{os.path.relpath(file['name'], folder)}::{one['fullName']}", one["status"].replace("pending", "skipped"))
+        (
+            f"{os.path.relpath(file['name'], folder)}::{one['fullName']}",
+            one["status"].replace("pending", "skipped"),
+        )
         for file in report["testResults"]
         for one in file["assertionResults"]
     ]
 
 
 def _vitest(folder, *arguments):
-    return _read(_script("vitest", folder, "run", "--reporter=junit", "--outputFile=report", *arguments))
+    return _read(
+        _script("vitest", folder, "run", "--reporter=junit", "--outputFile=report", *arguments)
+    )
 
 
 def _mocha(folder, *arguments):
@@ -116,10 +161,17 @@ def _cargo(folder, *arguments):
 def _junit(folder, *jars):
     classes = folder / "target/classes"
     shutil.rmtree(folder / "target", ignore_errors=True)
-    path = [classes, *folder.glob("src/*/resources"), *(JARS / f"{j}.jar" for j in (*JUNIT, *_CONSOLE, *jars))]
+    path = [
+        classes,
+        *folder.glob("src/*/resources"),
+        *(JARS / f"{j}.jar" for j in (*JUNIT, *_CONSOLE, *jars)),
+    ]
     if kotlin := list(folder.glob("src/**/*.kt")):
         home = Path(shutil.which("kotlinc")).resolve().parents[1]
-        path += [next(home.rglob(f"{n}.jar")) for n in ("kotlin-stdlib", "kotlin-test", "kotlin-test-junit5")]
+        path += [
+            next(home.rglob(f"{n}.jar"))
+            for n in ("kotlin-stdlib", "kotlin-test", "kotlin-test-junit5")
+        ]
     joined = os.pathsep.join(map(str, path))
     compiler = ["kotlinc"] if kotlin else ["javac", "-encoding", "UTF-8", "-proc:none"]
     sources = kotlin or folder.glob("src/**/*.java")

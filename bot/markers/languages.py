@@ -50,7 +50,7 @@ def _may_be(language: str, files: Files, test: str) -> bool:
     """Keeps a project's few scripts or crates from being read for each of its Python tests."""
     if language == "javascript":
         return " " in test or not re.search(r"::|[._]|^[Tt]est", test)
-    if language == "jvm" and re.search(r"::|[.#]", test):
+    if language == "java" and re.search(r"::|[.#]", test):
         stems = {path.rpartition("/")[2].partition(".")[0] for path in files.with_tests(language)}
         is_alone = not any(map(files.with_tests, LANGUAGES.keys() - {language, "javascript"}))
         return is_alone or not stems.isdisjoint(re.split(r"::|[.$#]", test))

@@ -46,7 +46,7 @@ class Framework:
 PYTHON = Language("python", "Python", "python.locating", (".py",))
 _SCRIPT_SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
 JAVASCRIPT = Language("javascript", "JavaScript", "javascript.locating", _SCRIPT_SUFFIXES)
-JVM = Language("jvm", "JUnit", "jvm.locating", (".java", ".kt"))
+JVM = Language("java", "JUnit", "jvm.locating", (".java", ".kt"))
 RUST = Language("rust", "Rust", "rust.locating", (".rs",))
 _CPP_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm", ".h", ".hpp")
 
@@ -113,6 +113,7 @@ _ROWS = (
         suite_names=("jest tests",),
         trace=r"node_modules[/\\]jest-",
         language=JAVASCRIPT,
+        driver="javascript:JestDriver",
         command=reproduce_commands.jest,
         one_record_a_test=True,
         xml_omits_file=True,
@@ -122,6 +123,7 @@ _ROWS = (
         readers=("vitest:Vitest",),
         suite_names=("vitest tests",),
         language=JAVASCRIPT,
+        driver="javascript:VitestDriver",
         command=reproduce_commands.vitest,
         one_record_a_test=True,
     ),
@@ -129,6 +131,7 @@ _ROWS = (
         "playwright",
         readers=("playwright:Playwright",),
         language=JAVASCRIPT,
+        driver="javascript:PlaywrightDriver",
         command=reproduce_commands.playwright,
         one_record_a_test=True,
     ),
@@ -137,6 +140,7 @@ _ROWS = (
         readers=("mocha:Mocha",),
         suite_names=("Mocha Tests",),
         language=JAVASCRIPT,
+        driver="javascript:MochaDriver",
         command=reproduce_commands.mocha,
         one_record_a_test=True,
     ),
@@ -152,6 +156,7 @@ _ROWS = (
         "maven",
         readers=("maven:Maven",),
         language=JVM,
+        driver="jvm:MavenDriver",
         command=reproduce_commands.maven,
     ),
     Framework(
@@ -159,12 +164,14 @@ _ROWS = (
         readers=("gradle:Gradle",),
         trace=r"^\s*at (?:\S+/)?org\.gradle\.",
         language=JVM,
+        driver="jvm:GradleDriver",
         command=reproduce_commands.gradle,
     ),
     Framework(
         "cargo",
         readers=("cargo:Cargo",),
         language=RUST,
+        driver="cargo:CargoDriver",
         command=reproduce_commands.cargo,
     ),
     Framework(
@@ -172,6 +179,7 @@ _ROWS = (
         readers=("nextest:Nextest",),
         suite_names=("nextest-run",),
         language=RUST,
+        driver="cargo:NextestDriver",
         command=reproduce_commands.nextest,
         one_record_a_test=True,
     ),

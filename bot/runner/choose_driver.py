@@ -7,7 +7,15 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from bot.markers.tree import WorkingTree
-from bot.model.frameworks import FRAMEWORKS, LANGUAGES, framework_named
+from bot.model.frameworks import (
+    FRAMEWORKS,
+    JAVASCRIPT,
+    JVM,
+    LANGUAGES,
+    PYTHON,
+    RUST,
+    framework_named,
+)
 from bot.model.trials import Problem
 from bot.runner import pytest_files, typed_names
 from bot.runner.drivers.base import Driver
@@ -22,8 +30,8 @@ DRIVERS: dict[str, type[Driver]] = {
     for row in FRAMEWORKS.values()
     if row.driver
 } | {COMMAND: Template}
-_FOREIGN = {".java", ".kt", ".scala", ".groovy", ".cs", ".fs", ".rb", ".rs", ".php", ".swift"}
-_FOREIGN |= {".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".dart", ".ex", ".exs"}
+_FOREIGN = {".scala", ".groovy", ".cs", ".fs", ".rb", ".php", ".swift", ".dart", ".ex", ".exs"}
+_SEVERAL_RUNNERS = (JAVASCRIPT, JVM, RUST)
 
 
 @contextmanager
@@ -37,7 +45,8 @@ def _find(name: str, setup: Setup, processes: Processes) -> Driver:
         raise CannotRun(Problem.UNKNOWN, "the test's name is empty")
     framework = framework_named(setup.framework)
     has_command = setup.runner or setup.binaries or setup.config.rerun.command
-    if not has_command and framework.command and not framework.language:
+    has_driver = framework.driver or framework.language is PYTHON
+    if not has_command and framework.command and not has_driver:
         raise _needs_command(f"{framework.id} tests")
     errors = []
     for runner in _likely(name, setup):
@@ -68,17 +77,30 @@ def _foreign_tests(name: str, setup: Setup) -> str | None:
     paths = [Path(path) for path in WorkingTree(setup.folder).paths()]
     if any(p.suffix == ".py" and pytest_files.defines(setup.folder / p, name) for p in paths):
         return None
+    driven = {FRAMEWORKS[runner].language for runner in _suiting(setup)}
+    foreign = _FOREIGN.union(*(one.suffixes for one in _SEVERAL_RUNNERS if one not in driven))
     words = re.findall(r"\w+", name)
     named = [Path(setup.file or ""), Path(name.partition("::")[0])]
     for path in [*named, *(path for path in paths if path.stem in words[:-1])]:
-        if path.suffix in _FOREIGN:
+        if path.suffix in foreign:
             return f"the tests of {path.name}"
     suffixes = {path.suffix for path in paths}
-    ours = {suffix for language in LANGUAGES.values() for suffix in language.suffixes}
-    return "this project's tests" if suffixes & _FOREIGN and not suffixes & ours else None
+    ours = {suffix for language in LANGUAGES.values() for suffix in language.suffixes} - foreign
+    return "this project's tests" if suffixes & foreign and not suffixes & ours else None
+
+
+def _suiting(setup: Setup) -> list[str]:
+    return [runner for runner, driver in DRIVERS.items() if driver.suits(setup)]
 
 
 def _likely(name: str, setup: Setup) -> list[str]:
+    language = framework_named(setup.runner or "").language
+    if setup.runner and setup.framework and language in _SEVERAL_RUNNERS:
+        # The server named it, and knows only the language of a test that it has never seen run.
+        kin = [runner for runner in _suiting(setup) if FRAMEWORKS[runner].language is language]
+        is_right = setup.runner in kin or language is RUST
+        own = [setup.runner] if is_right or not kin else kin
+        return [COMMAND] if setup.config.rerun.command else own
     if setup.runner:
         return [setup.runner]
     if setup.binaries:
@@ -87,7 +109,10 @@ def _likely(name: str, setup: Setup) -> list[str]:
         return [COMMAND]
     if name.partition("::")[0].endswith(".py"):
         return [PytestDriver.runner]
-    others = [runner for runner, driver in DRIVERS.items() if driver.suits(setup)]
+    others = _suiting(setup)
+    if name.partition("::")[0].endswith(JAVASCRIPT.suffixes):
+        others = [runner for runner in others if FRAMEWORKS[runner].language is JAVASCRIPT]
+        return others or [PytestDriver.runner]
     if others and not any(setup.folder.rglob("*.py")):
         return others
     is_pythonic = typed_names.bare(name).startswith("test")

@@ -119,6 +119,21 @@ def elsewhere(files: Files, target: Target) -> list[JvmTest]:
     raise CannotMark(Reason.NOT_FOUND, f"nothing shows that {target.test} was a test written here")
 
 
+def tests_in(files: Files, paths: list[str]) -> list[str]:
+    """The ids of the tests that these files' classes run, inherited ones too."""
+    project = JvmProject(files)
+    classes = (cls for path in paths for cls in project.unit(path).classes())
+    tests = (
+        f"{cls.binary_name}::{method.name}"
+        for cls in classes
+        if not cls.has("abstract", "interface")
+        for owner in project.lineage(cls)
+        for method in owner.methods
+        if method.test_annotation
+    )
+    return list(dict.fromkeys(tests))
+
+
 def survey(text: Text) -> list[Skip]:
     found: list[JvmSkip] = []
     for cls in CompilationUnit(text).classes():

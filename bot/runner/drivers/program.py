@@ -1,6 +1,8 @@
 """What the runners that take one process a run have in common."""
 
 import math
+import os
+import shlex
 import shutil
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -24,7 +26,8 @@ class Program(Driver):
     def __init__(self, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)
         self.folder = setup.folder  # where a run starts
-        self._unused = {name for name in seeds.KNOWN if self._never_mentions(name)}
+        self.environment: dict[str, str] = {}  # what its runner adds to every run's variables
+        self._unused = {name for name in seeds.KNOWN if self.never_mentions(name)}
         if setup.isolate not in (None, Isolate.PROCESS):
             self.notes["isolate"] = "--isolate is for pytest. Each run gets a fresh process."
 
@@ -41,16 +44,21 @@ class Program(Driver):
         """With the changes that only this runner knows how to make."""
         return arguments
 
-    def run(self, trial: RunPlan) -> Execution:
+    def seed_values(self, trial: RunPlan) -> dict[str, str]:
         number = seeds.pinned_number(self.setup, trial.pinned) or seeds.draw(self.setup)
         values = seeds.variables(self.setup, trial.pinned, number)
         values |= self.own_seeds(number, trial.pinned)
         values = {name: value for name, value in values.items() if name not in self._unused}
         values |= {seed.name: seed.value for seed in trial.pinned}
-        values = {} if trial.plain else values
+        return {} if trial.plain else values
+
+    def run(self, trial: RunPlan) -> Execution:
+        values = self.seed_values(trial)
         run_seeds = seeds.as_seeds(values)
         arguments = self.forced(self.arguments(run_seeds, trial.earlier), trial.changes)
-        env = {name: value for name, value in values.items() if not name.startswith("-")}
+        env = self.environment | {
+            name: value for name, value in values.items() if not name.startswith("-")
+        }
         if zone := value_of("zone", trial.changes):
             env["TZ"] = zone
         timeout = min(trial.patience or math.inf, self.setup.timeout) * (len(trial.earlier) + 1)
@@ -60,6 +68,11 @@ class Program(Driver):
 
     def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
         return seeds.shell_line(pinned, self.arguments(pinned, earlier))
+
+    def from_folder(self, folder: Path, line: str) -> str:
+        """A shell line that can be pasted where flakybot was started."""
+        path = Path(os.path.relpath(folder.resolve(), self.setup.folder.resolve())).as_posix()
+        return line if path == "." else f"cd {shlex.quote(path)} && {line}"
 
     def died(self, finished: Finished) -> Execution:
         return endings.died(finished.code, finished.output, self.setup.timeout)
@@ -94,7 +107,7 @@ class Program(Driver):
             raise CannotRun(Problem.BUILD_FAILED, f"{failing}: {endings.gist(finished.output)}")
         return finished.output
 
-    def _never_mentions(self, name: str) -> bool:
+    def never_mentions(self, name: str) -> bool:
         search = ["git", "grep", "--quiet", "--untracked", "--fixed-strings", name]
         return bool(shutil.which("git")) and self.processes.run(search, self.folder).code == 1
 

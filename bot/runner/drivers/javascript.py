@@ -1,0 +1,189 @@
+"""Jest, Vitest, Mocha and Playwright. A test that passed only on a retry has failed."""
+
+import json
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bot.model.reproduce_commands import literal
+from bot.model.results import Seed
+from bot.runner import seeds
+from bot.runner.drivers.reloading import INSIDE, RUNS_A_PROCESS, Reloading
+from bot.runner.drivers.scripts import Reported, ScriptRunner, failure_from
+from bot.runner.values import Execution, RunPlan
+
+_RETRIED = "It failed, and passed on a retry"
+
+
+def _in_jests_format(report: Any) -> Iterator[Reported]:
+    for file in report["testResults"]:
+        for test in file["assertionResults"]:
+            errors = [*(test.get("failureMessages") or ()), *(test.get("retryReasons") or ())]
+            errors = [one if isinstance(one, str) else one.get("stack", _RETRIED) for one in errors]
+            errors += [_RETRIED] * (test.get("invocations", 1) > 1)
+            outcome = test["status"] if test["status"] in ("passed", "failed") else "skipped"
+            titles = (*test["ancestorTitles"], test["title"])
+            yield Reported(
+                file["name"], titles, "failed" if errors else outcome, "".join(errors[:1])
+            )
+        if file["status"] == "failed" and all(
+            t["status"] != "failed" for t in file["assertionResults"]
+        ):
+            yield Reported(file["name"], (), "failed", file.get("message", ""))
+
+
+class JestDriver(ScriptRunner):
+    runner = package = "jest"
+    report_start = r'\{"numFailedTestSuites"'
+    kept_options = ("--config=", "-c=", "--env=", "--rootDir=", "--testTimeout=", "--forceExit")
+
+    def options(self, files: Sequence[str], pattern: str) -> list[str]:
+        paths = ["--runInBand", "--runTestsByPath", *files] if files else []
+        return [
+            *self.kept,
+            "--json",
+            "--coverage=false",
+            "--ci",
+            f"--testNamePattern={pattern}",
+            *paths,
+        ]
+
+    def results(self, report: Any) -> Iterator[Reported]:
+        return _in_jests_format(report)
+
+    def own_seeds(self, number: str, pinned: Sequence[Seed]) -> dict[str, str]:
+        """What `jest.getSeed()` gives, and so what fast-check's Jest package draws from."""
+        is_usable = number.isdecimal() and int(number) < 2**31 and self.version >= (29, 2)
+        return {"--seed": number} if is_usable else {}
+
+    def seed_flags(self, run_seeds: Sequence[Seed]) -> list[str]:
+        """Only a seed from CI or from a person shuffles the tests too."""
+        values = {seed.name: seed.value for seed in run_seeds}
+        is_ours = values.get("--seed") == values.get(seeds.OURS)
+        return [one for one in super().seed_flags(run_seeds) if one != "--randomize" or not is_ours]
+
+
+class VitestDriver(ScriptRunner, Reloading):
+    runner = package = "vitest"
+    separator = " > "
+    report_start = r'\{"numTotalTestSuites"'
+    kept_options = (
+        "--config=",
+        "-c=",
+        "--root=",
+        "--dir=",
+        "--environment=",
+        "--globals",
+        "--project=",
+    )
+
+    def options(self, files: Sequence[str], pattern: str) -> list[str]:
+        quiet = [
+            "--reporter=default",
+            "--reporter=json",
+            "--outputFile.json=",
+            "--coverage.enabled=false",
+        ]
+        return ["run", *files, *self.kept, *quiet, "--retry=0", f"--testNamePattern={pattern}"]
+
+    def results(self, report: Any) -> Iterator[Reported]:
+        return _in_jests_format(report)
+
+    def host_command(self, requests: Path) -> Sequence[str]:
+        asked = {
+            "arguments": [self.own.file, *self.kept],
+            "file": self.own.file,
+            "pattern": self.pattern([self.own]),
+            "runs": RUNS_A_PROCESS,
+        }
+        (requests / "asked.json").write_text(json.dumps(asked))
+        return ["node", *self.node_options, str(INSIDE / "vitest_host.mjs"), str(requests)]
+
+    def run(self, trial: RunPlan) -> Execution:
+        run = super().run(trial)
+        if run.outcome == "failed" and not run.message:  # from the host, which sends only the stack
+            return replace(failure_from(run.excerpt), seeds=run.seeds)
+        return run
+
+
+class MochaDriver(ScriptRunner):
+    runner = package = "mocha"
+    report_start = r'\{\s+"stats"'
+    kept_options = (
+        *("--require=", "-r=", "--config=", "--loader=", "--import=", "--file=", "--ui=", "-u="),
+        *("--timeout=", "-t=", "--node-option=", "-n=", "--extension=", "--recursive"),
+    )
+    shares_a_process = True
+
+    def options(self, files: Sequence[str], pattern: str) -> list[str]:
+        plain = ["--no-parallel", "--no-bail", "--retries=0", "--exit"]
+        return [*files, *self.kept, *plain, "--reporter=json", f"--grep={pattern}"]
+
+    def listing(self, files: Sequence[str]) -> list[str]:
+        return [*self.options(files, "^"), "--dry-run"]
+
+    def results(self, report: Any) -> Iterator[Reported]:
+        tests = report["tests"]
+        for test in tests:
+            error = test["err"].get("stack") or test["err"].get("message") or ""
+            error = error or _RETRIED * bool(test.get("currentRetry"))
+            outcome = "failed" if error else "skipped" if test in report["pending"] else "passed"
+            yield Reported(test.get("file") or "", (test["fullTitle"],), outcome, error)
+        for hook in (one for one in report["failures"] if one not in tests):
+            yield Reported(
+                hook.get("file") or "", (), "failed", hook["err"].get("stack", hook["title"])
+            )
+
+
+class PlaywrightDriver(ScriptRunner):
+    runner, package = "playwright", "@playwright/test"
+    separator = " \u203a "
+    report_start = r'\{\s+"config"'
+    kept_options = ("--config=", "-c=")
+    _alone = threading.Lock()
+
+    def run(self, trial: RunPlan) -> Execution:
+        with self._alone:  # runs would share the port of its web server, and its folder of results
+            return super().run(trial)
+
+    def options(self, files: Sequence[str], pattern: str) -> list[str]:
+        projects = {self._known[case].case for case in self.cases} - {""}
+        paths = (literal(Path(file).as_posix()) + "$" for file in files)
+        plain = ["--reporter=json", "--retries=0", "--workers=1", f"--grep={pattern}"]
+        return [
+            "test",
+            *paths,
+            *self.kept,
+            *plain,
+            *(f"--project={one}" for one in sorted(projects)),
+        ]
+
+    def listing(self, files: Sequence[str]) -> list[str]:
+        paths = (literal(Path(file).as_posix()) + "$" for file in files)
+        return ["test", *paths, *self.kept, "--list", "--reporter=json"]
+
+    def pattern(self, tests: Sequence[Reported]) -> str:
+        """It is matched against the file and the titles, each with its tags."""
+        tags = r"(?: @\S+)*"
+        names = (f"{tags} ".join(map(literal, one.titles)) for one in tests)
+        return rf"\.[cm]?[jt]sx?{tags} +(?:{'|'.join(dict.fromkeys(names))}){tags}$"
+
+    def results(self, report: Any) -> Iterator[Reported]:
+        root, has_projects = report["config"]["rootDir"], len(report["config"]["projects"]) > 1
+
+        def inside(suite: Any, file: str, groups: tuple[str, ...]) -> Iterator[Reported]:
+            for spec, test in ((s, t) for s in suite["specs"] for t in s["tests"]):
+                outcome = {"expected": "passed", "skipped": "skipped"}.get(test["status"], "failed")
+                errors = [run["error"] for run in test["results"] if run.get("error")]
+                error = "".join(one.get("stack") or one.get("message", "") for one in errors[:1])
+                case = test["projectName"] if has_projects else ""
+                yield Reported(file, (*groups, spec["title"]), outcome, error, case)
+            for group in suite.get("suites", ()):
+                yield from inside(group, file, (*groups, group["title"]))
+
+        for suite in report["suites"]:
+            yield from inside(suite, str(Path(root, suite["file"])), ())
+        for error in report["errors"]:
+            yield Reported("", (), "failed", error.get("stack") or error.get("message", ""))

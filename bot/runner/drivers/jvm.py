@@ -1,0 +1,174 @@
+"""JUnit under Maven or Gradle. The build runs once, and then JUnit runs without it."""
+
+import os
+import re
+import shutil
+import sys
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bot.markers.files import Files
+from bot.markers.tree import WorkingTree
+from bot.markers.values import CannotMark, Reason, Target
+from bot.model.frameworks import FRAMEWORKS, JVM
+from bot.model.results import Seed
+from bot.model.trials import Problem
+from bot.runner import seeds, typed_names
+from bot.runner.drivers.jvm_launch import argument_file, compile_java, watch
+from bot.runner.drivers.reloading import INSIDE, Reloading, answer_in
+from bot.runner.processes import Finished, Processes
+from bot.runner.values import CannotRun, Execution, Isolate, RunPlan, Setup
+
+_MACHINERY = re.compile(
+    r"\s+(?:at (?:org\.junit|flakybot|java\.base/|sun\.|jdk\.|java\.)|\.\.\. \d+ more)"
+)
+
+
+class JUnitDriver(Reloading):
+    build_files: tuple[str, ...]
+
+    @classmethod
+    def suits(cls, setup: Setup) -> bool:
+        return any(
+            any(setup.folder.glob(at + name)) for at in ("", "*/") for name in cls.build_files
+        )
+
+    def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
+        super().__init__(setup, processes)
+        self._files = Files(WorkingTree(setup.folder))
+        self.test, self._source = self._find(name)
+        self.cases = [self.test]
+        builds = [setup.folder / one for one in self._files.above(self._source, *self.build_files)]
+        if not builds:
+            raise CannotRun(Problem.UNKNOWN, f"no {self.build_files[0]} is above {self._source}")
+        self._module, self._top = builds[0].parent, builds[-1].parent
+        self.folder = self._top
+        self.suite = self._neighbours()
+        self._launch = watch(self, self.build_command(), self.test.partition("::")[0])
+        self.folder, self.environment = self._launch.folder, self._launch.variables
+        self._classes = processes.scratch()
+        jars = [
+            one
+            for one in self._launch.class_path
+            if re.search("junit|opentest|apiguard", Path(one).name)
+        ]
+        is_platform = all(any(part in one for one in jars) for part in ("jupiter-api", "launcher"))
+        engine = INSIDE / ("junit5" if is_platform else "junit4") / "Engine.java"
+        compile_java(self, [INSIDE / "Host.java", engine], jars, self._classes)
+        # A JVM cannot change its variables, so each seed needs a JVM of its own.
+        names = (seeds.OURS, *seeds.KNOWN, *seeds.configured(setup))
+        if self.forks and not all(map(self.never_mentions, names)):
+            self.isolate = Isolate.PROCESS
+
+    @abstractmethod
+    def build_command(self) -> list[str]:
+        """Compiles what the test needs, and runs it."""
+
+    def program(self, wrapper: str, installed: str) -> str:
+        own = self._top / (
+            wrapper + {"mvnw": ".cmd", "gradlew": ".bat"}[wrapper] * (sys.platform == "win32")
+        )
+        return str(own.resolve()) if own.exists() else shutil.which(installed) or installed
+
+    def arguments(self, run_seeds: Sequence[Seed], earlier: Sequence[str]) -> list[str]:
+        flags = [seeds.spelt(seed) for seed in run_seeds if seed.name.startswith("-D")]
+        return self._java(self._launch.class_path, flags, earlier)
+
+    def host_command(self, requests: Path) -> Sequence[str]:
+        paths = self._launch.class_path
+        folders = [one for one in paths if not Path(one).is_file()]
+        jars = [one for one in paths if one not in folders]
+        return [*self._java(jars, [], ()), str(requests), *folders]
+
+    def _java(
+        self, paths: Sequence[str], flags: Sequence[str], earlier: Sequence[str]
+    ) -> list[str]:
+        scratch = self.processes.scratch()
+        (scratch / "tests").write_text("\n".join([*earlier, self.test]), "utf-8")
+        options = [
+            *self._launch.options,
+            *flags,
+            "-cp",
+            os.pathsep.join([*paths, str(self._classes)]),
+        ]
+        is_java_8 = Path(self._launch.java).parents[1].name == "jre"
+        given = options if is_java_8 else [argument_file(scratch / "options", options)]
+        return [self._launch.java, *given, "flakybot.Host", str(scratch / "tests")]
+
+    def judge(self, finished: Finished) -> Execution:
+        return answer_in(finished.output) or self.died(finished)
+
+    def run(self, trial: RunPlan) -> Execution:
+        run = super().run(trial)
+        lines = [line for line in run.excerpt.splitlines() if not _MACHINERY.match(line)]
+        return replace(run, excerpt="\n".join(lines[:30]))
+
+    def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
+        command = FRAMEWORKS[self.runner].command
+        if earlier or not command:
+            return self.command(1, pinned, earlier)
+        program, *words = command(self.test, None, False)
+        program = program if self.runner == "maven" or (self._top / program).exists() else "gradle"
+        line = seeds.shell_line(pinned, [program, *words, *seeds.flags(pinned, self.runner)])
+        return self.from_folder(self._top, line)
+
+    def _find(self, name: str) -> tuple[str, str]:
+        from bot.markers.jvm.locating import find, tests_in  # loads tree-sitter
+
+        try:
+            found = find(self._files, Target(name, self.setup.framework, self.setup.file))
+        except CannotMark as refusal:
+            problem = Problem.AMBIGUOUS if refusal.reason is Reason.AMBIGUOUS else Problem.UNKNOWN
+            raise CannotRun(problem, str(refusal)) from None
+        places = list(dict.fromkeys((one.test, one.path) for one in found))
+        if len(places) > 1:
+            raise typed_names.ambiguous(name, [f"{test} ({path})" for test, path in places])
+        if not places:
+            raise typed_names.unknown(name, tests_in(self._files, self._files.with_tests(JVM.id)))
+        return places[0]
+
+    def _neighbours(self) -> list[str]:
+        from bot.markers.jvm.locating import tests_in
+
+        tree = re.match(r"(?:.*/)?src/[^/]+/|", self._source)
+        inside = [p for p in self._files.with_tests(JVM.id) if tree and p.startswith(tree[0])]
+        tests = tests_in(self._files, inside if self.setup.whole_suite else [self._source])
+        return tests if self.test in tests else [*tests, self.test]
+
+
+class MavenDriver(JUnitDriver):
+    runner = "maven"
+    build_files = ("pom.xml",)
+
+    def build_command(self) -> list[str]:
+        module = self._module.relative_to(self._top).as_posix()
+        return [
+            *(self.program("mvnw", "mvn"), "-B", "-q", "test"),
+            *(["-pl", module, "-am"] if module != "." else []),
+            f"-Dtest={self.test.replace('::', '#')}",
+            *("-Dsurefire.failIfNoSpecifiedTests=false", "-DfailIfNoTests=false"),
+            *("-Dsurefire.useModulePath=false", "-Djacoco.skip=true"),
+        ]
+
+
+class GradleDriver(JUnitDriver):
+    runner = "gradle"
+    build_files = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+
+    def build_command(self) -> list[str]:
+        """A source set's tests are run by the task of its name."""
+        found = re.match(r"(.*?)/?src/(\w*[tT]est)/", self._source)
+        task = {"commonTest": "jvmTest"}.get(found[2], found[2]) if found else "test"
+        project = (self.setup.folder / found[1] if found else self._module).resolve()
+        return [
+            *(
+                self.program("gradlew", "gradle"),
+                "--no-daemon",
+                "--no-build-cache",
+                "-p",
+                str(project),
+            ),
+            *(f"clean{task[0].upper()}{task[1:]}", task, "--tests", self.test.replace("::", ".")),
+        ]

@@ -1,0 +1,279 @@
+"""What the JavaScript runners share: their package, their list of tests, and a report in JSON."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bot.markers.files import Files
+from bot.markers.tree import WorkingTree
+from bot.model.frameworks import FRAMEWORKS
+from bot.model.names import without_case
+from bot.model.reproduce_commands import literal
+from bot.model.results import Seed
+from bot.model.trials import Problem
+from bot.runner import endings, seeds, typed_names
+from bot.runner.drivers.program import BUILD_SECONDS, Program
+from bot.runner.processes import Finished, Processes
+from bot.runner.values import CannotRun, Execution, Setup
+
+NOTHING = "(?!)"  # a pattern that no title fits
+_ID = re.compile(r"(?:(.+?\.[cm]?[jt]sx?)(?:::|\Z))?(.*)", re.DOTALL)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+@dataclass(frozen=True)
+class Reported:
+    file: str
+    titles: tuple[str, ...]  # none, for an error of the whole file
+    outcome: str
+    error: str = ""
+    case: str = ""
+
+
+class ScriptRunner(Program):
+    package: str  # on npm
+    separator = " "
+    report_start: str  # a pattern
+    kept_options: tuple[str, ...] = ()  # of the package's own script; `=` marks one with a value
+    shares_a_process = False  # among files
+
+    @classmethod
+    def suits(cls, setup: Setup) -> bool:
+        manifests = (
+            one for depth in range(3) for one in setup.folder.glob("*/" * depth + "package.json")
+        )
+        own = (
+            one for one in manifests if "node_modules" not in one.relative_to(setup.folder).parts
+        )
+        above = (folder / "package.json" for folder in setup.folder.parents)
+        return any(map(cls._is_named_in, own)) or (
+            (setup.folder / "package.json").exists() and any(map(cls._is_named_in, above))
+        )
+
+    @classmethod
+    def _is_named_in(cls, manifest: Path) -> bool:
+        said = _manifest(manifest)
+        needs = {**said.get("dependencies", {}), **said.get("devDependencies", {})}
+        return cls.package in needs or bool(cls._script(said))
+
+    @classmethod
+    def _script(cls, manifest: dict[str, Any]) -> str:
+        """The package's own command that starts this runner."""
+        scripts = manifest.get("scripts", {})
+        for name in sorted(scripts, key=lambda name: (name != "test", not name.startswith("test"))):
+            for command in re.split(r"&&|\|\||;", str(scripts[name])):
+                if re.search(rf"(?:^|[\s/]){cls.runner}(?:\.js)?(?:\s|$)", command):
+                    return command
+        return ""
+
+    def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
+        super().__init__(setup, processes)
+        written = _ID.fullmatch(name)
+        assert written
+        file = self._file(written[1])
+        self.folder = self._package_of(file) if file else setup.folder
+        self._take_from_script()
+        self.home = self._installed()
+        is_wide = self.shares_a_process and setup.whole_suite
+        listed = self._list([str(file)] if file else [])
+        self._known = {self._id(one): one for one in listed if one.titles}
+        self.test, self.cases = self._resolve(name, written[2], file, listed)
+        self.own = self._known[self.cases[0]]
+        if is_wide and file:
+            self._known = {self._id(one): one for one in self._list([]) if one.titles} | self._known
+        self.suite = [t for t, one in self._known.items() if is_wide or one.file == self.own.file]
+
+    @abstractmethod
+    def options(self, files: Sequence[str], pattern: str) -> list[str]:
+        """To run the tests of these files that fit the pattern, and print a report."""
+
+    @abstractmethod
+    def results(self, report: Any) -> Iterator[Reported]: ...
+
+    def listing(self, files: Sequence[str]) -> list[str]:
+        return self.options(files, NOTHING)
+
+    def pattern(self, tests: Sequence[Reported]) -> str:
+        names = dict.fromkeys(literal(" ".join(one.titles).strip()) for one in tests)
+        return rf"^\s*(?:{'|'.join(names)})\s*$"
+
+    def seed_flags(self, run_seeds: Sequence[Seed]) -> list[str]:
+        return seeds.flags(run_seeds, self.runner)
+
+    def arguments(self, run_seeds: Sequence[Seed], earlier: Sequence[str]) -> list[str]:
+        tests = [self._known[test] for test in (*earlier, *self.cases) if test in self._known]
+        files = [
+            *dict.fromkeys(one.file for one in tests if one.file != self.own.file),
+            self.own.file,
+        ]
+        return [*self.start, *self.options(files, self.pattern(tests)), *self.seed_flags(run_seeds)]
+
+    def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
+        command = FRAMEWORKS[self.runner].command
+        if earlier or not command:
+            return self.command(1, pinned, earlier)
+        file = _relative(self.own.file, self.folder)
+        words = command(f"{file}::{self.test.partition('::')[2]}", file, False)
+        line = seeds.shell_line(pinned, [*words, *self.kept, *self.seed_flags(pinned)])
+        variables = "".join(f"{name}={shlex.quote(v)} " for name, v in self.environment.items())
+        return self.from_folder(self.folder, variables + line)
+
+    def judge(self, finished: Finished) -> Execution:
+        results = self._read(finished.output)
+        if results is None:
+            return self.died(finished)
+        own = [one for one in results if one.titles and self._id(one) in self.cases]
+        failed = [one for one in own if one.outcome == "failed"]
+        others_failed = any(one.titles and one.outcome == "failed" for one in results)
+        # Such as a hook of the file, or a promise that was rejected after the test had ended.
+        failed = failed or [one for one in results if not one.titles and one.error]
+        if failed:
+            error = _COLOUR.sub("", failed[0].error).strip()
+            return failure_from(error, self._id(failed[0]) if failed[0].case else "")
+        if not any(one.outcome == "passed" for one in own):
+            return Execution("skipped", message=f"{self.runner} skipped it")
+        if finished.code and not others_failed:
+            return self.failure(
+                Finished(finished.code, re.sub(self.report_start + ".*", "", finished.output))
+            )
+        return self.died(finished) if finished.code is None else Execution("passed")
+
+    def _id(self, test: Reported) -> str:
+        title = self.separator.join(filter(None, test.titles)).strip()
+        case = f"[{test.case}]" if test.case else ""
+        return f"{_relative(test.file, self.setup.folder)}::{title}{case}"
+
+    def _read(self, output: str) -> list[Reported] | None:
+        for start in reversed([found.start() for found in re.finditer(self.report_start, output)]):
+            try:
+                return list(self.results(json.JSONDecoder().raw_decode(output, start)[0]))
+            except ValueError:
+                continue
+        return None
+
+    def _list(self, files: Sequence[str]) -> list[Reported]:
+        command = [*self.start, *self.listing(files)]
+        finished = self.processes.run(command, self.folder, self.environment, BUILD_SECONDS)
+        if (listed := self._read(finished.output)) is None:
+            why = endings.gist(_COLOUR.sub("", finished.output))
+            raise CannotRun(Problem.BUILD_FAILED, f"{self.runner} could not list its tests: {why}")
+        return listed
+
+    def _resolve(
+        self, name: str, title: str, file: Path | None, listed: list[Reported]
+    ) -> tuple[str, list[str]]:
+        near = {t: one for t, one in self._known.items() if not file or Path(one.file) == file}
+        cases = {test: _folded(test.partition("::")[2]) for test in near}
+        bare = {t: cases[t].removesuffix(f"[{one.case}]") for t, one in near.items()}
+        wanted, is_typed = _folded(title), not self.setup.framework
+        found = (
+            [test for test in near if cases[test] == wanted]
+            or [test for test in near if wanted in (bare[test], without_case(bare[test]))]
+            or [test for test in near if bare[test] == without_case(wanted)]
+            or [test for test in near if is_typed and wanted and bare[test].endswith(f" {wanted}")]
+        )
+        tests = list(dict.fromkeys(test.removesuffix(f"[{near[test].case}]") for test in found))
+        if len(tests) > 1 or (near and not title):
+            raise typed_names.ambiguous(name, tests or list(near))
+        if not tests and (errors := [one.error for one in listed if file and one.error]):
+            why = _COLOUR.sub("", endings.gist(errors[0]))
+            raise CannotRun(Problem.BUILD_FAILED, f"{self.runner} could not load its file: {why}")
+        if not tests:
+            raise typed_names.unknown(name, list(near))
+        return found[0] if cases[found[0]] == wanted else tests[0], found
+
+    def _file(self, written: str | None) -> Path | None:
+        files = Files(WorkingTree(self.setup.folder))
+        in_id, hinted = files.named(written), files.named(self.setup.file)
+        paths = [path for path in in_id if path in hinted] or (in_id if written else hinted)
+        if len(paths) > 1:
+            raise CannotRun(Problem.AMBIGUOUS, "several files have that path; give one", paths)
+        if written and not paths:
+            raise CannotRun(Problem.UNKNOWN, f"there is no file {written}")
+        return (self.setup.folder / paths[0]).resolve() if paths else None
+
+    def _package_of(self, file: Path) -> Path:
+        """The nearest folder that sets the runner up, or else the nearest that installs it."""
+        top = self.setup.folder.resolve()
+        folders = [folder for folder in file.parents if folder.is_relative_to(top)]
+        for folder in folders:
+            said = _manifest(folder / "package.json")
+            configs = (*folder.glob(f"{self.runner}.config.*"), *folder.glob(f".{self.runner}rc*"))
+            if configs or self.runner in said or self._script(said):
+                return folder
+        return next((one for one in folders if self._is_named_in(one / "package.json")), top)
+
+    def _take_from_script(self) -> None:
+        """Such as `NODE_OPTIONS=--experimental-vm-modules` and `--require ts-node/register`."""
+        try:
+            words = shlex.split(self._script(_manifest(self.folder / "package.json")))
+        except ValueError:
+            words = []
+        at = next((n for n, word in enumerate(words) if Path(word).stem == self.runner), 0)
+        before, after = words[:at], words[at + 1 :]
+        settings = (word.partition("=") for word in before if re.match(r"\w+=[^$]*$", word))
+        self.environment = {name: value for name, _, value in settings}
+        self.node_options = [word for word in before if word.startswith("--") and "node" in before]
+        self.kept: list[str] = []
+        for place, word in enumerate(after):
+            option, has_value, _ = word.partition("=")
+            if word in self.kept_options or f"{option}=" in self.kept_options:
+                is_whole = has_value or word in self.kept_options
+                self.kept += after[place : place + (1 if is_whole else 2)]
+
+    def _installed(self) -> Path:
+        folders = (self.folder, *self.folder.resolve().parents)
+        homes = (folder / "node_modules" / self.package for folder in folders)
+        home = next((one for one in homes if one.is_dir()), None)
+        if not home or not shutil.which("node"):
+            missing = self.package if not home else "Node.js"
+            raise CannotRun(Problem.ERROR, f"{missing} is not installed; install the project first")
+        return home
+
+    @property
+    def start(self) -> list[str]:
+        programs = _manifest(self.home / "package.json")["bin"]
+        program = programs if isinstance(programs, str) else programs[self.runner]
+        return ["node", *self.node_options, str(self.home / program)]
+
+    @property
+    def version(self) -> tuple[int, ...]:
+        written = _manifest(self.home / "package.json").get("version", "0")
+        return tuple(map(int, re.findall(r"\d+", written)))
+
+
+def failure_from(error: str, case: str = "") -> Execution:
+    """In the words of the runner's console: the message, and the frames of the project."""
+    lines = [
+        line
+        for line in error.splitlines()
+        if not re.match(r"\s+at .*(?:node_modules|node:|<anonymous>\)$)", line)
+    ]
+    message = re.split(r"\n\s+at ", error, maxsplit=1)[0].removeprefix("Error: ")
+    return Execution(
+        "failed", message=message or "Failed", excerpt="\n".join(lines[:30]), case=case
+    )
+
+
+def _manifest(path: Path) -> dict[str, Any]:
+    try:
+        said = json.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError):
+        return {}
+    return said if isinstance(said, dict) else {}
+
+
+def _folded(title: str) -> str:
+    """As any runner or report may spell it."""
+    return " ".join(re.sub("::| [>\u203a] ", " ", title).split())
+
+
+def _relative(file: str, folder: Path) -> str:
+    return Path(os.path.relpath(file, folder.resolve())).as_posix()
