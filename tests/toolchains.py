@@ -44,12 +44,14 @@ def maven_files(*libraries, more=""):
     plugins = (
         tags("org.apache.maven.plugins", f"maven-{n}-plugin", v) for n, v in _VERSIONS.items()
     )
+    needs = "".join(f"<dependency>{tags(*one.split(':'))}</dependency>" for one in libraries)
     pom = f"""<project><modelVersion>4.0.0</modelVersion>{tags("shop", "shop", "1")}
   <properties>
-    <maven.compiler.source>11</maven.compiler.source><maven.compiler.target>11</maven.compiler.target>
+    <maven.compiler.source>11</maven.compiler.source>
+    <maven.compiler.target>11</maven.compiler.target>
     {more}
   </properties>
-  <dependencies>{"".join(f"<dependency>{tags(*one.split(':'))}</dependency>" for one in libraries)}</dependencies>
+  <dependencies>{needs}</dependencies>
   <build><plugins>{"".join(f"<plugin>{one}</plugin>" for one in plugins)}</plugins></build>
 </project>
 """

@@ -54,7 +54,9 @@ def _may_be(language: str, files: Files, test: str) -> bool:
         stems = {path.rpartition("/")[2].partition(".")[0] for path in files.with_tests(language)}
         is_alone = not any(map(files.with_tests, LANGUAGES.keys() - {language, "javascript"}))
         return is_alone or not stems.isdisjoint(re.split(r"::|[.$#]", test))
-    return language != "rust" or bool(re.fullmatch(r"[\w:/#-]+|.*\.rs - .*", test))
+    folder = test.partition("::")[0].rpartition(".")[0].replace(".", "/")
+    is_in_package = f"{folder}/Cargo.toml" in files.paths
+    return language != "rust" or is_in_package or bool(re.fullmatch(r"[\w:/#-]+|.*\.rs - .*", test))
 
 
 def locate(files: Files, target: Target) -> Located:

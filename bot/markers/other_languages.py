@@ -11,7 +11,7 @@ from bot.model.names import without_case
 
 _REACH = 4  # lines above a test's name
 _SKIPS = re.compile(
-    r"@(?:Disabled|Ignore)\w*|\[Ignore\b|\bSkip\s*=|#\[ignore\b|\.(?:skip|todo|fixme)\b"
+    r"@(?:Disabled|Ignore)\w*|\[Ignore\b|\bSkip\s*=|\.(?:skip|todo|fixme)\b"
     r"|\bx(?:it|test|describe)\b|^\s*(?:skip|pending)\b|markTestSkipped|enabled\s*=\s*false"
     r"|\b(?:skip:|:skip\b)|\bassume[A-Z]|\bXCTSkip|\bignore\("
 )

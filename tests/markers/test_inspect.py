@@ -56,35 +56,36 @@ def test_past_the_read_limit_a_test_is_only_known_to_have_left_its_file():
     assert (found.presence, found.left_its_file) == (Presence.UNKNOWN, True)
 
 
-JAVA = f"""
+CSHARP = f"""
     class CartTest {{
-      @Test
-      @Disabled("{URL}")
-      void adds() {{}}
-      @Test
-      void removes() {{
+      [Test]
+      [Ignore("{URL}")]
+      void Adds() {{}}
+      [Test]
+      void Removes() {{
       }}
     }}
 """
-JEST = f"""
-    describe("cart", () => {{
-      it("removes one", () => {{}});
-      // {URL}
-      it.skip("adds one", () => {{
-      }});
-    }});
+RUBY = f"""
+    describe "cart" do
+      it "removes one" do
+      end
+      # {URL}
+      xit "adds one" do
+      end
+    end
 """
 
 
 @pytest.mark.parametrize(
     ("skipped", "running", "framework"),
     [
-        ("shop.CartTest::adds()", "shop.CartTest::removes", ""),
-        ("cart.test.js::cart adds one", "cart.test.js::cart removes one", "jest"),
+        ("shop.CartTest::Adds()", "shop.CartTest::Removes", ""),
+        ("cart_spec.rb::cart adds one", "cart_spec.rb::cart removes one", "rspec"),
     ],
 )
 def test_other_languages_are_not_edited_but_followed(skipped, running, framework):
-    project = Memory({"src/test/shop/CartTest.java": JAVA, "cart.test.js": JEST})
+    project = Memory({"src/test/shop/CartTest.cs": CSHARP, "cart_spec.rb": RUBY})
     assert project.refusal(running, framework=framework).reason is Reason.UNSUPPORTED_LANGUAGE
     assert project.inspect(skipped, framework=framework).skip.issue_url == URL
     assert inspect(project, Target(skipped, framework), URL + "1").skip is None
@@ -130,10 +131,10 @@ def test_the_survey_of_a_python_file():
         ("p/a_test.go", f'package p\nfunc TestA(t *T) {{ t.Skip("{URL}") }}\n', "p::TestA"),
         ("a_test.cc", f"// {URL}\nTEST(A, DISABLED_B) {{}}", "A::B"),
         ("CMakeLists.txt", f"set_tests_properties(t PROPERTIES DISABLED ON) # {URL}", "t"),
-        ("CartTest.java", JAVA, "CartTest.java::adds"),
-        ("cart.test.js", JEST, "cart.test.js::adds one"),
+        ("CartTest.cs", CSHARP, "CartTest.cs::Adds"),
+        ("cart_spec.rb", RUBY, "cart_spec.rb::adds one"),
     ],
-    ids=["go", "gtest", "ctest", "java", "jest"],
+    ids=["go", "gtest", "ctest", "c#", "ruby"],
 )
 def test_the_survey_of_other_files(path, source, test):
     assert may_hold_tests(path)

@@ -69,7 +69,7 @@ def test_scripts_in_a_monorepo(project, runner):
     names = ("has stock", "likes even seeds", "is off", "sells out")
     assert_rerun_bisect_and_refusals(project, *(group + name for name in names))
     assert project.driver("cart.test.js::is idle").test == group + "is idle"
-    with pytest.raises(CannotRun, match="did you mean .*is idle"):
+    with pytest.raises(CannotRun, match=r"did you mean .*is idle"):
         project.driver(group + "is idel")
 
 
@@ -93,7 +93,7 @@ def test_vitest_sees_in_one_worker_what_a_whole_run_would(project):
 
 
 def test_what_builds_up_in_one_worker_is_not_held_against_the_test(project):
-    source = 'test("is first", () => { if (globalThis.seen) throw Error("again"); globalThis.seen = 1 });'
+    source = 'test("is first", () => { if (globalThis.seen) throw Error(); globalThis.seen = 1 })'
     driver = script_project(project, "vitest", source).driver("cart.test.js::is first", runs=6)
     assert checked_repeat(driver, 6, 1).failed == 0
 
@@ -102,7 +102,7 @@ def test_the_packages_script_gives_its_options_and_a_retry_hides_nothing(project
     source = """
         jest.retryTimes(1);
         let tries = 0;
-        test("needs both", () => expect([process.env.MODE, globalThis.isSetUp]).toEqual(["ci", true]));
+        test("needs both", () => expect([process.env.MODE, isSetUp]).toEqual(["ci", true]));
         test("passes late", () => expect(tries++).toBe(1));
     """
     script_project(project, "jest", source, "MODE=ci jest --coverage --config ci.json")
@@ -182,7 +182,7 @@ def test_one_jvm_loads_the_project_afresh_for_each_run(project, build):
     tally = repeat(driver, 30, 2)
     assert (tally.runs, tally.failed, driver.forks) == (30, 0, True)
     java_project(project, build, "Missing missing;")
-    with pytest.raises(CannotRun, match="CartTest.java.*cannot find symbol"):
+    with pytest.raises(CannotRun, match=r"CartTest.java.*cannot find symbol"):
         project.driver("CartTest#hasStock")
 
 
@@ -216,5 +216,5 @@ def test_cargo_and_nextest(project):
     driver = project.driver("my-shop::api::aborts", runner="nextest", framework="nextest")
     assert (driver.run(RunPlan()).outcome, driver.others()) == ("crash", [])
     project.write("#[test] fn aborts() { missing() }", "crates/a/tests/api.rs")
-    with pytest.raises(CannotRun, match="does not build: error.*missing"):
+    with pytest.raises(CannotRun, match=r"does not build: error.*missing"):
         project.driver("api::aborts")

@@ -30,6 +30,9 @@ def _words(test: str) -> list[str]:
 
 def _likely(files: Files, target: Target, first: str) -> list[str]:
     """The packages that show by their paths alone that they may hold it."""
+    folder = re.sub(r"[^./]*$", "", target.test.partition("::")[0]).replace(".", "/")
+    if folder and (manifest := f"{folder}Cargo.toml") in files.paths:
+        return [manifest]
     hinted = {m for path in files.named(target.file) for m in files.above(path, "Cargo.toml")[:1]}
     named = [
         p for p in files.paths if re.search(rf"/{re.escape(first)}(?:/|\.rs$)", plain(f"/{p}"))
