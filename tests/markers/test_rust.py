@@ -19,7 +19,8 @@ WORKSPACE = {
         path = "checks/long.rs"
     """,
     "crates/a/src/lib.rs": 'mod cart;\n#[path = "odd.rs"]\nmod r#type;\n' + TEST,
-    "crates/a/src/cart.rs": "#[cfg(test)]\nmod tests {\n    mod deep;\n    #[test]\n    fn adds() {}\n}\n",
+    "crates/a/src/cart.rs": "#[cfg(test)]\nmod tests {\n    mod deep;\n"
+    "    #[test]\n    fn adds() {}\n}\n",
     "crates/a/src/cart/tests/deep.rs": TEST,
     "crates/a/src/odd.rs": TEST,
     "crates/a/src/bin/till.rs": "fn main() {}\n" + TEST,

@@ -1,6 +1,7 @@
 """Jest, Vitest, Mocha and Playwright. A test that passed only on a retry has failed."""
 
 import json
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -68,7 +69,7 @@ class JestDriver(ScriptRunner):
 class VitestDriver(ScriptRunner, Reloading):
     runner = package = "vitest"
     separator = " > "
-    report_start = r'\{"numTotalTestSuites"'
+    report_start = "JSON report written"
     kept_options = (
         "--config=",
         "-c=",
@@ -80,13 +81,14 @@ class VitestDriver(ScriptRunner, Reloading):
     )
 
     def options(self, files: Sequence[str], pattern: str) -> list[str]:
-        quiet = [
-            "--reporter=default",
-            "--reporter=json",
-            "--outputFile.json=",
-            "--coverage.enabled=false",
-        ]
-        return ["run", *files, *self.kept, *quiet, "--retry=0", f"--testNamePattern={pattern}"]
+        report = self.processes.scratch() / "report.json"
+        reporters = ["--reporter=default", "--reporter=json", f"--outputFile.json={report}"]
+        plain = ["--coverage.enabled=false", "--retry=0", f"--testNamePattern={pattern}"]
+        return ["run", *files, *self.kept, *reporters, *plain]
+
+    def report_in(self, output: str) -> Any:
+        written = re.search(r"JSON report written to (.*report\.json)", output)
+        return json.loads(Path(written[1]).read_bytes()) if written else None
 
     def results(self, report: Any) -> Iterator[Reported]:
         return _in_jests_format(report)

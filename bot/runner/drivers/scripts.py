@@ -7,6 +7,7 @@ import shlex
 import shutil
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -150,13 +151,14 @@ class ScriptRunner(Program):
         case = f"[{test.case}]" if test.case else ""
         return f"{_relative(test.file, self.setup.folder)}::{title}{case}"
 
-    def _read(self, output: str) -> list[Reported] | None:
+    def report_in(self, output: str) -> Any:
         for start in reversed([found.start() for found in re.finditer(self.report_start, output)]):
-            try:
-                return list(self.results(json.JSONDecoder().raw_decode(output, start)[0]))
-            except ValueError:
-                continue
+            with suppress(ValueError):
+                return json.JSONDecoder().raw_decode(output, start)[0]
         return None
+
+    def _read(self, output: str) -> list[Reported] | None:
+        return list(self.results(report)) if (report := self.report_in(output)) else None
 
     def _list(self, files: Sequence[str]) -> list[Reported]:
         command = [*self.start, *self.listing(files)]
