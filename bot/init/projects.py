@@ -53,33 +53,68 @@ _BY_FILE = {
         reports="**/surefire-reports/TEST-*.xml",
     ),
     "*.gradle*": Project(
-        runner="Gradle", junit="./gradlew test", reports="**/test-results/**/TEST-*.xml"
+        runner="Gradle",
+        framework="gradle",
+        junit="./gradlew test",
+        reports="**/test-results/**/TEST-*.xml",
+    ),
+    "Cargo.toml": Project(
+        runner="cargo",
+        framework="cargo",
+        set_up=("cargo fetch",),
+        junit="cargo nextest run  # set profile.default.junit.path in .config/nextest.toml",
+        reports="target/nextest/*/*.xml",
     ),
 }
 _DOTNET = Project(
     runner="dotnet test", framework="dotnet", junit="dotnet test --logger trx", reports="**/*.trx"
 )
-# By the framework that package.json names. The first that it names counts.
+# By framework: the package that a package.json names, and the command.
 _NODE_JUNIT = {
-    "vitest": "npx vitest run --reporter=default --reporter=junit --outputFile=junit.xml",
-    "jest": "npx jest --reporters=default --reporters=jest-junit  # npm i -D jest-junit",
+    "vitest": (
+        "vitest",
+        "npx vitest run --reporter=default --reporter=junit --outputFile=junit.xml",
+    ),
+    "jest": ("jest", "npx jest --reporters=default --reporters=jest-junit  # npm i -D jest-junit"),
+    "mocha": ("mocha", "npx mocha --reporter xunit --reporter-option output=junit.xml"),
+    "playwright": (
+        "@playwright/test",
+        "PLAYWRIGHT_JUNIT_OUTPUT_NAME=junit.xml npx playwright test --reporter=list,junit",
+    ),
+}
+_NODE_INSTALL = {
+    "pnpm-lock.yaml": ("corepack enable", "pnpm install --frozen-lockfile"),
+    "yarn.lock": ("corepack enable", "yarn install"),
+    "package-lock.json": ("npm ci",),
+    "npm-shrinkwrap.json": ("npm ci",),
 }
 
 
 def recognise(top: Path) -> list[Project]:
     """The likeliest first. A pyproject.toml or package.json may be there only for a linter."""
     found = [project for pattern, project in _BY_FILE.items() if any(top.glob(pattern))]
-    found += [
-        Project(runner=name.title(), framework=name, set_up=("npm ci",), junit=junit)
-        for name, junit in _NODE_JUNIT.items()
-        if f'"{name}"' in _text(top, "package.json")
-    ][:1]
+    found += _node(top)
     if any(top.glob("*.sln*")) or any(top.glob("*.csproj")):
         found.append(_DOTNET)
     has_tests = any(any(top.glob(pattern)) for pattern in TEST_FILES)
     if has_tests or "pytest" in _text(top, *PYTHON_FILES):
         return [_python(top), *found]
     return found or [_python(top)] * any((top / name).exists() for name in PYTHON_FILES)
+
+
+def _node(top: Path) -> list[Project]:
+    """In a monorepo, only its packages may name a runner."""
+    inner = (one.relative_to(top) for at in ("*", "*/*") for one in top.glob(f"{at}/package.json"))
+    own = [str(one) for one in inner if "node_modules" not in one.parts]
+    said = _text(top, "package.json", *own) if (top / "package.json").exists() else ""
+    install = next((v for k, v in _NODE_INSTALL.items() if (top / k).exists()), ("npm install",))
+    found: list[Project] = []
+    for name, (package, junit) in _NODE_JUNIT.items():
+        if re.search(rf'"{package}"\s*:', said):
+            browsers = ("npx playwright install --with-deps",) * (name == "playwright")
+            set_up = (*(() if found else install), *browsers)
+            found.append(Project(runner=name.title(), framework=name, set_up=set_up, junit=junit))
+    return found
 
 
 def _python(top: Path) -> Project:

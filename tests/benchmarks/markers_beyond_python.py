@@ -12,11 +12,11 @@ that the same declaration makes may be skipped with it.
 
 import random
 import re
-import shutil
 import sys
 import tempfile
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from difflib import unified_diff
 from pathlib import Path
 
 from bot.markers.editing import disable, enable, inspect
@@ -42,7 +42,13 @@ class Subject:
 
 def crate(name, version):
     package = f"librust-{name}-dev"
-    return Subject("Rust", "cargo", f"apt-get download {package}", f"{package}_{version}*.deb", drop="benches/|tests/(?:.*serde|macro)")
+    return Subject(
+        "Rust",
+        "cargo",
+        f"apt-get download {package}",
+        f"{package}_{version}*.deb",
+        drop="benches/|tests/(?:.*serde|macro)",
+    )
 
 
 def debian(language, runner, package, version, *arguments, **more):
@@ -51,11 +57,41 @@ def debian(language, runner, package, version, *arguments, **more):
 
 
 PROJECTS = {
-    "zod": Subject("JavaScript", "vitest", "npm pack zod@4.1.12", "zod-4.1.12.tgz", ("--no-isolate",), r"src/(?!v4/(?:mini|core))\S+\.test\."),
-    "commander": debian("JavaScript", "jest", "node-commander", "9.4.1", "--coverage=false", "--transform={}", drop=r"\.test\.ts|xecutable|ts-imports"),
+    "zod": Subject(
+        "JavaScript",
+        "vitest",
+        "npm pack zod@4.1.12",
+        "zod-4.1.12.tgz",
+        ("--no-isolate",),
+        r"src/(?!v4/(?:mini|core))\S+\.test\.",
+    ),
+    "commander": debian(
+        "JavaScript",
+        "jest",
+        "node-commander",
+        "9.4.1",
+        "--coverage=false",
+        "--transform={}",
+        drop=r"\.test\.ts|xecutable|ts-imports",
+    ),
     "js-yaml": debian("JavaScript", "mocha", "node-js-yaml", "4.1.0", drop="fuzzy|issues"),
-    "commons-csv": debian("Java", "junit", "commons-csv", "1.9.0", "commons-io", "commons-lang3", drop="Benchmark|Performance|CSVPrinterTest"),
-    "commons-codec": debian("Java", "junit", "libcommons-codec-java", "1.15", "commons-lang3", drop=r"Performance|test/.*/(?:digest|bm)/"),
+    "commons-csv": debian(
+        "Java",
+        "junit",
+        "commons-csv",
+        "1.9.0",
+        "commons-io",
+        "commons-lang3",
+        drop="Benchmark|Performance|CSVPrinterTest",
+    ),
+    "commons-codec": debian(
+        "Java",
+        "junit",
+        "libcommons-codec-java",
+        "1.15",
+        "commons-lang3",
+        drop=r"Performance|test/.*/(?:digest|bm)/",
+    ),
     "regex-syntax": crate("regex-syntax", "0.6.27"),
     "bytes": crate("bytes", "1.2.1"),
     "semver": crate("semver", "1.0.14"),
@@ -97,7 +133,9 @@ def mark(source, target, number, tally):
         print(f"  refused ({error.reason}): {error}")
         return None
     tally["marked"] += 1
-    if enable(Overlay(source.files | edit.files), target).files != {p: source.files[p] for p in edit.files}:
+    if enable(Overlay(source.files | edit.files), target).files != {
+        p: source.files[p] for p in edit.files
+    }:
         tally["inexact"] += 1
         print(f"  inexact round trip: {target.test}")
     return edit
@@ -131,11 +169,17 @@ def measure(subject, folder):
     paths = [path for path in tree.paths() if is_source(path)]
     baseline = outcomes(subject.runner, folder, *subject.arguments)
     cases = by_test(baseline)
-    passing = sorted(t for t in cases if all("skip" not in baseline[c] and "fail" not in baseline[c] for c in cases[t]))
+    passing = sorted(
+        t
+        for t in cases
+        if all("skip" not in baseline[c] and "fail" not in baseline[c] for c in cases[t])
+    )
     drawn, wide = rng.sample(passing, min(SAMPLE, len(passing))), []
     for is_formatted in (False, True):
         if is_formatted:
-            tests = [p for p in paths if may_hold_tests(p) and re.search(r"\.(?:[jt]s|java|rs)$", p)]
+            tests = [
+                p for p in paths if may_hold_tests(p) and re.search(r"\.(?:[jt]s|java|rs)$", p)
+            ]
             reformat(folder, tests)
             unsteady = reformat(folder, tests)
             baseline = outcomes(subject.runner, folder, *subject.arguments)
@@ -154,9 +198,9 @@ def measure(subject, folder):
         for path in reformat(folder, changed) if is_formatted else ():
             if path not in unsteady:
                 tally["reformatted"] += 1
-                print(f"  reformatted: {path}")
-                shutil.copy(folder / path, Path(tempfile.gettempdir(), "mk-after"))
-                Path(tempfile.gettempdir(), "mk-before").write_bytes(source.files[path])
+                marked, now = source.files[path], (folder / path).read_bytes()
+                lines = (one.decode().splitlines() for one in (marked, now))
+                print(f"  reformatted: {path}", *unified_diff(*lines, n=1), sep="\n")
         for path, data in clean.items():
             (folder / path).write_bytes(data)
     if wide:
@@ -170,7 +214,9 @@ def measure(subject, folder):
         firsts = {place(test): test for test in wide}
         for test in firsts.values():
             source.files |= disable(source, target_for(subject, cases[test]), f"{ISSUES}1").files
-        judge(subject, folder, source, baseline, set(wide), tally, lambda test: place(test) in firsts)
+        judge(
+            subject, folder, source, baseline, set(wide), tally, lambda test: place(test) in firsts
+        )
     return tally
 
 

@@ -75,7 +75,18 @@ def test_the_configs_examples_are_the_defaults():
         ({"pyproject.toml": "[tool.ruff]", "go.mod": ""}, ["go test"]),
         ({"pyproject.toml": "not [ toml"}, ["pytest"]),
         ({"package.json": '{"devDependencies": {"jest": "29"}}'}, ["Jest"]),
+        (
+            {
+                "package.json": '{"devDependencies": {"@playwright/test": "1"}}',
+                "packages/a/package.json": '{"devDependencies": {"vitest": "4"}}',
+                "node_modules/b/package.json": '{"devDependencies": {"jest": "29"}}',
+            },
+            ["Vitest", "Playwright"],
+        ),
+        ({"package.json": '{"keywords": ["jest"], "devDependencies": {"mocha": "11"}}'}, ["Mocha"]),
         ({"pom.xml": ""}, ["Maven"]),
+        ({"settings.gradle.kts": ""}, ["Gradle"]),
+        ({"Cargo.toml": "", "pyproject.toml": "[tool.maturin]"}, ["cargo"]),
         ({"README.md": ""}, []),
     ],
 )
@@ -110,3 +121,16 @@ def test_the_shipped_schema_is_current(cli):
 def test_the_schema_judges_as_the_bot_does(text, is_valid):
     schema = json.loads(shipped("flakybot.schema.json").read_text())
     assert jsonschema.Draft202012Validator(schema).is_valid(yaml.safe_load(text)) == is_valid
+
+
+def test_a_javascript_project_is_installed_once_by_its_own_manager(tmp_path):
+    needs = '{"devDependencies": {"vitest": "4", "@playwright/test": "1"}}'
+    make(tmp_path, {"package.json": needs, "pnpm-lock.yaml": "", "Cargo.toml": "", "a.gradle": ""})
+    projects = recognise(tmp_path)
+    assert all(project.is_driven for project in projects)
+    assert [line for project in projects for line in project.set_up] == [
+        "cargo fetch",
+        "corepack enable",
+        "pnpm install --frozen-lockfile",
+        "npx playwright install --with-deps",
+    ]

@@ -53,8 +53,12 @@ CONFIG = {"green_runs": 60, "fixed": {"passes": 2}, "probes": {"suspects": False
 
 
 class RealProject(Story):
+    files = FILES
+    fix = {"bill.py": FIXED}  # noqa: RUF012
+    steps = rerun_workflow.QUICK
+
     def __init__(self, world, name="acme/bill", config=CONFIG, probes=True):
-        super().__init__(world, name, FILES)
+        super().__init__(world, name, self.files)
         self.configure(**config)
         if probes:
             rerun_workflow.add_to(self.repo)
@@ -64,7 +68,7 @@ class RealProject(Story):
     def bot_pulls(self):
         return [pull for pull in self.pulls if pull.author == self.github.bot]
 
-    def pytest(self, ref, seed, report=True):
+    def job(self, ref, seed, report=True):
         """The job that running the suite at `ref` makes. With no `report`, it has only its log."""
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name, "checkout")
@@ -83,21 +87,21 @@ class RealProject(Story):
 
     def build(self, seed=LUCKY, branch=None, report=True):
         """One CI run of a branch, by default the default one."""
-        job = self.pytest(branch or self.head, seed, report)
+        job = self.job(branch or self.head, seed, report)
         return self.run(job, **({"branch": branch} if branch else {}))
 
     def flake(self, branch=None):
         run = self.build(UNLUCKY, branch)
-        return self.retry(run, self.pytest(run.sha, LUCKY))
+        return self.retry(run, self.job(run.sha, LUCKY))
 
     def probe(self):
         """Run whatever the bot has dispatched, until it asks for no more."""
         while self.dispatches:
-            self.dispatches[0].execute(instead=rerun_workflow.QUICK)
+            self.dispatches[0].execute(instead=self.steps)
             self.settle()
 
     def offer_fix(self, issue):
-        pull = self.open_pull({"bill.py": FIXED}, "Share out the odd cents", f"For #{issue.number}")
+        pull = self.open_pull(self.fix, "Share out the odd cents", f"For #{issue.number}")
         self.settle()
         return pull
 

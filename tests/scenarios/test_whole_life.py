@@ -62,7 +62,7 @@ def test_without_probes_an_xfail_lets_ci_supply_the_greens(world, report):
     shop.flake()
     shop.merge(shop.bot_pulls[0])
     (issue,) = shop.accusations
-    xpass, xfail = (shop.pytest(shop.head, seed, report) for seed in (LUCKY, UNLUCKY))
+    xpass, xfail = (shop.job(shop.head, seed, report) for seed in (LUCKY, UNLUCKY))
     assert xfail.conclusion == "success"
 
     for job, greens in ((xpass, 1), (xfail, 0), (xpass, 1)):
