@@ -17,7 +17,6 @@ def put_first(text: Text, block: tuple[int, int], lines: list[str], step: str) -
     outer, inner = text.indent(line), text.indent(line + 1)
     if len(inner) > len(outer):
         step = inner.removeprefix(outer)
-    lines = "\n".join(lines).split("\n")
     indented = [one if one[0] == "#" else outer + step + one.replace("\t", step) for one in lines]
     if not after or after.startswith("//"):
         return text.insert_lines(line + 1, indented)

@@ -99,7 +99,7 @@ def test_modules_with_the_same_class():
         ("@Ignore class T {\n@Test void a() {}\n}", "a", Reason.ALREADY_DISABLED),
         ("class T {\n@Test void a() {}\n@Theory void a(int n) {}\n}", "a", Reason.AMBIGUOUS),
         (
-            "class B { @Test final void a() {} }\nclass T extends B {\n}",
+            "class B { @Test final void a() {int n;\n} }\nclass T extends B {\n}",
             "a",
             Reason.UNSUPPORTED_LAYOUT,
         ),
@@ -156,6 +156,7 @@ def family(number, package):
         public class Base{number}Test {{
           @Test public void shared() throws IOException {{}}
           @Test public void own() {{}}
+          @Test public final void closed() {{}}
           @Test public void here() throws IOException {{ System.gc(); }}
           @Test public void elsewhere() {{}}
         }}
@@ -172,6 +173,8 @@ def assert_exact(project, folder, marks):
     for test, platform in marks.items():
         edit = project.disable(test, platform=platform)
         assert (edit.notes, edit.platform) == ((), platform)
+    for test in before.keys() - marks.keys():
+        assert not project.inspect(test).skip or project.inspect(test).skip.conditional
     project.save(folder)
     skipped = {test: "skipped" for test, platform in marks.items() if platform != ELSEWHERE}
     assert skipped.keys() <= before.keys()
@@ -195,7 +198,7 @@ def test_junit_skips_exactly_what_was_named_and_google_java_format_agrees(tmp_pa
     for number in (4, 5):
         base, heir = f"shop.Base{number}Test::", f"shop.Heir{number}Test::"
         marks |= {heir + "shared": None, base + "own": None, heir + "here": HERE}
-        marks |= {base + "elsewhere": ELSEWHERE}
+        marks |= {base + "elsewhere": ELSEWHERE, heir + "closed": None}
     assert_exact(project, tmp_path, marks)
     assert not reformat(tmp_path, project.paths())
 
@@ -213,6 +216,9 @@ KOTLIN = """
         }
 
         @Test open fun shared() = Unit
+
+        @Test
+        fun closed() {}
 
         @Nested
         inner class WhenEmpty {
@@ -239,6 +245,6 @@ def test_kotlin(tmp_path):
     project = Memory({"src/test/kotlin/shop/Carts.kt": KOTLIN})
     project.save(tmp_path)
     marks = dict.fromkeys(["CartTest::adds an item", "BigCartTest::shared", "PlainTest::pays"])
-    marks |= {"CartTest$WhenEmpty::isLight": HERE}
+    marks |= {"CartTest$WhenEmpty::isLight": HERE, "BigCartTest::closed": None}
     assert_exact(project, tmp_path, {f"shop.{test}": one for test, one in marks.items()})
     assert project.disable("shop.CartTest$WhenEmpty::isFree$main()").test.endswith("::isFree")

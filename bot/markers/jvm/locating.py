@@ -5,7 +5,7 @@ import re
 from bot.markers.files import Files, likeliest_first
 from bot.markers.jvm.classes import JvmProject
 from bot.markers.jvm.marking import JvmTest
-from bot.markers.jvm.skips import JvmSkip, skips_on
+from bot.markers.jvm.skips import JvmSkip, annotations_on, assumptions_in
 from bot.markers.jvm.syntax import CompilationUnit, Member, simple_name
 from bot.markers.syntax import does_not_parse
 from bot.markers.text import Text
@@ -137,8 +137,9 @@ def tests_in(files: Files, paths: list[str]) -> list[str]:
 def survey(text: Text) -> list[Skip]:
     found: list[JvmSkip] = []
     for cls in CompilationUnit(text).classes():
-        found += skips_on(cls, cls.binary_name, shared=True)
+        found += annotations_on(cls, cls.binary_name, shared=True)
         for method in cls.methods:
             if method.test_annotation:
-                found += skips_on(method, f"{cls.binary_name}::{method.name}")
+                found += annotations_on(method, f"{cls.binary_name}::{method.name}")
+                found += assumptions_in(method, cls)
     return [one.skip for one in found]

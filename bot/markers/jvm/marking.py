@@ -7,7 +7,7 @@ from functools import cached_property
 from bot.markers.braces import put_first, refold
 from bot.markers.jvm.classes import JvmProject
 from bot.markers.jvm.imports import JvmImports, unused
-from bot.markers.jvm.skips import JvmSkip, skips_on
+from bot.markers.jvm.skips import JvmSkip, annotations_on, assumptions_in, is_running
 from bot.markers.jvm.syntax import CompilationUnit, Member, written_name
 from bot.markers.reasons import ADDED
 from bot.markers.syntax import code_of, parts, refuse_inside_error, span
@@ -28,9 +28,6 @@ from bot.model.frameworks import JVM
 _JUPITER, _JUNIT4, _KOTLIN = "org.junit.jupiter.api", "org.junit", "kotlin.test"
 _SYSTEMS = {"linux": "Linux", "windows": "Windows", "macos": "Mac"}
 _WIDTH = 100  # google-java-format's
-_NEEDS_NO_IMPORT = re.compile(
-    r"(?i)(?:string|object|any|int(?:eger)?|long|short|byte|double|float|boolean|char)(?:\[\])*"
-)
 
 
 class JvmTest:
@@ -44,50 +41,53 @@ class JvmTest:
 
     def _standing(self) -> list[JvmSkip]:
         method, owner = self._method, self._method.outer or self._cls
-        defined = f"{owner.binary_name}::{method.name}"
-        found = list(skips_on(method, defined, shared=self._is_inherited))
-        return found + [s for c in self._cls.nesting for s in skips_on(c, c.binary_name, True)]
+        found = list(
+            annotations_on(method, f"{owner.binary_name}::{method.name}", self._is_inherited)
+        )
+        found += assumptions_in(method, self._cls)
+        return found + [
+            s for c in self._cls.nesting for s in annotations_on(c, c.binary_name, True)
+        ]
 
     def skips(self) -> list[Skip]:
         return [one.skip for one in self._standing()]
 
     def lift(self, skips: Sequence[Skip]) -> dict[str, bytes]:
         chosen = [one for one in self._standing() if one.skip in skips]
-        text = Text(self.path, self._text.saved(s for one in chosen for s in one.lifting))
+        before = self._method.unit.text
+        text = Text(before.path, before.saved(s for one in chosen for s in one.lifting))
         lifted, only_ours = " ".join(one.code for one in chosen), all(s.ours for s in skips)
         imports = unused(CompilationUnit(text), lifted, only_ours)
-        return {self.path: text.saved(imports + refold(text))}
+        return {text.path: text.saved(imports + refold(text))}
 
     def disable(self, target: Target, reason: str, xfail: bool) -> Edit:
         refuse_inside_error(self._text, self._cls.node)
-        family, imports = self._family(), JvmImports(self._unit)
+        method, family, imports = self._method, self._family(), JvmImports(self._unit)
         platform, (has_heirs, notes) = target.platform, self._heirs()
         standing = " ".join(one.code for one in self._standing() if one.skip.ours)
         if platform and re.search(rf'(?:OS\.|"){_SYSTEMS[platform]}', standing, re.IGNORECASE):
             raise already_disabled(self.test)
         # JUnit 4 has no annotation for a platform, and JUnit 5's cannot be repeated.
-        annotates = family == _JUPITER and not self._method.annotated("DisabledOnOs")
-        can_assume = family != _KOTLIN and (self._is_inherited or self._has_block)
-        assumption, annotation = [], []
-        if can_assume and (has_heirs or (platform and not annotates)):
-            assumption = [f"// {reason}", self._assumption(family, platform, has_heirs)]
+        names_systems = family == _JUPITER and not method.annotated("DisabledOnOs")
+        lacks_platform = bool(platform) and (self._is_inherited or not names_systems)
+        lacks_place = self._is_inherited and not self._can_override
+        if (has_heirs or lacks_platform or lacks_place) and family != _KOTLIN and self._has_block:
+            text = method.unit.text
+            splices = [self._assume(family, platform, has_heirs or self._is_inherited, reason)]
+        elif lacks_place:
+            why = f"subclasses share {method.name}, and {self._cls.name} cannot override it"
+            raise by_hand(method.unit.text.path, why)
         else:
-            if has_heirs:
-                notes.append("Subclasses that inherit this test are skipped too.")
-            if platform and not annotates:
+            notes += ["Subclasses that inherit this test are skipped too."] * has_heirs
+            if lacks_platform:
                 platform = None
                 notes.append("This test cannot be skipped on one platform, so it is on all.")
-            annotation = self._annotation(family, imports, platform, reason)
-        if self._is_inherited:
-            splices = [self._override(imports, annotation, assumption)]
-        elif assumption and self._method.body:
-            splices = [put_first(self._text, span(self._method.body), assumption, self._step)]
-        else:
-            splices = [self._annotate(annotation)]
+            text, lines = self._text, self._annotation(family, imports, platform, reason)
+            marker = self._override(imports, lines) if self._is_inherited else self._annotate(lines)
+            splices = [*imports.splices(), marker]
         if any(re.search(r"\[.*\]\Z", case) for case in (*target.cases, target.test)):
             notes.insert(0, WIDER_THAN_ASKED)
-        files = {self.path: self._text.saved(imports.splices() + splices)}
-        return Edit(files, self.test, (), platform, notes=tuple(notes))
+        return Edit({text.path: text.saved(splices)}, self.test, (), platform, notes=tuple(notes))
 
     def _family(self) -> str:
         """The package of the annotation that skips it."""
@@ -164,16 +164,23 @@ class JvmTest:
         *firsts, last = (2 * self._step + one for one in arguments)
         return [f"@{name}(", *(f"{one}," for one in firsts), f"{last})"]
 
-    def _assumption(self, family: str, platform: str | None, has_heirs: bool) -> str:
-        is_kotlin, name = self._unit.is_kotlin, self._cls.name
-        own = f"javaClass == {name}::class.java" if is_kotlin else f"getClass() == {name}.class"
+    def _assume(self, family: str, platform: str | None, names_class: bool, reason: str) -> Splice:
+        """In the method itself, wherever that is, and with full names so that it needs no import."""
+        method, body = self._method, self._method.body or self._method.node
+        text, is_kotlin = method.unit.text, method.unit.is_kotlin
         system = f'System.getProperty("os.name").startsWith("{_SYSTEMS.get(platform or "")}")'
-        condition = " && ".join([own] * has_heirs + [system] * bool(platform))
+        terms = [is_running(self._cls, is_kotlin)] * names_class + [system] * bool(platform)
         call = f"{family}.{'Assumptions' if family == _JUPITER else 'Assume'}.assumeFalse("
-        if is_kotlin:
-            return f"{call}{condition})"
-        fits = len(f"{self._indent}{self._step}{call}{condition});") <= _WIDTH
-        return f"{call}{condition});" if fits else f"{call}\n\t\t{condition});"
+        indent = text.indent(text.line_at(method.node.start_byte))
+        outer = text.indent(text.line_at((method.outer or method).node.start_byte))
+        step, condition = indent.removeprefix(outer) or "    ", " && ".join(terms)
+        if is_kotlin or len(f"{indent}{step}{call}{condition});") <= _WIDTH:
+            lines = [f"{call}{condition})" + ";" * (not is_kotlin)]
+        elif len(f"{indent}{3 * step}{condition});") <= _WIDTH or len(terms) == 1:
+            lines = [call, f"\t\t{condition});"]
+        else:
+            lines = [call, f"\t\t{terms[0]}", f"\t\t\t\t&& {terms[1]});"]
+        return put_first(text, span(body), [f"// {reason}", *lines], step)
 
     def _annotate(self, lines: list[str]) -> Splice:
         start = self._method.node.start_byte
@@ -184,58 +191,26 @@ class JvmTest:
             raise by_hand(self.path, f"{self._method.name} does not start a line")
         return Splice(start, start, "".join(line.strip() for line in lines).encode() + b" ")
 
-    def _override(
-        self, imports: JvmImports, annotation: list[str], assumption: list[str]
-    ) -> Splice:
-        """A method that only hands on to the inherited one, to carry this subclass's marker."""
-        method, body, is_kotlin = self._method, self._cls.body, self._unit.is_kotlin
-        name, where = code_of(method.node, "name"), method.unit.text.path
-        is_open = method.has("open", "override") or bool(
-            method.outer and method.outer.has("interface")
+    @property
+    def _can_override(self) -> bool:
+        """Without importing the types of its parameters or its result."""
+        method, body = self._method, self._cls.body
+        is_open = method.has("open", "override") or any(c.has("interface") for c in method.nesting)
+        return (
+            not method.has("final", "private")
+            and method.unit.is_kotlin == self._unit.is_kotlin
+            and (is_open or not method.unit.is_kotlin)
+            and not method.parameters
+            and code_of(method.node, "type") in ("", "void")
+            and bool(body and self._text.starts_a_line(body.end_byte - 1))
         )
-        if method.has("final", "private") or (method.unit.is_kotlin and not is_open):
-            raise by_hand(where, f"subclasses share {name}, and cannot override it")
-        if not body or not self._text.starts_a_line(body.end_byte - 1):
-            raise by_hand(self.path, f"the body of {self._cls.name} needs lines of its own")
-        written = method.test_annotation
-        is_plain = written and written_name(written).rpartition(".")[2] == "Test"
-        if method.unit.is_kotlin != is_kotlin or not written or not self._returns_nothing:
-            raise by_hand(self.path, f"it inherits {name} from {where}, and cannot override it")
-        types = method.parameter_types
-        # A disabled override never runs. One that does needs all that the original declares.
-        runs = bool(assumption) or "OnOs" in annotation[0]
-        is_bare = is_plain and len(method.annotations) == 1 and "(" not in code_of(written)
-        if not all(map(_NEEDS_NO_IMPORT.fullmatch, types)) or (runs and (types or not is_bare)):
-            raise by_hand(self.path, f"an override of {name} would need its set-up from {where}")
-        family = self._family()
-        declared = ", ".join(
-            code_of(one) if is_kotlin else f"{kind} {code_of(one, 'name')}"
-            for kind, one in zip(types, method.parameters, strict=True)
-        )
-        if is_kotlin:
-            header, call = [f"override fun {name}({declared}) {{"], f"super.{name}()"
-        else:
-            thrown = [code_of(one) for t in parts(method.node, "throws") for one in parts(t)]
-            meant = (method.unit.meanings(one) for one in thrown)
-            full = [
-                m[0] if m[0] in self._imported_by(method) else t
-                for m, t in zip(meant, thrown, strict=True)
-            ]
-            throws = f" throws {', '.join(full)}" if runs and thrown else ""
-            header = ["@Override", f"public void {name}({declared}){throws} {{"]
-            call = f"super.{name}();"
-        statements = [f"// {ADDED}", *assumption, *[call] * runs]
-        inside = [
-            self._step + one.replace("\t", self._step) for one in "\n".join(statements).split("\n")
-        ]
-        lines = [*annotation, f"@{imports.spell(f'{family}.Test')}", *header, *inside, "}"]
+
+    def _override(self, imports: JvmImports, annotation: list[str]) -> Splice:
+        """An empty method, which never runs, to carry this subclass's marker."""
+        name, body = code_of(self._method.node, "name"), self._cls.body or self._cls.node
+        header = ["@Override", f"public void {name}() {{"]
+        lines = [*annotation, f"@{imports.spell(f'{self._family()}.Test')}"]
+        lines += [f"override fun {name}() {{"] if self._unit.is_kotlin else header
+        lines += [f"{self._step}// {ADDED}", "}"]
         new = ["", *(self._indent + line for line in lines)]
         return self._text.insert_lines(self._text.line_at(body.end_byte - 1), new)
-
-    @property
-    def _returns_nothing(self) -> bool:
-        return code_of(self._method.node, "type") in ("", "void")
-
-    @staticmethod
-    def _imported_by(method: Member) -> str:
-        return " ".join(map(code_of, method.unit.imports))

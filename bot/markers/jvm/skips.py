@@ -25,7 +25,7 @@ class JvmSkip:
     lifting: tuple[Splice, ...]
 
 
-def skips_on(member: Member, test: str, shared: bool = False) -> Iterator[JvmSkip]:
+def annotations_on(member: Member, test: str, shared: bool = False) -> Iterator[JvmSkip]:
     text = member.unit.text
     for node in member.annotations:
         name, line = simple_name(node), text.line_at(node.start_byte)
@@ -36,20 +36,38 @@ def skips_on(member: Member, test: str, shared: bool = False) -> Iterator[JvmSki
             how = {"conditional": name not in _ALWAYS, "shared": shared}
             skip = read_skip(test, line, reason, comments_beside(text, *span(node)), **how)
             yield _found(member, skip, node, _without_annotation(text, node))
-    for node in parts(member.body) if not shared else ():
-        if _ASSUMES.match(code := code_of(node)):
-            line = text.line_at(node.start_byte)
-            above = text.line(line - 1).strip().removeprefix("// ")
-            is_ours = above.startswith(SIGNATURE)
-            is_certain = re.search(r"True\(.*\bfalse\b|False\(.*\btrue\b", code)
-            conditional = not is_certain and ("os.name" in code or not is_ours)
-            reason, comments = (
-                above if is_ours else words_in(node),
-                comments_beside(text, *span(node)),
-            )
-            skip = read_skip(test, line, reason, comments, conditional=conditional)
-            comment = [text.delete_lines(line - 1, line - 1)] * is_ours
-            yield _found(member, skip, node, *comment, take_out(text, *span(node)))
+
+
+def is_running(cls: Member, in_kotlin: bool) -> str:
+    """The condition that a test runs for this very class, and not for its base or its heir."""
+    if in_kotlin:
+        return 'javaClass.name == "{}"'.format(cls.binary_name.replace("$", "\\$"))
+    return f'getClass().getName().equals("{cls.binary_name}")'
+
+
+def assumptions_in(method: Member, cls: Member) -> Iterator[JvmSkip]:
+    """Those that hold when this class runs the method."""
+    text, own = method.unit.text, is_running(cls, method.unit.is_kotlin)
+    for node in (one for one in parts(method.body) if _ASSUMES.match(code_of(one))):
+        code, line = code_of(node), text.line_at(node.start_byte)
+        above = text.line(line - 1).strip().removeprefix("// ")
+        is_ours, is_named = (
+            above.startswith(SIGNATURE),
+            "".join(own.split()) in "".join(code.split()),
+        )
+        if is_ours and not is_named and re.search(r"getClass|javaClass", code):
+            continue
+        is_certain = re.search(r"True\(.*\bfalse\b|False\(.*\btrue\b", code)
+        skip = read_skip(
+            f"{cls.binary_name}::{method.name}",
+            line,
+            above if is_ours else words_in(node),
+            comments_beside(text, *span(node)),
+            conditional=not is_certain and ("os.name" in code or not is_ours),
+            shared=method.outer != cls and not is_named,
+        )
+        comment = [text.delete_lines(line - 1, line - 1)] * is_ours
+        yield JvmSkip(skip, code, (*comment, take_out(text, *span(node))))
 
 
 def _found(member: Member, skip: Skip, node: Node, *lifting: Splice) -> JvmSkip:
