@@ -1,4 +1,4 @@
-"""Putting a statement first in a `{ ... }` block and taking it out, for Go and C++."""
+"""Putting a statement first in a `{ ... }` block and taking it out, in any language."""
 
 import re
 

@@ -10,7 +10,6 @@ from tree_sitter import Node
 from bot.markers.braces import put_first, refold, take_out
 from bot.markers.go.syntax import (
     body_span,
-    code_of,
     handle_of,
     imports,
     in_loop,
@@ -19,9 +18,9 @@ from bot.markers.go.syntax import (
     parse,
     statements,
     subtests,
-    walk,
 )
 from bot.markers.reasons import ADDED, read_skip
+from bot.markers.syntax import code_of, walk
 from bot.markers.text import Splice, Text
 from bot.markers.values import (
     WIDER_THAN_ASKED,
@@ -30,6 +29,7 @@ from bot.markers.values import (
     Target,
     already_disabled,
     by_hand,
+    not_a_test,
 )
 
 TEST_ID = re.compile(
@@ -101,6 +101,8 @@ class GoTest:
         return (deeper[0], deeper[1] or shared) if deeper else None
 
     def disable(self, target: Target, reason: str, xfail: bool) -> Edit:
+        if re.search(r"\bM\s*,?\s*\)", code_of(self._function, "parameters")):
+            raise not_a_test(self.test, "it runs all the tests of its package")
         paths = {found[3] if (found := TEST_ID.fullmatch(case)) else None for case in target.cases}
         # A subtest's failure fails its parents too, and they are not to blame.
         leaves = sorted(
