@@ -80,7 +80,7 @@ class _Setup:
         state, code = request.query.get("state", ""), request.query.get("code", "")
         async with self._finishing:
             if state not in self._sent or not code:
-                return _page("shut", 404) if self._install_url else _page("locked", 403)
+                return _page("shut", 404, home="../") if self._install_url else _page("locked", 403)
             choices = self._sent[state]
             try:
                 if not self._install_url:
@@ -117,7 +117,7 @@ class _Setup:
 
     def _refusal(self, token: str) -> web.Response | None:
         if self._install_url:
-            return _page("shut", 404)
+            return _page("shut", 404, home="./")
         if token and secrets.compare_digest(token.encode(errors="replace"), self._token.encode()):
             return None
         return _page("locked", 403)

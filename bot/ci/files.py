@@ -88,15 +88,34 @@ def _listed(
                 raise BadInput(f"{path}, line {number}: {error}") from None
     if not entries:
         raise BadInput(f"{path} lists no runs")
-    pushed = [origin.branch for origin, _ in entries if origin.trust == Trust.DEFAULT]
-    usual = [branch for branch in _USUAL_DEFAULTS if branch in pushed]
-    default_branch = default_branch or next(iter(usual + pushed), "")
-    for origin, files in entries:
-        if origin.trust == Trust.DEFAULT and origin.branch != default_branch:
-            origin = replace(origin, trust=Trust.BRANCH)
+    origins = _on_branches([origin for origin, _ in entries], default_branch, warn)
+    for origin, (_, files) in zip(origins, entries, strict=True):
         reports = [one for f in files for one in _reports_in(path.parent / f, patterns, warn)]
         if reports:
             yield origin, merge(reports)
+
+
+def _on_branches(origins: Sequence[Origin], default: str | None, warn: Warn) -> Iterator[Origin]:
+    """A push with no branch is on the one that its run or commit has elsewhere, or the default."""
+    pushes = [origin for origin in origins if origin.trust == Trust.DEFAULT]
+    named = [origin for origin in pushes if origin.branch]
+    branches = [origin.branch for origin in named]
+    usual = [branch for branch in _USUAL_DEFAULTS if branch in branches]
+    default = default or next(iter(usual + branches), "")
+    by_run, by_commit = {o.run: o.branch for o in named}, {o.commit: o.branch for o in named}
+    if named and len(named) < len(pushes):
+        warn(
+            f"{len(pushes) - len(named):,} of {len(origins):,} lines have no branch: each is given"
+            f" that of another line with its run or commit, or else {default}"
+        )
+    for origin in origins:
+        if origin.trust == Trust.DEFAULT:
+            branch = (
+                origin.branch or by_run.get(origin.run) or by_commit.get(origin.commit, default)
+            )
+            trust = Trust.DEFAULT if branch == default else Trust.BRANCH
+            origin = replace(origin, branch=branch, trust=trust)
+        yield origin
 
 
 def _entry(fields: object) -> tuple[Origin, list[str]]:

@@ -78,8 +78,14 @@ def review() -> None:
 
 
 @job("look-again", DECIDE, DAY)
-def review_tracked() -> None:
+def review_tracked(*, config_changed: bool = False) -> None:
     """Judge every tracked test again, under today's config."""
+
+
+# A job of its own, so that its first period begins at the upgrade.
+@job("recount", DECIDE, DAY)
+def recount(*, late: bool = False) -> None:
+    """Count failure rates again after runs that came late, or after an upgrade."""
 
 
 @job("look-for-relapse", DECIDE)
@@ -248,6 +254,11 @@ def follow_installation(*, installation: int, added: Sequence[int] = ()) -> None
 @job("follow-installations", FETCH, DAY, for_repository=False)
 def follow_installations() -> None:
     """Do that for every installation."""
+
+
+@job("look-for-installations", FETCH, QUARTER_HOUR, for_repository=False)
+def look_for_installations() -> None:
+    """Do so more often while the server has no public address, since no webhook can come."""
 
 
 @job("refresh", DECIDE, DAY)

@@ -117,6 +117,11 @@ def follow_installations(bot: Bot) -> None:
         follow_installation(bot, installation)
 
 
+def look_for_installations(bot: Bot) -> None:
+    if not bot.settings.public_url:
+        follow_installations(bot)
+
+
 def follow_installation(bot: Bot, installation: int, added: Sequence[int] = ()) -> None:
     """Enrol and retire repositories. Those `added` are new even if a run's event came first."""
     with bot.db.read() as session:
@@ -188,7 +193,7 @@ def read_settings(bot: Bot, repository: Repository, files_moved: bool = True) ->
             )
             want_issue(session, repository.id, "config", content)
     if has_changed:  # an unwanted skip must not wait a day to be withdrawn
-        bot.enqueue(catalog.review_tracked(), repository)
+        bot.enqueue(catalog.review_tracked(config_changed=True), repository)
     bot.enqueue(catalog.publish(), repository)  # a dry run may have ended too
     return repository
 

@@ -1,6 +1,7 @@
 """Judge tests from stored runs, update their standings, and queue the work that follows."""
 
 from collections.abc import Collection
+from datetime import timedelta
 
 from sqlmodel import Session
 
@@ -11,7 +12,7 @@ from bot.jobs.digest.totals import count_harm
 from bot.jobs.intake.mends import look_for_mends
 from bot.jobs.issues.incidents import report_incidents
 from bot.jobs.issues.new_issues import open_issues
-from bot.jobs.issues.updates import update_issues
+from bot.jobs.issues.updates import has_more_to_say, update_issues
 from bot.jobs.pull_comments import queue_pull_comments
 from bot.jobs.skips.due import are_skips_behind, has_room_to_skip
 from bot.jobs.skips.green_runs import act_on_flakes
@@ -19,7 +20,8 @@ from bot.jobs.skips.probes import start_probes
 from bot.jobs.standing import add_to_timeline, apply_event, mark_stale
 from bot.lifecycle.decide import Judgement, issue_to_reopen, judge
 from bot.lifecycle.evidence import Contains, matches
-from bot.lifecycle.machine import OPEN
+from bot.lifecycle.machine import OPEN, is_tracked
+from bot.lifecycle.rates import counted
 from bot.lifecycle.when_to_skip import may_skip
 from bot.model.names import without_case
 from bot.model.results import RETRIED, Kind
@@ -41,6 +43,8 @@ from bot.store.tests import (
 from bot.triage.history import History
 from bot.triage.signatures import BLANK
 
+LATE = timedelta(hours=1)  # a run that is read later than this belongs in counts already shown
+
 
 def review(bot: Bot, repository: Repository) -> None:
     with bot.histories.of(repository.id, bot.now()) as recent:
@@ -56,6 +60,10 @@ def review(bot: Bot, repository: Repository) -> None:
         queue_pull_comments(bot, repository, runs)
         with bot.change(repository) as (_, repository):
             repository.reviewed = max(repository.reviewed, recent.revision)
+    if any(run.origin.backfilled or bot.now() - run.origin.finished_at > LATE for run in runs):
+        # Late runs come in a crowd, so one count a minute serves them all.
+        id = f"recount:{repository.id}:late:{bot.now():%Y-%m-%dT%H:%M}"
+        bot.enqueue(catalog.recount(late=True), repository, id=id, delay=60)
     cause = f"{runs[-1].origin.provider}:{runs[-1].origin.run}" if runs else ""
     open_and_follow_up(bot, repository, cause)
 
@@ -95,7 +103,7 @@ def reconsider(bot: Bot, repository: Repository, history: History, keys: Collect
     with bot.db.read() as session:
         known = tests_by_key(session, repository.id, keys).values()
     contains = _ancestry(bot, repository, history, [test for test in known if test.standing.fix])
-    config = repository.config
+    config, has_findings_changed = repository.config, False
     with bot.change(repository) as (session, repository):
         tests = tests_by_key(session, repository.id, keys)
         for key in sorted(keys):
@@ -110,6 +118,11 @@ def reconsider(bot: Bot, repository: Repository, history: History, keys: Collect
                 session.flush()
             if test:
                 _act_on(bot, session, repository, test, found)
+                was_held, is_held = standing.held, test.standing.held
+                has_changed = (standing, record) != (test.standing, test.record)
+                has_findings_changed |= (was_held or is_held) and has_changed
+    if has_findings_changed:
+        bot.enqueue(catalog.write_findings(), repository)
 
 
 def _ancestry(bot: Bot, repository: Repository, history: History, tests: list[Test]) -> Contains:
@@ -173,7 +186,7 @@ def _act_on(
         mark_stale(session, test)
 
 
-def review_tracked(bot: Bot, repository: Repository) -> None:
+def review_tracked(bot: Bot, repository: Repository, config_changed: bool = False) -> None:
     """Judge every tracked test again: failures age out, the config changes, and counts move on."""
     with bot.change(repository) as (session, _):
         unlisted = []
@@ -183,13 +196,37 @@ def review_tracked(bot: Bot, repository: Repository) -> None:
                 unlisted.append(test)
         tests = tests_in(session, repository.id, {State.SUSPECT, *OPEN})
         for test in tests:
-            mark_stale(session, test)
-            if test.state in OPEN and matches(test.name, repository.config.ignore):
+            if config_changed:
+                mark_stale(session, test)
+            if is_tracked(test.standing) and matches(test.name, repository.config.ignore):
                 apply_event(session, test, Event.DISMISSED, bot.now(), by="config")
             if not may_skip(test.name, repository.config):
                 apply_event(session, test, Event.SKIP_FORBIDDEN, bot.now())
     with bot.history(repository) as history:
         reconsider(bot, repository, history, {test.key for test in tests + unlisted})
+    for issue_id in sorted({test.issue_id for test in tests if test.issue_id}):
+        with bot.history(repository) as history, bot.change(repository) as (session, row):
+            issue = session.get_one(IssueRow, issue_id)
+            issue.stale = issue.stale or has_more_to_say(bot, session, row, history, issue)
+    open_and_follow_up(bot, repository)
+
+
+def recount(bot: Bot, repository: Repository, late: bool = False) -> None:
+    """Count again after `late` runs, and judge the tests that an earlier release stored."""
+    with bot.db.read() as session:
+        tests = tests_in(session, repository.id, set(State) - {State.HEALTHY})
+    uncounted = {test.key for test in tests if not test.record.counted_at}
+    followed = [test.key for test in tests if late and test.state in {State.SUSPECT, *OPEN}]
+    if not uncounted and not followed:
+        return
+    with bot.history(repository) as history:
+        reconsider(bot, repository, history, uncounted)
+        with bot.change(repository) as (session, _):
+            for key, test in tests_by_key(session, repository.id, followed).items():
+                test.record = counted(history, key, test.standing, test.record, bot.now())
+                mark_stale(session, test)
+    if any(test.standing.held for test in tests):
+        bot.enqueue(catalog.write_findings(), repository)
     open_and_follow_up(bot, repository)
 
 

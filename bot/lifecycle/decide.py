@@ -7,8 +7,9 @@ from typing import Protocol, TypeVar
 
 from bot.config.repository import Config
 from bot.lifecycle import evidence
-from bot.lifecycle.backfilled import unless_only_backfilled
+from bot.lifecycle.holding import unless_old_news
 from bot.lifecycle.issue_limits import Waiting
+from bot.lifecycle.rates import counted, is_news
 from bot.lifecycle.when_to_skip import skip_is_due
 from bot.model.runs import Failure, Trust
 from bot.model.standing import Event, FailureRecord, Standing, State
@@ -51,10 +52,33 @@ def judge(
     now: datetime,
     contains: evidence.Contains,
 ) -> Judgement:
+    remembered = record
+    if standing.held:  # nothing has been said of it, so the history alone decides
+        standing = Standing()
+        remembered = replace(record, signatures=(), kinds=(), jobs=(), last_failure=None)
+    found = _weigh(history, key, standing, remembered, config, now, contains)
+    renewed = counted(history, key, standing, found.record, now)
+    return (
+        replace(found, record=renewed)
+        if found.record != record or is_news(record, renewed)
+        else found
+    )
+
+
+def _weigh(
+    history: History,
+    key: str,
+    standing: Standing,
+    record: FailureRecord,
+    config: Config,
+    now: datetime,
+    contains: evidence.Contains,
+) -> Judgement:
     verdict = history.judge(key, standing.cutoff)
     latest = verdict.sightings[-1].failure if verdict.sightings else None
     if latest is None or evidence.matches(latest.case, config.ignore):
         return Judgement(evidence.events_of(standing, Call.HEALTHY, ()), record, (), latest)
+    record = replace(record, package=latest.package or record.package)
     flakes = evidence.flakes_that_count(standing, record, verdict, contains)
     events = evidence.events_of(standing, verdict.call, flakes)
     if standing.state == State.FIXED and (flakes or verdict.call == Call.BROKEN):
@@ -64,21 +88,14 @@ def judge(
         if not standing.flaky or standing.state == State.FIXED:
             # A breakage's signatures stay out of the record, or they would pass for known flakes.
             record = replace(record, kinds=evidence.remembered(record, steady).kinds)
-        return Judgement(
-            unless_only_backfilled(events, standing, verdict, steady), record, steady, latest
-        )
-    if (updated := evidence.remembered(record, flakes)) != record:
-        tallies = history.tally(key, standing.cutoff, updated.jobs).values()
-        failures, runs = sum(t.failures for t in tallies), sum(t.runs for t in tallies)
-        updated = replace(updated, failures=failures, runs=runs) if failures else updated
+        return Judgement(unless_old_news(events, standing, verdict, steady), record, steady, latest)
+    updated = evidence.remembered(record, flakes)
     harmful = flakes
     if config.disable.unless_excused:
         harmful = [one for one in flakes if not can_be_excused(history, one.origin, key)]
     if skip_is_due(latest.case, harmful, config, now):
         events.append(Event.FLAKED_OFTEN)
-    return Judgement(
-        unless_only_backfilled(events, standing, verdict, flakes), updated, flakes, latest
-    )
+    return Judgement(unless_old_news(events, standing, verdict, flakes), updated, flakes, latest)
 
 
 def steady_failures(verdict: Verdict) -> list[Sighting]:

@@ -58,7 +58,7 @@ def events_of(standing: Standing, call: Call, flakes: Sequence[Sighting]) -> lis
 
 
 def remembered(record: FailureRecord, failures: Sequence[Sighting]) -> FailureRecord:
-    """The record with these failures in it. Its counts are set by the caller."""
+    """The record with these failures in it. rates.py counts them."""
     times = [sighting.origin.finished_at for sighting in failures]
     signatures = [*record.signatures, *(sighting.failure.signature for sighting in failures)]
     return replace(
@@ -79,9 +79,9 @@ def quiet_since(standing: Standing, record: FailureRecord) -> datetime | None:
 def wait_for(standing: Standing, record: FailureRecord, policy: Fixed) -> list[tuple[int, int]]:
     """The (days, passes) pairs, either of which closes the issue."""
     longer = 1 + standing.relapses
-    improbable = 0
-    if standing.state != State.WATCHING and 0 < record.failures < record.runs:
-        improbable = math.ceil(math.log(CHANCE) / math.log1p(-record.failures / record.runs))
+    improbable, (failures, runs) = 0, record.while_flaking
+    if standing.state != State.WATCHING and 0 < failures < runs:
+        improbable = math.ceil(math.log(CHANCE) / math.log1p(-failures / runs))
     return [
         (policy.days * longer, max(policy.passes * longer, improbable)),
         (policy.slow_days * longer, max(policy.slow_passes * longer, improbable)),

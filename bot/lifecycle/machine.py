@@ -18,12 +18,13 @@ _UNTRACKED = {
     E.SKIP_ASKED: S.DISABLING,
     E.DISMISSED: S.IGNORED,
 }
+_EARLIER = {E.FLAKED_EARLIER: S.FLAKY, E.BROKE_EARLIER: S.BROKEN}
 _ENDS = {E.DISMISSED: S.IGNORED, E.DELETED: S.GONE}
 _RUNNING = {E.MARKED: S.DISABLED, E.CLOSED: S.FIXED, **_ENDS}
 
 TABLE: dict[S, dict[E, S]] = {
-    S.HEALTHY: {E.SUSPECTED: S.SUSPECT, **_UNTRACKED},
-    S.SUSPECT: {E.CLEARED: S.HEALTHY, **_UNTRACKED},
+    S.HEALTHY: {E.SUSPECTED: S.SUSPECT, **_EARLIER, **_UNTRACKED},
+    S.SUSPECT: {E.CLEARED: S.HEALTHY, **_EARLIER, **_UNTRACKED},
     S.FLAKY: {
         E.FLAKED_OFTEN: S.DISABLING,
         E.SKIP_ASKED: S.DISABLING,
@@ -37,6 +38,7 @@ TABLE: dict[S, dict[E, S]] = {
         E.SKIP_FORBIDDEN: S.FLAKY,
         E.CANNOT_EDIT: S.FLAKY,
         E.UNSKIP_ASKED: S.FLAKY,
+        E.ISSUE_DELETED: S.FLAKY,
         E.BROKE: S.BROKEN,
         E.FIX_NAMED: S.WATCHING,
         E.STAYED_GREEN: S.FIXED,
@@ -75,18 +77,35 @@ TABLE: dict[S, dict[E, S]] = {
 }
 
 OPEN = frozenset({S.FLAKY, S.DISABLING, S.DISABLED, S.ENABLING, S.WATCHING, S.BROKEN})
+UNFIXED = OPEN - {S.WATCHING}
 SKIPPED = frozenset({S.DISABLED, S.ENABLING})
 
 
 def wants_open_issue(standing: Standing) -> bool:
-    return standing.state in OPEN and not standing.closed
+    return standing.state in OPEN and not (standing.closed or standing.held)
+
+
+def is_tracked(standing: Standing) -> bool:
+    """Whether the bot has ever acted on the test, and not only judged it."""
+    return standing.state not in (S.HEALTHY, S.SUSPECT) and not standing.held
 
 
 def step(standing: Standing, event: E, now: datetime, commit: str | None = None) -> Standing:
     """The standing after `event`. `commit` is the fix: one that closed, unskipped or was named."""
+    if standing.held and event != E.STAYED_GREEN:
+        return _step_held(standing, event, now)
     state = _next_state(standing, event)
     after = _noted(standing, event, state, now, commit)
+    after = after if after.closed else replace(after, deleted_at=None)
     return after if state == standing.state else replace(after, state=state, since=now)
+
+
+def _step_held(standing: Standing, event: E, now: datetime) -> Standing:
+    """A held test moves as a healthy one does: there is nothing on GitHub to take back."""
+    if event != E.CLEARED and event not in TABLE[S.HEALTHY]:
+        return standing
+    after = replace(step(Standing(), event, now), since=now)
+    return standing if after.held and after.state == standing.state else after
 
 
 def _next_state(standing: Standing, event: E) -> S:
@@ -130,10 +149,17 @@ def _noted(old: Standing, event: E, state: S, now: datetime, commit: str | None)
             relapsed = event == E.FLAKED and old.flaky
             flaky = event == E.FLAKED or (old.flaky and old.state != S.FIXED)
             return replace(new, flaky=flaky, closed=False, relapses=old.relapses + relapsed)
+        case E.FLAKED | E.BROKE if old.deleted_at and not old.marked:
+            return replace(new, closed=False)
+        case E.FLAKED_EARLIER | E.BROKE_EARLIER if moved:
+            return replace(new, held=True, flaky=event == E.FLAKED_EARLIER)
+        case E.ISSUE_DELETED if wants_open_issue(old):
+            return replace(new, closed=True, deleted_at=now)
         case E.PROBE_FAILED if state == S.DISABLED:
             return replace(new, closed=False)
         case E.STAYED_GREEN if moved:
-            return replace(new, cutoff=now, fix=old.fix if old.state == S.WATCHING else commit)
+            fix = old.fix if old.state == S.WATCHING else commit
+            return replace(new, cutoff=now, fix=fix, held=False)
         case E.MARKED if old.state not in (S.HEALTHY, S.SUSPECT, S.GONE):
             return replace(new, marked=True)
         case E.UNMARKED | E.DELETED if old.marked:

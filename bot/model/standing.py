@@ -26,6 +26,8 @@ class Event(StrEnum):
     FLAKED = "flaked"
     FLAKED_OFTEN = "flaked-often"
     BROKE = "broke"
+    FLAKED_EARLIER = "flaked-earlier"  # only in runs from before the installation
+    BROKE_EARLIER = "broke-earlier"
     MENDED = "mended"
     STAYED_GREEN = "stayed-green"
     SKIP_FORBIDDEN = "skip-forbidden"  # the config no longer lets the bot skip it unasked
@@ -41,6 +43,7 @@ class Event(StrEnum):
     # What people did.
     TRACKED = "tracked"  # `track`, or reopening the issue
     CLOSED = "closed"
+    ISSUE_DELETED = "issue-deleted"
     DISMISSED = "dismissed"  # `ignore`, or closing the issue as not planned
     UNLISTED = "unlisted"  # the config's `ignore` no longer names it
     FIX_NAMED = "fix-named"
@@ -65,6 +68,18 @@ class Standing:
     fix: str | None = None  # only failures at commits that contain this one count
     cutoff: datetime | None = None  # only runs that started after this count
     tracked_at: datetime | None = None  # when a person last reopened or asked for its issue
+    held: bool = False  # only backfilled runs accuse it, so it gets no issue until it fails again
+    deleted_at: datetime | None = None  # of its issue; it gets another when it fails after this
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class SettingCount:
+    """How one test did in one setting."""
+
+    setting: str
+    failures: int
+    runs: int
+    successors: tuple[str, ...] = ()  # the settings that carry on for it, if it has stopped
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,6 +89,27 @@ class FailureRecord:
     signatures: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
     jobs: tuple[str, ...] = ()  # where it flaked
-    failures: int = 0  # of `runs`, in those jobs, up to the last failure
-    runs: int = 0
     last_failure: datetime | None = None
+    package: str = ""  # the folder before its id, where it has a namesake
+
+    # Its failure rate, as every issue, comment and page shows it. See bot/lifecycle/rates.py.
+    failures: int = 0
+    runs: int = 0  # in the settings where it failed
+    retried: int = 0  # of `failures`, those that passed on a retry
+    passes_elsewhere: int = 0
+    settings: tuple[SettingCount, ...] = ()  # those where it failed, then some of the others
+    counted_at: datetime | None = None
+    # The failures and runs since its last fix, up to its last flake.
+    until_last_flake: tuple[int, int] | None = None
+
+    @property
+    def rate(self) -> float | None:
+        return self.failures / self.runs if self.runs else None
+
+    @property
+    def while_flaking(self) -> tuple[int, int]:
+        """The failures and runs from which to reckon how many greens prove a fix.
+
+        Later greens stay out, or each would raise the number that is needed.
+        """
+        return self.until_last_flake or (self.failures, self.runs)

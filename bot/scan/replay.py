@@ -2,15 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
-from bot.ci.changes import Changes
 from bot.config.repository import Config
-from bot.errors import RetryLater
-from bot.github.errors import GitHubError
 from bot.jobs.issues import text
 from bot.jobs.issues.text import IssueLinks, Subject
 from bot.lifecycle.decide import (
@@ -21,14 +17,19 @@ from bot.lifecycle.decide import (
 )
 from bot.lifecycle.issue_limits import next_issues
 from bot.lifecycle.machine import step, wants_open_issue
+from bot.lifecycle.rates import counted
 from bot.model.names import without_case
 from bot.model.results import Report
 from bot.model.runs import Origin, Run
 from bot.model.standing import Event, FailureRecord, Standing, State
 from bot.reports.paths import relative
+from bot.triage.episodes import Episode
 from bot.triage.facts import to_run
 from bot.triage.history import History
 from bot.triage.packages import Packages, with_namesakes
+
+# Whether a revert or an edit ended a test's failure. None if GitHub would not say.
+Mended = Callable[[str, Episode], bool | None]
 
 
 @dataclass
@@ -49,15 +50,16 @@ class Scan:
     """A replay of runs. It shows every issue, since the limits on new issues only delay them."""
 
     def __init__(
-        self, config: Config, links: IssueLinks | None = None, changes: Changes | None = None
+        self, config: Config, links: IssueLinks | None = None, mended: Mended | None = None
     ) -> None:
-        self._changes = changes  # None offline
+        self._mended = mended  # None offline
         self._files: set[str] = set()
         self._packages = Packages(())
         self.config = config
         self.links = links or IssueLinks()
         self.history = History(config.triage)
         self.runs = 0
+        self._now = datetime.now(UTC)  # then that of the last run
         self._tests: dict[str, Subject] = {}
         self._issues: list[tuple[datetime, ScannedIssue]] = []
         self._issue_of: dict[str, ScannedIssue] = {}
@@ -74,7 +76,7 @@ class Scan:
         affected = sorted(self.history.affected_by(run))
         self._look_for_mends(affected)
         self.runs += 1
-        now = run.origin.finished_at
+        now = self._now = run.origin.finished_at
         judged = {key: self._reconsider(key, now) for key in affected}
         waiting = [
             as_waiting(self.history, key, self._tests[key].standing)
@@ -102,11 +104,12 @@ class Scan:
                 self._write(issue)  # now, since its evidence is gone once the test is mended
 
     def _look_for_mends(self, keys: list[str]) -> None:
+        if self._mended is None:
+            return
         for key in keys:
-            for episode in self.history.unasked_mends(key) if self._changes else ():
+            for episode in self.history.unasked_mends(key):
                 run = episode.records[0].run
-                with suppress(GitHubError, RetryLater):
-                    mended = bool(self._changes and self._changes.mended(key, episode))
+                if (mended := self._mended(key, episode)) is not None:
                     self.history.add(replace(run, mended={**run.mended, key: mended}))
 
     def _reconsider(self, key: str, now: datetime) -> Judgement:
@@ -132,8 +135,17 @@ class Scan:
         self._tests[key] = replace(test, standing=standing, record=found.record)
         return found
 
+    def _counted(self, key: str) -> Subject:
+        test = self._tests[key]
+        return replace(
+            test, record=counted(self.history, key, test.standing, test.record, self._now)
+        )
+
+    def records(self) -> dict[str, FailureRecord]:
+        return {key: self._counted(key).record for key in self._tests}
+
     def _write(self, issue: ScannedIssue) -> None:
-        tests = [self._tests[key] for key in issue.keys]
+        tests = [self._counted(key) for key in issue.keys]
         issue.evidence = text.evidence_of(self.history, tests, self.links) or issue.evidence
 
     def issues(self) -> list[ScannedIssue]:

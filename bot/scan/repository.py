@@ -26,6 +26,7 @@ from bot.jobs.survey.past_runs import past_attempts
 from bot.model.runs import Run
 from bot.model.survey import Gap, Survey
 from bot.scan.replay import Scan
+from bot.triage.episodes import Episode
 from bot.triage.facts import to_run
 from bot.triage.packages import Packages
 
@@ -72,7 +73,8 @@ class Preview:
         self._problems: list[str] = []
         self._gaps: list[Gap] = []
         links = IssueLinks(repo_url=project.url, branch=project.info.default_branch)
-        self.scan = Scan(project.config, links, Changes(project.repo.git))
+        self._changes = Changes(project.repo.git)
+        self.scan = Scan(project.config, links, self._mended)
         self._packages = Packages(())
         self.read = self.left = 0
 
@@ -103,6 +105,12 @@ class Preview:
             self._warn("the token's rate limit is near, so the oldest runs were not read")
         for run in sorted(runs, key=lambda run: run.origin.finished_at):
             self.scan.add(run)
+
+    def _mended(self, key: str, episode: Episode) -> bool | None:
+        try:
+            return self._changes.mended(key, episode)
+        except (GitHubError, RetryLater):
+            return None
 
     def _read_run(self, attempts: Sequence[tuple[int, int]]) -> _Read:
         for _ in range(TRIES):
@@ -141,7 +149,7 @@ class Preview:
 
     def findings(self, days: int) -> Findings:
         project, history = self._project, self.scan.history
-        tests = tests_found(history, project.config)
+        tests = tests_found(history, project.config, self.scan.records())
         missing = self._gaps or gaps.result_gaps(history, self._problems)
         if self.left:  # the runs that were not read may have results
             missing = [gap for gap in missing if gap.kind != "no_results"]

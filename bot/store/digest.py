@@ -8,7 +8,7 @@ from sqlmodel import Session, and_, col, func, select
 
 from bot.model.standing import Event, State
 from bot.store.tables.health import IncidentSeen
-from bot.store.tables.posts import Post
+from bot.store.tables.posts import DELETED, Post
 from bot.store.tables.tests import Change, IssueRow, Test
 from bot.store.tables.trials import Trial
 
@@ -23,7 +23,10 @@ def states_of(session: Session, repository_id: int, states: Collection[State]) -
 
 def tests_with_issues(session: Session, ids: Collection[int]) -> list[tuple[Test, int | None]]:
     """Each with the number of its issue, once GitHub has that."""
-    query = select(Test, Post.number).select_from(Test).outerjoin(IssueRow).outerjoin(Post)
+    its_post = and_(Post.id == IssueRow.post_id, Post.lost != DELETED)
+    query = (
+        select(Test, Post.number).select_from(Test).outerjoin(IssueRow).outerjoin(Post, its_post)
+    )
     return list(session.exec(query.where(col(Test.id).in_(list(ids)))))
 
 
@@ -48,9 +51,9 @@ def news_between(
 def _kind_of_news(event: str, before: str, after: str) -> str | None:
     if after == State.FIXED:
         return "fixed"
-    if event == Event.BROKE:
+    if event in (Event.BROKE, Event.BROKE_EARLIER):
         return "broken"
-    if event == Event.FLAKED:
+    if event in (Event.FLAKED, Event.FLAKED_EARLIER):
         return {"fixed": "reopened", "watching": "relapsed"}.get(before, "new")
     if event == Event.TRACKED and before == State.FIXED:
         return "reopened"

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import pairwise
@@ -16,6 +16,7 @@ from bot.store.tables.health import CiDay, HarmDay, JobSeen
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Alias, Test
 
+HARM_DAYS = 28  # by which the status issue and the pages rank tests
 JOBS_FOR = timedelta(days=60)  # then a silent job is taken to have been removed
 REGULAR_AFTER = 3  # days with a report
 SILENT_AFTER = 3  # days on which other CI ran
@@ -143,6 +144,11 @@ def harm_by_test(
     for row in session.connection().execute(query):
         spellings[row[0]].append(row[1:])
     return {found: _harm(rows) for found, rows in spellings.items()}
+
+
+def worst_first(ids: Iterable[int], harms: Mapping[int, Harm]) -> list[int]:
+    """The order in which to fix these tests."""
+    return sorted(sorted(ids), key=lambda id: harms.get(id, Harm()).rank, reverse=True)
 
 
 def _harm(rows: Sequence[Sequence[Any]]) -> Harm:

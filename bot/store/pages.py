@@ -1,13 +1,13 @@
-"""What the pages read. No query here gets dearer as runs pile up."""
+"""What the pages read. No query here goes through a repository's runs."""
 
 from collections import Counter
 from collections.abc import Collection
 
 from sqlmodel import Session, col, func, select
 
-from bot.store.tables.posts import Post
+from bot.store.tables.posts import DELETED, Post
 from bot.store.tables.repositories import Repository
-from bot.store.tables.runs import FailureRow, Reading
+from bot.store.tables.runs import FailureRow, Reading, RunRow
 from bot.store.tables.tests import Change, IssueRow, Test
 from bot.store.tables.trials import Trial
 from bot.store.tests import keys_of
@@ -40,10 +40,14 @@ def count_states(session: Session, repository_ids: Collection[int]) -> dict[int,
 
 def numbers_by_issue(session: Session, repository_id: int) -> dict[int, int]:
     """GitHub's number for each issue that it has, by our id."""
-    query = (
-        select(IssueRow.id, Post.number).join(Post).where(IssueRow.repository_id == repository_id)
-    )
-    return {issue_id: number for issue_id, number in session.exec(query) if number}
+    query = select(IssueRow.id, Post.number).join(Post).where(Post.lost != DELETED)
+    found = session.exec(query.where(IssueRow.repository_id == repository_id))
+    return {issue_id: number for issue_id, number in found if number}
+
+
+def deleted_issues(session: Session, repository_id: int) -> set[int]:
+    query = select(IssueRow.id).join(Post).where(Post.lost == DELETED)
+    return set(session.exec(query.where(IssueRow.repository_id == repository_id)))
 
 
 def latest_problems(session: Session, repository_id: int) -> list[str]:
@@ -56,13 +60,12 @@ def latest_problems(session: Session, repository_id: int) -> list[str]:
 def latest_failures(
     session: Session, test: Test, limit: int, offset: int = 0
 ) -> list[StoredFailure]:
-    """In the order of their arrival, the last first, which is the order that the index has."""
-    ids: list[int] = []
-    for key in keys_of(session, test):
-        under = select(FailureRow.id).filter_by(repository_id=test.repository_id, test=key)
-        ids += session.exec(under.order_by(col(FailureRow.id).desc()).limit(offset + limit))
-    wanted = col(FailureRow.id).in_(sorted(ids, reverse=True)[offset : offset + limit])
-    query = FAILURES.where(wanted).order_by(col(FailureRow.id).desc())
+    """By when their runs ended, the last first. The past arrives in the opposite order."""
+    order = (col(RunRow.finished_at).desc(), col(FailureRow.id).desc())
+    own = select(FailureRow.id).filter_by(repository_id=test.repository_id).join(RunRow)
+    own = own.where(col(FailureRow.test).in_(keys_of(session, test)))
+    ids = session.exec(own.order_by(*order).offset(offset).limit(limit)).all()
+    query = FAILURES.where(col(FailureRow.id).in_(ids)).order_by(*order)
     return [StoredFailure(*row) for row in session.exec(query)]
 
 
@@ -71,6 +74,6 @@ def latest_changes(session: Session, test: Test, limit: int, offset: int = 0) ->
     return list(session.exec(query.offset(offset).limit(limit)))
 
 
-def latest_trials(session: Session, test: Test, limit: int) -> list[Trial]:
+def latest_trials(session: Session, test: Test, limit: int, offset: int = 0) -> list[Trial]:
     query = select(Trial).filter_by(test_id=test.id).order_by(col(Trial.id).desc())
-    return list(session.exec(query.limit(limit)))
+    return list(session.exec(query.offset(offset).limit(limit)))

@@ -6,7 +6,7 @@ from sqlmodel import Session, col, or_, select
 
 from bot.model.names import key_of, same_test, without_case, without_classes
 from bot.model.standing import Event, State
-from bot.store.tables.posts import Post
+from bot.store.tables.posts import DELETED, Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Alias, Change, IssueRow, Test
 
@@ -83,9 +83,10 @@ def issue_numbered(session: Session, repository_id: int, number: int) -> IssueRo
     return session.exec(query.where(Post.number == number)).first()
 
 
-def post_of(session: Session, test: Test) -> Post | None:
-    """The post of a test's latest issue. Its `number` is None until GitHub has it."""
-    return session.exec(select(Post).join(IssueRow).where(IssueRow.id == test.issue_id)).first()
+def post_of(session: Session, test: Test, even_deleted: bool = False) -> Post | None:
+    """The post of a test's latest issue, unless deleted. Its `number` is None until it is sent."""
+    query = select(Post).join(IssueRow).where(IssueRow.id == test.issue_id)
+    return session.exec(query if even_deleted else query.where(Post.lost != DELETED)).first()
 
 
 def twins_of(session: Session, repository_id: int, key: str) -> list[Test]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from datetime import date
 from typing import Any
 
+from bot.model import labels
 from bot.templates.markdown import Markdown, text
 
 
@@ -47,4 +48,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "day": day,
     "duration": duration,
     "listed": listed,
+    "label": labels.label_of,
+    "proposed": labels.proposed_for,
+    "in_a_sentence": labels.in_a_sentence,
+    "by_label": labels.by_label,
 }

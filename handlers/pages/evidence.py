@@ -1,17 +1,24 @@
 """A test's failures, strips, trials and timeline, for the JSON and the page alike."""
 
+import shlex
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from bot.jobs.issues.reproducing import commits_of, in_a_clone
 from bot.jobs.issues.text import reproduce_command
 from bot.jobs.issues.updates import subject_of
-from bot.model.runs import Origin, Trust
+from bot.jobs.trials.answers import as_repeats
+from bot.model.frameworks import framework_named
+from bot.model.runs import Origin, Run, Trust
+from bot.model.trials import Cause, Weakness
 from bot.store.strips import Cell
 from bot.store.tables.tests import Change, Test
 from bot.store.tables.trials import Trial
 from bot.store.trials import StoredFailure
+from bot.templates import weaknesses
+from bot.triage.packages import within
 from handlers.pages.rendering import sentence, web_address
 
 Json = dict[str, Any]
@@ -36,44 +43,126 @@ def of_run(origin: Origin) -> Json:
 
 
 def of_failure(test: Test, failed: StoredFailure) -> Json:
-    failure, seeds = failed.failure, failed.seeds
-    return of_run(failed.run.origin) | {
+    command = reproduce_command(subject_of(test), failed.failure, failed.seeds)
+    return _of_failure(failed, command)
+
+
+def _of_failure(failed: StoredFailure, command: str | None) -> Json:
+    failure, origin = failed.failure, failed.run.origin
+    return of_run(origin) | {
         "case": failure.case,
         "kind": failure.kind,
         "signature": failure.signature,
         "message": failure.message,
         "excerpt": failure.excerpt,
         "recovered": failure.recovered,
-        "seeds": [asdict(seed) for seed in seeds],
-        "reproduce": reproduce_command(subject_of(test), failure, seeds),
+        "seeds": [asdict(seed) for seed in failed.seeds],
+        "reproduce": in_a_clone(command, origin),
+        "reproduce_at": commits_of(origin),
     }
 
 
-def causes_of(test: Test, failures: Sequence[StoredFailure]) -> list[Json]:
-    """Those that triage holds against the test lead, the commonest first."""
-    alike: dict[str, list[StoredFailure]] = defaultdict(list)
+def causes_of(test: Test, failures: Sequence[StoredFailure], trials: Sequence[Trial]) -> list[Json]:
+    """From CI and from trials. Those that triage holds against the test lead, commonest first."""
+    in_ci: dict[str, list[StoredFailure]] = defaultdict(list)
     for failed in failures:
-        alike[failed.failure.signature].append(failed)
-    causes = [_cause(test, group) for group in alike.values()]
+        in_ci[failed.failure.signature].append(failed)
+    in_trials: dict[str, list[tuple[StoredFailure, Cause]]] = defaultdict(list)
+    for failed, cause in _failures_in(trials, test):
+        in_trials[cause.signature].append((failed, cause))
+    causes = [_cause(test, in_ci[one], in_trials[one]) for one in {**in_ci, **in_trials}]
     return sorted(causes, key=lambda one: (not one["flake"], -one["failures"]))[:MOST_CAUSES]
 
 
-def _cause(test: Test, group: Sequence[StoredFailure]) -> Json:
-    origins = [failed.run.origin for failed in group]
-    seeds = list(dict.fromkeys(filter(None, (one.seeds for one in group))))[:MOST_SEEDS]
+def _failures_in(trials: Sequence[Trial], test: Test) -> Iterator[tuple[StoredFailure, Cause]]:
+    """Only the default branch's, since the code under test writes the answer and its command."""
+    for trial in trials:
+        if (
+            trial.answer
+            and trial.finished_at
+            and trial.trust == Trust.DEFAULT
+            and trial.fault != "set-up"
+        ):
+            origin = Origin(
+                provider="rerun",
+                run=str(trial.id),
+                job=trial.job,
+                commit=trial.commit,
+                finished_at=trial.finished_at,
+                url=trial.url,
+            )
+            failures = as_repeats(trial, trial.answer, test, trial.finished_at).failures
+            for failure, cause in zip(failures, trial.answer.causes, strict=True):
+                yield StoredFailure(failure, Run(origin=origin), None), cause
+
+
+def _cause(
+    test: Test, in_ci: Sequence[StoredFailure], in_trials: Sequence[tuple[StoredFailure, Cause]]
+) -> Json:
+    every = [*in_ci, *(failed for failed, _ in in_trials)]
+    origins = [failed.run.origin for failed in every]
+    seeds = [*(one.seeds for one in in_ci), *(s for _, cause in in_trials for s in cause.seeds)]
+    shown = max(every, key=_how_telling)
+    # A trial's own command also sets the seeds that only flakybot knows how to set.
+    own = next((cause.reproduce for failed, cause in in_trials if failed is shown), "")
     return {
-        "flake": group[0].failure.signature in test.record.signatures,
-        "failures": len({origin.identity for origin in origins}),
-        "jobs": sorted({origin.job for origin in origins}),
+        "flake": shown.failure.signature in test.record.signatures,
+        "failures": len({failed.run.origin.identity for failed in in_ci}),
+        "in_trials": sum(cause.count for _, cause in in_trials),
+        "jobs": sorted({origin.job for origin in origins} - {""}),
         "last_at": max(origin.finished_at for origin in origins),
-        "seeds": [[asdict(seed) for seed in together] for together in seeds],
-        "example": of_failure(test, max(group, key=_how_telling)),
+        "seeds": [
+            [asdict(seed) for seed in together]
+            for together in list(dict.fromkeys(filter(None, seeds)))[:MOST_SEEDS]
+        ],
+        "example": _of_failure(shown, own) if own else of_failure(test, shown),
     }
 
 
 def _how_telling(failed: StoredFailure) -> tuple[bool, ...]:
-    trusted = failed.run.origin.trust != Trust.FORK
-    return trusted, bool(failed.seeds), bool(failed.failure.excerpt)
+    origin = failed.run.origin
+    return (
+        origin.trust != Trust.FORK,
+        bool(failed.seeds),
+        origin.provider != "rerun",
+        bool(failed.failure.excerpt),
+        origin.trust == Trust.DEFAULT,
+    )
+
+
+def of_weakness(found: Weakness | None) -> Json | None:
+    return found and {
+        "name": found.cause,
+        "summary": weaknesses.summary(found, lambda text: f"`{text.replace('`', chr(39))}`"),
+        "evidence": weaknesses.evidence(found),
+        "where": found.where,
+        "state": found.state,
+        "message": found.message,
+        "tolerance": found.tolerance or None,
+        "reproduce": found.reproduce or None,
+        "usual_fix": weaknesses.usual_fix(found.cause),
+    }
+
+
+def of_diagnosis(test: Test) -> Json | None:
+    if test.diagnosed is None:
+        return None
+    explanation = test.diagnosed.explanation
+    return {
+        "commit": test.diagnosed.commit,
+        "url": web_address(test.diagnosed.url),
+        "second": of_weakness(explanation.second),
+        "tried": {one.cause: weaknesses.tried(one) for one in explanation.tried},
+    }
+
+
+def diagnose_command(test: Test) -> str | None:
+    """For a checkout. None where flakybot cannot run a test of its framework."""
+    if not framework_named(test.framework).driver or test.name.startswith("-"):
+        return None
+    package = test.record.package
+    command = shlex.join(["flakybot", "diagnose", within(package, test.name)])
+    return f"cd {shlex.quote(package)} && {command}" if package else command
 
 
 def of_strips(strips: Mapping[str, Sequence[Cell]]) -> list[Json]:
@@ -85,9 +174,12 @@ def of_strips(strips: Mapping[str, Sequence[Cell]]) -> list[Json]:
 
 def of_trial(trial: Trial) -> Json:
     answer = trial.answer
+    found = answer.explanation.found if answer and answer.explanation else None
     return {
         "purpose": trial.purpose,
         "mode": trial.request.mode,
+        "diagnose": trial.request.diagnose,
+        "cause": found.cause if found else None,
         "state": trial.state,
         "commit": trial.commit,
         "job": trial.job,

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import jinja2
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from bot import templates
 from bot.model.controls import CONTROLS
@@ -17,10 +18,11 @@ from bot.model.names import short_name
 from bot.templates import words
 
 FOLDER = templates.FOLDER / "pages"
+ASSETS = {"style.css": "text/css", "copy.js": "text/javascript", "icon.svg": "image/svg+xml"}
 HEADERS = {
     "Cache-Control": "no-store",
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self';"
-    " form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self';"
+    " img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
@@ -84,20 +86,23 @@ def _ago(moment: datetime, now: datetime) -> str:
     return f"{minutes // (24 * 60):,} days ago"
 
 
+def _with_code(text: str) -> Markup:
+    """Text in which `backticks` mark code."""
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", escape(text)))
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = templates.environment_for(FOLDER, auto_reload=False)
     environment.filters.update(
-        count=words.count,
-        percent=words.percent,
-        duration=words.duration,
+        words.FILTERS,
         instant=_instant,
         minute=lambda moment: f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
-        day=words.day,
         ago=_ago,
         short_name=short_name,
+        with_code=_with_code,
         web_address=web_address,
     )
-    style = (FOLDER / "style.css").read_bytes()
-    environment.globals["style_version"] = hashlib.sha256(style).hexdigest()[:10]
+    assets = b"".join((FOLDER / name).read_bytes() for name in ASSETS)
+    environment.globals["assets_version"] = hashlib.sha256(assets).hexdigest()[:10]
     return environment

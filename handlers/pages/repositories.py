@@ -8,34 +8,64 @@ from aiohttp import web
 from sqlmodel import Session
 
 from bot.errors import RetryLater
-from bot.github.errors import GitHubError
-from bot.lifecycle.machine import SKIPPED
-from bot.model.standing import State
-from bot.store.health import Week, job_health, last_days, trend, weeks_to
+from bot.github.errors import GitHubError, Unauthorized
+from bot.jobs import catalog
+from bot.model.labels import by_label
+from bot.store.health import HARM_DAYS, Week, job_health, last_days, trend, weeks_to
 from bot.store.pages import count_states, latest_problems
+from bot.store.sign_ins import Visitor
 from bot.store.skips import open_pulls
 from bot.store.tables.repositories import Repository
 from handlers.pages import rendering
 from handlers.pages.evidence import Json
 from handlers.pages.paging import Paging, as_json
-from handlers.pages.table import HARM_DAYS, STATES, table_of
-from handlers.pages.visits import Visit
+from handlers.pages.table import STATES, Rows, excused, table_of
+from handlers.pages.visits import NoSuchPage, Visit
+
+FIX_FIRST = 3
 
 
 def index(visit: Visit) -> web.Response:
-    found = Paging.of(visit).of_all(visit.access.listed(visit.visitor))
+    owner = visit.request.match_info.get("owner", "")
+    listed, is_whole = _listed(visit)
+    listed = [one for one in listed if owner.lower() in ("", one.full_name.split("/")[0].lower())]
+    if owner and not listed and is_whole:
+        raise NoSuchPage
+    found = Paging.of(visit).of_all(listed)
     with visit.bot.db.read() as session:
         counts = count_states(session, [one.id for one in found.items])
         shown = found.mapped(lambda one: _summary(visit, session, one, counts[one.id]))
     if visit.wants_json:
         return as_json(visit, "repositories", shown)
-    return visit.page("index", page=shown, app_url="" if shown.total else _app_url(visit))
+    if visit.bot.settings.registered and not visit.bot.settings.public_url:
+        # No webhook can tell of an installation, and whoever just made one comes here next.
+        id = f"look-for-installations:{visit.bot.now():%Y-%m-%dT%H:%M}"
+        visit.bot.enqueue(catalog.look_for_installations(), id=id)
+    app_url = _app_url(visit) if is_whole and not listed else ""
+    return visit.page("index", page=shown, owner=owner, is_whole=is_whole, app_url=app_url)
+
+
+def _listed(visit: Visit) -> tuple[list[Repository], bool]:
+    """What the visitor may see, and whether that is all. A script gets all or an error."""
+    try:
+        return visit.access.listed(visit.visitor), True
+    except Unauthorized:
+        raise
+    except (GitHubError, RetryLater):
+        if visit.wants_json:
+            raise
+    try:
+        return visit.access.listed(Visitor()), False
+    except RetryLater:
+        return [], False
 
 
 def page(visit: Visit) -> web.Response:
     repository = visit.repository()
     with visit.bot.db.read() as session:
-        health, table = _health(visit, session, repository), table_of(visit, session, repository)
+        rows = Rows(visit, session, repository)
+        health = _health(visit, session, repository, rows)
+        table = table_of(visit, session, repository, rows)
     return visit.page(
         "repository", repository=repository, health=health, table=table, harm_days=HARM_DAYS
     )
@@ -44,28 +74,27 @@ def page(visit: Visit) -> web.Response:
 def document(visit: Visit) -> web.Response:
     repository = visit.repository()
     with visit.bot.db.read() as session:
-        return rendering.document(_health(visit, session, repository))
+        return rendering.document(
+            _health(visit, session, repository, Rows(visit, session, repository))
+        )
 
 
 def listing(visit: Visit) -> web.Response:
     repository = visit.repository()
     with visit.bot.db.read() as session:
-        return as_json(visit, "tests", table_of(visit, session, repository).page)
+        rows = Rows(visit, session, repository)
+        return as_json(visit, "tests", table_of(visit, session, repository, rows).page)
 
 
 def badge(visit: Visit) -> web.Response:
     """The badge for a README."""
     repository = visit.repository()
     with visit.bot.db.read() as session:
-        states = count_states(session, [repository.id])[repository.id]
+        labels = by_label(count_states(session, [repository.id])[repository.id])
     response = rendering.image(
         "badge",
         has_results=repository.last_result_at is not None,
-        counts={
-            "broken": states[State.BROKEN],
-            "flaky": states[State.FLAKY] + states[State.DISABLING],
-            "skipped": sum(states[state] for state in SKIPPED),
-        },
+        counts={label: labels[label] for label in ("broken", "flaky", "skipped")},
     )
     if not visit.visitor.token:
         response.headers["Cache-Control"] = "max-age=300"
@@ -87,14 +116,18 @@ def _summary(visit: Visit, session: Session, repository: Repository, states: Cou
         "private": repository.private,
         "last_result_at": repository.last_result_at,
         "tests": {state: states[state] for state in STATES},
+        "labels": by_label(states),
+        "dry_run": repository.config.dry_run,
         "last_7_days": _week(lately),
         "previous_7_days": _week(before),
     }
 
 
-def _health(visit: Visit, session: Session, repository: Repository) -> Json:
+def _health(visit: Visit, session: Session, repository: Repository, rows: Rows) -> Json:
     now, states = visit.bot.now(), count_states(session, [repository.id])[repository.id]
     return _summary(visit, session, repository, states) | {
+        "fix_first": [rows.of(test) for test in rows.to_fix_first(FIX_FIRST)],
+        "excused": excused(session, repository, now, 7),
         "trend": [_week(week) for week in trend(session, repository, now)],
         "pull_requests": [
             {name: getattr(pull, name) for name in ("number", "kind", "title", "opened_at")}
@@ -103,7 +136,6 @@ def _health(visit: Visit, session: Session, repository: Repository) -> Json:
         "silent_jobs": _silent_jobs(session, repository, now),
         "unread": latest_problems(session, repository.id),
         "config_error": repository.config_error or None,
-        "dry_run": repository.config.dry_run,
     }
 
 

@@ -22,13 +22,13 @@ def start(visit: Visit) -> web.Response:
         raise BadInput("signing in needs FLAKYBOT_CLIENT_ID and FLAKYBOT_CLIENT_SECRET")
     state, back = secrets.token_urlsafe(24), _own_page(visit.request.query.get("next", ""))
     response = visit.redirect(sign_in_url(visit.bot.settings, f"{visit.site}/auth/callback", state))
-    visit.set_cookie(response, STATE_COOKIE, f"{state}.{quote(back, safe='')}", STATE_SECONDS)
+    visit.set_cookie(response, _cookie(state), f"{state}.{quote(back, safe='')}", STATE_SECONDS)
     return response
 
 
 def finish(visit: Visit) -> web.Response:
     query, settings = visit.request.query, visit.bot.settings
-    state, _, back = visit.cookie(STATE_COOKIE).partition(".")
+    state, _, back = visit.cookie(_cookie(query.get("state", ""))).partition(".")
     ours, theirs = (one.encode(errors="replace") for one in (state, query.get("state", "")))
     if not state or not hmac.compare_digest(ours, theirs):
         raise BadInput("this sign-in has expired, or was begun in another browser")
@@ -44,7 +44,7 @@ def finish(visit: Visit) -> web.Response:
         secret = begin_sign_in(session, visitor, visit.bot.now())
     response = visit.redirect(visit.root + _own_page(unquote(back)))
     visit.set_cookie(response, SESSION_COOKIE, secret, LIFETIME.total_seconds())
-    visit.set_cookie(response, STATE_COOKIE, "", 0)
+    visit.set_cookie(response, _cookie(state), "", 0)
     return response
 
 
@@ -55,6 +55,11 @@ def end(visit: Visit) -> web.Response:
             end_sign_in(session, secret)
         visit.set_cookie(response, SESSION_COOKIE, "", 0)
     return response
+
+
+def _cookie(state: str) -> str:
+    """One for each sign-in, since several tabs may have begun one."""
+    return f"{STATE_COOKIE}-{state[:8]}"
 
 
 def _own_page(path: str) -> str:

@@ -3,44 +3,54 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass
-from functools import cache, partial
+from datetime import datetime
+from functools import cache, lru_cache, partial
 from typing import Any, Self
 
 from sqlmodel import Session
 
 from bot.errors import BadInput
 from bot.github.codeowners import owners_of
-from bot.lifecycle.machine import OPEN
+from bot.lifecycle.machine import OPEN, UNFIXED
+from bot.model.labels import LABELS, label_of
+from bot.model.names import key_of, without_case
 from bot.model.standing import State
-from bot.store.health import Harm, harm_by_test, last_days
-from bot.store.pages import count_states, numbers_by_issue
+from bot.store.digest import states_of
+from bot.store.excuses import saved_between
+from bot.store.health import HARM_DAYS, Harm, harm_by_test, last_days, worst_first
+from bot.store.pages import count_states, deleted_issues, numbers_by_issue
 from bot.store.skips import live_probing, open_pulls, progress_of
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
 from bot.store.tests import tests_in
-from handlers.pages.evidence import Json
+from handlers.pages.evidence import Json, of_weakness
 from handlers.pages.paging import Page, Paging, choice
 from handlers.pages.visits import Visit
 
-HARM_DAYS = 28
 LONGEST_SEARCH = 500
-STATES = (  # the most pressing first; a healthy test has nothing to show
-    State.BROKEN,
-    State.FLAKY,
-    State.DISABLING,
-    State.DISABLED,
-    State.ENABLING,
-    State.WATCHING,
-    State.SUSPECT,
-    State.FIXED,
-    State.IGNORED,
-    State.GONE,
-)
-SELECTIONS: dict[str, Collection[State]] = {
-    "open": OPEN,
-    **{str(state): [state] for state in STATES},
-    "all": STATES,
+STATES = [state for states in LABELS.values() for state in states]  # a healthy test is not shown
+# By the value of `?state=` that each stands for.
+TABS = {
+    "open": "open",
+    **{",".join(states): label for label, states in LABELS.items()},
+    "all": "all",
 }
+
+
+def states_in(choice: str) -> Collection[State]:
+    if choice in ("open", "all"):
+        return OPEN if choice == "open" else STATES
+    if not set(choice.split(",")) <= set(STATES):
+        raise BadInput(f"state must be one of open, {', '.join(STATES)}, all")
+    return {State(name) for name in choice.split(",")}
+
+
+def excused(
+    session: Session, repository: Repository, now: datetime, days: int, test: str | None = None
+) -> Json:
+    start, end = last_days(repository, now, days).moments(repository.config.digest)
+    saved = saved_between(session, repository.id, start, end, test)
+    return {"days": days, "runs": saved.runs, "seconds_saved": saved.seconds}
 
 
 class Rows:
@@ -60,6 +70,12 @@ class Rows:
             for test_id in pull.test_ids
         }
         self._issues = numbers_by_issue(session, repository.id)
+        self._deleted = deleted_issues(session, repository.id)
+
+    def to_fix_first(self, most: int) -> list[Test]:
+        states = states_of(self._session, self._repository.id, UNFIXED)
+        ids = worst_first(self._harms.keys() & states.keys(), self._harms)
+        return [self._session.get_one(Test, id) for id in ids[:most]]
 
     def harm(self, test: Test) -> Harm:
         return self._harms.get(test.id, Harm())
@@ -70,11 +86,18 @@ class Rows:
     def owners(self, test: Test) -> Sequence[str]:
         return self._owners_of(test.path) if test.path else ()
 
-    def matches(self, test: Test, word: str) -> bool:
+    def matches(self, test: Test, search: str) -> bool:
+        """`search` may be an id as any runner spells it, whose parameters can hold spaces."""
+        if (key := _as_key(search)) and key in test.key.casefold():
+            return True
+        return all(self._has(test, word) for word in search.split())
+
+    def _has(self, test: Test, word: str) -> bool:
         if word.startswith("#") and word[1:] == str(self.issue(test)):
             return True
         texts = [test.name, test.key, test.path or "", *(self.owners(test) if "@" in word else ())]
-        return any(word in text.casefold() for text in texts)
+        spellings = filter(None, (word.casefold(), _as_key(word)))
+        return any(one in text.casefold() for one in spellings for text in texts)
 
     def of(self, test: Test) -> Json:
         record, harm = test.record, self.harm(test)
@@ -84,15 +107,20 @@ class Rows:
             "name": test.name,
             "url": f"{self._url}/{test.id}",
             "state": test.state,
+            "label": label_of(test.state),
+            "held": test.standing.held,
             "since": test.standing.since,
             "path": test.path,
             "line": test.line,
+            "package": record.package or None,
             "owners": self.owners(test),
             "issue": self.issue(test),
+            "issue_deleted": test.issue_id in self._deleted,
             "pull_request": self._pulls.get(test.id),
             "failures": record.failures,
             "runs": record.runs,
-            "rate": _rate(test),
+            "rate": record.rate,
+            "counted_at": record.counted_at,
             "last_flake_at": record.last_failure,
             "harm": {
                 "days": HARM_DAYS,
@@ -101,27 +129,32 @@ class Rows:
                 "pull_requests": harm.pulls,
                 "seconds": harm.seconds,
             },
+            "cause": of_weakness(test.weakness),
             "probes": asdict(progress_of(test, probing, self._config)) if probing else None,
         }
 
 
-def _rate(test: Test) -> float | None:
-    return test.record.failures / test.record.runs if test.record.runs else None
+@lru_cache(maxsize=256)
+def _as_key(text: str) -> str:
+    """Part of an id or a path, as a key has it: dotted, and without parameters."""
+    container, mark, name = text.partition("::")
+    if mark:
+        return key_of(text).casefold() if container else without_case(name).casefold()
+    return key_of(f"{without_case(text)}::x").removesuffix(".x").casefold()
 
 
 def _urgency(rows: Rows, test: Test) -> tuple[int, ...]:
-    """Until its skip is merged, a test does as much harm as any other flaky one."""
-    state = State.FLAKY if test.state == State.DISABLING else State(test.state)
-    return STATES.index(state), *(-number for number in rows.harm(test).rank)
+    place = list(LABELS).index(label_of(test.state))
+    return place, *(-number for number in rows.harm(test).rank)
 
 
 # Each with the order that it starts in. A test whose key is None comes last either way.
 SORTS: dict[str, tuple[Callable[[Rows, Test], Any], str]] = {
     "harm": (lambda rows, test: rows.harm(test).rank, "desc"),
     "time": (lambda rows, test: rows.harm(test).seconds, "desc"),
-    "rate": (lambda _, test: _rate(test), "desc"),
+    "rate": (lambda _, test: test.record.rate, "desc"),
     "last": (lambda _, test: test.record.last_failure, "desc"),
-    "name": (lambda _, test: test.name.casefold(), "asc"),
+    "name": (lambda _, test: test.key.casefold(), "asc"),  # names come in two spellings
     "state": (_urgency, "asc"),
     "issue": (lambda rows, test: rows.issue(test), "desc"),
 }
@@ -142,7 +175,7 @@ class Choices:
         sort = choice(visit, "sort", SORTS, "state")
         return cls(
             search,
-            choice(visit, "state", SELECTIONS, "all" if search else "open"),
+            visit.request.query.get("state") or ("all" if search else "open"),
             sort,
             choice(visit, "order", ("asc", "desc"), SORTS[sort][1]),
         )
@@ -152,21 +185,22 @@ class Choices:
 class Table:
     choices: Choices
     page: Page[Json]
-    counts: dict[str, int]  # of the tests that the search finds, for each selection
+    tabs: list[tuple[str, str, int]]  # `?state=`, its name, and how many of it the search finds
 
 
-def table_of(visit: Visit, session: Session, repository: Repository) -> Table:
-    choices, rows = Choices.of(visit), Rows(visit, session, repository)
-    wanted, words = SELECTIONS[choices.state], set(choices.search.casefold().split())
-    tests = tests_in(session, repository.id, STATES if words else wanted)
-    if words:
-        tests = [test for test in tests if all(rows.matches(test, word) for word in words)]
+def table_of(visit: Visit, session: Session, repository: Repository, rows: Rows) -> Table:
+    choices = Choices.of(visit)
+    wanted = states_in(choices.state)
+    tests = tests_in(session, repository.id, STATES if choices.search else wanted)
+    if choices.search:
+        tests = [test for test in tests if rows.matches(test, choices.search)]
         states = Counter(test.state for test in tests)
     else:
         states = count_states(session, [repository.id])[repository.id]
     page = Paging.of(visit).of_all(_sorted(rows, [t for t in tests if t.state in wanted], choices))
-    counts = {name: sum(states[state] for state in some) for name, some in SELECTIONS.items()}
-    return Table(choices, page.mapped(rows.of), counts)
+    names = TABS | {choices.state: TABS.get(choices.state, f"state={choices.state}")}
+    tabs = [(one, name, sum(states[s] for s in states_in(one))) for one, name in names.items()]
+    return Table(choices, page.mapped(rows.of), tabs)
 
 
 def _sorted(rows: Rows, tests: Sequence[Test], choices: Choices) -> list[Test]:

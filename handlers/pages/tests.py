@@ -1,11 +1,13 @@
 """One test's page, and its longer lists."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial, wraps
 
 from aiohttp import web
 from sqlmodel import Session
 
+from bot.store.health import HARM_DAYS
 from bot.store.pages import (
     home_of,
     latest_changes,
@@ -16,17 +18,18 @@ from bot.store.pages import (
 from bot.store.strips import strips_of
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import IssueRow, Test
-from bot.store.tests import tests_of
+from bot.store.tests import post_of, tests_of
 from handlers.pages import evidence, rendering
 from handlers.pages.evidence import Json
 from handlers.pages.paging import Page, Paging, as_json
-from handlers.pages.table import Rows
+from handlers.pages.table import Rows, excused
 from handlers.pages.visits import NoSuchPage, View, Visit
 
 CAUSES_FROM = 100  # failures
-MOST_TRIALS = 5
+CAUSES_FROM_TRIALS = 30
 MOST_COMPANIONS = 20
 FAILURES_SHOWN = Paging(1, 10)
+TRIALS_SHOWN = Paging(1, 5)
 CHANGES_SHOWN = Paging(1, 20)
 
 
@@ -64,13 +67,16 @@ def _follow_rename(visit: Visit, test_id: int) -> web.Response:
 
 @_of_a_test
 def page(visit: Visit, session: Session, repository: Repository, test: Test) -> web.Response:
+    post = post_of(session, test)
     return visit.page(
         "test",
         repository=repository,
         test=_whole(visit, session, repository, test),
         failures=_failures(session, test, FAILURES_SHOWN),
         changes=_changes(visit, session, repository, test, CHANGES_SHOWN),
+        trials=_trials(session, test, TRIALS_SHOWN),
         causes_from=CAUSES_FROM,
+        draft=post.wanted if post and not post.number and repository.config.dry_run else None,
     )
 
 
@@ -90,6 +96,11 @@ def timeline(visit: Visit, session: Session, repository: Repository, test: Test)
     return _list(visit, repository, test, "timeline", changes)
 
 
+@_of_a_test
+def trials(visit: Visit, session: Session, repository: Repository, test: Test) -> web.Response:
+    return _list(visit, repository, test, "trials", _trials(session, test, Paging.of(visit)))
+
+
 def _list(
     visit: Visit, repository: Repository, test: Test, name: str, items: Page[Json]
 ) -> web.Response:
@@ -100,15 +111,24 @@ def _list(
 
 def _whole(visit: Visit, session: Session, repository: Repository, test: Test) -> Json:
     failed = latest_failures(session, test, CAUSES_FROM)
+    tried = latest_trials(session, test, CAUSES_FROM_TRIALS)
     sharing = tests_of(session, session.get_one(IssueRow, test.issue_id)) if test.issue_id else []
     others = [{"id": one.id, "name": one.name} for one in sharing if one.id != test.id]
     return Rows(visit, session, repository, only=test.id).of(test) | {
         "relapses": test.standing.relapses,
         "companions": others[:MOST_COMPANIONS],
         "strips": evidence.of_strips(strips_of(session, test, failed)),
-        "causes": evidence.causes_of(test, failed),
-        "trials": [evidence.of_trial(one) for one in latest_trials(session, test, MOST_TRIALS)],
+        "settings": [asdict(one) for one in test.record.settings],
+        "excused": excused(session, repository, visit.bot.now(), HARM_DAYS, test.key),
+        "causes": evidence.causes_of(test, failed, tried),
+        "diagnosis": evidence.of_diagnosis(test),
+        "diagnose": evidence.diagnose_command(test),
+        "trials": [evidence.of_trial(one) for one in tried[: TRIALS_SHOWN.size]],
     }
+
+
+def _trials(session: Session, test: Test, paging: Paging) -> Page[Json]:
+    return paging.of_window(latest_trials(session, test, **paging.window)).mapped(evidence.of_trial)
 
 
 def _failures(session: Session, test: Test, paging: Paging) -> Page[Json]:

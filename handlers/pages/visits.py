@@ -43,7 +43,7 @@ class Visit:
 
     @property
     def wants_json(self) -> bool:
-        return self.request.path.startswith("/api/")
+        return f"{self.request.path}/".startswith("/api/")
 
     @property
     def site(self) -> str:

@@ -63,7 +63,7 @@ class Life(RuleBasedStateMachine):
         self.unskip_declined |= (old.state, event) == (S.ENABLING, E.UNSKIP_DECLINED)
         if wants_open_issue(new):
             self.person_closed = False
-        self.person_closed |= event in (E.CLOSED, E.DISMISSED)
+        self.person_closed |= event in (E.CLOSED, E.DISMISSED, E.ISSUE_DELETED)
         self.standing = new
 
     @invariant()

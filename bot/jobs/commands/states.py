@@ -20,6 +20,7 @@ from bot.jobs.standing import apply_event, mark_stale
 from bot.jobs.trials.plan import is_plain
 from bot.lifecycle.evidence import matches
 from bot.lifecycle.machine import OPEN
+from bot.lifecycle.rates import counted
 from bot.markers.editing import inspect
 from bot.markers.values import Target
 from bot.model.runs import Trust
@@ -56,16 +57,16 @@ def _status_of(asked: CommandComment, named: NamedTest) -> ReplyPart:
         trials = trials_of(session, test) if test else []
         post = post_of(session, test) if test else None
         test = test or Test(repository_id=repository.id, **vars(named))
-        tallies = history.tally(test.key)
+        record = test.record  # as its issue and its page have it
+        if not record.failures:
+            record = counted(history, test.key, test.standing, record, bot.now())
         ran = [t for t in trials if t.answer and t.answer.runs and t.trust is Trust.DEFAULT]
         ran = [one for one in ran if is_plain(one) and not one.fault]
         return reply(
             "status",
             test=test,
             issue=post.number if post and post.number != asked.number else None,
-            failures=sum(tally.failures for tally in tallies.values()),
-            runs=sum(tally.runs for tally in tallies.values()),
-            jobs=[job for job, tally in tallies.items() if tally.failures],
+            record=record,
             trial=next((one for one in reversed(ran) if not one.request.seed), None),
             outlook=outlook_of(history, subject_of(test), repository.config),
             config=repository.config,

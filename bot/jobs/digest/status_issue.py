@@ -6,15 +6,13 @@ from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import links_for, status_text
-from bot.store.health import last_days, trend
+from bot.store.health import HARM_DAYS, last_days, trend
 from bot.store.posts import STATUS, find_post, want_issue
 from bot.store.survey import first_findings
 from bot.store.tables.posts import Content, Post
 from bot.store.tables.repositories import Repository
 from bot.templates import say
 from bot.templates.markdown import Markdown
-
-DAYS = 28
 
 
 def update_status_issue(bot: Bot, repository: Repository, create: bool = False) -> None:
@@ -46,7 +44,9 @@ def status_content(bot: Bot, session: Session, repository: Repository) -> Conten
     """The status issue's text. It omits this week's green runs, so that they cause no edit."""
     now = bot.now()
     last_week, this_week = trend(session, repository, now, weeks=2)
-    summary = summarise(session, repository, now, last_week.days, last_days(repository, now, DAYS))
+    summary = summarise(
+        session, repository, now, last_week.days, last_days(repository, now, HARM_DAYS)
+    )
     setup = Markdown(first_findings(session, repository.id))
     body = status_text(summary, links_for(bot.settings, repository), this_week, setup)
     return Content(title=say("digest", "title"), body=body)

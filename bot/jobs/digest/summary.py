@@ -9,12 +9,21 @@ from typing import Generic, TypeVar
 from sqlmodel import Session
 
 from bot.github.codeowners import owners_of
-from bot.lifecycle.machine import OPEN, SKIPPED
+from bot.lifecycle.machine import OPEN, SKIPPED, UNFIXED
 from bot.model.names import short_name
 from bot.model.standing import State
 from bot.store.digest import incidents_of, news_between, states_of, tests_with_issues, trial_costs
 from bot.store.excuses import Saved, saved_between
-from bot.store.health import Days, Harm, JobHealth, Week, harm_by_test, job_health, weeks_to
+from bot.store.health import (
+    Days,
+    Harm,
+    JobHealth,
+    Week,
+    harm_by_test,
+    job_health,
+    weeks_to,
+    worst_first,
+)
 from bot.store.skips import OpenPull, Progress, open_pulls, progress_by_test
 from bot.store.tables.repositories import Repository
 
@@ -24,7 +33,6 @@ Shown = TypeVar("Shown")
 WEEKS = 8
 ROWS = 5  # of each list: the pages have the rest
 NEWS = ("new", "reopened", "relapsed", "broken", "fixed", "skipped", "unskipped")
-UNFIXED = OPEN - {State.WATCHING}
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,21 +119,18 @@ def summarise(
     news = news_between(session, repository.id, start, end)
     costs = trial_costs(session, repository.id, start, end)
 
-    def worst_first(ids: Iterable[int]) -> list[int]:
-        return sorted(sorted(ids), key=lambda id: harms.get(id, Harm()).rank, reverse=True)
-
     def name(ids: Sequence[int]) -> Some[DigestTest]:
         return Some(_named(session, repository, ids[:ROWS]), len(ids))
 
     skipped = sorted(id for id, state in states.items() if state in SKIPPED)
     skipped.sort(key=lambda id: progress[id].skipped_since if id in progress else now)
-    unfixed = name(worst_first(id for id in harms if states.get(id) in UNFIXED))
+    unfixed = name(worst_first((id for id in harms if states.get(id) in UNFIXED), harms))
     return Summary(
         days=days,
         weeks=weeks_to(session, repository.id, week, WEEKS),
         states=dict(Counter(states.values())),
         fix_first=_each(unfixed, lambda test: Culprit(test=test, harm=harms[test.id])),
-        news={kind: name(worst_first(news[kind])) for kind in NEWS if kind in news},
+        news={kind: name(worst_first(news[kind], harms)) for kind in NEWS if kind in news},
         broken=name(sorted(id for id, state in states.items() if state == State.BROKEN)),
         skips=_each(
             name(skipped), lambda test: SkippedTest(test=test, progress=progress.get(test.id))

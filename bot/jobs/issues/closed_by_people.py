@@ -16,7 +16,7 @@ from bot.jobs.posts.publish import DISMISSALS
 from bot.jobs.standing import apply_event
 from bot.model.standing import Event, State
 from bot.store.posts import STATUS
-from bot.store.tables.posts import Post
+from bot.store.tables.posts import DELETED, Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
 from bot.store.tests import issue_numbered, tests_of
@@ -48,10 +48,12 @@ def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
             row.lost, row.due = "closed by a stranger", False  # so its tests get one of our own
         bot.enqueue(catalog.open_and_follow_up(), repository)
         return
+    if event == Event.CLOSED and issue is None:
+        event = Event.ISSUE_DELETED  # which says nothing of a fix
     closed_at = issue.closed_at if issue and event == Event.CLOSED else None
     missed_at = closed_at if closed_at and bot.now() - closed_at > LATE else None
     if event == Event.CLOSED:
-        fix = repo.issues.closing_commit(number) if issue else None
+        fix = repo.issues.closing_commit(number)
         if missed_at and not fix:
             fix = repo.git.head_at(repository.default_branch, missed_at)
         fix = fix or repo.git.head(repository.default_branch)
@@ -72,7 +74,7 @@ def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
                 apply_event(session, test, event, at, commit=fix, by=by)
         row.dismissed = _is_dismissed(issue)
         if issue is None or (issue.locked and issue.state == "closed" and row.wanted.open):
-            row.lost, row.due = "locked" if issue else "deleted", False
+            row.lost, row.due = "locked" if issue else DELETED, False
         elif row.dismissed and not story and row.sent:
             row.sent = replace(row.sent, open=row.wanted.open)  # so it is never reopened
     if missed_at:

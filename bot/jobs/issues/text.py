@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bot.config.repository import Config
+from bot.jobs.issues.reproducing import commits_of, in_a_clone
 from bot.lifecycle.decide import passes_since, steady_failures, why_no_passes
 from bot.lifecycle.evidence import matches, quiet_since, wait_for
 from bot.lifecycle.machine import SKIPPED, wants_open_issue
@@ -52,6 +53,7 @@ class IssueLinks:
     page_url: str = ""
     owners: Sequence[str] = ()
     earlier: int | None = None  # the number of the issue that this one follows
+    earlier_is_deleted: bool = False
 
 
 def title_of(kind: str, tests: Sequence[Subject], ambiguous: bool = False) -> str:
@@ -91,25 +93,20 @@ def evidence_of(history: History, tests: Sequence[Subject], links: IssueLinks) -
     since_fix = [one for one in sightings if cutoff and one.origin.finished_at > cutoff]
     shown = _most_telling(since_fix if since_fix and lead.standing.relapses else sightings)
     failure, seeds = shown.failure, _seeds_of(history, shown)
-    tallies = history.tally(lead.key)
-    hit = {job: tally for job, tally in tallies.items() if tally.failures}
     return render(
         "evidence",
         tests=tests,
         links=links,
         breakage=verdict.breakage if broken else None,
         jobs=list(dict.fromkeys(one.origin.job for one in sightings)),
-        failures=sum(tally.failures for tally in hit.values()),
-        runs=sum(tally.runs for tally in hit.values()),
-        passes_elsewhere=sum(tally.passes for job, tally in tallies.items() if job not in hit),
-        retried=len({one.origin.identity for one in sightings if one.role == Role.RETRIED}),
         same_commit=all(
             _has_passed_too(history, one) for one in sightings if one.role == Role.RETRIED
         ),
         repeats=[one for one in history.repeats_of(lead.key) if one.trust == Trust.DEFAULT],
         shown=shown,
         seeded=bool(seeds),
-        command=reproduce_command(lead, failure, seeds),
+        command=in_a_clone(reproduce_command(lead, failure, seeds), shown.origin),
+        commits=commits_of(shown.origin),
         other_errors=_other_errors(sightings, shown),
         diagnosis=diagnose(history, verdict),
         rows=[(one, _seeds_of(history, one)) for one in reversed(sightings[-ROWS:])],
@@ -136,6 +133,7 @@ def _most_telling(sightings: Sequence[Sighting]) -> Sighting:
             counts[one.failure.signature],
             bool(one.failure.seeds),
             bool(one.failure.excerpt),
+            one.origin.trust == Trust.DEFAULT,
         ),
     )
 
@@ -178,6 +176,7 @@ def outlook_of(history: History, test: Subject, config: Config) -> dict[str, Any
         "no_passes": why_no_passes(history, test.key) if running else "",
         "harmless": why_harmless(history.judge(test.key, standing.cutoff).flakes, config),
         "since": quiet_since(standing, record),
+        "is_held": standing.held or bool(standing.deleted_at and running),
         "listed": matches(test.name, config.ignore),
         "may_skip": may_skip(test.name, config) and not standing.keep_enabled,
     }

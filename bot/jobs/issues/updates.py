@@ -1,5 +1,6 @@
 """Write what each out-of-date issue should say, and the comments that are due on it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,11 +23,12 @@ from bot.jobs.issues.text import (
 from bot.jobs.skips.progress import way_back
 from bot.jobs.source import CommitSource, target_of
 from bot.lifecycle.machine import wants_open_issue
+from bot.lifecycle.rates import counted
 from bot.markers.editing import inspect
 from bot.model.names import short_name
 from bot.model.standing import State
 from bot.store.posts import want_comment, want_issue
-from bot.store.tables.posts import Content, Post
+from bot.store.tables.posts import DELETED, Content, Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Change, IssueRow, Test
 from bot.store.tests import stale_issues, tests_of
@@ -34,6 +36,7 @@ from bot.templates import say
 from bot.triage.history import History
 
 MOST_OUTLOOKS = 10
+_NUMBER = re.compile(r"(?<=[ (*])\d[\d,.]*(?=[ %)*])")
 
 
 def update_issues(bot: Bot, repository: Repository) -> None:
@@ -106,7 +109,9 @@ def _update(
     tests, key = tests_of(session, issue), f"issue:{issue.id}"
     post = session.get(Post, issue.post_id) if issue.post_id else None
     if tests:
-        content = _content(bot, session, repository, history, issue, tests)
+        for test in tests:  # since the issue is edited anyway
+            test.record = counted(history, test.key, test.standing, test.record, bot.now())
+        issue.evidence, content = _content(bot, session, repository, history, issue, tests)
         # A title is chosen once: people search and link by it.
         content = replace(content, title=post.wanted.title) if post and post.sent else content
     elif post:  # its tests have gone on to other issues
@@ -119,6 +124,19 @@ def _update(
     _comment(bot, session, repository, history, issue, post, tests, was_open)
 
 
+def has_more_to_say(
+    bot: Bot, session: Session, repository: Repository, history: History, issue: IssueRow
+) -> bool:
+    """Whether writing the issue again would change more than its numbers, which any green does."""
+    tests = tests_of(session, issue)
+    post = session.get(Post, issue.post_id) if issue.post_id else None
+    if not tests or post is None:
+        return True
+    _, new = _content(bot, session, repository, history, issue, tests)
+    old = post.wanted
+    return new.labels != old.labels or _NUMBER.sub("", new.body) != _NUMBER.sub("", old.body)
+
+
 def _content(
     bot: Bot,
     session: Session,
@@ -126,13 +144,14 @@ def _content(
     history: History,
     issue: IssueRow,
     tests: Sequence[Test],
-) -> Content:
+) -> tuple[str, Content]:
+    """The issue's evidence, and all that it should say."""
     config, subjects = repository.config, [subject_of(test) for test in tests]
-    earlier = session.exec(
-        select(Post.number).join(IssueRow).where(IssueRow.id == issue.earlier_id)
-    )
-    links = replace(issue_links(bot, repository, tests), earlier=earlier.first())
-    issue.evidence = (
+    links = issue_links(bot, repository, tests)
+    earlier = select(Post).join(IssueRow).where(IssueRow.id == issue.earlier_id)
+    if post := session.exec(earlier).first():
+        links = replace(links, earlier=post.number, earlier_is_deleted=post.lost == DELETED)
+    evidence = (
         evidence_of(history, subjects, links)
         or issue.evidence
         or say("changes", "no_evidence", tests=subjects)
@@ -148,9 +167,9 @@ def _content(
         if any(matches(pattern, path) for pattern in patterns for path in paths)
     ]
     ignored = all(test.state == State.IGNORED for test in tests)
-    return Content(
+    return evidence, Content(
         title=title_of(issue.kind, subjects, _has_namesake(session, tests[0])),
-        body=body_of(issue.evidence, outlooks, config, links),
+        body=body_of(evidence, outlooks, config, links),
         labels=tuple(dict.fromkeys(labels_of(issue.kind, subjects, config) + areas)),
         open=any(wants_open_issue(test.standing) for test in tests),
         reason="not_planned" if ignored else "completed",

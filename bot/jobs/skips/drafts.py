@@ -109,8 +109,7 @@ def _skip(
 
 
 def _part(repository: Repository, test: Test, edit: Edit, back: dict[str, Any]) -> dict[str, Any]:
-    record = test.record
-    first = streaks.begun(back["next_streak"], record.failures, record.runs)
+    first = streaks.begun(back["next_streak"], *test.record.while_flaking)
     return {
         "test": test,
         "edit": edit,

@@ -36,7 +36,7 @@ def followed_tests(
         (test, marker)
         for test in tests_in(session, repository_id, {*OPEN, *ENDED})
         if ((marker := markers.get(test.id)) and not marker.commit)
-        or test.state in OPEN
+        or (test.state in OPEN and not test.standing.held)
         or test.standing.marked
         or (test.issue_id and now - (test.standing.since or now) < AFTERLIFE)
     ]

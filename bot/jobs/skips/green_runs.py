@@ -54,9 +54,7 @@ def sync_streak(session: Session, test: Test, now: datetime) -> None:
                 since=now,
                 heard_at=now,
                 failing=common_to(test, failures),
-                streak=replace(
-                    streaks.begun(number, record.failures, record.runs), trigger=trigger
-                ),
+                streak=replace(streaks.begun(number, *record.while_flaking), trigger=trigger),
             )
         )
         mark_stale(session, test)

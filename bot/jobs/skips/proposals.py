@@ -35,7 +35,7 @@ def new_proposals(bot: Bot, repository: Repository) -> tuple[list[Proposal], boo
     with bot.change(repository) as (session, _):
         taken = {test for one in live_proposals(session, repository.id) for test in one.tests}
         for (issue_id, kind), tests in wanted_pulls(session, repository.id).items():
-            post = post_of(session, tests[0])
+            post = post_of(session, tests[0], even_deleted=True)
             if live_proposal(session, issue_id) or taken & {test.id for test in tests}:
                 continue
             if post is None or post.number is None:

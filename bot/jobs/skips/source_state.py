@@ -11,7 +11,7 @@ from bot.jobs.skips.green_runs import sync_streak
 from bot.jobs.skips.source_search import Look, is_about_flakiness, look_for
 from bot.jobs.source import CommitSource
 from bot.jobs.standing import add_to_timeline, apply_event, mark_stale
-from bot.lifecycle.machine import OPEN
+from bot.lifecycle.machine import OPEN, is_tracked
 from bot.markers.values import Presence, Skip
 from bot.model.names import key_of
 from bot.model.standing import Event, State
@@ -78,7 +78,7 @@ def _relocate(
     if finding.moved_to:
         other = find_test(session, repository.id, key_of(finding.moved_to))
         if other and other.id != test.id:
-            if other.state not in (State.HEALTHY, State.SUSPECT):
+            if is_tracked(other.standing):
                 return False
             session.delete(other)
             session.flush()

@@ -1,6 +1,6 @@
 """The backfill's and survey's findings, for the status issue and `flakybot scan OWNER/REPO`."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -11,6 +11,7 @@ from bot.lifecycle.decide import steady_failures
 from bot.lifecycle.evidence import matches
 from bot.markers.values import Target
 from bot.model.names import without_case
+from bot.model.standing import FailureRecord
 from bot.model.survey import Gap, Survey
 from bot.model.verdicts import Call, Incident, Verdict
 from bot.templates import render, say
@@ -27,7 +28,7 @@ class FoundTest:
     framework: str
     call: Call
     failures: int
-    runs: int  # in the jobs where it failed
+    runs: int  # in the settings where it failed
     message: str
     last_at: datetime
     last_url: str
@@ -61,13 +62,17 @@ class Findings:
 
 
 def tests_found(
-    history: History, config: Config, apart_from: Collection[str] = (), past_only: bool = False
+    history: History,
+    config: Config,
+    records: Mapping[str, FailureRecord],
+    apart_from: Collection[str] = (),
+    past_only: bool = False,
 ) -> list[FoundTest]:
     """The unhealthy tests, worst first. With `past_only`, those that failed in a backfilled run."""
-    keys = (key for key in history.index.accused.lists if key not in apart_from)
+    keys = (key for key in records if key not in apart_from)
     verdicts = (history.judge(key) for key in list(keys))
     found = [
-        _found(history, verdict)
+        _found(verdict, records[verdict.test])
         for verdict in verdicts
         if verdict.call in _WORST_FIRST
         and any(not past_only or one.origin.backfilled for one in verdict.sightings)
@@ -76,20 +81,19 @@ def tests_found(
     return sorted(found, key=lambda one: (_WORST_FIRST.index(one.call), -one.failures, one.test))
 
 
-def _found(history: History, verdict: Verdict) -> FoundTest:
+def _found(verdict: Verdict, record: FailureRecord) -> FoundTest:
     steady = steady_failures(verdict) if verdict.call == Call.BROKEN else []
     grounds = steady or verdict.flakes or verdict.sightings
-    hit = [tally for tally in history.tally(verdict.test).values() if tally.failures]
-    failures = len({one.origin.identity for one in grounds})
-    if hit and not steady:
-        failures = sum(tally.failures for tally in hit)
+    failures = runs = len({one.origin.identity for one in grounds})
+    if record.failures and not steady:
+        failures, runs = record.failures, record.runs
     last = grounds[-1]
     return FoundTest(
         test=without_case(last.failure.case),
         framework=last.failure.framework,
         call=verdict.call,
         failures=failures,
-        runs=failures if steady else max(failures, sum(tally.runs for tally in hit)),
+        runs=runs,
         message=last.failure.message.partition("\n")[0],
         last_at=last.origin.finished_at,
         last_url=last.origin.url,

@@ -10,12 +10,13 @@ from bot.jobs.issues.adoption import view_of
 from bot.jobs.issues.new_issues import waiting_tests
 from bot.jobs.standing import apply_event
 from bot.lifecycle.evidence import matches
+from bot.lifecycle.machine import is_tracked
 from bot.markers.editing import inspect
 from bot.markers.files import language_of
 from bot.markers.values import Finding, Target
 from bot.model.frameworks import LANGUAGES, usual_framework
 from bot.model.names import key_of
-from bot.model.standing import Event, State
+from bot.model.standing import Event
 from bot.model.survey import OldSkip
 from bot.store.survey import OLD_SKIP, issues_today
 from bot.store.tables.repositories import Repository
@@ -80,7 +81,7 @@ def _take(
     if test is None and len(twins := twins_of(session, repository.id, key)) == 1:
         test = twins[0]
     test = test or ensure_test(session, repository.id, skip.test, framework)
-    if test.state in (State.HEALTHY, State.SUSPECT):
+    if not is_tracked(test.standing):
         test.path, test.line, test.framework = skip.path, finding.line, test.framework or framework
         apply_event(session, test, Event.TRACKED, now, by=OLD_SKIP)
         apply_event(session, test, Event.MARKED, now)

@@ -11,6 +11,7 @@ from bot.jobs.survey import gaps
 from bot.jobs.survey.findings import Findings, findings_text, tests_found, with_issues
 from bot.jobs.survey.old_skips import survey_skips
 from bot.jobs.survey.past_runs import DAYS
+from bot.lifecycle.machine import is_tracked
 from bot.model.standing import State
 from bot.model.survey import Gap
 from bot.store.survey import issue_posts, old_skips_toggled, reading_problems
@@ -21,7 +22,6 @@ from bot.store.tests import tests_in
 SKIPS_KEEP = timedelta(days=7)
 PROBLEMS_KEEP = timedelta(days=7)
 SECTION_LIMIT = 15_000
-TRACKED = frozenset(State) - {State.HEALTHY, State.SUSPECT}
 
 
 def survey(bot: Bot, repository: Repository, anew: bool = False, ci_changed: bool = False) -> None:
@@ -71,14 +71,16 @@ def write_findings(bot: Bot, repository: Repository) -> None:
         row, backfill = session.get(SurveyRow, repository.id), session.get(Backfill, repository.id)
         if row is None or backfill is None:
             return
-        tracked = {test.key for test in tests_in(session, repository.id, TRACKED)}
+        tests = tests_in(session, repository.id, set(State) - {State.HEALTHY})
         posts = issue_posts(session, repository.id).items()
+    tracked = {test.key for test in tests if is_tracked(test.standing)}
+    records = {test.key: test.record for test in tests if test.record.counted_at}
     with bot.history(repository) as history:
         findings = Findings(
             read=backfill.listed - len(backfill.left or ()),
             left=len(backfill.left or ()),
             days=DAYS,
-            tests=tests_found(history, repository.config, tracked, past_only=True),
+            tests=tests_found(history, repository.config, records, tracked, past_only=True),
             incidents=[one for one in history.incidents() if one.runs[-1].backfilled],
             survey=row.survey,
             gaps=row.gaps,

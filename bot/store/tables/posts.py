@@ -6,6 +6,8 @@ from sqlmodel import SQLModel
 
 from bot.store.columns import Id, Moment, Value, Words, column, refers_to, row_id
 
+DELETED = "deleted"  # one reason in `Post.lost`
+
 
 @dataclass(frozen=True, kw_only=True)
 class Content:

@@ -1,24 +1,35 @@
-"""Runs from before the installation are evidence, but alone they start nothing."""
+"""When a test is called flaky or broken, and yet gets no issue until it fails again.
+
+Runs from before the installation are evidence, but alone they start nothing. Nor do the runs that
+a deleted issue told of.
+"""
 
 from collections.abc import Sequence
 
 from bot.lifecycle.machine import OPEN
 from bot.model.runs import Trust
-from bot.model.standing import Event, Standing
+from bot.model.standing import Event, Standing, State
 from bot.model.verdicts import Role, Sighting, Verdict
 
 _EXPLAINED = (Role.OWN, Role.OUTAGE, Role.FALLOUT, Role.CANCELLED)
+_ACCUSING = (Event.FLAKED, Event.BROKE, Event.FLAKED_OFTEN)
 
 
-def unless_only_backfilled(
+def unless_old_news(
     events: list[Event], standing: Standing, verdict: Verdict, grounds: Sequence[Sighting]
 ) -> list[Event]:
-    """`events`, unless only backfilled runs back them: those make a suspect, no issue or skip."""
-    if not grounds or _has_failed_since(verdict, grounds):
+    """`events`, without those that would open an issue or propose a skip on old failures alone."""
+    if not grounds:
+        return events
+    if standing.deleted_at and all(s.origin.finished_at <= standing.deleted_at for s in grounds):
+        return [event for event in events if event not in _ACCUSING]
+    if _has_failed_since(verdict, grounds):
         return events
     if standing.state in OPEN:
         return [event for event in events if event != Event.FLAKED_OFTEN]
-    return [Event.SUSPECTED]
+    if standing.state not in (State.HEALTHY, State.SUSPECT):
+        return []
+    return [Event.BROKE_EARLIER if Event.BROKE in events else Event.FLAKED_EARLIER]
 
 
 def _has_failed_since(verdict: Verdict, grounds: Sequence[Sighting]) -> bool:

@@ -1,0 +1,28 @@
+"""How to get, in a fresh clone, the code in which a test failed."""
+
+import re
+
+from bot.model.runs import Origin, Trust
+
+# Git wants a name for the merge's commit, and a new machine has none.
+_MERGE = "git -c user.name=flakybot -c user.email=flakybot@localhost merge --no-edit"
+
+
+def commits_of(origin: Origin) -> tuple[str, ...]:
+    """The commit to check out, and then any to merge into it.
+
+    CI tests a pull request in a merge commit that no branch holds, so its two parents stand for it.
+    """
+    if origin.trust == Trust.DEFAULT or not origin.head or origin.in_queue:
+        return (origin.commit,) if origin.commit else ()
+    return (origin.base, origin.head) if origin.base else (origin.head,)
+
+
+def in_a_clone(command: str | None, origin: Origin) -> str | None:
+    """`command`, after the steps that fetch its code. A clone has the default branch already."""
+    commits = commits_of(origin)
+    are_whole = commits and all(re.fullmatch("[0-9a-f]{40,64}", commit) for commit in commits)
+    if not command or origin.trust == Trust.DEFAULT or not are_whole:
+        return command
+    steps = [f"git fetch origin {' '.join(commits)}", f"git checkout --detach {commits[0]}"]
+    return " &&\n".join([*steps, *(f"{_MERGE} {head}" for head in commits[1:]), command])
