@@ -4,6 +4,7 @@ CI is real pytest on real checkouts, and reruns go through the shipped workflow'
 Only the clock is not real: days pass in an instant. With --exit, it does not wait at the end.
 """
 
+import os
 import re
 import signal
 import subprocess
@@ -78,8 +79,7 @@ def flake_and_measure(shop, folder):
     tell("They paste its command into a checkout.")
     command = re.search(r"```sh\n(.*)", reply.body)[1]
     shop.checkout("main", folder / "laptop")
-    path = f'PATH="{Path(sys.executable).parent}:$PATH"; '
-    done = subprocess.run(path + command, shell=True, cwd=folder / "laptop", capture_output=True)
+    done = subprocess.run(command, shell=True, cwd=folder / "laptop", capture_output=True)
     note(f"$ {command}\n{done.stdout.decode().strip()}")
     assert done.returncode == 1, "the seed did not reproduce the failure"
     return issue
@@ -141,6 +141,8 @@ def digest(shop):
 
 
 def main():
+    # The shipped workflow's steps and the pasted command need `python`, `flakybot` and pytest.
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     with tempfile.TemporaryDirectory() as name:
         deployment = Deployment(Path(name))
         url = deployment.github.hook_url.removesuffix("/webhook")

@@ -94,6 +94,7 @@ class Failure:
     invocation: str = ""  # one of `Run.invocations`
     # Where namesakes exist: the folder that was put before its id, or None if that is not known.
     package: str | None = ""
+    command: str = ""  # of a failure in a trial: the runner's own command that reproduces it
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -43,12 +43,8 @@ def of_run(origin: Origin) -> Json:
 
 
 def of_failure(test: Test, failed: StoredFailure) -> Json:
-    command = reproduce_command(subject_of(test), failed.failure, failed.seeds)
-    return _of_failure(failed, command)
-
-
-def _of_failure(failed: StoredFailure, command: str | None) -> Json:
     failure, origin = failed.failure, failed.run.origin
+    command = reproduce_command(subject_of(test), failure, failed.seeds)
     return of_run(origin) | {
         "case": failure.case,
         "kind": failure.kind,
@@ -103,8 +99,6 @@ def _cause(
     origins = [failed.run.origin for failed in every]
     seeds = [*(one.seeds for one in in_ci), *(s for _, cause in in_trials for s in cause.seeds)]
     shown = max(every, key=_how_telling)
-    # A trial's own command also sets the seeds that only flakybot knows how to set.
-    own = next((cause.reproduce for failed, cause in in_trials if failed is shown), "")
     return {
         "flake": shown.failure.signature in test.record.signatures,
         "failures": len({failed.run.origin.identity for failed in in_ci}),
@@ -115,7 +109,7 @@ def _cause(
             [asdict(seed) for seed in together]
             for together in list(dict.fromkeys(filter(None, seeds)))[:MOST_SEEDS]
         ],
-        "example": _of_failure(shown, own) if own else of_failure(test, shown),
+        "example": of_failure(test, shown),
     }
 
 
@@ -131,7 +125,9 @@ def _how_telling(failed: StoredFailure) -> tuple[bool, ...]:
 
 
 def of_weakness(found: Weakness | None) -> Json | None:
-    return found and {
+    if found is None:
+        return None
+    return {
         "name": found.cause,
         "summary": weaknesses.summary(found, lambda text: f"`{text.replace('`', chr(39))}`"),
         "evidence": weaknesses.evidence(found),

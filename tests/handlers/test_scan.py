@@ -78,3 +78,14 @@ def test_a_breakage_that_comes_back_with_no_error_text_reopens_its_issue(cli, tm
     assert [(one["title"], one["open"]) for one in found["issues"]] == [
         ("Broken test: test_pad", True)
     ]
+
+
+@pytest.mark.parametrize("bare", [0, 1])
+def test_a_line_with_no_branch_still_shows_a_retry(cli, tmp_path, bare):
+    runs = [("test_dot", {}), ((), {"commit": f"{0:040}", "run": "0", "attempt": 2}), ((), {})]
+    runs[bare][1]["branch"] = None
+
+    done = cli("scan", history(tmp_path, *runs))
+
+    assert "Flaky test: test_dot" in done.stdout
+    assert "1 of 3 lines have no branch" in done.stderr

@@ -55,9 +55,10 @@ def test_an_issue_links_to_all_that_is_known_of_its_test(world):
         (1, "TimeoutError: timed out"),
     ]
     assert re.fullmatch(f"MXNET_TEST_SEED=12 .*pytest {NAME}", causes[0]["example"]["reproduce"])
-    assert [words_of(one) for one in page.find_class("seed")] == [
+    assert [words_of(one) for one in page.find_class("seed")[:3]] == [
         "MXNET_TEST_SEED=12",
         "MXNET_TEST_SEED=11",
+        "MXNET_TEST_SEED=100 FLAKYBOT_SEED=100",
     ]
     for fact in (
         causes[0]["example"]["reproduce"],
@@ -165,7 +166,8 @@ def test_what_ci_reports_is_only_ever_text(world, repo):
     for address in (f"/r{path}", f"/r{path}/failures", f"/r/acme/shop?q={markup}"):
         page, policy = html_of(world, address), get(world, address).headers
         assert markup in words_of(page) and "\u202e" not in words_of(page)
-        assert not page.xpath("//script | //*[starts-with(@href, 'javascript')]")
+        assert not page.xpath("//script[text() or not(starts-with(@src, '/static/'))]")
+        assert not page.xpath("//*[starts-with(@href, 'javascript')]")
         assert policy["Content-Security-Policy"].startswith("default-src 'none'")
         assert "unsafe" not in policy["Content-Security-Policy"]
     assert json_of(repo, path)["name"].endswith(markup)

@@ -2,6 +2,7 @@
 
 import gzip
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from datetime import timedelta
 
@@ -12,14 +13,18 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlmodel import select
 
+from bot.jobs.dispatch import perform
 from bot.model.verdicts import Call
 from bot.settings import Settings
 from bot.store.database import Database
 from bot.store.histories import Histories
+from bot.store.shared import shared
 from bot.store.tables import metadata
+from bot.store.tables.repositories import Repository
+from bot.store.tables.runs import RunRow
 from bot.store.tables.tests import Test
 from bot.store.tests import post_of
-from tests.scenarios.world import START
+from tests.scenarios.world import START, World, task
 from tests.store.releasing import RELEASED
 
 SCHEMAS = sorted({dump.name.partition(".")[0] for dump in RELEASED.glob("*.sql.gz")})
@@ -69,3 +74,28 @@ def test_a_released_database_opens_whole(schema, database_url):
     assert verdict.flakes[0].failure.seeds[0].value == "7"
     assert verdict.flakes[0].failure.signature in sketch.record.signatures
     database.close()
+
+
+def test_the_first_releases_counts_are_put_right(database_url):
+    restore("0001", database_url)
+    database = Database(Settings(database_url=database_url).database)
+    database.migrate()
+    with database.write() as session:
+        repository = session.exec(select(Repository)).one()
+        repository.settings = repository.settings | {"dry_run": True}  # its GitHub is gone
+        before = {test.key: test for test in session.exec(select(Test))}
+        stored = {key: (test.state, test.record.runs) for key, test in before.items()}
+        runs = session.exec(select(RunRow)).all()
+        ran = Counter(key for run in runs for key in shared(session, run.ran_id))
+    database.close()
+
+    with World(database_url) as world:
+        world.skip(days=30)
+        perform(world.bot, task("recount", repository.id))
+        with world.bot.db.read() as session:
+            tests = session.exec(select(Test)).all()
+
+    assert {test.key: (test.state, test.record.runs) for test in tests} == {
+        key: (state, ran[key]) for key, (state, _) in stored.items()
+    }
+    assert any(test.record.runs != stored[test.key][1] for test in tests)

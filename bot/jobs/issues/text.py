@@ -147,6 +147,8 @@ def _other_errors(sightings: Sequence[Sighting], shown: Sighting) -> list[tuple[
 
 
 def reproduce_command(test: Subject, failure: Failure, seeds: Sequence[Seed]) -> str | None:
+    if failure.command:  # it also sets the seeds that only flakybot can set
+        return failure.command
     # A crash may name a method without its class, unless the source has confirmed the id.
     is_confirmed = test.line and key_of(failure.case) == key_of(test.name)
     file, died = test.path or failure.file, failure.died and not is_confirmed

@@ -138,4 +138,5 @@ def _as_failure(cause: Cause, answer: Answer, test: Test) -> Failure:
         died=cause.outcome != "failed",
         file=test.path,
         framework=test.framework or answer.framework,
+        command=cause.reproduce,
     )
