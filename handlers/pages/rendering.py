@@ -88,7 +88,7 @@ def _ago(moment: datetime, now: datetime) -> str:
 
 def _with_code(text: str) -> Markup:
     """Text in which `backticks` mark code."""
-    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text))))
 
 
 @cache

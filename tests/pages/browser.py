@@ -13,7 +13,7 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
-PHONE = {"width": 375, "height": 740}
+PHONE = {"width": 320, "height": 740}
 
 
 @contextmanager

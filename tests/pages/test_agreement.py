@@ -88,6 +88,11 @@ class Project:
     def flakes_of(self, test):
         return [one for one in self.books if one.flake == test]
 
+    def is_flaky(self, test):
+        """A retry on one pull request makes only a suspect."""
+        pulls = [one.pull for one in self.flakes_of(test)]
+        return None in pulls or len(pulls) > 1
+
     def rate(self, test):
         jobs = {one.failed_in for one in self.flakes_of(test)}
         return len(self.flakes_of(test)), sum(len(jobs & set(one.jobs)) for one in self.books)
@@ -119,7 +124,7 @@ def play(url, before, after, order):
 def check(project, is_counted):
     """The surfaces always agree. The latest greens may wait a week to be counted."""
     repo = project.repo
-    flaky = {one.flake for one in project.books} - {None}
+    flaky = set(filter(project.is_flaky, FLAKES))
     assert agreed(label_counts(repo, repo.status)) == ({"flaky": len(flaky)} if flaky else {})
     for test in flaky:
         shown, flakes = agreed(rates(repo, test, repo.status)), project.flakes_of(test)

@@ -3,7 +3,9 @@ import shutil
 import pytest
 
 from tests.pages.browser import PHONE, chromium
+from tests.pages.visiting import path_of
 from tests.scenarios.story import Story, job
+from tests.scenarios.test_triggers import COMMAND, diagnosed
 
 SCRIPT = "<script>alert(1)</script>"
 LONG = "test_" + "long" * 100
@@ -67,3 +69,32 @@ def test_a_maintainer_signs_in_and_finds_a_test_by_keyboard(world):
 
     assert not complaints
     assert all(url.startswith(world.url) for url in asked)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
+def test_the_narrowest_phone_fits_every_page_and_a_keyboard_copies_the_command(world, repo):
+    repo.greens(30, on=LONG[:90])
+    diagnosed(repo)
+    repo.flake(seed=7, on=LONG[:90])
+    repo.retry(repo.run(job(fails={LONG: "KeyError: " + "x" * 500})), job(tests=[LONG]))
+    test = f"/r{path_of(repo)}"
+    lists = [f"{test}/{name}" for name in ("failures", "timeline", "trials")]
+
+    with chromium() as browser:
+        page = browser.new_page(viewport=PHONE, permissions=["clipboard-read", "clipboard-write"])
+        for path in ("/", "/nowhere", "/r/acme/shop", f"/r{path_of(repo, LONG)}", *lists, test):
+            page.goto(world.url + path)
+            page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
+            assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], path
+        sizes = [link.bounding_box() for link in page.locator(".strip a").all()]
+        copied = []
+        for _ in range(60):
+            page.keyboard.press("Tab")
+            if page.locator("button.copy:focus").count():
+                page.keyboard.press("Enter")
+                page.wait_for_selector("button:focus:text('Copied')")
+                copied.append(page.evaluate("navigator.clipboard.readText()"))
+
+    assert sizes and all(min(size["width"], size["height"]) >= 24 for size in sizes)
+    assert {COMMAND, "MXNET_TEST_SEED=7"} <= set(copied)

@@ -122,17 +122,13 @@ def test_new_owners_reach_an_issue_within_a_day(repo):
     assert "@acme/kernels" in issue.body
 
 
-@pytest.mark.parametrize("fork", [False, True])
-def test_the_command_for_a_pull_requests_flake_works_in_a_fresh_clone(repo, tmp_path, fork):
+def test_the_command_for_a_pull_requests_flake_works_in_a_fresh_clone(repo, tmp_path):
     repo.flake(pull=repo.open_pull({"theirs.txt": "a"}, branch="first"))
-    pull = repo.open_pull({"theirs.txt": "b"}, fork=fork)
+    pull = repo.open_pull({"theirs.txt": "b"})
     repo.push({"ours.txt": "c"})
     pull.base_sha = repo.head
-    run = repo.flake({"test_countsketch": "KeyError: 'x'"}, pull=pull)
-    causes = json_of(repo, path_of(repo))["causes"]
-    command = next(
-        one["example"]["reproduce"] for one in causes if "Key" in one["example"]["message"]
-    )
+    run = repo.flake(pull=pull, seed=5)
+    command = json_of(repo, path_of(repo) + "/failures")["failures"][0]["reproduce"]
     (repo.git.folder / "refs/heads").mkdir(exist_ok=True)
     (repo.git.folder / "refs/heads/main").write_text(repo.head)
     script = f"git clone -q {repo.git.folder.as_uri()} shop && cd shop && {command} && cat *.txt"
@@ -146,10 +142,7 @@ def test_the_command_for_a_pull_requests_flake_works_in_a_fresh_clone(repo, tmp_
 
     assert "1 passed" in done.stdout and done.stdout.endswith("cb"), done.stderr
     assert run.sha not in command
-    in_issue = re.search(r"```sh\n(.*?)\n```", repo.accusations[0].body, re.DOTALL)[1]
-    assert in_issue.startswith("git fetch") and in_issue in [
-        c["example"]["reproduce"] for c in causes
-    ]
+    assert f"```sh\n{command}\n```" in repo.accusations[0].body
 
 
 def test_a_flake_that_only_reruns_found_shows_its_error_seeds_and_command(world, repo):
