@@ -91,10 +91,11 @@ def badge(visit: Visit) -> web.Response:
     repository = visit.repository()
     with visit.bot.db.read() as session:
         labels = by_label(count_states(session, [repository.id])[repository.id])
+    counts = {label: labels[label] for label in ("broken", "flaky", "skipped")}
     response = rendering.image(
         "badge",
         has_results=repository.last_result_at is not None,
-        counts={label: labels[label] for label in ("broken", "flaky", "skipped")},
+        counts=counts if any(counts.values()) else counts | {"suspect": labels["suspect"]},
     )
     if not visit.visitor.token:
         response.headers["Cache-Control"] = "max-age=300"

@@ -56,6 +56,18 @@ def test_a_test_that_waits_for_its_issue_is_called_what_it_is(world, old):
     assert (old.state_of("test_pad"), old.accusations) == ("healthy", [])
 
 
+def test_a_suspect_that_turned_a_run_red_is_not_passed_over(world):
+    repo = Veteran(world)
+    repo.ci()
+    repo.flake(pull=repo.open_pull({"a.txt": "a"}))
+
+    repo.install()
+
+    assert "**1 test is suspected" in repo.status.body
+    assert "1 test is suspected" in words_of(html_of(world, "/r/acme/shop"))
+    assert "flakybot: 1 suspect" in get(world, "/r/acme/shop/badge.svg").text
+
+
 def test_a_flake_from_before_the_installation_can_go_quiet(old):
     old.configure(fixed={"passes": 2})
     old.install()

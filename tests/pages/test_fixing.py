@@ -61,7 +61,7 @@ def test_excused_runs_are_shown(world, repo):
     excused = json_of(repo)["excused"]
 
     assert excused["runs"] == json_of(repo, path_of(repo))["excused"]["runs"] == 1
-    assert "blocked nobody 1 saved 10 min" in words_of(html_of(world, "/r/acme/shop"))
+    assert "Red runs excused 1 saved 10 min" in words_of(html_of(world, "/r/acme/shop"))
     assert "excused, 28 days1 saved 10 min" in words_of(html_of(world, f"/r{path_of(repo)}"))
 
 

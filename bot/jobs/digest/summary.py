@@ -88,6 +88,7 @@ class Summary:
     days: Days  # the period that the harm, the news and the costs cover
     weeks: Sequence[Week]  # the last is the one to lead with
     states: dict[str, int]
+    suspects: int = 0
     fix_first: Some[Culprit]
     news: dict[str, Some[DigestTest]]
     broken: Some[DigestTest]
@@ -129,6 +130,7 @@ def summarise(
         days=days,
         weeks=weeks_to(session, repository.id, week, WEEKS),
         states=dict(Counter(states.values())),
+        suspects=len(states_of(session, repository.id, {State.SUSPECT})),
         fix_first=_each(unfixed, lambda test: Culprit(test=test, harm=harms[test.id])),
         news={kind: name(worst_first(news[kind], harms)) for kind in NEWS if kind in news},
         broken=name(sorted(id for id, state in states.items() if state == State.BROKEN)),
