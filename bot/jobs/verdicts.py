@@ -1,6 +1,7 @@
 """Judge tests from stored runs, update their standings, and queue the work that follows."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import timedelta
 
 from sqlmodel import Session
@@ -204,6 +205,8 @@ def review_tracked(bot: Bot, repository: Repository, config_changed: bool = Fals
                 apply_event(session, test, Event.SKIP_FORBIDDEN, bot.now())
     with bot.history(repository) as history:
         reconsider(bot, repository, history, {test.key for test in tests + unlisted})
+        unsettled = [test.key for test in tests if not test.record.settled]
+        _count_again(bot, repository, history, unsettled, settle=True)
     for issue_id in sorted({test.issue_id for test in tests if test.issue_id}):
         with bot.history(repository) as history, bot.change(repository) as (session, row):
             issue = session.get_one(IssueRow, issue_id)
@@ -221,13 +224,21 @@ def recount(bot: Bot, repository: Repository, late: bool = False) -> None:
         return
     with bot.history(repository) as history:
         reconsider(bot, repository, history, uncounted)
-        with bot.change(repository) as (session, _):
-            for key, test in tests_by_key(session, repository.id, followed).items():
-                test.record = counted(history, key, test.standing, test.record, bot.now())
-                mark_stale(session, test)
+        _count_again(bot, repository, history, followed)
+    open_and_follow_up(bot, repository)
+
+
+def _count_again(
+    bot: Bot, repository: Repository, history: History, keys: Collection[str], settle: bool = False
+) -> None:
+    with bot.change(repository) as (session, _):
+        tests = tests_by_key(session, repository.id, keys).values()
+        for test in tests:
+            record = counted(history, test.key, test.standing, test.record, bot.now())
+            test.record = replace(record, settled=record.settled or settle)
+            mark_stale(session, test)
     if any(test.standing.held for test in tests):
         bot.enqueue(catalog.write_findings(), repository)
-    open_and_follow_up(bot, repository)
 
 
 def review_closed(bot: Bot, repository: Repository, number: int) -> None:

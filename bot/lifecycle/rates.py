@@ -27,9 +27,11 @@ def counted(
     others = [setting for setting in tallies if setting not in hit]
     shown = sorted(hit, key=lambda one: -hit[one].failures) + others[:MOST_OTHER_SETTINGS]
     sightings = history.judge(key).sightings
+    failures = sum(tally.failures for tally in hit.values())
     return replace(
         record,
-        failures=sum(tally.failures for tally in hit.values()),
+        settled=record.settled and failures == record.failures,
+        failures=failures,
         runs=sum(tally.runs for tally in hit.values()),
         retried=len({one.origin.identity for one in sightings if one.role == Role.RETRIED}),
         passes_elsewhere=sum(tallies[setting].passes for setting in others),

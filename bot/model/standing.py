@@ -99,6 +99,7 @@ class FailureRecord:
     passes_elsewhere: int = 0
     settings: tuple[SettingCount, ...] = ()  # those where it failed, then some of the others
     counted_at: datetime | None = None
+    settled: bool = False  # the daily review has counted it since it last failed
     # The failures and runs since its last fix, up to its last flake.
     until_last_flake: tuple[int, int] | None = None
 

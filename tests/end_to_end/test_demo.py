@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,8 +10,11 @@ import pytest
 @pytest.mark.timeout(900)
 def test_the_demo_plays_a_whole_life_and_ends_with_a_digest():
     command = [sys.executable, "-m", "tests.demo", "--exit"]
+    inactive = os.environ | {"PATH": os.defpath}  # as under `make demo`
 
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=Path(__file__).parents[2], env=inactive, capture_output=True, text=True
+    )
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Reopening" in done.stdout

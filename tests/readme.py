@@ -1,0 +1,124 @@
+"""Run each command of the README as typed, in a fresh clone: python -m tests.readme
+
+No environment is active, and the clone installs its own, so this needs a package index and is no
+part of the suite. `.ci/run` calls it. GitHub is the stand-in. `flakybot` commands run in a small
+project with a flaky test, as a reader would run them in their own.
+"""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.processes import free_port
+from tests.scenarios.real_project import FILES
+from tests.scenarios.story import job
+from tests.standin import GitHub
+
+TOP = Path(__file__).parents[1]
+LONGEST = 900  # seconds for one command
+# What pip needs to find its index.
+KEPT = re.compile(r"PIP_.*|(HTTPS?|NO)_PROXY|SSL_CERT_FILE|REQUESTS_CA_BUNDLE|HOME", re.IGNORECASE)
+# By a command's first two words: what it must print. Those that go on until Ctrl-C get one then.
+PRINTS = {
+    "make demo": "Ctrl-C stops both",
+    "make run": "To register the GitHub App, open",
+    "make test": " passed",
+    "flakybot scan": "test_countsketch",
+    "flakybot diagnose": "the cause is seed",
+    "flakybot verify": "test_odd_bill",
+    "flakybot init": "flakybot-rerun.yml",
+}
+UNTIL_CTRL_C = ("make demo", "make run")
+NEW_TEST = "from bill import split\n\n\ndef test_odd_bill():\n    assert split(3, 1) == [3]\n"
+
+
+def commands_in(readme):
+    blocks = re.findall(r"^```sh\n(.*?)^```", readme, re.MULTILINE | re.DOTALL)
+    return [line for block in blocks for line in block.splitlines()]
+
+
+def git(*args, cwd):
+    who = ("-c", "user.name=maintainer", "-c", "user.email=maintainer@example.org")
+    return subprocess.check_output(["git", *who, *args], cwd=cwd, text=True)
+
+
+def fresh_clone(folder):
+    """What a clone would hold once the working tree is committed."""
+    for name in git("ls-files", "-z", "-co", "--exclude-standard", cwd=TOP).split("\0"):
+        if (TOP / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(TOP / name, folder / name)
+    return committed(folder)
+
+
+def committed(folder):
+    for step in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Begin"]):
+        git(*step, cwd=folder)
+    return folder
+
+
+def readers_project(folder):
+    for name, text in FILES.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    git("checkout", "-qb", "work", cwd=committed(folder))
+    (folder / "tests/test_new.py").write_text(NEW_TEST)
+    return folder
+
+
+def clean_environment(github):
+    folders = os.environ["PATH"].split(os.pathsep)
+    plain = [one for one in folders if not (Path(one).parent / "pyvenv.cfg").exists()]
+    return {name: value for name, value in os.environ.items() if KEPT.fullmatch(name)} | {
+        "PATH": os.pathsep.join(plain),
+        "PYTHONUNBUFFERED": "1",
+        "PYTEST_ADDOPTS": "-k test_first_hour",  # the whole suite is another step of CI
+        "FLAKYBOT_HOST": "127.0.0.1",
+        "FLAKYBOT_PORT": str(free_port()),
+        "FLAKYBOT_GITHUB_API_URL": github.environment["FLAKYBOT_GITHUB_API_URL"],
+        "GITHUB_TOKEN": github.personal_token(),
+    }
+
+
+def run(script, name, folder, env):
+    """Fails unless the command prints what it should, and ends well."""
+    with tempfile.NamedTemporaryFile() as log:
+        options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+        process = subprocess.Popen(
+            ["sh", "-ec", script], cwd=folder, env=env, start_new_session=True, **options
+        )
+        deadline, is_up = time.monotonic() + LONGEST, False
+        while process.poll() is None and time.monotonic() < deadline and not is_up:
+            time.sleep(0.5)
+            is_up = name in UNTIL_CTRL_C and PRINTS[name] in Path(log.name).read_text()
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGINT if is_up else signal.SIGKILL)
+        code, printed = process.wait(60), Path(log.name).read_text()
+    if not (is_up or code == 0) or PRINTS[name] not in printed or "Traceback" in printed:
+        sys.exit(f"{printed[-5000:]}\n`{name}` did not work as the README says (exit {code}).")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name, GitHub() as github:
+        github.create_repo("OWNER/REPO", FILES, installed=False).ci(
+            job(fails="test_countsketch")
+        ).rerun(job())
+        clone, project = fresh_clone(Path(name, "flakybot")), readers_project(Path(name, "shop"))
+        env, activation = clean_environment(github), ""
+        for line in commands_in((TOP / "README.md").read_text()):
+            print(f"$ {line}", flush=True)
+            if line.startswith(". "):  # it lasts for the rest of the reader's session
+                activation = f"{line}\ncd {project}\n"
+            else:
+                run(activation + line, " ".join(line.split()[:2]), clone, env)
+    print("Each command of the README works.")
+
+
+if __name__ == "__main__":
+    main()
