@@ -1,3 +1,3 @@
 release: flakybot migrate
-web: FLAKYBOT_HOST=0.0.0.0 flakybot serve --workers 0
+web: env FLAKYBOT_HOST=0.0.0.0 flakybot serve --workers 0
 worker: flakybot worker

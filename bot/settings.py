@@ -44,6 +44,8 @@ class Settings(BaseSettings):
     """Holds the SQLite files and the credentials that /setup stores."""
     database_url: str | None = Field(default=None, validation_alias=AliasChoices("DATABASE_URL"))
     """`postgresql://…` or `sqlite:///…`. By default, a SQLite file in the data folder."""
+    database_connections: int = Field(default=40, ge=8)
+    """The most connections that one process opens to PostgreSQL."""
     write_interval: float = Field(default=1, ge=0)
     """Seconds between two writes to GitHub for one installation."""
     settle_seconds: float = Field(default=60, ge=0)

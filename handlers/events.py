@@ -94,6 +94,7 @@ async def comment_created(event: Event, tasks: list[Task]) -> None:
             "at": str(comment["created_at"]),
             "number": int(issue["number"]),
             "on_pull": issue.get("pull_request") is not None,
+            "locked": bool(issue.get("locked")),
         }
         tasks.append(task_for(event, catalog.answer_comment(comment=said)))
 

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 def open_all(settings: Settings, migrate: bool = True) -> tuple[Bot, DurableQueue]:
     start_logging(settings)
-    queue = DurableQueue(settings.database)
+    queue = DurableQueue(settings.database, settings.database_connections)
     bot = open_bot(settings, queue)
     if migrate:
         bot.db.migrate()

@@ -1,6 +1,6 @@
 """What the bot can ask of a CI system. providers.py lists the systems that answer to this."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import ClassVar, Protocol
@@ -44,6 +44,15 @@ class CiRun:
     event: str = ""  # what started it, where that is known
 
 
+@dataclass(frozen=True, kw_only=True)
+class Thrift:
+    """What lets a provider spare calls. Without it, everything is read."""
+
+    now: datetime
+    testless: Collection[str]  # sources that have never held a test, and need no look yet
+    is_awaited: Callable[[str], bool]  # whether a verdict waits for a job's next green run
+
+
 @dataclass
 class Collected:
     """The results of a `CiRun`: one run for each job that ran tests or went red."""
@@ -52,6 +61,8 @@ class Collected:
     runs: list[tuple[Origin, Report]] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     artifact_ids: list[int] = field(default_factory=list)
+    sources: dict[str, bool] = field(default_factory=dict)  # jobs and artifacts: had it tests?
+    left_out: int = 0  # jobs that did not fail, of which something was not read for want of calls
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,7 @@ class PullCheck:
     url: str
     run: CiRun
     job: int | None = None  # its id, where it can be retried by itself
+    restarted_at: datetime | None = None  # where it runs, or ran, in a later attempt
 
 
 class TrialOrder(Protocol):
@@ -117,7 +129,7 @@ class Provider(Protocol):
 
     def __init__(self, access: CiAccess) -> None: ...
 
-    def read(self, run: CiRun, already: AlreadyRead) -> Collected | None:
+    def read(self, run: CiRun, already: AlreadyRead, thrift: Thrift) -> Collected | None:
         """None where there is nothing to store, as for an attempt that has been read before."""
 
     def checks(self, pull: Pull, pushes_too: bool) -> Iterable[PullCheck]:

@@ -15,6 +15,13 @@ def checked(repo: Repo, default_branch: str, origin: Origin) -> tuple[Origin, li
     """
     with suppress(NotFound):
         origin = replace(origin, tree=repo.git.commit(origin.commit).tree)
+    # CircleCI names any open pull request of the branch, such as one from main to a release.
+    if (
+        origin.pull_request
+        and origin.branch == default_branch
+        and _is_on(repo, default_branch, origin.commit)
+    ):
+        origin = replace(origin, pull_request=None)
     if origin.pull_request:
         return _of_pull(repo, default_branch, origin, origin.pull_request)
     if origin.branch in ("", default_branch):

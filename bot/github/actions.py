@@ -8,14 +8,14 @@ from urllib.parse import quote
 from github.GithubObject import NotSet
 
 from bot.github.actions_values import Annotation, Artifact, Workflow, WorkflowJob, WorkflowRun
-from bot.github.errors import NotFound, Rejected, TooLarge
-from bot.github.paging import read_all
+from bot.github.errors import NotFound, Rejected
+from bot.github.paging import ShortListing, read_all
 from bot.github.repo_api import RepoApi
-from bot.github.values import EPOCH, stamp
+from bot.github.values import EPOCH, Json, stamp
 
 ARTIFACT_LIMIT = 200 << 20
 LOG_LIMIT = 1 << 30
-MOST_RUNS = 1000  # GitHub lists no more for one filter
+JOBS_A_PAGE = 30  # a page of about 90 takes GitHub so long that it answers 502
 
 
 class Actions:
@@ -35,40 +35,37 @@ class Actions:
     def runs(
         self,
         since: datetime | None = None,
-        status: str | None = None,
         workflow: str | None = None,
-        event: str | None = None,
         *,
         head: str | None = None,
         limit: int | None = None,
     ) -> list[WorkflowRun]:
-        """Those created `since`, newest first, each as of its latest attempt."""
+        """Those created `since`, newest first, each as of its latest attempt.
+
+        GitHub answers a filter from a search index, which can be stale or empty, so only `head`
+        is one. Its total may count runs that it never lists: two equal answers are believed.
+        """
         path = f"{_workflow_path(workflow)}/runs" if workflow else "/actions/runs"
-        created = f">={stamp(since)}" if since else None
-        runs: dict[int, WorkflowRun] = {}
-        while True:
-            wanted = MOST_RUNS if limit is None or runs else min(limit, MOST_RUNS)
-            found = self._api.listing(
-                path,
-                "workflow_runs",
-                limit=wanted,
-                created=created,
-                status=status,
-                event=event,
-                head_sha=head,
-            )
-            known = len(runs)
-            runs |= {run.id: run for run in map(WorkflowRun.from_json, found)}
-            if len(found) < MOST_RUNS or (limit is not None and len(runs) >= limit):
-                return list(runs.values())[:limit]
-            if len(runs) == known:
-                raise TooLarge(f"more than {MOST_RUNS:,} runs were created in one second")
-            oldest = min(run.created_at for run in runs.values())
-            created = f"{stamp(since or EPOCH)}..{stamp(oldest)}"
+        start = stamp(since or EPOCH)
+
+        def listed() -> list[Json]:
+            listing = self._api.paginated(path, "workflow_runs", head_sha=head)
+            return read_all(listing, limit, "workflow_runs", lambda run: run["created_at"] < start)
+
+        try:
+            found = listed()
+        except ShortListing as first:
+            try:
+                found = listed()
+            except ShortListing as second:
+                if len(found := second.items) != len(first.items):
+                    raise
+        return [WorkflowRun.from_json(run) for run in found]
 
     def jobs(self, run_id: int, attempt: int) -> list[WorkflowJob]:
         """After a partial re-run this includes jobs that did not run again."""
-        found = self._api.listing(f"/actions/runs/{run_id}/attempts/{attempt}/jobs", "jobs")
+        path = f"/actions/runs/{run_id}/attempts/{attempt}/jobs"
+        found = self._api.listing(path, "jobs", per_page=JOBS_A_PAGE)
         return [WorkflowJob.from_json(job) for job in found]
 
     def annotations(self, job: WorkflowJob) -> list[Annotation]:
@@ -87,6 +84,10 @@ class Actions:
     def download_log(self, job_id: int, limit: int = LOG_LIMIT) -> BinaryIO:
         """A temporary file."""
         return self._api.download(f"/actions/jobs/{job_id}/logs", limit)
+
+    def download_logs(self, run_id: int, attempt: int, limit: int = LOG_LIMIT) -> BinaryIO:
+        """A temporary file: a zip of all its jobs' logs."""
+        return self._api.download(f"/actions/runs/{run_id}/attempts/{attempt}/logs", limit)
 
     def workflow(self, file: str) -> Workflow | None:
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, BinaryIO, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from github.Auth import Auth
 from github.PaginatedList import PaginatedList
@@ -29,6 +29,10 @@ class Credentials:
 
     def auth(self) -> Auth | None:
         return self._auth
+
+    def note_limit(self, headers: Mapping[str, str]) -> None:
+        remaining = headers.get("x-ratelimit-remaining", "")
+        self.rate_remaining = int(remaining) if remaining.isdecimal() else None
 
     def discard(self, auth: Auth | None) -> bool:
         """Forget what GitHub refused. True if `auth()` can offer something new."""
@@ -60,8 +64,9 @@ class Api(Requester):
     ) -> tuple[dict[str, Any], Any]:
         """Called by PyGithub's objects. Their `headers` are dropped: we set our own."""
         send = partial(self.send, verb, url, parameters, input)
-        is_page = "per_page" in (parameters or {}) or "per_page=" in url
-        reply = whole_page(urlsplit(url).path, send) if is_page else send()
+        parts = urlsplit(url)
+        size = (dict(parse_qsl(parts.query)) | (parameters or {})).get("per_page")
+        reply = whole_page(parts.path, int(size), send) if size else send()
         return dict(reply.headers), reply.data
 
     def get(self, path: str, **query: Any) -> Any:
@@ -96,7 +101,9 @@ class Api(Requester):
 
     def download(self, path: str, limit: int) -> BinaryIO:
         url = self.address(path)
-        return self._signed_in(lambda auth: downloads.fetch(self.wire, auth, url, limit))
+        return self._signed_in(
+            lambda auth: downloads.fetch(self.wire, auth, url, limit, self.credentials.note_limit)
+        )
 
     def send(
         self, verb: str, path: str, query: Mapping[str, Any] | None = None, body: Any = None
@@ -128,8 +135,7 @@ class Api(Requester):
             self.credentials.rate_remaining = 0
             raise
         if url != self.graphql_url:  # which has a limit of its own
-            remaining = reply.headers.get("x-ratelimit-remaining", "")
-            self.credentials.rate_remaining = int(remaining) if remaining.isdecimal() else None
+            self.credentials.note_limit(reply.headers)
         return reply
 
     def _signed_in(self, request: Callable[[Auth | None], T]) -> T:

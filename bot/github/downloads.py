@@ -1,6 +1,7 @@
 """Streams artifacts, logs and archives to disk. PyGithub would hold them in memory."""
 
 import tempfile
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import BinaryIO
 from urllib.parse import urljoin, urlsplit
@@ -26,7 +27,13 @@ def _origin(url: str) -> tuple[str, str | None, int]:
     return parts.scheme, parts.hostname, parts.port or (443 if parts.scheme == "https" else 80)
 
 
-def fetch(wire: Transport, auth: Auth | None, path: str, limit: int) -> BinaryIO:
+def fetch(
+    wire: Transport,
+    auth: Auth | None,
+    path: str,
+    limit: int,
+    note_limit: Callable[[Mapping[str, str]], None],
+) -> BinaryIO:
     """A temporary file, rewound, that vanishes when it is closed."""
     request, url = f"GET {path}", wire.url + path
     for _ in range(6):
@@ -36,7 +43,7 @@ def fetch(wire: Transport, auth: Auth | None, path: str, limit: int) -> BinaryIO
             auth.authentication(headers)
             headers["X-GitHub-Api-Version"] = API_VERSION
         try:
-            with requests.get(
+            with wire.session.get(
                 url,
                 headers=headers,
                 auth=Requester.noopAuth,  # or requests would look in ~/.netrc
@@ -45,7 +52,10 @@ def fetch(wire: Transport, auth: Auth | None, path: str, limit: int) -> BinaryIO
                 timeout=TIMEOUT,
             ) as response:
                 status = response.status_code
+                if at_api:
+                    note_limit(response.headers)
                 if status in REDIRECTS:
+                    response.raw.drain_conn()  # so that the connection can serve the next
                     url = urljoin(url, response.headers.get("location", ""))
                     continue
                 if status == 200:

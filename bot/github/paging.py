@@ -1,6 +1,7 @@
 """Reads a `PaginatedList`, with the checks for missing items that PyGithub does not make."""
 
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import Any
 
 from github.GithubObject import NonCompletableGithubObject
@@ -13,6 +14,14 @@ from bot.github.values import Json
 PAGE = 100
 
 
+class ShortListing(RetryLater):
+    """Fewer `items` came than the listing's total promised."""
+
+    def __init__(self, message: str, items: list[Json]) -> None:
+        super().__init__(message)
+        self.items = items
+
+
 class ListItem(NonCompletableGithubObject):
     """An item of any kind in a `PaginatedList`. Only its JSON is read."""
 
@@ -21,7 +30,7 @@ class ListItem(NonCompletableGithubObject):
     def _useAttributes(self, attributes: Any) -> None: ...
 
 
-def whole_page(path: str, fetch: Callable[[], Reply]) -> Reply:
+def whole_page(path: str, size: int, fetch: Callable[[], Reply]) -> Reply:
     """Fetches one page. Raises RetryLater if it is not full although another follows."""
     reply = fetch()
     if isinstance(reply.data, list) and not reply.has_next_page:
@@ -30,7 +39,7 @@ def whole_page(path: str, fetch: Callable[[], Reply]) -> Reply:
     parts = reply.data.values() if isinstance(reply.data, dict) else [reply.data]
     items = next((part for part in parts if isinstance(part, list)), None)
     must_be_full = reply.has_next_page and not path.endswith("/hook/deliveries")
-    if items is None or (must_be_full and len(items) < PAGE):
+    if items is None or (must_be_full and len(items) < size):
         raise RetryLater(f"GET {path}: a page of the listing is incomplete")
     return reply
 
@@ -46,17 +55,23 @@ def pages(listing: PaginatedList[Any]) -> Iterator[list[Json]]:
         yield items
 
 
-def read_all(listing: PaginatedList[Any], limit: int | None = None, key: str = "") -> list[Json]:
+def read_all(
+    listing: PaginatedList[Any],
+    limit: int | None = None,
+    key: str = "",
+    is_past_the_end: Callable[[Json], bool] = lambda _: False,
+) -> list[Json]:
     """Every item's JSON, or the first `limit`. A list wrapped under a `key` comes with a total."""
     items: dict[Any, Json] = {}
     promised = 0
     for page in pages(listing):
-        for item in page:  # a new item pushes one that we have on to the next page
+        wanted = list(takewhile(lambda item: not is_past_the_end(item), page))
+        for item in wanted:  # a new item pushes one that we have on to the next page
             items[item.get("id", ("position", len(items)))] = item
-        if limit is not None and len(items) >= limit:
+        if len(wanted) < len(page) or (limit is not None and len(items) >= limit):
             return list(items.values())[:limit]
         if key and not promised:
             promised = listing.totalCount
     if len(items) < promised:
-        raise RetryLater(f"GitHub listed {len(items)} of {promised} {key}")
+        raise ShortListing(f"GitHub listed {len(items)} of {promised} {key}", list(items.values()))
     return list(items.values())

@@ -4,6 +4,7 @@ from github.Auth import Token
 
 from bot.github.actions import Actions
 from bot.github.api import Credentials
+from bot.github.budget import Need
 from bot.github.errors import NotFound
 from bot.github.git import Git
 from bot.github.issues import IssuesApi
@@ -31,6 +32,9 @@ class Repo:
     def rate_remaining(self) -> int | None:
         """Requests left this hour, as of the last reply. None before one, or with no limit."""
         return self._api.credentials.rate_remaining
+
+    def has_calls_for(self, need: Need) -> bool:
+        return self.rate_remaining is None or self.rate_remaining > need
 
     def info(self) -> RepoInfo:
         """Follows a rename or a transfer. Compare `id`: an old name can be taken again."""

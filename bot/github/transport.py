@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urljoin, urlsplit
 
 import requests
@@ -66,6 +66,17 @@ class Transport:
         self.clock = clock
         self._local = threading.local()  # PyGithub keeps the request in the connection
 
+    @property
+    def _connection(self) -> _Connection:
+        if not hasattr(self._local, "connection"):
+            self._local.connection = _Connection(self.url)
+        return cast(_Connection, self._local.connection)
+
+    @property
+    def session(self) -> requests.Session:
+        """This thread's open connections, for what PyGithub cannot stream."""
+        return self._connection.session
+
     def send(
         self,
         auth: Auth | None,
@@ -77,13 +88,11 @@ class Transport:
     ) -> Reply:
         """Of a full `url` only the path and query count: credentials go to one host."""
         request = f"{verb} {urlsplit(url).path}"
-        if not hasattr(self._local, "connection"):
-            self._local.connection = _Connection(self.url)
         requester = Requester(auth, self.url, TIMEOUT, USER_AGENT, 100, True, None, None)
         sent = {"Accept": accept, "X-GitHub-Api-Version": API_VERSION}
         try:
             status, headers, text = requester.requestJson(
-                verb, url, without_none(query or {}), sent, body, self._local.connection
+                verb, url, without_none(query or {}), sent, body, self._connection
             )
         except Moved as moved:
             raise Moved(urljoin(self.url, moved.location)) from None

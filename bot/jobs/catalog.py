@@ -260,6 +260,11 @@ def forget_old_counts() -> None:
     """Drop the digest's notes on runs that can no longer change."""
 
 
+@job("clean-old-secrets", FETCH, QUARTER_HOUR)
+def clean_old_secrets() -> None:
+    """Once after an upgrade, take printed environments out of stored results and posts."""
+
+
 @job("prune-all", FETCH, DAY, for_repository=False)
 def prune_all() -> None:
     """Queue `prune` for every repository, also the inactive ones."""

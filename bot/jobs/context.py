@@ -20,6 +20,7 @@ from bot.github.values import RepoInfo
 from bot.jobs import catalog
 from bot.queue.tasks import Queue, Task
 from bot.settings import Settings
+from bot.store.connections import Connections
 from bot.store.database import Database
 from bot.store.histories import Histories
 from bot.store.tables.repositories import Repository, Write
@@ -159,4 +160,5 @@ def info_of(repository: Repository) -> RepoInfo:
 
 
 def open_bot(settings: Settings, queue: Queue) -> Bot:
-    return Bot(settings, Database(settings.database), queue)
+    connections = Connections(settings.database_connections)
+    return Bot(settings, Database(settings.database, connections.tables), queue)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Concatenate
 
 from bot.errors import DryRun
-from bot.jobs import catalog, pull_comments, repositories, retention, timers, verdicts
+from bot.jobs import catalog, old_secrets, pull_comments, repositories, retention, timers, verdicts
 from bot.jobs.catalog import Arguments, Job
 from bot.jobs.commands import answer, replies
 from bot.jobs.context import Bot
@@ -79,6 +79,7 @@ _for_server(catalog.follow_installation, repositories.follow_installation)
 _for_server(catalog.follow_installations, repositories.follow_installations)
 _for_repository(catalog.refresh, repositories.refresh)
 _for_repository(catalog.forget_old_counts, totals.forget_old_counts)
+_for_repository(catalog.clean_old_secrets, old_secrets.clean_old_secrets)
 _for_server(catalog.prune_all, retention.prune_all)
 _for_server(catalog.prune, retention.prune)
 _for_server(catalog.fire_timers, timers.fire_timers)

@@ -57,18 +57,26 @@ def _retry_once(bot: Bot, repository: Repository, origin: Origin) -> None:
     run = CiRun(provider=origin.provider, id=origin.run, attempt=origin.attempt, url=origin.url)
     ci = bot.ci(repository, run.provider)
     was_retried = ci.was_retried(run)
-    if was_retried is None:  # CI cannot tell, so only our own record prevents a second retry
-        if repository.config.dry_run:
-            raise DryRun(f"rebuild {run.url}")
-        with bot.change(repository) as (session, _):
-            was_retried = session.get(Rebuild, (repository.id, run.id)) is not None
-            session.merge(Rebuild(repository_id=repository.id, run=run.id))
-    if not was_retried:
+    if not (_was_rebuilt(bot, repository, run, run.id) if was_retried is None else was_retried):
         ci.retry(run)
 
 
+def _was_rebuilt(bot: Bot, repository: Repository, run: CiRun, key: str) -> bool:
+    """True from the second call on. Where CI cannot tell, only this prevents a second retry."""
+    if repository.config.dry_run:
+        raise DryRun(f"rebuild {run.url}")
+    with bot.change(repository) as (session, _):
+        is_known = session.get(Rebuild, (repository.id, key)) is not None
+        session.merge(Rebuild(repository_id=repository.id, run=key))
+    return is_known
+
+
 def retry_checks(
-    bot: Bot, repository: Repository, chosen: Iterable[PullCheck], every: Sequence[PullCheck]
+    bot: Bot,
+    repository: Repository,
+    chosen: Iterable[PullCheck],
+    every: Sequence[PullCheck],
+    comment: int,
 ) -> list[Retried]:
     """Re-run the checks that a person has `chosen` among `every` one of a pull request."""
     by_run: dict[CiRun, list[PullCheck]] = {}
@@ -78,7 +86,7 @@ def retry_checks(
     for run, group in by_run.items():
         red = [check for check in every if check.run == run and check.red]
         try:
-            outcomes += _retry_group(bot, repository, group, red)
+            outcomes += _retry_group(bot, repository, group, red, comment)
         except MayHaveStarted as error:  # a second build could cost hours
             outcomes.append(Retried(group, "unknown", str(error)))
         except REFUSALS as error:
@@ -87,7 +95,7 @@ def retry_checks(
 
 
 def _retry_group(
-    bot: Bot, repository: Repository, group: list[PullCheck], red: list[PullCheck]
+    bot: Bot, repository: Repository, group: list[PullCheck], red: list[PullCheck], comment: int
 ) -> list[Retried]:
     """Retry checks of one run. GitHub takes one job or all failed ones, then none until it ends."""
     if any(check.running for check in group):
@@ -95,6 +103,9 @@ def _retry_group(
     first, ci = group[0], bot.ci(repository, group[0].run.provider)
     with suppress(StillRunning):  # read it now: a re-run can take the artifacts with it
         read_run(bot, repository, first.run)
+    key = f"{comment}:{first.url}"
+    if not ci.retries_single_jobs and _was_rebuilt(bot, repository, first.run, key):
+        raise MayHaveStarted("flakybot was restarted")
     only_one = first.job and group != red and sum(check.red for check in group) < 2
     ci.retry(first.run, first.job if only_one else None)
     started = [first] if only_one else red if ci.retries_single_jobs else group

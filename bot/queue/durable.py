@@ -19,6 +19,7 @@ from bot.queue.rows import APPLICATION, enqueue
 from bot.queue.storage import SCHEMA, clock, connect, queue_file, set_aside, sqlite_file, writing
 from bot.queue.tasks import Lane, Task
 from bot.queue.write_lock import Rush
+from bot.store.connections import Connections
 
 if TYPE_CHECKING:
     from dbos import DBOSClient
@@ -73,9 +74,9 @@ def equals_set_aside(connection: sa.Connection, task: Task) -> list[str]:
 class DurableQueue:
     """Call `migrate_queue` first. Safe from any thread."""
 
-    def __init__(self, database: str) -> None:
-        self.database = database
-        self.engine = connect(database)
+    def __init__(self, database: str, connections: int = Connections.most) -> None:
+        self.database, self.connections = database, Connections(connections)
+        self.engine = connect(database, self.connections.queue)
         self.on_stored: Callable[[Lane], None] = lambda lane: None
         self.twins = Duplicates(self.engine)
         main = sqlite_file(database)

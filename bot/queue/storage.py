@@ -66,7 +66,7 @@ def queue_url(database: str) -> str:
     return f"sqlite:///{queue_file(main)}" if main else database
 
 
-def connect(database: str) -> sa.Engine:
+def connect(database: str, connections: int = 2) -> sa.Engine:
     if sqlite_file(database):
         return sa.create_engine(
             queue_url(database),
@@ -78,6 +78,7 @@ def connect(database: str) -> sa.Engine:
         database,
         connect_args={"connect_timeout": WAIT, "tcp_user_timeout": WAIT * 1000},
         pool_size=2,
+        max_overflow=connections - 2,
         pool_timeout=WAIT,
         pool_pre_ping=True,
         hide_parameters=True,

@@ -60,7 +60,7 @@ class Worker:
                 "system_database_url": queue_url(self.queue.database),
                 "system_database_engine": workers_engine(queue_file(main)) if main else None,
                 "dbos_system_schema": SCHEMA,
-                "sys_db_pool_size": 6,
+                "sys_db_pool_size": self.queue.connections.worker,
                 "serializer": DBOSPortableJSONSerializer(),
                 "run_migrations": False,
                 "log_level": "WARNING",

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
-from bot.ci.changes import Changes
 from bot.config.repository import Config
 from bot.errors import RetryLater
 from bot.github.errors import GitHubError
@@ -30,6 +30,9 @@ from bot.triage.facts import to_run
 from bot.triage.history import History
 from bot.triage.packages import Packages, with_namesakes
 
+if TYPE_CHECKING:  # a scan of files loads no GitHub client
+    from bot.ci.changes import Changes
+
 
 @dataclass
 class ScannedIssue:
@@ -49,7 +52,7 @@ class Scan:
     """A replay of runs. It shows every issue, since the limits on new issues only delay them."""
 
     def __init__(
-        self, config: Config, links: IssueLinks | None = None, changes: Changes | None = None
+        self, config: Config, links: IssueLinks | None = None, changes: "Changes | None" = None
     ) -> None:
         self._changes = changes  # None offline
         self._files: set[str] = set()

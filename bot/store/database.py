@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlmodel import Session
 
 from bot.errors import BadInput, RetryLater
+from bot.store.connections import Connections
 from bot.store.tables import metadata
 from bot.store.tables.repositories import Repository
 
@@ -16,7 +17,7 @@ _MIGRATING = 0x666C616B79  # an advisory lock's number
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, connections: int = Connections().tables) -> None:
         metadata()  # every table must be known before references between them are followed
         self.url = sa.make_url(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
@@ -26,7 +27,11 @@ class Database:
             sa.event.listen(self.engine, "begin", _begin_sqlite)
         else:
             self.engine = sa.create_engine(
-                url, pool_pre_ping=True, max_overflow=20, connect_args={"connect_timeout": 5}
+                url,
+                pool_pre_ping=True,
+                pool_size=min(connections, 8),
+                max_overflow=max(connections - 8, 0),
+                connect_args={"connect_timeout": 5},
             )
             sa.event.listen(self.engine, "begin", _begin_postgres)
         self._writer = self.engine.execution_options(writes=True)

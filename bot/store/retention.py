@@ -17,7 +17,15 @@ from bot.store.tables.excuses import Excuse, PullEdits, SentCheck
 from bot.store.tables.health import CiDay, HarmDay, JobSeen, SentDigest
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import MergedPull, Repository
-from bot.store.tables.runs import FailureRow, Reading, Rebuild, RepeatsRow, RunRow, SharedValue
+from bot.store.tables.runs import (
+    FailureRow,
+    Reading,
+    Rebuild,
+    RepeatsRow,
+    RunRow,
+    SharedValue,
+    SourceSeen,
+)
 from bot.store.tables.skips import FixCheck
 from bot.store.tables.tests import Change, Test
 from bot.store.tables.trials import Trial
@@ -68,6 +76,7 @@ def _batches(
     references = (RunRow.ran_id, RunRow.env_id, RunRow.order_id)
     yield drop(SharedValue, *(~sa.exists().where(col(one) == SharedValue.id) for one in references))
     yield drop(Reading, Reading.at < before)
+    yield drop(SourceSeen, SourceSeen.at < before)
     yield drop(RepeatsRow, RepeatsRow.finished_at < before)
     ended = (col(Trial.told), col(Trial.finished_at) < before)
     yield drop(Trial, *ended, sparing=kept.trials)

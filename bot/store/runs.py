@@ -120,6 +120,7 @@ def note_reading(
     at: datetime,
     problems: Sequence[str],
     artifacts: Sequence[int] = (),
+    left_out: int = 0,
 ) -> None:
     """Remember that (provider, run, attempt) was read, and what could not be."""
     provider, run, number = attempt
@@ -134,6 +135,7 @@ def note_reading(
         artifacts=[],
         problems=[],
     )
+    row.left_out = left_out
     row.artifacts = sorted({*row.artifacts, *artifacts})
     row.problems = list(dict.fromkeys([*row.problems, *problems]))[:100]
     session.add(row)

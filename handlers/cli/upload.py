@@ -117,7 +117,8 @@ def _filled(flags: dict[str, str]) -> dict[str, str]:
         # The flags describe other code than this job's, whose pull request is not theirs.
         found = {k: v for k, v in found.items() if k not in ("head", "pull_request")}
     fields = found | {name: value for name, value in flags.items() if value}
-    for name in ("repo", "commit", "branch"):
+    # GitLab's checkout is of a mirror. The token says which repository that is.
+    for name in ("commit", "branch", *(() if os.environ.get("GITLAB_CI") else ("repo",))):
         fields[name] = fields.get(name) or from_checkout(name)
     if missing := [f"--{name}" for name in REQUIRED if not fields.get(name)]:
         raise BadInput(f"give {', '.join(missing)}: the environment does not tell")

@@ -1,4 +1,4 @@
-"""Add namesakes, the faults of trials, diagnoses, and what excusing flakes needs"""
+"""Add namesakes, diagnoses, excuses, and what is known of logs and artifacts"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -70,4 +70,31 @@ def upgrade() -> None:
             ondelete="CASCADE",
         ),
         sa.PrimaryKeyConstraint("repository_id", "head", name=op.f("pk_sent_checks")),
+    )
+
+    op.add_column(
+        "readings", sa.Column("left_out", sa.Integer(), nullable=False, server_default="0")
+    )
+    op.create_table(
+        "sources_seen",
+        sa.Column("repository_id", ID, nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("had_tests", sa.Boolean(), nullable=False),
+        sa.Column("looks", sa.Integer(), nullable=False),
+        sa.Column("at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["repository_id"],
+            ["repositories.id"],
+            name=op.f("fk_sources_seen_repository_id"),
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("repository_id", "source", name=op.f("pk_sources_seen")),
+    )
+
+    op.add_column(
+        "askings", sa.Column("locked", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
+    op.add_column(
+        "repositories",
+        sa.Column("secrets_cleaned", sa.Boolean(), nullable=False, server_default=sa.false()),
     )

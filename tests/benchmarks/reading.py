@@ -130,10 +130,14 @@ def measure(reader, path, rounds=1, source=TOP):
     return min(json.loads(subprocess.check_output(command, env=env)) for _ in range(rounds))
 
 
+def unpack_release(folder):
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=TOP)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+
+
 def beside_the_release(folder):
     """Three kinds of pytest log, read in turn by today's code and by the last release's."""
-    archive = subprocess.check_output(["git", "archive", RELEASE, "bot"], cwd=TOP)
-    subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    unpack_release(folder)
     log = folder / "job.log"
     for write in (write_log, write_verbose_log, write_build_log):
         write(log, 30 * MB)

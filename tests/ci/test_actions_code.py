@@ -196,3 +196,10 @@ def test_an_upload_is_found_wherever_a_block_ends(noise, offset):
     log = noise.ljust((1 << 20) - offset, b"\0") + b"\n" + line
 
     assert read_facts(io.BytesIO(log)).uploads == {ArtifactUpload("a b", 123)}
+
+
+def test_the_run_of_a_renamed_fork_is_tied_to_its_pull_request(repo):
+    pull = repo.open_pull({"a": "1"}, fork=True)
+    pull.head_repo.rename("my-shop")
+
+    assert origin_of(ci(repo, checkout=False, pull=pull)).pull_request == pull.number

@@ -231,3 +231,13 @@ def test_a_redirect_within_the_server_keeps_the_credentials(jenkins, client, mai
     jenkins.canned["old/1/consoleText"] = 302, {"Location": f"{main.ran().url}consoleText"}, ""
     with client.download("job/old/1/consoleText", 1000) as file:
         assert b"Finished: SUCCESS" in file.read()
+
+
+@pytest.mark.parametrize("number", ["1,234", "1.234", "1\u202f234", "1234"])
+def test_a_replayed_build_s_number_may_have_its_digits_grouped(main, read, number):
+    main.ran(HEAD, number=1234, stages=[Stage("Test", console())])
+    again = main.ran(HEAD, cause=f"Replayed #{number}", stages=[Stage("Test", console())])
+
+    [(origin, _)] = read(again).runs
+
+    assert (origin.run[-5:], origin.attempt) == ("#1234", 2)

@@ -120,3 +120,9 @@ def test_the_jenkinsfile_reruns_a_real_test(jenkins, client, job, tmp_path):
     answer = combine(answers, request.shards)
     assert (answer.commit, answer.runs, answer.failed) == (request.commit, 5, 5)
     assert not answer.partial
+
+
+def test_a_pipeline_with_a_password_parameter_is_refused_with_the_reason(jenkins, client):
+    build = jenkins.multibranch("unix").branch("PR-3").ran("a" * 40, parameters={"KEY": None})
+    with pytest.raises(Refused, match="password parameter"):
+        rebuild(client, client.place(build.url))

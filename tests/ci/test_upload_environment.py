@@ -1,4 +1,5 @@
 import json
+import subprocess
 
 import pytest
 
@@ -42,7 +43,6 @@ BUILDKITE = f"""BUILDKITE=true BUILDKITE_REPO=https://github.com/acme/shop.git B
             "CHANGE_FORK=contributor STAGE_NAME=GPU",
             ("fix", 5, True, "team/unix / GPU", "", "PR-5#3", 1),
         ),
-        (GITLAB, ("fix", None, False, "unit", "", "501", 1)),
         (
             f"{CIRCLE} CIRCLE_NODE_TOTAL=2 CIRCLE_PULL_REQUEST=https://github.com/acme/shop/pull/5",
             ("fix", 5, False, "unit", "0", "8", 1),
@@ -94,3 +94,33 @@ def test_teamcity_keeps_its_facts_in_files(tmp_path):
 def test_nothing_is_made_up():
     assert from_environment({}) == {}
     assert from_environment({"BUILDKITE": "true", "BUILDKITE_COMMIT": "HEAD"}) == {}
+
+
+def test_a_gitlab_mirror_s_path_is_not_taken_for_the_name_on_github():
+    assert told(GITLAB) == ("", "fix", None, False, "unit", "", "501", 1)
+
+
+def test_the_jobs_of_a_buildkite_matrix_stay_apart_under_one_label():
+    def job(command):
+        return from_environment({"BUILDKITE": "true", "BUILDKITE_COMMAND": command})["job"]
+
+    assert job("tox -e py312") != job("tox -e py313")
+    assert job(f"test.sh {SHA} 1041") == job(f"test.sh {'b' * 40} 1042")
+
+
+def test_jenkins_own_merge_is_traced_to_the_pull_request_s_head(tmp_path, monkeypatch):
+    def git(*words):
+        command = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com", *words]
+        return subprocess.check_output(command, text=True).strip()
+
+    monkeypatch.chdir(tmp_path)
+    git("init", "-q")
+    tree = git("write-tree")
+    start = git("commit-tree", tree, "-m", "start")
+    head, base = (git("commit-tree", tree, "-p", start, "-m", name) for name in ("head", "base"))
+    git("checkout", "-q", head)
+    git("merge", "-q", base)
+    build = {"JENKINS_URL": "x", "CHANGE_ID": "5"}
+
+    assert from_environment(build | {"GIT_COMMIT": git("rev-parse", "HEAD")})["head"] == head
+    assert "head" not in from_environment(build | {"GIT_COMMIT": head})

@@ -3,7 +3,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from bot.errors import RetryLater
-from bot.github import actions
 from bot.github.errors import Forbidden, Gone, TooLarge
 from tests.standin import Job
 
@@ -38,17 +37,17 @@ def test_an_expired_artifact(repo, client):
         client.actions.download_artifact(run.artifacts[0].id)
 
 
-def test_runs_are_listed_past_githubs_cap(github, repo, client, monkeypatch):
-    monkeypatch.setattr(actions, "MOST_RUNS", 3)
+def test_runs_are_listed_with_no_filter_that_a_stale_index_would_answer(github, repo, client):
     start, ids = datetime(2026, 9, 1, tzinfo=UTC), []
     for hour in range(9):
         github.clock = lambda hour=hour: start + timedelta(hours=hour)
         ids.insert(0, repo.ci(Job()).id)
+    repo.runs[-1].is_indexed = False
 
     since = start + timedelta(minutes=1)
-    assert [run.id for run in client.actions.runs(since, "completed", "ci.yml")] == ids[:-1]
+    assert [run.id for run in client.actions.runs(since, "ci.yml")] == ids[:-1]
     assert [run.id for run in client.actions.runs(limit=4)] == ids[:4]
-    assert client.actions.runs(event="schedule") == []
+    assert [run.id for run in client.actions.runs(head=repo.head)] == ids[1:], "total_count is 9"
 
 
 @pytest.mark.parametrize("tells", [True, False])

@@ -134,7 +134,7 @@ def test_each_repositorys_config_issues_and_workflow(github, settings):
     assert "did you mean labels?" in found["acme/bare", "config"].message
     assert found["acme/bare", "issues"].status == "problem"
     assert "flakybot init" in found["acme/bare", "reruns"].mend
-    assert "FLAKYBOT_SOURCE" in found["acme/blank", "reruns"].mend
+    assert "init --update" in found["acme/blank", "reruns"].mend
     assert "`nonce`" in found["acme/other", "reruns"].message
     assert "FLAKYBOT_JENKINS" in found["acme/jenkins", "reruns"].mend
     assert "suspended" in found["idle", "installation"].message

@@ -148,6 +148,12 @@ def test_a_claim_to_be_on_the_default_branch_is_checked(ci):
     assert ci.recorded(fork="true", run="3").trust == Trust.FORK
 
 
+def test_the_default_branch_keeps_its_trust_while_a_pull_request_is_open_from_it(ci):
+    origin = ci.recorded(pull_request=ci.repo.open_pull({"a": "1"}).number)
+
+    assert (origin.trust, origin.pull_request) == (Trust.DEFAULT, None)
+
+
 def test_github_says_whether_a_pull_request_is_a_forks(ci):
     own, fork = ci.repo.open_pull({"a": "1"}), ci.repo.open_pull({"b": "1"}, fork=True)
     runs = [

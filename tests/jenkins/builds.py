@@ -112,7 +112,12 @@ class Build:
 
 
 def parameters_action(parameters):
-    values = [{"name": name, "value": value} for name, value in parameters.items()]
+    """A value of None is a password, which Jenkins hides."""
+    hidden = {"_class": "hudson.model.PasswordParameterValue"}
+    values = [
+        {"name": name} | (hidden if value is None else {"value": value})
+        for name, value in parameters.items()
+    ]
     return {"_class": "hudson.model.ParametersAction", "parameters": values}
 
 

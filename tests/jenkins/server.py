@@ -38,10 +38,10 @@ class Job:
         names = (*self.names, name.replace("/", "%2F"))
         return self.server.jobs.setdefault(names, Job(self.server, names, is_branch=True))
 
-    def ran(self, commit="", **facts):
+    def ran(self, commit="", number=None, **facts):
         if any(stage.failed for stage in facts.get("stages", [])):
             facts.setdefault("result", "FAILURE")
-        number = max(self.builds, default=0) + 1
+        number = number or max(self.builds, default=0) + 1
         self.builds[number] = Build(self, number, self.server.now(), commit, **facts)
         return self.builds[number]
 

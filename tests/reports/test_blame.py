@@ -191,7 +191,8 @@ def test_a_crash_among_dots_takes_its_class_from_the_rest_of_the_job():
     again = "=== test session starts ===\nt.py::TestA::test_b[1] PASSED\n=== 1 passed in 1s ==="
     xml = read(
         suite(
-            '<testcase classname="t.TestA" name="test_b[1]"/><testcase classname="t.TestA" name="test_b[2]"/>'
+            '<testcase classname="t.TestA" name="test_b[1]"/>'
+            '<testcase classname="t.TestA" name="test_b[2]"/>'
         )
     )
 

@@ -9,6 +9,7 @@ from tests.jenkins import Jenkins, Stage
 from tests.jenkins.samples import console
 from tests.recorded import origins
 from tests.scenarios.story import FILE, SOURCE, job
+from tests.standin.rules import Refused
 
 
 @pytest.fixture
@@ -219,7 +220,7 @@ def test_retry_rebuilds_on_jenkins_once(world, repo):
         assert len(origins(world)) == 1
 
         jenkins.canned["replay/rebuild"] = 502, {}, ""
-        assert "Jenkins did not answer" in repo.say(pull, "@flakybot retry cpu").body
+        assert "with no answer" in repo.say(pull, "@flakybot retry cpu").body
 
 
 def test_a_command_that_is_cut_short_still_tells_what_it_did(repo, monkeypatch):
@@ -237,3 +238,32 @@ def test_a_command_that_is_cut_short_still_tells_what_it_did(repo, monkeypatch):
 
     assert not deaths
     assert "flakybot now ignores" in reply.body
+
+
+def test_a_command_on_a_locked_issue_is_answered_in_the_status_issue(repo):
+    issue = repo.flaky()
+    issue.lock()
+
+    repo.say(issue, "@flakybot status")
+
+    [answer] = repo.titled("Test health")[0].comments
+    assert f"@maintainer, #{issue.number} is locked" in answer.body
+    assert "test_countsketch" in answer.body
+
+
+@pytest.mark.parametrize("words", ["retry", "retry linux"])
+@pytest.mark.parametrize("ends_meanwhile", [False, True])
+def test_a_retry_that_got_through_before_a_kill_is_not_sent_again(repo, words, ends_meanwhile):
+    pull = repo.open_pull({"a.txt": "a"})
+    run = repo.run(job("linux", "test_pad"), job("mac"), pull=pull)
+    repo.world.skip(minutes=5)
+
+    def lose_the_answer():
+        if ends_meanwhile:
+            run.finish(job("linux", "test_pad"))
+        raise Refused(502, "Server Error")
+
+    repo.github.faults.call("POST", "rerun", lose_the_answer, after=True)
+    answer = repo.say(pull, f"@flakybot {words}")
+
+    assert run.attempt == 2 and "Running `ci" in answer.body and "mac" not in answer.body

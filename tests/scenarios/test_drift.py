@@ -93,7 +93,7 @@ def test_a_deletion_is_seen_among_more_files_than_can_be_read(world):
 
 
 def test_another_language_is_skipped_by_hand_and_followed(world):
-    path, test = "src/test/java/shop/CartTest.java", "  @Test\n  void adds() {\n  }\n"
+    path, test = "src/test/scala/shop/CartTest.scala", "  @Test\n  def adds() = {\n  }\n"
     repo = Story(world, files={path: f"class CartTest {{\n\n{test}}}\n"})
     with_workflow(repo, disable={"after_flakes": 1})
     case = '<testsuite name="shop.CartTest"><testcase classname="shop.CartTest" name="adds">'

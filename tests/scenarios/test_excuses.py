@@ -25,7 +25,7 @@ REAL = {
     "statement": (junit(FLAKE).replace("check()", "assert other"), "at this statement"),
     "cut-off": (junit(FLAKE)[:-60], "cut off"),
     "maxfail": (junit(FLAKE, TESTS[:2]), "stopped before"),
-    "collection": (junit({FLAKE: ERROR, "": "collection failure"}), "not a known flake"),
+    "collection": (junit({FLAKE: ERROR, "": "collection failure"}), "outside its tests"),
     "no-failure": (junit(), "no failed test"),
 }
 
@@ -68,11 +68,12 @@ def test_the_check_waits_and_then_excuses_a_known_flake_with_no_retry(repo, fork
 
 def test_it_excuses_in_the_merge_queue_and_the_digest_counts_that(repo):
     ready(repo)
+    repo.wait(days=7)
     run = enqueue(repo, repo.open_pull({"a.txt": "a"}), job(fails=FLAKE))
-    repo.wait(days=8)
+    repo.wait(days=7)
 
     assert ended(repo, run.sha)[0] == "success"
-    said = repo.titled("Test health")[0].comments[0].body
+    said = "\n".join(comment.body for issue in repo.issues for comment in issue.comments)
     assert "1 red run was excused and blocked nobody, which saved 10 min" in said
 
 
@@ -146,6 +147,8 @@ def test_without_the_permission_a_flake_is_retried_as_ever(migrated_url):
         run = repo.ci(pull=repo.open_pull({"a.txt": "a"}), fails=FLAKE)
 
         assert (run.attempt, repo.check_runs) == (2, [])
+        assert all("check-runs" in refused for refused in world.github.violations)
+        world.github.violations.clear()
 
 
 def test_a_flake_that_harms_nobody_can_be_left_running(repo):

@@ -56,3 +56,18 @@ def job_log(run, job):
     lines = [*before, *text, *after, "Post job cleanup.", "Cleaning up orphan processes"]
     stamp = job.started_at.strftime("%Y-%m-%dT%H:%M:%S.%f0Z ").encode()
     return "\ufeff".encode() + b"".join(stamp + as_bytes(line) + b"\n" for line in lines)
+
+
+def run_logs(run, attempt):
+    """The files in an attempt's zip. A job that was carried over has none."""
+    files = {}
+    for n, job in enumerate(attempt.jobs):
+        if (
+            job.log is not None
+            and job.conclusion != "skipped"
+            and job.started_at >= attempt.started_at
+        ):
+            name = job.name.replace("/", "").replace(":", "")[:90].strip()
+            files[f"{n}_{name}.txt"] = job_log(run, job)
+            files[f"{name}/system.txt"] = f"Waiting for a runner to pick up {job.name}"
+    return files

@@ -130,9 +130,10 @@ def annotation(run, message):
 def check_run(repo, it):
     url = f"{repo.url}/check-runs/{it['id']}"
     output = {"text": None, "annotations_count": 0, "annotations_url": f"{url}/annotations"}
-    unset = "external_id details_url html_url conclusion started_at completed_at check_suite app"
+    unset = "external_id details_url html_url conclusion started_at completed_at app"
     known = {
         "node_id": "CheckRun",
+        "check_suite": {"id": it["id"]},
         "url": url,
         "pull_requests": [],
         "output": it["output"] | output,

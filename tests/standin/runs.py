@@ -69,6 +69,8 @@ def duration(jobs):
 
 
 class Run:
+    is_indexed = True
+
     def __init__(self, repo, workflow, event, *, sha, branch, by, pull=None, ago=timedelta()):
         self.github, self.repo, self.workflow, self.event = repo.github, repo, workflow, event
         self.sha, self.branch, self.pull = sha, branch, pull

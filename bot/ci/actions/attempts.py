@@ -1,21 +1,26 @@
 """Collects the results of one attempt of a workflow run, from its logs and artifacts."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, replace
 from datetime import datetime
 from functools import cached_property
+from typing import BinaryIO
 
 from bot.ci.actions import artifacts
 from bot.ci.actions.code import Code, CodeFinder
 from bot.ci.actions.jobs import JobFindings, explain, has_tests, job_names, machine, ran_in
 from bot.ci.actions.log import Checkout, read_facts, spell_out_timeout
 from bot.ci.actions.red_jobs import red_jobs
-from bot.ci.provider import Collected
+from bot.ci.actions.run_logs import FEWEST_JOBS, RunLogs, logs_of
+from bot.ci.actions.spending import Spending, source_of_artifact, source_of_job
+from bot.ci.provider import Collected, Thrift
 from bot.config.seeds import SeedPattern
 from bot.errors import BadInput, RetryLater
 from bot.github.actions import ARTIFACT_LIMIT
 from bot.github.actions_values import Artifact, WorkflowJob
+from bot.github.budget import Need
 from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
 from bot.github.repo import Repo
 from bot.github.values import RepoInfo
@@ -26,6 +31,9 @@ from bot.reports.merging import merge
 from bot.reports.reading import NotAReport, Unreadable, read_report
 
 ARTIFACTS_PER_JOB = 20
+MOST_ANNOTATED = 12  # jobs with one conclusion: fail-fast cancels a whole matrix
+WAIT_FOR_CALLS = 600  # seconds; each look at a run that must wait costs a few
+_SHORT = "the calls that are left this hour are kept for more urgent work"
 
 
 def collect(
@@ -36,10 +44,11 @@ def collect(
     *,
     seed_patterns: Sequence[SeedPattern] = (),
     seen_artifacts: Collection[int] = (),
+    thrift: Thrift | None = None,
 ) -> Collected:
     """One run for each job that ran tests or went red. `seen_artifacts` are other attempts'."""
     try:
-        return _Attempt(repo, info, run_id, attempt, seed_patterns).collect(seen_artifacts)
+        return _Attempt(repo, info, run_id, attempt, seed_patterns, thrift).collect(seen_artifacts)
     except (NotFound, Gone) as error:
         problem = f"Attempt {attempt} of run {run_id} is gone: {error}"
         return Collected(("actions", str(run_id), attempt), problems=[problem])
@@ -47,7 +56,13 @@ def collect(
 
 class _Attempt:
     def __init__(
-        self, repo: Repo, info: RepoInfo, run_id: int, number: int, seeds: Sequence[SeedPattern]
+        self,
+        repo: Repo,
+        info: RepoInfo,
+        run_id: int,
+        number: int,
+        seeds: Sequence[SeedPattern],
+        thrift: Thrift | None,
     ) -> None:
         self._repo, self._actions, self._seeds = repo, repo.actions, seeds
         self._run = repo.actions.run(run_id)
@@ -55,6 +70,8 @@ class _Attempt:
         self._attempt = self._run if is_latest else repo.actions.attempt(run_id, number)
         self._finder = CodeFinder(repo, info, self._run)
         self._collected = Collected(("actions", str(run_id), number))
+        self._spending = Spending(repo, self._attempt, thrift)
+        self._left_out: set[JobFindings] = set()
 
     def collect(self, seen: Collection[int]) -> Collected:
         attempt = self._attempt
@@ -63,13 +80,46 @@ class _Attempt:
         listed = self._actions.jobs(attempt.id, attempt.attempt)
         names = job_names(self._run, listed)
         jobs = [JobFindings(job, names[job.id]) for job in listed if ran_in(attempt, job)]
-        for found in jobs:
-            self._read_annotations(found)
-            self._read_log(found)
-        if jobs:
-            self._read_artifacts(jobs, seen)
-        self._add_runs(jobs, listed)
+        files = self._actions.artifacts(self._run.id) if jobs else []
+        if self._is_worth_reading(jobs, files):
+            self._read_annotations(jobs)
+            self._read_logs(jobs, listed)
+            self._read_artifacts(jobs, files, seen)
+            self._add_runs(jobs, listed)
+            self._learn(jobs)
+        self._collected.left_out = len(self._left_out)
         return self._collected
+
+    def _is_worth_reading(self, jobs: list[JobFindings], files: Sequence[Artifact]) -> bool:
+        spending = self._spending
+        if all(spending.is_testless(source_of_job(found), found) for found in jobs) and all(
+            spending.is_testless(source_of_artifact(self._attempt, artifact))
+            for artifact in files
+            if artifacts.may_hold_reports(artifact.name)
+        ):
+            return False
+        if spending.can_pay_for(jobs):
+            return True
+        if any(spending.need_of(found) is not Need.GREEN for found in jobs):
+            raise RetryLater(_SHORT, WAIT_FOR_CALLS)
+        self._left_out.update(jobs)
+        return False
+
+    def _may_spend_on(self, found: JobFindings) -> bool:
+        if self._spending.can_pay_for([found]):
+            return True
+        if self._spending.need_of(found) is Need.RED:
+            raise RetryLater(_SHORT, WAIT_FOR_CALLS)
+        self._left_out.add(found)
+        return False
+
+    def _learn(self, jobs: list[JobFindings]) -> None:
+        """Only a green job that was read whole shows that it has no tests."""
+        for found in jobs:
+            had_tests = found.printed_tests or any(map(has_tests, found.files))
+            is_whole = found.facts and found not in self._left_out
+            if had_tests or (is_whole and found.job.conclusion == "success"):
+                self._collected.sources[source_of_job(found)] = had_tests
 
     def _add_runs(self, jobs: list[JobFindings], listed: Sequence[WorkflowJob]) -> None:
         runs: dict[int, tuple[Origin, Report]] = {}
@@ -96,29 +146,51 @@ class _Attempt:
             return False
         return self._actions.attempt(self._run.id, 1).conclusion == "action_required"
 
-    def _read_annotations(self, found: JobFindings) -> None:
-        if found.job.conclusion != "success":
-            with self._noting(f"The check run of {found.name}"):
-                notes = self._actions.annotations(found.job)
-                found.errors = [note.message for note in notes if note.level == "failure"]
+    def _read_annotations(self, jobs: list[JobFindings]) -> None:
+        """They tell a timeout or a lost runner. Many jobs that end alike have another cause."""
+        asked: Counter[str] = Counter()
+        for found in jobs:
+            asked[conclusion := found.job.conclusion] += 1
+            if conclusion != "success" and asked[conclusion] <= MOST_ANNOTATED:
+                with self._noting(f"The check run of {found.name}"):
+                    notes = self._actions.annotations(found.job)
+                    found.errors = [note.message for note in notes if note.level == "failure"]
 
-    def _read_log(self, found: JobFindings) -> None:
+    def _read_logs(self, jobs: list[JobFindings], listed: Sequence[WorkflowJob]) -> None:
+        is_wide = len(jobs) >= FEWEST_JOBS
         with (
-            self._noting(f"The log of {found.name}"),
-            self._actions.download_log(found.job.id) as log,
+            logs_of(self._actions, self._attempt, listed)
+            if is_wide
+            else nullcontext(RunLogs()) as logs
         ):
-            found.facts = read_facts(log)
-            if found.timed_out:
-                spell_out_timeout(log)
-            log.seek(0)
-            try:
-                found.console = read_report(log, seed_patterns=self._seeds)
-            except NotAReport as error:
-                if isinstance(error, Unreadable):  # else it just ran no tests, like most jobs
-                    raise
+            for found in jobs:
+                with self._noting(f"The log of {found.name}"):
+                    if log := logs.take(found.job) or self._download_log(found):
+                        with log:
+                            self._read_log(found, log)
 
-    def _read_artifacts(self, jobs: list[JobFindings], seen: Collection[int]) -> None:
-        listed = self._actions.artifacts(self._run.id)
+    def _download_log(self, found: JobFindings) -> BinaryIO | None:
+        try:
+            return self._actions.download_log(found.job.id) if self._may_spend_on(found) else None
+        except NotFound:
+            if self._spending.has_just_ended:
+                raise RetryLater(f"the log of {found.name} is not there yet", 20) from None
+            raise
+
+    def _read_log(self, found: JobFindings, log: BinaryIO) -> None:
+        found.facts = read_facts(log)
+        if found.timed_out:
+            spell_out_timeout(log)
+        log.seek(0)
+        try:
+            found.console = read_report(log, seed_patterns=self._seeds)
+        except NotAReport as error:
+            if isinstance(error, Unreadable):  # else it just ran no tests, like most jobs
+                raise
+
+    def _read_artifacts(
+        self, jobs: list[JobFindings], listed: list[Artifact], seen: Collection[int]
+    ) -> None:
         made = self._credit([a for a in listed if artifacts.may_hold_reports(a.name)], jobs, seen)
         listed_ids = {artifact.id for artifact in listed}
         for found in sorted(jobs, key=lambda found: found.job.started_at or self._run.created_at):
@@ -168,15 +240,19 @@ class _Attempt:
         return begun and (until is None or artifact.created_at < until)
 
     def _read_artifact(self, artifact: Artifact, found: JobFindings) -> None:
-        what = f"Artifact {artifact.name}"
+        what, source = f"Artifact {artifact.name}", source_of_artifact(self._attempt, artifact)
+        if self._spending.is_testless(source, found):
+            return
         if artifact.expired:
             self._note(f"{what} has expired")
         elif artifact.size > ARTIFACT_LIMIT or not artifacts.worth_its_size(artifact):
             self._note(f"{what} was left out: {artifact.size >> 20} MB is too large for reports")
-        else:
+        elif self._may_spend_on(found):
             with self._noting(what), self._actions.download_artifact(artifact.id) as file:
                 bundle = read_bundle(file, artifact.name, seed_patterns=self._seeds)
                 found.files += [report for _, report in bundle.reports]
+                sources = self._collected.sources
+                sources[source] = sources.get(source) or bool(bundle.reports or bundle.problems)
                 for problem in bundle.problems:
                     self._note(f"{what}: {problem.removeprefix(f'{artifact.name}: ')}")
 

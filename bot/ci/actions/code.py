@@ -172,6 +172,8 @@ class CodeFinder:
         owner = run.head_repo.partition("/")[0]
         if owner and run.head_branch:
             pulls = self._repo.pulls.list("all", f"{owner}:{run.head_branch}", limit=100)
+            if not pulls and run.head_repo_id != self._info.id:  # the filter misses a renamed fork
+                pulls = self._repo.pulls.list(limit=100)
         else:
             pulls = self._repo.pulls.for_commit(run.head)
         default = self._info.default_branch

@@ -50,12 +50,14 @@ def ran_in(attempt: WorkflowRun, job: WorkflowJob) -> bool:
         return False
     if job.conclusion == "cancelled" and not (job.runner or job.steps):
         return False
-    if attempt.attempt == 1:
-        return True
-    # One that was carried over from an earlier attempt keeps its old times.
+    return not is_carried_over(attempt, job)
+
+
+def is_carried_over(attempt: WorkflowRun, job: WorkflowJob) -> bool:
+    """After a partial re-run, the other jobs are listed again with their old times."""
     began, ended = job.started_at or attempt.started_at, job.completed_at or attempt.started_at
-    carried_over = began < attempt.started_at and ended <= attempt.started_at
-    return not carried_over and job.attempt >= attempt.attempt
+    is_old = began < attempt.started_at and ended <= attempt.started_at
+    return attempt.attempt > 1 and (is_old or job.attempt < attempt.attempt)
 
 
 def job_names(run: WorkflowRun, jobs: Sequence[WorkflowJob]) -> dict[int, str]:

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from typing import BinaryIO, ClassVar
 
 from bot.ci.actions.attempts import collect
+from bot.ci.actions.jobs import is_carried_over
 from bot.ci.actions.runs import is_a_trial
 from bot.ci.provider import (
     RED,
@@ -20,6 +21,7 @@ from bot.ci.provider import (
     Ended,
     PullCheck,
     Started,
+    Thrift,
     TrialOrder,
 )
 from bot.errors import BadInput
@@ -47,7 +49,7 @@ class ActionsProvider:
         self._access, self._repo = access, access.repo()
         self._actions = self._repo.actions
 
-    def read(self, run: CiRun, already: AlreadyRead) -> Collected | None:
+    def read(self, run: CiRun, already: AlreadyRead, thrift: Thrift) -> Collected | None:
         access, earlier, which = self._access, already(run.id), ("actions", run.id, run.attempt)
         if run.attempt in earlier:
             return None
@@ -64,6 +66,7 @@ class ActionsProvider:
             run.attempt,
             seed_patterns=access.config.seeds,
             seen_artifacts={artifact for some in earlier.values() for artifact in some},
+            thrift=thrift,
         )
 
     def checks(self, pull: Pull, pushes_too: bool) -> Iterator[PullCheck]:
@@ -78,11 +81,16 @@ class ActionsProvider:
             workflow, running = PurePosixPath(run.path).stem or run.name, run.status != "completed"
             which = CiRun(provider="actions", id=str(run.id), attempt=run.attempt, event=run.event)
             jobs = self._actions.jobs(run.id, run.attempt)
+            again = run.started_at if run.attempt > 1 else None
+            own = [job for job in jobs if not is_carried_over(run, job)]
             for job in jobs:
-                name = f"{workflow} / {job.name}"
-                yield PullCheck(name, job.conclusion in RED, running, run.url, which, job.id)
-            if not jobs:
-                yield PullCheck(workflow, run.conclusion in RED, running, run.url, which)
+                name, red = f"{workflow} / {job.name}", job.conclusion in RED
+                at = again if job in own else None
+                yield PullCheck(name, red, running, run.url, which, job.id, at)
+            if not own:  # none has been queued yet
+                yield PullCheck(
+                    workflow, run.conclusion in RED, running, run.url, which, None, again
+                )
 
     def was_retried(self, run: CiRun) -> bool:
         return self._actions.run(int(run.id)).attempt != run.attempt
@@ -111,7 +119,7 @@ class ActionsProvider:
     def find_trial(self, trial: TrialOrder) -> Started | None:
         """Anyone who may dispatch can copy a nonce, so only the bot's own first run counts."""
         since, login = trial.ordered_at - CLOCK_SKEW, self._access.login()
-        runs = self._actions.runs(since, workflow=trial.workflow, event="workflow_dispatch")
+        runs = self._actions.runs(since, workflow=trial.workflow)
         ours = [run for run in runs if trial.request.nonce in run.title and run.actor == login]
         first = min(ours, key=lambda run: run.id, default=None)
         return Started(first.id, first.url) if first else None

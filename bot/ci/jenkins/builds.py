@@ -17,7 +17,11 @@ _TREE = (
     "building,result,timestamp,duration,builtOn,actions[causes[shortDescription],"
     "parameters[name,value],lastBuiltRevision[SHA1,branch[name]],revision[hash,pullHash]]"
 )
-_REBUILD = re.compile(r"(?:Replayed|Rebuilt|Rebuilds build|Restarted from build) #(\d{1,9})")
+# Java's MessageFormat groups the digits, as the server's locale does: #1,234 or #1.234.
+_REBUILD = re.compile(
+    r"(?:Replayed|Rebuilt|Rebuilds build|Restarted from build) "
+    r"#(\d{1,9}(?:[,.'\u2019\xa0\u202f]\d{3}){0,2})"
+)
 _PULL_JOB = re.compile(r"PR-(\d{1,9})(?:-head|-merge)?")
 _PULL_REF = re.compile(r"(?:^|/)(?:pr|pull)/(\d{1,9})/(?:merge|head)$")
 _PULL_PARAMETERS = ("ghprbPullId", "GITHUB_PR_NUMBER", "CHANGE_ID")
@@ -126,7 +130,9 @@ def _start(facts: dict[str, Any]) -> datetime:
 
 def _rebuilds(facts: dict[str, Any]) -> int | None:
     causes = (str(cause.get("shortDescription")) for cause in of_actions(facts, "causes"))
-    return next((int(found[1]) for found in map(_REBUILD.match, causes) if found), None)
+    return next(
+        (int(re.sub(r"\D", "", one[1])) for one in map(_REBUILD.match, causes) if one), None
+    )
 
 
 def _pull_request(build: Build) -> int | None:

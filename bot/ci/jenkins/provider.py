@@ -24,6 +24,7 @@ from bot.ci.provider import (
     PullCheck,
     Started,
     StillRunning,
+    Thrift,
     TrialOrder,
 )
 from bot.ci.trust import checked
@@ -41,7 +42,7 @@ class JenkinsProvider:
     def __init__(self, access: CiAccess) -> None:
         self._access = access
 
-    def read(self, run: CiRun, already: AlreadyRead) -> Collected | None:
+    def read(self, run: CiRun, already: AlreadyRead, thrift: Thrift) -> Collected | None:
         jenkins = Jenkins.listed(self._access.settings, run.url)
         if jenkins is None:
             log.info(

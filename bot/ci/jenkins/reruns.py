@@ -19,11 +19,13 @@ class Cancelled(Refused):
 def rebuild(jenkins: Jenkins, place: BuildPath) -> None:
     """Run a build again. A pipeline keeps its revision; any other job, only its parameters."""
     facts = jenkins.api(place.path, "actions[parameters[name,value]]")
+    given = of_actions(facts, "parameters")
     if facts.get("_class", "").endswith("WorkflowRun"):
+        if any(str(one.get("_class")).endswith("PasswordParameterValue") for one in given):
+            raise Refused("Jenkins does not replay a build that has a password parameter")
         jenkins.post(f"{place.path}replay/rebuild")
         return
     # Jenkins hides a password's value. Left out, it takes its default.
-    given = of_actions(facts, "parameters")
     form = {p["name"]: _as_typed(p["value"]) for p in given if p.get("value") is not None}
     jenkins.post(place.job.path + ("buildWithParameters" if given else "build"), form)
 

@@ -1,5 +1,6 @@
 """An upload's fields, as each CI system's environment tells them."""
 
+import hashlib
 import json
 import re
 import subprocess
@@ -29,13 +30,16 @@ def from_checkout(name: str) -> str:
         "commit": ["rev-parse", "--verify", "HEAD"],
         "branch": ["branch", "--show-current"],
     }[name]
+    return _repository(_git(*question)) if name == "repo" else _git(*question)
+
+
+def _git(*question: str) -> str:
     try:
-        answer = subprocess.run(
+        return subprocess.run(
             ["git", *question], capture_output=True, encoding="utf-8", errors="replace", check=True
         ).stdout.strip()
     except (OSError, subprocess.CalledProcessError):
         return ""
-    return _repository(answer) if name == "repo" else answer
 
 
 def _actions(env: Fields) -> Fields:
@@ -69,7 +73,7 @@ def _jenkins(env: Fields) -> Fields:
     return {
         "repo": _repository(env["GIT_URL"]),
         "commit": env["GIT_COMMIT"],
-        "head": env["ghprbActualCommit"],
+        "head": env["ghprbActualCommit"] or (env["CHANGE_ID"] and _merged_head(env["GIT_COMMIT"])),
         "branch": env["CHANGE_BRANCH"] or env["BRANCH_NAME"] or checked_out,
         "pull_request": env["CHANGE_ID"] or env["ghprbPullId"],
         "fork": _flag(env["CHANGE_FORK"]),
@@ -78,6 +82,13 @@ def _jenkins(env: Fields) -> Fields:
         "runner": env["NODE_NAME"],
         "build_url": env["BUILD_URL"],
     }
+
+
+def _merged_head(commit: str) -> str:
+    """Jenkins merges the target into a pull request's head, in a commit that GitHub never sees."""
+    said = _git("log", "-1", "--format=%P%n%s", commit) if COMMIT.fullmatch(commit) else ""
+    found = re.fullmatch(r"(\w+) (\w+)\nMerge commit '\2' into HEAD", said)
+    return found[1] if found else ""
 
 
 def _teamcity(env: Fields) -> Fields:
@@ -108,7 +119,7 @@ def _gitlab(env: Fields) -> Fields:
     )
     job, is_shard = re.subn(r" \d+/\d+$", "", env["CI_JOB_NAME"])
     return {
-        "repo": _repository(target or env["CI_PROJECT_PATH"]),
+        "repo": _repository(target),  # a mirror's own path need not be its name on GitHub
         "commit": env["CI_COMMIT_SHA"],
         "branch": env["CI_COMMIT_REF_NAME"],
         "pull_request": env["CI_EXTERNAL_PULL_REQUEST_IID"],
@@ -139,6 +150,10 @@ def _buildkite(env: Fields) -> Fields:
     repo, source = (_repository(env[f"BUILDKITE_{n}"]) for n in ("REPO", "PULL_REQUEST_REPO"))
     pull, retries = env["BUILDKITE_PULL_REQUEST"], env["BUILDKITE_RETRY_COUNT"]
     step = env["BUILDKITE_LABEL"] or env["BUILDKITE_STEP_KEY"]
+    # The jobs of a matrix may share a label, and nothing names their values.
+    if own := env["BUILDKITE_COMMAND"] + env["BUILDKITE_AGENT_META_DATA_QUEUE"]:
+        lasting = re.sub(r"[0-9a-f-]{7,}|\d{4,}", "", own)  # without commits and build numbers
+        step += f" [{hashlib.sha256(lasting.encode(errors='replace')).hexdigest()[:4]}]"
     return {
         "repo": repo,
         "commit": env["BUILDKITE_COMMIT"],

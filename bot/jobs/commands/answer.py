@@ -13,6 +13,7 @@ from bot.jobs.commands import label, rerun, retry, states
 from bot.jobs.commands.comment import CommandComment, Refusal, reply
 from bot.jobs.commands.replies import write_reply
 from bot.jobs.context import Bot
+from bot.jobs.digest.status_issue import update_status_issue
 from bot.store.commands import commands_since
 from bot.store.tables.commands import CommandRow, ReplyPart
 from bot.store.tables.repositories import Repository
@@ -61,6 +62,8 @@ def answer_comment(bot: Bot, repository: Repository, comment: dict[str, Any]) ->
         with bot.change(repository) as (session, _):
             asking = session.get_one(CommandRow, (repository.id, asked.id))
             asking.parts = (*asking.parts[:done], part, *last_words)
+    if asked.locked:
+        update_status_issue(bot, repository, create=True)
     write_reply(bot, repository, asked.id)
     for part in asking.parts:
         if part.trial:
@@ -72,6 +75,7 @@ def _accept(asked: CommandComment) -> CommandRow | None:
     bot, repository = asked.bot, asked.repository
     with bot.db.read() as session:
         if known := session.get(CommandRow, (repository.id, asked.id)):
+            asked.is_resumed = True
             return known
     if bot.now() - asked.at > TOO_OLD:
         return None
@@ -90,6 +94,7 @@ def _accept(asked: CommandComment) -> CommandRow | None:
         number=asked.number,
         author=asked.author,
         may_write=asked.may_write,
+        locked=asked.locked,
         at=bot.now(),
     )
     with bot.change(repository) as (session, _):

@@ -38,7 +38,9 @@ class CommandComment:
     at: datetime
     number: int
     on_pull: bool
+    locked: bool = False
     may_write: bool = False
+    is_resumed: bool = False  # an earlier try at it was cut off
 
     @cached_property
     def repo(self) -> Repo:

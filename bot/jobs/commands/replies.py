@@ -13,7 +13,7 @@ from bot.model.runs import Trust
 from bot.model.trials import Answer, Cause, Replay
 from bot.reports.reproduce import reproduce
 from bot.runner.seeds import OURS, spelt
-from bot.store.posts import want_comment
+from bot.store.posts import STATUS, find_post, want_comment
 from bot.store.tables.commands import CommandRow, ReplyPart
 from bot.store.tables.repositories import Repository
 from bot.store.tables.trials import Trial
@@ -43,9 +43,13 @@ def write_reply(bot: Bot, repository: Repository, comment: int) -> None:
         asking = session.get_one(CommandRow, (repository.id, comment))
         room = BODY_LIMIT // max(1, len(asking.parts))
         texts = [_text(bot, session, repository, part, room) for part in asking.parts]
+        body, where = "\n\n---\n\n".join(dict.fromkeys(texts)), None
+        if asking.locked and (where := find_post(session, repository.id, STATUS)):
+            body = f"{say('commands', 'locked', asking=asking)}\n\n{body}"
         if texts:
-            body = "\n\n---\n\n".join(dict.fromkeys(texts))
-            want_comment(session, repository.id, f"reply:{comment}", body, on=asking.number)
+            want_comment(
+                session, repository.id, f"reply:{comment}", body, on=where or asking.number
+            )
     bot.enqueue(catalog.publish(), repository)
 
 

@@ -28,6 +28,7 @@ def record(
     reports: Sequence[tuple[Origin, Report]],
     problems: Sequence[str] = (),
     artifacts: Sequence[int] = (),
+    left_out: int = 0,
 ) -> int:
     """Store the jobs of one (provider, run, attempt), start triage, and count the new ones."""
     packages = packages_of(bot, repository) if reports else Packages(())
@@ -45,7 +46,7 @@ def record(
         for run, report in new:
             if run.origin.identity not in twice:
                 count_xfails(session, repository, run, report, stands_for, bot.now())
-        note_reading(session, repository.id, attempt, bot.now(), problems, artifacts)
+        note_reading(session, repository.id, attempt, bot.now(), problems, artifacts, left_out)
     for problem in problems:
         log.warning("%s run %s, attempt %s: %s", *attempt, problem)
     if runs:

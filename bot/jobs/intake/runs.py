@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import cache
 
-from bot.ci.provider import CiRun, StillRunning
+from bot.ci.provider import CiRun, StillRunning, Thrift
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.intake.results import record
 from bot.store.runs import readings_of
+from bot.store.sources import awaited_jobs, note_sources, sources_to_skip
 from bot.store.survey import backfilled_rows, count_as_news
 from bot.store.tables.repositories import Repository
 
@@ -47,8 +49,21 @@ def read_run(bot: Bot, repository: Repository, run: CiRun, backfilled: bool = Fa
             readings = readings_of(session, repository.id, run.provider, id)
         return {reading.attempt: reading.artifacts for reading in readings}
 
-    if found := bot.ci(repository, run.provider).read(run, already):
+    @cache
+    def awaited() -> set[str]:
+        with bot.db.read() as session:
+            return awaited_jobs(session, repository.id, bot.now())
+
+    with bot.db.read() as session:
+        testless = sources_to_skip(session, repository.id, bot.now())
+    thrift = Thrift(now=bot.now(), testless=testless, is_awaited=lambda job: job in awaited())
+    if found := bot.ci(repository, run.provider).read(run, already, thrift):
         runs = [(replace(origin, backfilled=backfilled), report) for origin, report in found.runs]
-        record(bot, repository, found.attempt, runs, found.problems, found.artifact_ids)
+        record(
+            bot, repository, found.attempt, runs, found.problems, found.artifact_ids, found.left_out
+        )
+        if found.sources:
+            with bot.change(repository) as (session, _):
+                note_sources(session, repository.id, found.sources, bot.now())
     elif repository.reviewed < repository.revision:  # an earlier try may have died before asking
         bot.enqueue(catalog.review(), repository)

@@ -1,6 +1,7 @@
 """Read the runs from before the installation, a few at a time."""
 
 from bot.ci.provider import CiRun
+from bot.github.budget import Need
 from bot.github.errors import REFUSALS, GitHubError, RateLimited, Uninstalled
 from bot.github.repo import Repo
 from bot.jobs import catalog
@@ -11,7 +12,6 @@ from bot.jobs.survey.past_runs import past_attempts
 from bot.store.tables.repositories import Repository
 from bot.store.tables.survey import Backfill
 
-RESERVE = 2000  # requests that stay free for today's runs; the smallest limit is 5,000 an hour
 BATCH = 10  # attempts; then the repository goes to the back of the queue
 PAUSE = 15 * 60
 MOST_TRIES = 8
@@ -25,10 +25,10 @@ def backfill(bot: Bot, repository: Repository) -> None:
     repo = bot.repo(repository)
     try:
         repo.info()  # its reply says how many requests are left
-        if state.left is None and _has_room(repo):
+        if state.left is None and repo.has_calls_for(Need.PAST):
             state = _list(bot, repository, repo)
         for attempt in (state.left or ())[:BATCH]:
-            if not _has_room(repo):
+            if not repo.has_calls_for(Need.PAST):
                 break
             state = _read(bot, repository, attempt)
     except RateLimited as limit:
@@ -39,15 +39,11 @@ def backfill(bot: Bot, repository: Repository) -> None:
         bot.enqueue(catalog.survey(anew=True), repository)
         with bot.change(repository) as (session, _):
             session.get_one(Backfill, repository.id).finished_at = bot.now()
-    elif _has_room(repo):
+    elif repo.has_calls_for(Need.PAST):
         _go_on(bot, repository, state, 0)
     else:
         bot.enqueue(catalog.survey(anew=True), repository, id=f"{_name(state)}:paused")
         _go_on(bot, repository, state, PAUSE)
-
-
-def _has_room(repo: Repo) -> bool:
-    return repo.rate_remaining is None or repo.rate_remaining > RESERVE
 
 
 def _list(bot: Bot, repository: Repository, repo: Repo) -> Backfill:

@@ -165,7 +165,7 @@ class JvmTest:
         return [f"@{name}(", *(f"{one}," for one in firsts), f"{last})"]
 
     def _assume(self, family: str, platform: str | None, names_class: bool, reason: str) -> Splice:
-        """In the method itself, wherever that is, and with full names so that it needs no import."""
+        """In the method itself, wherever that is, with full names so that it needs no import."""
         method, body = self._method, self._method.body or self._method.node
         text, is_kotlin = method.unit.text, method.unit.is_kotlin
         system = f'System.getProperty("os.name").startsWith("{_SYSTEMS.get(platform or "")}")'

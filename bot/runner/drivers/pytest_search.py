@@ -18,7 +18,7 @@ _MISSING = (Problem.UNKNOWN, Problem.BUILD_FAILED)
 
 
 @dataclass(frozen=True)
-class Collected:
+class CollectedTest:
     test: str
     cases: list[str]
     worker: PytestProcess
@@ -28,7 +28,7 @@ class PytestSearch:
     def __init__(self, setup: Setup, start: Callable[[Start], PytestProcess]) -> None:
         self.setup, self._start = setup, start
 
-    def find(self, name: str) -> Collected:
+    def find(self, name: str) -> CollectedTest:
         """Looks in the likeliest places first, since importing a whole suite is slow."""
         folder = self.setup.folder
         if file := pytest_files.named_file(name, folder):
@@ -47,7 +47,7 @@ class PytestSearch:
         found.worker.close()
         return self._in_its_package(file, found.test)
 
-    def _in_its_package(self, file: str, name: str) -> Collected:
+    def _in_its_package(self, file: str, name: str) -> CollectedTest:
         """From the package's own folder, as its CI would; or else from the top."""
         if not (package := pytest_files.package_of(file, self.setup.folder)):
             return self._in(file, name)
@@ -59,7 +59,7 @@ class PytestSearch:
                     return self._in(file, name)
             raise
 
-    def _in(self, file: str | None, name: str, package: str = "") -> Collected:
+    def _in(self, file: str | None, name: str, package: str = "") -> CollectedTest:
         if file and "::" in name and re.search(r"[/\\]", file_of(name)):
             name = f"{file}::{name.partition('::')[2]}"
         everywhere = Start((), self.setup.pinned, package=package)
@@ -80,7 +80,7 @@ class PytestSearch:
                     raise
         return self._look(name, file, starts[-1])
 
-    def _look(self, name: str, file: str | None, start: Start) -> Collected:
+    def _look(self, name: str, file: str | None, start: Start) -> CollectedTest:
         worker = self._start(start)
         hidden = list(_uncollected_homes(worker, name, file, self.setup.folder))
         try:
@@ -93,7 +93,7 @@ class PytestSearch:
             if hidden and error.problem is Problem.UNKNOWN:
                 raise _not_collected(hidden[0]) from None
             raise
-        return Collected(test, cases, worker)
+        return CollectedTest(test, cases, worker)
 
 
 def file_of(test: str) -> str:

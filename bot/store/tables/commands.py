@@ -26,5 +26,6 @@ class CommandRow(SQLModel, table=True):
     number: int = column(Id)  # the issue or pull request that it is on
     author: str = column(Words)
     may_write: bool
+    locked: bool = False  # an App cannot comment there, so the reply goes to the status issue
     at: datetime = column(Moment)
     parts: tuple[ReplyPart, ...] = column(Value(tuple[ReplyPart, ...]), ())

@@ -87,10 +87,23 @@ class Reading(SQLModel, table=True):
     at: datetime = column(Moment, index=True)
     artifacts: list[int] = column(JSON)
     problems: list[str] = column(JSON)
+    left_out: int = 0  # jobs of which something was not read, to spare GitHub's limit
+
+
+class SourceSeen(SQLModel, table=True):
+    """A job or an artifact of Actions, and whether it has ever held a test."""
+
+    __tablename__ = "sources_seen"
+
+    repository_id: int = refers_to("repositories", primary_key=True)
+    source: str = column(Words, primary_key=True)  # a digest of its names
+    had_tests: bool
+    looks: int
+    at: datetime = column(Moment)  # of the last look
 
 
 class Rebuild(SQLModel, table=True):
-    """A Jenkins build that the bot retried by itself. Jenkins cannot be asked whether it did."""
+    """A Jenkins build that the bot retried. Jenkins cannot be asked whether it did."""
 
     __tablename__ = "rebuilds"
 

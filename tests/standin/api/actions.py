@@ -1,10 +1,10 @@
 """Workflows, runs, jobs, logs and artifacts."""
 
 from tests.standin import run_shapes, shapes, workflows
-from tests.standin.logs import job_log
+from tests.standin.logs import job_log, run_logs
 from tests.standin.routing import Reply, route
 from tests.standin.rules import Refused, check_length, found, not_found
-from tests.standin.runs import RED, Run
+from tests.standin.runs import RED, Run, packed
 
 WORKFLOW, RUN = "~/actions/workflows/{workflow_id}", "~/actions/runs/{run_id}"
 JOB, ARTIFACT = "~/actions/jobs/{job_id}", "~/actions/artifacts/{artifact_id}"
@@ -94,6 +94,8 @@ def list_runs(call, runs):
     matching.sort(key=lambda run: (run.created_at, run.id), reverse=True)
     hidden = {"pull_requests": []} if call.query.get("exclude_pull_requests") == "true" else {}
     most = 1000 if filters else None
+    if filters:  # they come from a search index, whose total also counts what it has lost
+        call.shorten = call.shorten or (lambda runs: [run for run in runs if run.is_indexed])
     return call.page(matching, lambda run: run_shapes.run(run) | hidden, "workflow_runs", most)
 
 
@@ -120,6 +122,8 @@ def attempt(call):
 
 def list_jobs(call, attempts):
     run, jobs = run_of(call), [job for attempt in attempts for job in attempt.jobs]
+    if min(len(jobs), call.page_size) >= 90:
+        raise Refused(502, "Server Error")
     return call.page(jobs, lambda job: run_shapes.job(run, job), "jobs")
 
 
@@ -147,6 +151,14 @@ def log(call):
     if job.log is None or job.conclusion == "skipped":
         raise not_found()
     return call.download(job_log(run, job))
+
+
+@route("GET", RUN + "/attempts/{attempt_number}/logs", READ)
+def logs(call):
+    run = run_of(call)
+    if run.expired:
+        raise Refused(410, "Gone")
+    return call.download(packed(run_logs(run, attempt_of(call))))
 
 
 @route("GET", "~/check-runs/{check_run_id}/annotations", "checks:read")

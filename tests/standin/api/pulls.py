@@ -20,8 +20,9 @@ def pulls(call):
     matching = [
         pull
         for pull in in_state(call, call.repo.pulls)
-        # Without its owner, the filter is ignored.
+        # Without its owner, the filter is ignored. It misses a fork that was renamed.
         if ":" not in head or head == f"{pull.head_repo.owner}:{pull.branch}"
+        if ":" not in head or pull.head_repo is call.repo or not pull.head_repo.old_names
         if call.query.get("base", pull.base) == pull.base
     ]
     direction = "desc" if call.query.get("sort", "created") == "created" else "asc"
@@ -71,6 +72,8 @@ def request_reviews(call):
         raise Refused(422, "Review cannot be requested from pull request author.")
     if not call.repo.collaborators.keys() >= set(people):
         raise Refused(422, "Reviews may only be requested from collaborators.")
+    if call.json.get("team_reviewers") and "members" not in call.github.permissions:
+        raise Refused(422, "Could not resolve to a node with the global id of the team.")
     pull.reviewers = sorted({*pull.reviewers, *people})
     pull.team_reviewers = sorted({*pull.team_reviewers, *call.json.get("team_reviewers", [])})
     for login in people:

@@ -1,0 +1,54 @@
+"""Which logs and artifacts of an attempt are worth a call."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from datetime import timedelta
+
+from bot.ci.actions.jobs import JobFindings
+from bot.ci.provider import RED, Thrift
+from bot.github.actions_values import Artifact, WorkflowRun
+from bot.github.budget import Need
+from bot.github.repo import Repo
+
+LOG_LAG = timedelta(seconds=60)  # after a run's end, a missing log may still come
+_PASSING = re.compile(r"[0-9a-f]{7,}|\d{4,}|attempt.?\d+")  # commits, run numbers and dates
+
+
+def source_of_job(found: JobFindings) -> str:
+    """With its steps, so that a job that is given a test step is looked at again at once."""
+    return _digest("job", found.name, *(step.name for step in found.job.steps))
+
+
+def source_of_artifact(attempt: WorkflowRun, artifact: Artifact) -> str:
+    return _digest("artifact", attempt.path, _PASSING.sub("", artifact.name))
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\n".join(parts).encode(errors="replace")).hexdigest()[:20]
+
+
+class Spending:
+    def __init__(self, repo: Repo, attempt: WorkflowRun, thrift: Thrift | None) -> None:
+        self._repo, self._attempt, self._thrift = repo, attempt, thrift
+
+    @property
+    def has_just_ended(self) -> bool:
+        return bool(self._thrift and self._thrift.now - self._attempt.updated_at < LOG_LAG)
+
+    def need_of(self, found: JobFindings) -> Need:
+        if found.job.conclusion in ("failure", "timed_out") or self._attempt.attempt > 1:
+            return Need.RED
+        return Need.AWAITED if self._thrift and self._thrift.is_awaited(found.name) else Need.GREEN
+
+    def can_pay_for(self, jobs: Iterable[JobFindings]) -> bool:
+        """Whether the most needed of these may have a call."""
+        has_room = self._repo.has_calls_for
+        return (
+            not self._thrift or has_room(Need.GREEN) or any(map(has_room, map(self.need_of, jobs)))
+        )
+
+    def is_testless(self, source: str, found: JobFindings | None = None) -> bool:
+        """A red job and a retry are always read."""
+        is_news = self._attempt.attempt > 1 or (found and found.job.conclusion in RED)
+        return bool(self._thrift and not is_news and source in self._thrift.testless)
