@@ -15,7 +15,6 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.processes import free_port
 from tests.scenarios.real_project import FILES
 from tests.scenarios.story import job
 from tests.standin import GitHub
@@ -80,7 +79,7 @@ def clean_environment(github):
         "PYTHONUNBUFFERED": "1",
         "PYTEST_ADDOPTS": "-k test_first_hour",  # the whole suite is another step of CI
         "FLAKYBOT_HOST": "127.0.0.1",
-        "FLAKYBOT_PORT": str(free_port()),
+        "PORT": "0",
         "FLAKYBOT_GITHUB_API_URL": github.environment["FLAKYBOT_GITHUB_API_URL"],
         "GITHUB_TOKEN": github.personal_token(),
     }
