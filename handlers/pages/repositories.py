@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from aiohttp import web
 from sqlmodel import Session
@@ -15,6 +15,7 @@ from bot.store.health import HARM_DAYS, Week, job_health, last_days, trend, week
 from bot.store.pages import count_states, latest_problems
 from bot.store.sign_ins import Visitor
 from bot.store.skips import open_pulls
+from bot.store.sources import jobs_left_out
 from bot.store.tables.repositories import Repository
 from handlers.pages import rendering
 from handlers.pages.evidence import Json
@@ -136,6 +137,7 @@ def _health(visit: Visit, session: Session, repository: Repository, rows: Rows) 
         ],
         "silent_jobs": _silent_jobs(session, repository, now),
         "unread": latest_problems(session, repository.id),
+        "left_out": jobs_left_out(session, repository.id, now - timedelta(days=7)),
         "config_error": repository.config_error or None,
     }
 

@@ -2,6 +2,7 @@ import lxml.etree
 import pytest
 import requests
 
+from bot.github.budget import Need
 from tests.pages.visiting import get, html_of, json_of, words_of
 from tests.scenarios.story import FILE, SOURCE, Story
 
@@ -105,6 +106,15 @@ def test_empty_pages_say_what_to_do_next(world):
     world.github.uninstall(repo.repo)
     world.settle()
     assert "Register the GitHub App" in words_of(html_of(world, "/"))
+
+
+def test_jobs_that_were_left_unread_are_owned_up_to(world, repo):
+    world.github.quota = Need.AWAITED
+
+    repo.ci()
+
+    assert json_of(repo)["left_out"] == 1
+    assert "1 job was not read" in words_of(html_of(world, "/r/acme/shop"))
 
 
 def test_what_keeps_the_bot_from_working_is_shown(world, repo):

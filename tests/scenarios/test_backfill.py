@@ -1,7 +1,7 @@
 import pytest
 
+from bot.github.budget import Need
 from bot.jobs.dispatch import perform
-from bot.jobs.survey.backfill import RESERVE
 from tests.scenarios.onboarding import Veteran, skip, with_skips
 from tests.scenarios.story import FILE, job
 from tests.scenarios.world import World, task
@@ -83,7 +83,7 @@ def test_a_pull_requests_own_failure_does_not_release_it_but_track_does(old):
 def test_it_pauses_for_the_rate_limit_resumes_and_treats_new_flakes_as_usual(old):
     old.flake("test_dot")
     old.greens(4)
-    old.github.quota = RESERVE + 20
+    old.github.quota = Need.PAST + 20
 
     old.install()
     assert "of 6 workflow runs" in section(old)
