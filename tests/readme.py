@@ -68,6 +68,10 @@ def readers_project(folder):
         (folder / name).write_text(text)
     git("checkout", "-qb", "work", cwd=committed(folder))
     (folder / "tests/test_new.py").write_text(NEW_TEST)
+    python = folder.parent / "bin/python"  # stands for the project's own, which has pytest
+    python.parent.mkdir()
+    python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
     return folder
 
 
@@ -112,8 +116,8 @@ def main():
         env, activation = clean_environment(github), ""
         for line in commands_in((TOP / "README.md").read_text()):
             print(f"$ {line}", flush=True)
-            if line.startswith(". "):  # it lasts for the rest of the reader's session
-                activation = f"{line}\ncd {project}\n"
+            if line.startswith("export "):  # it lasts for the rest of the reader's session
+                activation = f"{line}\ncd {project}\nPATH={project.parent}/bin:$PATH\n"
             else:
                 run(activation + line, " ".join(line.split()[:2]), clone, env)
     print("Each command of the README works.")
