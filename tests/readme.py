@@ -97,17 +97,20 @@ def run(script, name, folder, env):
             ["sh", "-ec", script], cwd=folder, env=env, start_new_session=True, **options
         )
         deadline, is_up = time.monotonic() + LONGEST, False
-        while process.poll() is None and time.monotonic() < deadline and not is_up:
-            time.sleep(0.5)
-            is_up = name in UNTIL_CTRL_C and PRINTS[name] in Path(log.name).read_text()
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGINT if is_up else signal.SIGKILL)
+        try:
+            while process.poll() is None and time.monotonic() < deadline and not is_up:
+                time.sleep(0.5)
+                is_up = name in UNTIL_CTRL_C and PRINTS[name] in Path(log.name).read_text()
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGINT if is_up else signal.SIGKILL)
         code, printed = process.wait(60), Path(log.name).read_text()
     if not (is_up or code == 0) or PRINTS[name] not in printed or "Traceback" in printed:
         sys.exit(f"{printed[-5000:]}\n`{name}` did not work as the README says (exit {code}).")
 
 
 def main():
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that no command outlives us
     with tempfile.TemporaryDirectory() as name, GitHub() as github:
         github.create_repo("OWNER/REPO", FILES, installed=False).ci(
             job(fails="test_countsketch")
