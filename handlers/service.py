@@ -118,6 +118,7 @@ def work(settings: Settings, timing: Timing, supervised: bool) -> NoReturn:
     worker.start()
     timers = start_timers(bot)
     gc.freeze()
+    gc.set_threshold(100_000)  # or each report that is read would be walked through several times
     log.info("Worker %s is ready", worker.name)
 
     while not stop.wait(1):  # a signal that another thread catches does not end the wait

@@ -8,7 +8,6 @@ from urllib.parse import urljoin, urlsplit
 
 import requests
 from github.Auth import Auth
-from github.Requester import Requester
 
 from bot.errors import RetryLater
 from bot.github.errors import GitHubError, TooLarge
@@ -46,7 +45,6 @@ def fetch(
             with wire.session.get(
                 url,
                 headers=headers,
-                auth=Requester.noopAuth,  # or requests would look in ~/.netrc
                 stream=True,
                 allow_redirects=False,
                 timeout=TIMEOUT,

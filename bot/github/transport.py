@@ -38,6 +38,24 @@ class Reply:
         return 'rel="next"' in self.headers.get("link", "")
 
 
+class _Session(requests.Session):
+    """Looks through the environment for proxies and certificates once for each host."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.auth = Requester.noopAuth  # or requests would look in ~/.netrc
+        self._by_host: dict[tuple[object, ...], Any] = {}
+
+    def merge_environment_settings(self, url: Any, proxies: Any, stream: Any, *more: Any) -> Any:
+        key = (*urlsplit(url)[:2], bool(stream))
+        if key not in self._by_host:
+            self._by_host[key] = super().merge_environment_settings(url, proxies, stream, *more)
+        return self._by_host[key]
+
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        """We follow redirects ourselves, so none is prepared."""
+
+
 class _Connection(HTTPSRequestsConnectionClass):
     """Hands redirects up. PyGithub would follow a transferred issue into another repository."""
 
@@ -47,6 +65,7 @@ class _Connection(HTTPSRequestsConnectionClass):
         port = parts.port or (443 if parts.scheme == "https" else 80)
         super().__init__(f"[{host}]" if ":" in host else host, port, timeout=TIMEOUT)
         self.protocol = parts.scheme
+        self.session = _Session()
 
     def getresponse(self) -> RequestsResponse:
         response = super().getresponse()

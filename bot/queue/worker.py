@@ -31,7 +31,7 @@ OWN_POLL = 5  # seconds between DBOS's looks at a lane that nothing wakes
 # A repository is a partition, and DBOS picks among them at random. No repository can fill a
 # worker's threads, so a busy one leaves room for the rest.
 LIMITS: dict[Lane, dict[str, Any]] = {
-    Lane.FETCH: {"worker_concurrency": 4, "partition_worker_concurrency": 2},
+    Lane.FETCH: {"worker_concurrency": 8, "partition_worker_concurrency": 4},
     Lane.DECIDE: {"worker_concurrency": 4, "partition_concurrency": 1},
     Lane.PUBLISH: {"worker_concurrency": 8, "partition_concurrency": 1},
 }

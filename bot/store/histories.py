@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
+import sqlalchemy as sa
 from sqlmodel import Session, col, select
 
 from bot.config.triage import Triage
@@ -20,10 +21,13 @@ from bot.store.shared import shared
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import FailureRow, RepeatsRow, RunRow
 from bot.store.tables.tests import Alias, Test
+from bot.store.thinning import Outline, thinned
 from bot.triage.history import History
 
 WINDOW = timedelta(days=90)
-MOST_RUNS = 20_000
+MOST_WHOLE = 15_000  # the newest job runs, of which none is folded
+MOST_THINNED = 45_000  # what is kept of the older ones
+BATCH = 500
 MOST_REPOSITORIES = 16
 
 
@@ -34,15 +38,17 @@ class Recent:
     aliases: dict[str, str]
     tidied_at: datetime
     revision: int = 0
+    room: int = 0  # for runs, before it is thinned again
     # What `review` has yet to see, by revision: a run, or the key of a test that was repeated.
     unreviewed: dict[int, Run | str] = field(default_factory=dict)
+    _weights: dict[int, int] = field(default_factory=dict)  # by row, where others were folded in
     _sets: dict[int, frozenset[str]] = field(default_factory=dict)
     _envs: dict[int, dict[str, str]] = field(default_factory=dict)
     _keys: dict[str, str] = field(default_factory=dict)  # similar sets share their strings
 
     @property
     def is_overgrown(self) -> bool:
-        return len(self.history.index.records) > MOST_RUNS * 1.25
+        return 0 < self.room < len(self.history.index.records)
 
     def catch_up(self, session: Session, repository: Repository, now: datetime) -> None:
         if now - self.tidied_at >= timedelta(days=1):
@@ -53,19 +59,15 @@ class Recent:
         if repository.revision <= self.revision:
             return
         start = now - WINDOW
-        runs = select(RunRow).where(
-            RunRow.repository_id == repository.id,
-            col(RunRow.revision).between(self.revision + 1, repository.revision),
-        )
-        if not self.revision:
-            runs = runs.where(RunRow.finished_at >= start)
-        rows = session.exec(runs.order_by(col(RunRow.revision).desc()).limit(MOST_RUNS)).all()
-        rows = [row for row in reversed(rows) if row.finished_at >= start]
-        failures = _failures_of(session, [row.id for row in rows])
-        for row in rows:
-            self.history.add(run := self._whole(session, row, failures[row.id]))
-            if row.revision > repository.reviewed:
-                self.unreviewed[row.revision] = run
+        for ids in self._ids_to_read(session, repository, start):
+            failures = _failures_of(session, ids)
+            query = select(RunRow).where(col(RunRow.id).in_(ids)).order_by(col(RunRow.revision))
+            for row in session.exec(query):
+                run = self._whole(session, row, failures[row.id])
+                self.history.add(run, self._weights.get(row.id, 1))
+                if row.revision > repository.reviewed:
+                    self.unreviewed[row.revision] = run
+        self.room = self.room or len(self.history.index.records) + MOST_WHOLE
         repeats = select(RepeatsRow).where(
             RepeatsRow.repository_id == repository.id,
             col(RepeatsRow.revision).between(self.revision + 1, repository.revision),
@@ -79,6 +81,32 @@ class Recent:
             if one.revision > repository.reviewed:
                 self.unreviewed[one.revision] = test
         self.revision = repository.revision
+
+    def _ids_to_read(
+        self, session: Session, repository: Repository, start: datetime
+    ) -> Iterator[Sequence[int]]:
+        ours = (
+            col(RunRow.repository_id) == repository.id,
+            col(RunRow.revision) <= repository.revision,
+        )
+        new = select(RunRow.id, RunRow.revision, RunRow.finished_at).where(
+            *ours, RunRow.revision > self.revision
+        )
+        if not self.revision:
+            new = new.where(RunRow.finished_at >= start).limit(MOST_WHOLE)
+        found = session.exec(new.order_by(col(RunRow.revision).desc())).all()
+        ids = [id for id, _, at in reversed(found) if at >= start]
+        if not self.revision and len(found) == MOST_WHOLE:
+            older = sa.select(*(getattr(RunRow, name) for name in Outline._fields))
+            older = older.where(
+                *ours, col(RunRow.revision) < found[-1][1], col(RunRow.finished_at) >= start
+            )
+            older = older.order_by(col(RunRow.finished_at), col(RunRow.id))
+            rows = session.connection().execute(older.execution_options(yield_per=10 * BATCH))
+            kept = thinned(map(Outline._make, rows), MOST_THINNED)
+            self._weights = {id: weight for id, weight in kept.items() if weight > 1}
+            ids = [*kept, *ids]
+        return (ids[at : at + BATCH] for at in range(0, len(ids), BATCH))
 
     def _whole(self, session: Session, row: RunRow, failures: Sequence[Failure]) -> Run:
         if row.ran_id not in self._sets:
@@ -102,11 +130,9 @@ class Recent:
 
 def _failures_of(session: Session, run_ids: Sequence[int]) -> dict[int, list[Failure]]:
     failures: dict[int, list[Failure]] = defaultdict(list)
-    for start in range(0, len(run_ids), 500):
-        query = select(FailureRow.run_id, col(FailureRow.facts)).order_by(col(FailureRow.id))
-        query = query.where(col(FailureRow.run_id).in_(run_ids[start : start + 500]))
-        for run_id, failure in session.exec(query):
-            failures[run_id].append(failure)
+    query = select(FailureRow.run_id, col(FailureRow.facts)).order_by(col(FailureRow.id))
+    for run_id, failure in session.exec(query.where(col(FailureRow.run_id).in_(run_ids))):
+        failures[run_id].append(failure)
     return failures
 
 

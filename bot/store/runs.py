@@ -4,21 +4,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from sqlalchemy import insert
+from sqlalchemy import bindparam, insert
 from sqlmodel import Session, col, select
 
 from bot.model.runs import Origin, Repeats, Run, Trust
 from bot.store.shared import share
 from bot.store.tables.repositories import MergedPull, Repository
 from bot.store.tables.runs import FailureRow, Reading, RepeatsRow, RunRow
+from bot.store.thinning import likeness_of
 
 EXCERPTS_A_RUN = 200  # an outage fails thousands of tests with one story
+_IDENTITY = ("repository_id", "provider", "run", "attempt", "job", "shard")
+_ONE_RUN = select(RunRow).filter_by(**{name: bindparam(name) for name in _IDENTITY})
 
 
 def find_run(session: Session, repository_id: int, origin: Origin) -> RunRow | None:
-    identity = zip(("provider", "run", "attempt", "job", "shard"), origin.identity, strict=True)
-    query = select(RunRow).filter_by(repository_id=repository_id, **dict(identity))
-    return session.exec(query).first()
+    values = dict(zip(_IDENTITY, (repository_id, *origin.identity), strict=True))
+    return session.exec(_ONE_RUN, params=values).first()
 
 
 def add_run(
@@ -44,6 +46,7 @@ def add_run(
         finished_at=origin.finished_at,
         red=any(not f.recovered for f in run.failures) if origin.red is None else origin.red,
         seconds=origin.seconds,
+        likeness=likeness_of(replace(run, origin=origin), bool(run.failures)),
         facts=replace(run, origin=replace(origin, env={}), ran=frozenset(), failures=()),
         ran_id=share(session, repository.id, sorted(run.ran)),
         env_id=share(session, repository.id, dict(origin.env)),
@@ -86,6 +89,7 @@ def revise(repository: Repository, row: RunRow, facts: Run) -> None:
     repository.revision += 1
     row.revision, row.facts = repository.revision, facts
     row.pull_request = facts.origin.pull_request
+    row.likeness = likeness_of(facts, len(row.likeness) < 2) if row.likeness else ""
 
 
 def trust_pull(session: Session, repository: Repository, number: int, now: datetime) -> None:

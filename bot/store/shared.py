@@ -5,17 +5,22 @@ import json
 import zlib
 from typing import Any
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, select
 
 from bot.store.tables.runs import SharedValue
+
+_KNOWN = select(SharedValue.id).filter_by(
+    repository_id=bindparam("repository"), digest=bindparam("digest")
+)
 
 
 def share(session: Session, repository_id: int, value: object) -> int:
     data = json.dumps(value, separators=(",", ":"), sort_keys=True).encode()
     digest = hashlib.sha256(data).hexdigest()
-    known = select(SharedValue.id).filter_by(repository_id=repository_id, digest=digest)
-    if (found := session.exec(known).first()) is not None:
-        return found
+    where = {"repository": repository_id, "digest": digest}
+    if (found := session.connection().scalar(_KNOWN, where)) is not None:
+        return int(found)
     row = SharedValue(repository_id=repository_id, digest=digest, data=zlib.compress(data, 3))
     session.add(row)
     session.flush()

@@ -134,7 +134,12 @@ def _outcomes(
     recent = sorted(ran, key=place_of)[-_RECENT_RUNS:]
     return (
         [_unsharded(record) for record in recent if record.origin.identity in failed],
-        [_unsharded(record) for record in recent if verdict.test not in record.failures],
+        [
+            one
+            for record in recent
+            if verdict.test not in record.failures
+            for one in [_unsharded(record)] * record.weight
+        ],
     )
 
 

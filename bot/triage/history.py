@@ -52,12 +52,16 @@ class History:
         self._suites: dict[frozenset[str], frozenset[str]] = {}
         self._verdicts: dict[tuple[str, datetime | None], tuple[Verdict, set[str]]] = {}
 
-    def add(self, run: Run) -> None:
-        """A run replaces an earlier one with its identity, and those that it says it replaces."""
+    def add(self, run: Run, weight: int = 1) -> None:
+        """A run replaces an earlier one with its identity, and those that it says it replaces.
+
+        A green one may stand for `weight` runs that are just like it.
+        """
         if run.origin.identity in self._replaced:
             return
         ran = self._suites.setdefault(run.ran, run.ran)
         record = Record.of(run if ran is run.ran else replace(run, ran=ran), self.policy)
+        record.weight = weight
         self._replaced.update(run.replaces)
         tests: set[str] = set()
         for identity in (run.origin.identity, *run.replaces):

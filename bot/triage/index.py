@@ -61,6 +61,7 @@ class Index:
         self.default: Shelves[str] = Shelves()  # by setting
         self.proposed: Shelves[str] = Shelves()  # by setting: pull requests and other branches
         self.suite: Shelves[Suite] = Shelves()
+        self.folded: Shelves[Suite] = Shelves()  # those that stand for several runs
         self.failing: Shelves[str] = Shelves()  # by test
         self.accused: Shelves[str] = Shelves()  # by test: but for fallout and outages
         self.deaths: Shelves[tuple[str, Ending]] = Shelves()  # by setting
@@ -138,7 +139,12 @@ class Index:
         yield self.commit, origin.commit
         if origin.tree:
             yield self.tree, origin.tree
-        yield self.suite, Suite(setting, record.shard, origin.trust, run.ran, record.dots)
+        yield (
+            self.suite,
+            (suite := Suite(setting, record.shard, origin.trust, run.ran, record.dots)),
+        )
+        if record.weight > 1:
+            yield self.folded, suite
         yield (self.default if record.on_default else self.proposed), setting
         yield from ((self.accused, test) for test in record.accused if record.trusted)
         if not record.on_default:

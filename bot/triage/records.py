@@ -42,6 +42,7 @@ class Record:
     setting: str  # its job, without a shard's number
     shard: str
     beside: Sequence["Record"] = ()  # the shards of its attempt, itself among them
+    weight: int = 1  # how many equal green runs it stands for
 
     @classmethod
     def of(cls, run: Run, policy: Triage) -> "Record":

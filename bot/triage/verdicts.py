@@ -71,6 +71,10 @@ def count_passes(
         recent = not since or records[-1].began >= since
         if recent and (not trusted_only or suite.trust is not Trust.FORK):
             passes[suite.setting] += len(records) - first_since(records, since)
+            if folded := index.folded[suite]:
+                passes[suite.setting] += sum(
+                    r.weight - 1 for r in folded[first_since(folded, since) :]
+                )
     failing = index.failing[test]
     passes.subtract(
         record.setting

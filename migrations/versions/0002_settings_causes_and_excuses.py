@@ -98,3 +98,4 @@ def upgrade() -> None:
         "repositories",
         sa.Column("secrets_cleaned", sa.Boolean(), nullable=False, server_default=sa.false()),
     )
+    op.add_column("runs", sa.Column("likeness", sa.Text(), nullable=False, server_default=""))

@@ -1,17 +1,18 @@
 """Distinct runs from delivery to issue, through real processes, beside the last release.
 
-    python -m tests.benchmarks.throughput [--postgres] [--workers 2] [--runs 100] [--alone]
+    python -m tests.benchmarks.throughput [--postgres] [--workers 2] [--latency 0.1] [--alone]
 
 Each run has a commit of its own and 8 jobs: 6 print pytest's dots for 1,000 tests and upload JUnit
 XML, and 2 lint. Every fifth run fails one of four tests, which passes on the retry. All are
 delivered at once, and the clock stops when the four issues are there and no job is left. The
-stand-in answers at once and shares the machine, so the workers' CPU time is given too.
+stand-in shares the machine, so the workers' CPU time is given too.
 """
 
 import argparse
 import os
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 from tests.benchmarks.load import deployed, finished
@@ -57,6 +58,7 @@ def measure(options, source=None):
             else:
                 repo.ci(tested(green[0].name, [FLAKY[n // 5 % 4]]), *green[1:]).rerun(green[0])
         deliveries, calls = finished(github), len(github.requests)
+        github.faults.call(None, "", partial(time.sleep, options.latency), times=float("inf"))
         started, cpu = time.perf_counter(), cpu_seconds(workers)
         for delivery in deliveries:
             service.deliver(delivery.event, delivery.payload)
@@ -78,6 +80,9 @@ def main():
     parser.add_argument("--postgres", action="store_true")
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument(
+        "--latency", type=float, default=0, help="seconds, for each call to the API"
+    )
     parser.add_argument("--alone", action="store_true", help="without the release")
     options = parser.parse_args()
     contract.SPEC = Path("none")  # checking each reply would cost more than making it

@@ -41,6 +41,7 @@ class RunRow(SQLModel, table=True):
     finished_at: datetime = column(Moment)
     red: bool
     seconds: float
+    likeness: str = column(Words, "")  # see store/thinning.py
     facts: Run = column(Value(Run))  # without what the references and `failures` hold
     ran_id: int = column(Id, index=True)
     env_id: int = column(Id, index=True)
