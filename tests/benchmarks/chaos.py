@@ -2,6 +2,9 @@
 
     python -m tests.benchmarks.chaos --seed 1
 
+The last release plays the first steps, and is then upgraded with jobs waiting. The story goes on
+with checks, a diagnosis, a retry, a skip and a relapse.
+
 The seed fixes the dice, but not how the processes interleave. Exits with 1 on any difference, and
 then keeps the logs.
 """
@@ -14,6 +17,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from tests.benchmarks.reading import unpack_release
 from tests.chaos.outcome import difference
 from tests.chaos.telling import tell
 from tests.chaos.trouble import WRITES, Dose
@@ -30,10 +34,12 @@ def main():
     options = parser.parse_args()
     folder, began = Path(tempfile.mkdtemp(prefix="flakybot-chaos-")), time.monotonic()
     print(f"Logs go to {folder}", flush=True)
+    (release := folder / "release").mkdir()
+    unpack_release(release)
     with Postgres(durable=True) as postgres, ThreadPoolExecutor(1) as thread:
         # On SQLite, so that the two databases are compared too.
-        in_peace = thread.submit(tell, folder / "clean", options.repositories)
-        trouble = {"postgres": postgres, "dose": FULL, "seed": options.seed}
+        in_peace = thread.submit(tell, folder / "clean", options.repositories, release=release)
+        trouble = {"postgres": postgres, "dose": FULL, "seed": options.seed, "release": release}
         troubled, counts = tell(folder / "troubled", options.repositories, **trouble)
         clean, _ = in_peace.result()
     kills = sum(count for what, count in counts.items() if "killed" in what)

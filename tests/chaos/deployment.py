@@ -10,7 +10,7 @@ from bot.queue.durable import RETRY, DurableQueue
 from bot.queue.rows import DELAYED, workflows
 from bot.queue.storage import writing
 from bot.settings import Settings
-from tests.chaos.forking import Forked, set_clock
+from tests.chaos.forking import Forked, Released, set_clock
 from tests.processes import Service, wait_for
 from tests.scenarios.world import START, task
 from tests.standin import GitHub
@@ -25,8 +25,8 @@ TIMINGS = {
 
 
 class Deployment:
-    def __init__(self, folder, database_url=None):
-        self.folder, self.now = folder, START
+    def __init__(self, folder, database_url=None, release=None):
+        self.folder, self.now, self.release = folder, START, release
         self.github = GitHub(lambda: self.now)
         url = database_url or f"sqlite:///{folder / 'flakybot.db'}"
         service = Service(folder, self.github.environment | TIMINGS | {"DATABASE_URL": url})
@@ -55,11 +55,27 @@ class Deployment:
 
     def start(self, *args):
         log = self.folder / f"{next(self.numbers):03}-{args[0]}.log"
-        self.started.append(Forked(args, self.env, self.folder / "clock", log))
+        how = (args, self.env, self.folder / "clock", log)
+        self.started.append(Released(self.release, *how) if self.release else Forked(*how))
         return self.started[-1]
 
     def start_server(self):
         return self.start("serve", "--workers", "0")
+
+    def upgrade(self, killed_after):
+        """With jobs of the release waiting. The first new server is killed as it migrates."""
+        for worker in self.workers:
+            worker.kill()
+        self.github.deliver()
+        self.server.kill()
+        self.release = None
+        if killed_after:
+            self.server = self.start_server()
+            time.sleep(killed_after / 2)
+            self.server.kill()
+        self.server = self.start_server()
+        wait_for(lambda: self.server.is_ready)
+        self.workers = [self.start("worker"), self.start("worker")]
 
     def move_clock(self, length):
         self.now += length

@@ -6,6 +6,7 @@ the clock: the story moves it by hours and days, and in between it runs at its r
 
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import time
@@ -50,10 +51,10 @@ def _run(args, env, clock, log):
 
 
 class Forked:
-    def __init__(self, args, env, clock, log):
+    def __init__(self, args, env, clock, log, target=_run):
         log.touch()
         self.log_file = log
-        self.process = _forks.Process(target=_run, args=(args, env, clock, log), daemon=True)
+        self.process = _forks.Process(target=target, args=(args, env, clock, log), daemon=True)
         self.process.start()
 
     @property
@@ -71,3 +72,16 @@ class Forked:
 
     def resume(self):
         os.kill(self.process.pid, signal.SIGCONT)
+
+
+def _run_release(folder, *how):
+    """Through that release's own copy of this module."""
+    os.chdir(folder)
+    script = "import sys, pickle, tests.chaos.forking as own\n"
+    script += "own._run(*pickle.loads(bytes.fromhex(sys.argv[1])))"
+    os.execv(sys.executable, [sys.executable, "-c", script, pickle.dumps(how).hex()])
+
+
+class Released(Forked):
+    def __init__(self, folder, *how):
+        super().__init__(*how, target=partial(_run_release, folder))

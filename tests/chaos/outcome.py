@@ -24,6 +24,8 @@ QUERIES = {
     "proposal": "SELECT repository_id, kind, outcome, reviewers_asked FROM proposals",
     "day": "SELECT repository_id, day, runs, red, flaked, seconds FROM ci_days",
     "harm": "SELECT repository_id, day, test, failures, runs, seconds FROM harm_days",
+    "excuse": "SELECT repository_id, job, CAST(tests AS TEXT) FROM excuses",
+    "trial": "SELECT repository_id, purpose, state FROM trials",
     "digest": "SELECT repository_id, week FROM digests",
 }
 
@@ -65,7 +67,11 @@ def _on_github(repo):
     parts = sorted(map(told, repo.conversations))
     parts += sorted(f"branch {steady(name).rstrip('0123456789')}" for name in repo.branches)
     parts += sorted(f"{run.event} run, {run.attempt} attempts" for run in repo.runs)
-    parts += [steady(text.decode()) for _, text in sorted(repo.files().items())]
+    checks = {one["head_sha"]: one["output"] for one in repo.check_runs}
+    parts += sorted(steady(f"check {one['title']}: {one['summary']}") for one in checks.values())
+    parts += [
+        steady(text.decode()) for _, text in sorted(repo.files().items()) if text[:2] != b"#!"
+    ]
     return "\n".join(parts).splitlines()
 
 

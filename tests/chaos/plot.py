@@ -8,9 +8,14 @@ from datetime import timedelta
 
 import yaml
 
+from bot.model.trials import Explanation
 from tests.scenarios.story import FILE, SOURCE, job
+from tests.scenarios.test_triggers import FOUND
+from tests.scenarios.trials import made_up, request_of, shard_job
+from tests.standin import rerun_workflow
 
 A_WHILE = timedelta(minutes=30)
+NO_ANSWER = {"test_pad": "TimeoutError: no answer"}
 CONFIG = {"disable": {"auto": False}, "probes": {"minutes_per_day": 0}}
 
 
@@ -26,12 +31,31 @@ def plot(github, name):
 
     runs = [repo.ci(job(fails="test_countsketch"))]
     repo.commit({"NEWS": "1"})
-    runs.append(repo.ci(job("mac", fails={"test_pad": "TimeoutError: no answer"})))
+    runs.append(repo.ci(job("mac", fails=NO_ANSWER)))
     yield A_WHILE
     runs[0].rerun(job())
     runs[1].rerun(job("mac"))
     yield A_WHILE
     sketch, pad = issue_for("test_countsketch"), issue_for("test_pad")
+
+    repo.commit({".github/flakybot.yml": yaml.safe_dump(CONFIG | {"check": {"jobs": ["mac"]}})})
+    rerun_workflow.add_to(repo)
+    yield A_WHILE
+    excused = repo.open_pull({"a.txt": "a"}, "Flake")
+    repo.ci(job("mac", fails=NO_ANSWER), pull=excused)
+    broken = repo.open_pull({"b.txt": "b"}, "Break")
+    red = repo.ci(job("mac", fails="test_add"), pull=broken)
+    yield A_WHILE
+    checks = {one["head_sha"]: one.get("conclusion") for one in repo.check_runs}
+    assert (checks[excused.head], checks[broken.head]) == ("success", "failure")
+    sketch.comment("@flakybot diagnose")
+    broken.comment("@flakybot retry")
+    yield A_WHILE
+    red.finish(job("mac", fails="test_add"))
+    [trial] = repo.dispatches
+    trial.finish(shard_job(made_up(request_of(trial), runs=0, explanation=Explanation(FOUND))))
+    yield A_WHILE
+    assert "pool.py:10" in sketch.body, "the issue does not hold the cause"
 
     pull = repo.open_pull({"docs.md": "Words\n"}, "Add words")
     run = repo.ci(job(fails="test_countsketch"), pull=pull)

@@ -11,6 +11,7 @@ from tests.standin.rules import Refused
 CREATES = ("/issues$", "/comments$", "/pulls$")
 WRITES = [("POST", path) for path in (*CREATES, "/git/refs$", "/rerun-failed-jobs$")]
 WRITES += [("PATCH", r"/issues/\d+$"), ("PATCH", r"/comments/\d+$")]
+WRITES += [("POST", "/check-runs$"), ("POST", "/dispatches$")]
 PAUSE = 8  # seconds: long enough for another worker to take over and finish the create
 
 
