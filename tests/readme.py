@@ -81,7 +81,6 @@ def clean_environment(github):
     return {name: value for name, value in os.environ.items() if KEPT.fullmatch(name)} | {
         "PATH": os.pathsep.join(plain),
         "PYTHONUNBUFFERED": "1",
-        "PYTEST_ADDOPTS": "-k test_first_hour",  # the whole suite is another step of CI
         "FLAKYBOT_HOST": "127.0.0.1",
         "PORT": "0",
         "FLAKYBOT_GITHUB_API_URL": github.environment["FLAKYBOT_GITHUB_API_URL"],
@@ -91,6 +90,8 @@ def clean_environment(github):
 
 def run(script, name, folder, env):
     """Fails unless the command prints what it should, and ends well."""
+    if name == "make test":  # the whole suite is another step of CI
+        env = env | {"PYTEST_ADDOPTS": "-k test_first_hour"}
     with tempfile.NamedTemporaryFile() as log:
         options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
         process = subprocess.Popen(
