@@ -3,7 +3,8 @@
     python -m tests.benchmarks.calls [--hours 2] [--latency 0.2]
 
 A pull request's run of 100 jobs ends each minute. Each job prints pytest's dots and uploads a JUnit
-file, and every fifth run fails in one to three jobs. Someone gives a command every five minutes.
+file, and every fifth run has a known flake, and up to two new failures.
+The check is on, and the comment is what explains a run. Someone gives a command every five minutes.
 Time is simulated: the bot's own CPU time passes, and `--latency` seconds for each request. One
 thread does every job in turn, where a real worker would answer a command beside the downloads.
 """
@@ -43,6 +44,7 @@ def with_time_passing(world, latency):
 
 def play(world, hours):
     rng, repo, github = random.Random(1), Story(world), world.github
+    repo.configure(check={"jobs": ["test"]})
     repo.greens(20, on=GREEN[0].name)
     issue, start = repo.flaky(on=GREEN[0].name), world.now
     red, commands, lowest = [], [], LIMIT
@@ -53,8 +55,8 @@ def play(world, hours):
             github.quota = LIMIT
         pull, jobs = repo.repo.open_pull({f"{minute}.txt": "a"}), list(GREEN)
         if minute % 5 == 0:
-            for n in rng.sample(range(100), rng.randint(1, 3)):
-                jobs[n] = job(jobs[n].name, ["test_countsketch", "test_pad"])
+            for k, n in enumerate(rng.sample(range(100), rng.randint(1, 3))):
+                jobs[n] = job(jobs[n].name, f"test_{minute}" if k else "test_countsketch")
             red.append((due, pull))
         repo.repo.ci(*jobs, pull=pull)
         if minute % 5 == 2:

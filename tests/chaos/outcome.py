@@ -69,9 +69,7 @@ def _on_github(repo):
     parts += sorted(f"{run.event} run, {run.attempt} attempts" for run in repo.runs)
     checks = {one["head_sha"]: one["output"] for one in repo.check_runs}
     parts += sorted(steady(f"check {one['title']}: {one['summary']}") for one in checks.values())
-    parts += [
-        steady(text.decode()) for _, text in sorted(repo.files().items()) if text[:2] != b"#!"
-    ]
+    parts += [steady(text.decode(errors="replace")) for _, text in sorted(repo.files().items())]
     return "\n".join(parts).splitlines()
 
 
