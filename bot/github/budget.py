@@ -10,6 +10,7 @@ class Need(IntEnum):
     """
 
     RED = 100  # red jobs, and retries, which tell a flake from a breakage
-    AWAITED = 750  # green jobs that a verdict waits for
-    GREEN = 1500
+    RUN_LOGS = 500  # the one call that brings all the logs of a green run
+    AWAITED = 1000  # green jobs that a verdict waits for
+    GREEN = 1700
     PAST = 2000  # the backfill

@@ -5,8 +5,8 @@
 A pull request's run of 100 jobs ends each minute. Each job prints pytest's dots and uploads a JUnit
 file, and every fifth run has a known flake, and up to two new failures.
 The check is on, and the comment is what explains a run. Someone gives a command every five minutes.
-Time is simulated: the bot's own CPU time passes, and `--latency` seconds for each request. One
-thread does every job in turn, where a real worker would answer a command beside the downloads.
+Time is simulated. A task takes its real CPU time and `--latency` seconds for each call, and twice
+that for a download. Each lane runs as many tasks at once as one worker would.
 """
 
 import argparse
@@ -16,12 +16,14 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
-from bot.jobs import dispatch
+from bot.errors import RetryLater
+from bot.jobs.dispatch import perform
 from bot.jobs.timers import fire_timers
+from bot.queue.worker import LIMITS
 from bot.store.database import Database
 from bot.store.sources import jobs_left_out
-from tests.scenarios import world as worlds
 from tests.scenarios.story import FILE, TESTS, Story, job
+from tests.scenarios.world import World
 from tests.standin import contract
 
 LIMIT, MINUTE = 5000, timedelta(minutes=1)
@@ -30,27 +32,52 @@ DOTS += f"=== {len(TESTS)} passed in 1s ==="
 GREEN = [job(f"test (os-{n}x)", log=DOTS) for n in range(100)]
 
 
-def with_time_passing(world, latency):
-    def perform(bot, task):
-        calls, started = len(world.github.requests), time.thread_time()
+class Lanes:
+    """Runs the world's tasks in the order in which a worker would start them."""
+
+    def __init__(self, world, latency):
+        self.world, self.latency = world, latency
+        self.free_at = {
+            lane: [world.now] * limits.get("partition_worker_concurrency", 1)
+            for lane, limits in LIMITS.items()
+        }
+
+    def run_until(self, end):
+        world, waiting = self.world, self.world.queue.waiting
+        while world.github.deliver() or waiting:
+            starts = [max(due, min(self.free_at[task.lane])) for due, task in waiting]
+            if (start := min(starts, default=end)) >= end:
+                break
+            world.now = max(world.now, start)
+            self.run(waiting.pop(starts.index(start))[1])
+        world.now = max(world.now, end)
+
+    def run(self, task):
+        world, waiting = self.world, self.world.queue.waiting
+        calls, known, cpu = len(world.github.requests), len(waiting), time.thread_time()
+        began = world.now
         try:
-            dispatch.perform(bot, task)
-        finally:
-            calls = len(world.github.requests) - calls
-            world.skip(seconds=time.thread_time() - started + latency * calls)
+            perform(world.bot, task)
+        except RetryLater as later:
+            world.retried.append(later)
+            waiting.append((world.now + timedelta(seconds=max(later.seconds, 10)), task))
+        trips = sum(
+            1 + one.path.endswith(("/zip", "/logs")) for one in world.github.requests[calls:]
+        )
+        took = timedelta(seconds=time.thread_time() - cpu + self.latency * trips)
+        waiting[known:] = [(due + took, one) for due, one in waiting[known:]]
+        slots = self.free_at[task.lane]
+        slots[slots.index(min(slots))] = max(began, world.now) + took
 
-    return perform
 
-
-def play(world, hours):
+def play(world, hours, latency):
     rng, repo, github = random.Random(1), Story(world), world.github
     repo.configure(check={"jobs": ["test"]})
     repo.greens(20, on=GREEN[0].name)
     issue, start = repo.flaky(on=GREEN[0].name), world.now
-    red, commands, lowest = [], [], LIMIT
+    red, commands, lowest, lanes = [], [], LIMIT, Lanes(world, latency)
     for minute in range(60 * hours):
         due = start + minute * MINUTE
-        world.now = max(world.now, due)
         if minute % 60 == 0:
             github.quota = LIMIT
         pull, jobs = repo.repo.open_pull({f"{minute}.txt": "a"}), list(GREEN)
@@ -59,11 +86,11 @@ def play(world, hours):
                 jobs[n] = job(jobs[n].name, f"test_{minute}" if k else "test_countsketch")
             red.append((due, pull))
         repo.repo.ci(*jobs, pull=pull)
-        if minute % 5 == 2:
+        if minute % 5 == 0:
             commands.append((due, issue.comment("@flakybot status")))
         if minute % 15 == 0:
             fire_timers(world.bot)
-        repo.settle()
+        lanes.run_until(due + MINUTE)
         lowest = min(lowest, github.quota)
     assert all(pull.comments for _, pull in red), "a red run was not explained"
     replies = [
@@ -89,9 +116,8 @@ def main():
     contract.SPEC = Path("none")  # checking each reply would cost more than making it
     with tempfile.TemporaryDirectory() as folder:
         Database(url := f"sqlite:///{folder}/flakybot.db").migrate()
-        with worlds.World(url, {"write_interval": 1}) as world:
-            worlds.perform, worlds.PATIENCE = with_time_passing(world, options.latency), MINUTE
-            play(world, options.hours)
+        with World(url, {"write_interval": 1}) as world:
+            play(world, options.hours, options.latency)
 
 
 if __name__ == "__main__":

@@ -52,9 +52,12 @@ def main():
                 answers.append(process.submit(judge, *where, whole).result())
     (thin, thin_roles), (whole, roles) = answers
     alike = sum(thin_roles.get(one) == role for one, role in roles.items())
-    print(
-        f"verdicts and counts equal: {thin == whole}; failures read alike: {alike} of {len(roles)}"
-    )
+    print(f"failures read alike: {alike} of {len(roles)}")
+    for key, *both in zip(KEYS, thin, whole, strict=True):
+        said = (
+            f"{call} in {sum(one.runs for one in tally.values()):,} runs" for call, tally in both
+        )
+        print(f"{key}: {'; whole, '.join(said)}")
 
 
 if __name__ == "__main__":

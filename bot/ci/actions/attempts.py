@@ -98,9 +98,11 @@ class _Attempt:
             if artifacts.may_hold_reports(artifact.name)
         ):
             return False
-        if spending.can_pay_for(jobs):
+        if spending.can_pay_for(jobs) or (
+            len(jobs) >= FEWEST_JOBS and self._repo.has_calls_for(Need.RUN_LOGS)
+        ):
             return True
-        if any(spending.need_of(found) is not Need.GREEN for found in jobs):
+        if any(spending.need_of(found) is Need.RED for found in jobs):
             raise RetryLater(_SHORT, WAIT_FOR_CALLS)
         self._left_out.update(jobs)
         return False
