@@ -91,7 +91,7 @@ def clean_environment(github):
 def run(script, name, folder, env):
     """Fails unless the command prints what it should, and ends well."""
     if name == "make test":  # the whole suite is another step of CI
-        env = env | {"PYTEST_ADDOPTS": "-k test_first_hour"}
+        env = env | {"PYTEST_ADDOPTS": "-k test_machine"}
     with tempfile.NamedTemporaryFile() as log:
         options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
         process = subprocess.Popen(
