@@ -60,11 +60,13 @@ class Episodes:
         self.test = test
         self.since = since
         self._read: dict[Record, Episode] = {}
+        self._stayed: dict[Record, bool] = {}  # a wide matrix asks this of each job for each job
         self._by_settling: list[Record] = []
         self._changes_seen = len(index.changes)
 
     def episodes(self, whole: bool = False) -> list[Episode]:
         self._drop_outdated()
+        self._stayed.clear()
         failing = self.index.failing[self.test]
         episodes, told = [], set()
         start = self.since if whole else self.index.window(self.test, self.since)
@@ -132,7 +134,10 @@ class Episodes:
         return Episode([record], Role.RETRIED, signature, conclusive)
 
     def _stayed_failed(self, record: Record) -> bool:
-        return record.failed(self.test) and not passed_on_retry(self.index, self.test, record)
+        if record not in self._stayed:
+            retried = record.failed(self.test) and passed_on_retry(self.index, self.test, record)
+            self._stayed[record] = record.failed(self.test) and not retried
+        return self._stayed[record]
 
     def _walk(self, line: Iterable[Record], start: Record) -> tuple[list[Record], Record | None]:
         """The failures up to the next pass, and that pass."""

@@ -78,8 +78,9 @@ def _passes(index: Index, test: str, record: Record) -> list[Record]:
     return [
         other
         for other in index.same_code(record)
+        if other.setting == record.setting
         # Where the merge commit is not known, one commit stands for a merge onto any base.
-        if (origin.tree or not origin.base or other.origin.base in ("", origin.base))
+        and (origin.tree or not origin.base or other.origin.base in ("", origin.base))
         and other.passed(test, record)
         and _is_comparable(index, test, other, record)
     ]

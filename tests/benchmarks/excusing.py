@@ -7,7 +7,7 @@ first bring a regression, half of those in a flaky test: with a new error, at an
 looking just like its flake. Two in three of the last kind fail on both platforms. A proposed skip
 is merged after `--skip-days`. Every decision is made by the bot's own triage and lifecycle. The
 peer has no check: one retry of a pull request's run, and none in the queue. A pull request is
-blocked if a person has to step in. Last, the gate's time for 100,000 results is measured.
+blocked if a person has to step in. Last, it times a real server's answer to the gate.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import random
 import tempfile
 import time
 from collections import Counter
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 import requests
@@ -30,6 +31,7 @@ from bot.store.tokens import make_token
 from bot.triage.excuses import rule
 from bot.triage.facts import to_run
 from bot.triage.pulls import sort_failures
+from tests.processes import Service
 from tests.scenarios.story import TESTS as FEW
 from tests.scenarios.story import Story, junit
 from tests.scenarios.world import World
@@ -128,17 +130,24 @@ class Month:
 def gate_seconds():
     tests = [*FEW, *(f"test_{n}" for n in range(100_000 - len(FEW)))]
     report = junit("test_countsketch", tests)
-    with tempfile.TemporaryDirectory() as folder, World(f"sqlite:///{folder}/bot.db") as world:
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        world = stack.enter_context(World(url := f"sqlite:///{folder}/bot.db"))
+        world.now = datetime.now(UTC) - timedelta(days=1)  # the server goes by the real clock
         world.bot.db.migrate()
         (repo := Story(world)).flaky()
         with world.bot.db.write() as session:
             token = make_token(session, repo.full_name, True, world.now)
+        service = stack.enter_context(
+            Service(folder, world.github.environment | {"DATABASE_URL": url})
+        )
+        service.serve("--workers", "0")
         times = []
         for run in range(3):
             fields = {"commit": repo.head, "job": "linux", "run": run, "gate": 1}
             start = time.perf_counter()
             answer = requests.post(
-                f"{world.url}/api/v1/runs",
+                f"{service.url}/api/v1/runs",
                 data=fields,
                 files={"file": ("junit.xml", report)},
                 headers={"Authorization": f"Bearer {token}"},
