@@ -24,6 +24,7 @@ class Verb(StrEnum):
     RERUN = "rerun"
     BISECT = "bisect"
     DIAGNOSE = "diagnose"
+    VERIFY = "verify"
     STATUS = "status"
     HELP = "help"
     DISABLE = "disable"
@@ -39,6 +40,7 @@ USAGE = {
     Verb.RERUN: "rerun [TEST] [1000x] [seed=VALUE] [on JOB]",
     Verb.BISECT: "bisect [TEST]",
     Verb.DIAGNOSE: "diagnose [TEST] [on JOB]",
+    Verb.VERIFY: "verify",
     Verb.STATUS: "status [TEST]",
     Verb.DISABLE: "disable [TEST] [on PLATFORM]",
     Verb.ENABLE: "enable [TEST]",
@@ -121,6 +123,7 @@ _PROSE = re.compile(
 _WORD = re.compile(
     r"""(`+)(.+?)\1(?!`)|["\u201c](.+?)["\u201d](?!\S)|'(.+?)'(?!\S)|((?:\[[^\[\]]*\]|\S)+)"""
 )
+_THE_PULL = re.compile(r"(?:(?:the|my) )?(?:pr|pull request|branch|(?:new )?tests?)?", re.I)
 _NUMBER = r"(-?\d[\d,_]{0,30}k?)"
 _COUNT = re.compile(rf"[x\xd7]{_NUMBER}|{_NUMBER}(?:[x\xd7]|times|runs)?", re.I | re.A)
 _SEED = re.compile(f"(?:(?:{SEED_NAME})=)?{SEED_VALUE}", re.A)
@@ -194,6 +197,10 @@ def _with_arguments(command: Command, rest: str) -> Command:
             return command
         case Verb.RERUN | Verb.DIAGNOSE:
             return _rerun(command, rest)
+        case Verb.VERIFY:
+            if not _THE_PULL.fullmatch(rest):
+                raise _Wrong("usage")
+            return command
         case Verb.FIXED_BY:
             return _fix(command, rest.strip("`<> "))
         case Verb.RETRY:

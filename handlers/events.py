@@ -156,6 +156,14 @@ async def pull_pushed_to(event: Event, tasks: list[Task]) -> None:
     )
 
 
+@router.register("pull_request", action="opened")
+@router.register("pull_request", action="reopened")
+@router.register("pull_request", action="synchronize")
+async def tests_offered(event: Event, tasks: list[Task]) -> None:
+    number = int(event.data["pull_request"]["number"])
+    tasks.append(task_for(event, catalog.verify_pull(number=number)))
+
+
 @router.register("pull_request", action="closed")
 async def pull_closed(event: Event, tasks: list[Task]) -> None:
     pull = event.data["pull_request"]

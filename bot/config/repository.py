@@ -62,7 +62,7 @@ class Probes(Section):
     old_skips: bool = False
     """Whether to probe skips that people wrote and that call themselves flaky or intermittent."""
     forks: bool = False
-    """Whether to run a skipped test, unasked, on a fork's pull request that says it fixes it."""
+    """Whether to run a fork's code unasked: to check a fix, or for `verify.pull_requests`."""
 
 
 class PullRequests(Section):
@@ -70,6 +70,15 @@ class PullRequests(Section):
     """Whether to tell a pull request which of its failures are known problems."""
     retry: bool = True
     """Whether to re-run the failed jobs once when every failure is a known flake."""
+
+
+class Verify(Section):
+    pull_requests: bool = False
+    """Whether to try the tests that a pull request adds or edits, unasked, at each push."""
+    seconds: int = Field(default=120, ge=10, le=3600)
+    """The time for all the tests of one push, and the default of `flakybot verify --budget`."""
+    minutes_per_day: int = Field(default=240, ge=1)
+    """Runner minutes a day for the verifications that nobody asked for."""
 
 
 class RequiredCheck(Section):
@@ -120,6 +129,7 @@ class Config(Section):
     probes: Probes = Probes()
     rerun: Rerun = Rerun()
     pull_requests: PullRequests = PullRequests()
+    verify: Verify = Verify()
     check: RequiredCheck = RequiredCheck()
     house_rules: HouseRules = HouseRules()
     digest: Digest = Digest()

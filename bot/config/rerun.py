@@ -22,7 +22,7 @@ class Rerun(Section):
     max_shards: int = Field(default=8, ge=1, le=64)
     """The most machines that one rerun is spread over."""
     forks: bool = False
-    """Whether a maintainer's `rerun` may run the head of a pull request from a fork."""
+    """Whether a maintainer's command may run the head of a pull request from a fork."""
     timeout: float = Field(default=600, gt=0, le=86_400)
     """The seconds after which one run of a test counts as a hang."""
     jobs: int | None = Field(default=None, ge=1, le=1024)

@@ -124,6 +124,10 @@ class Git:
         before = self.tree(text(compared, "merge_base_commit", "sha"))
         return sorted({entry.path for entry in set(before) ^ set(self.tree(head))})
 
+    def merge_base(self, base: str, head: str) -> str:
+        """The commit at which `head` left `base`."""
+        return text(self._compare(base, head, page=2), "merge_base_commit", "sha")
+
     def _compare(self, base: str, head: str, page: int) -> Json:
         if not (base and head):  # or the address would name a different comparison
             raise NotFound("a comparison needs two commits")

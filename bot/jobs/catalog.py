@@ -178,6 +178,16 @@ def read_fix_check(*, trial: int) -> None:
     """Tell that pull request the result."""
 
 
+@job("verify-pull", FETCH)
+def verify_pull(*, number: int) -> None:
+    """Start a trial of the tests that a pull request adds or edits."""
+
+
+@job("read-verification", DECIDE)
+def read_verification(*, trial: int) -> None:
+    """Bring that pull request's comment and check up to date."""
+
+
 @job("run-trial", FETCH)
 def run_trial(*, trial: int) -> None:
     """Start a trial in the repository's CI, or collect its answers."""

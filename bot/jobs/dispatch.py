@@ -17,7 +17,7 @@ from bot.jobs.issues import closed_by_people, closed_when_quiet
 from bot.jobs.posts import create_once, publish
 from bot.jobs.skips import fix_checks, probes, sync
 from bot.jobs.survey import backfill, old_skip_probes, status_section
-from bot.jobs.trials import progress, suspects
+from bot.jobs.trials import progress, suspects, verifications
 from bot.queue.tasks import Task
 from bot.store.tables.repositories import Repository
 
@@ -63,6 +63,8 @@ _for_repository(catalog.probe, probes.probe)
 _for_repository(catalog.read_probe, probes.read_probe)
 _for_repository(catalog.check_fix, fix_checks.check_fix)
 _for_repository(catalog.read_fix_check, fix_checks.read_fix_check)
+_for_repository(catalog.verify_pull, verifications.verify_pull)
+_for_repository(catalog.read_verification, verifications.read_verification)
 _for_repository(catalog.run_trial, progress.run_trial)
 _for_repository(catalog.watch_trials, progress.watch_trials)
 _for_repository(catalog.rerun_new_suspects, suspects.rerun_new_suspects)

@@ -1,17 +1,23 @@
-"""Tell a pull request which of its failures are not its fault, and retry those that are flakes."""
+"""A pull request's one comment: the failures that are not its fault, and the flakes that it adds.
 
-from collections.abc import Iterable, Sequence
+If only known flakes failed, their jobs are retried.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from sqlmodel import Session, select
 
 from bot.ci.changes import Changes
 from bot.github.errors import Gone, NotFound
+from bot.github.values import Pull
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.excuses.check import check_excuses
 from bot.jobs.issues.updates import issue_links
 from bot.jobs.retries import can_retry, retry_flakes
+from bot.jobs.trials.verifications import verification_text
 from bot.lifecycle.evidence import is_known_flake
 from bot.model.runs import Origin, Run, Trust
 from bot.model.standing import State
@@ -20,8 +26,10 @@ from bot.store.runs import find_run, revise
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import RunRow
 from bot.store.tables.tests import Test
+from bot.store.tables.trials import Trial
 from bot.store.tests import post_of, tests_by_key
-from bot.templates import render
+from bot.store.trials import last_verification
+from bot.templates import render, say
 from bot.triage.history import History
 from bot.triage.pulls import PullFailure, passing_only_on_retry, sort_failures
 
@@ -51,6 +59,49 @@ def queue_pull_comments(bot: Bot, repository: Repository, runs: Iterable[Run]) -
 
 def comment_on_pull(bot: Bot, repository: Repository, number: int) -> None:
     key = f"pull:{number}"
+    with bot.db.read() as session:
+        was_told = find_post(session, repository.id, key) is not None
+        trial = last_verification(session, repository.id, number)
+
+    @cache
+    def pull() -> Pull:
+        return bot.repo(repository).pulls.get(number)
+
+    try:
+        verified = _about_its_tests(bot, repository, pull, trial, was_told) if trial else ""
+        in_ci = _about_ci(bot, repository, number, pull, was_told and not verified)
+    except (NotFound, Gone):
+        return
+    if repository.config.pull_requests.comment and (verified or in_ci):
+        body = "\n\n---\n\n".join(filter(None, (in_ci, verified)))
+        with bot.change(repository) as (session, _):
+            want_comment(session, repository.id, key, body, on=number)
+        bot.enqueue(catalog.publish(), repository)
+
+
+def _about_its_tests(
+    bot: Bot, repository: Repository, pull: Callable[[], Pull], trial: Trial, was_told: bool
+) -> str:
+    """What its verification found. One that was asked for has told that in its own reply."""
+    is_news = not trial.context["comment"] and (
+        trial.verification.flaky or trial.verification.forced
+    )
+    if not (is_news or was_told) or pull().state != "open":
+        return ""
+    links = issue_links(bot, repository)
+    if trial.commit == pull().head:
+        return verification_text(trial, links)
+    return say("verification", "not_tried", head=pull().head, links=links) if was_told else ""
+
+
+def _about_ci(
+    bot: Bot,
+    repository: Repository,
+    number: int,
+    get_pull: Callable[[], Pull],
+    was_told: bool,
+) -> str:
+    """Retries the flakes too. `was_told`: a comment stands, which is now out of date."""
     with bot.history(repository) as history, bot.db.read() as session:
         runs = _latest_runs(session, repository, history, number)
         failing = {failure.test for run in runs for failure in run.failures}
@@ -64,44 +115,37 @@ def comment_on_pull(bot: Bot, repository: Repository, number: int) -> None:
         unsteady = [
             one for one in passing_only_on_retry(history, runs) if one.failure.test not in known
         ]
-        was_told = find_post(session, repository.id, key) is not None
         if not runs or not (found.any_known or unsteady or was_told):
-            return
+            return ""
         lines = {
             sort: _lines(session, getattr(found, sort), tests)
             for sort in ("flakes", "fallout", "on_default", "outage", "new")
         }
-    newest = runs[-1].origin
-    try:
-        pull = bot.repo(repository).pulls.get(number)
-    except (NotFound, Gone):
-        return
+    newest, pull = runs[-1].origin, get_pull()
     # An upload may name only a merge commit, which cannot be compared with the head.
     comparable = newest.head or newest.provider == "actions"
     if pull.state != "open" or (comparable and _head_of(newest) != pull.head):
-        return
+        return ""
     is_excused = bool(found.flakes) and check_excuses(bot, repository, _checked_commit(newest))
     retried = [] if is_excused else retry_flakes(bot, repository, found)
     changes = Changes(bot.repo(repository).git)
     unsteady = [one for one in unsteady if changes.added(one.failure, pull.base, pull.head)]
-    if repository.config.pull_requests.comment and (found.any_known or unsteady or was_told):
-        body = render(
-            "pull_comment",
-            **lines,
-            found=found,
-            head=_head_of(newest),
-            unsteady=unsteady,
-            retried=retried,
-            excused_by=repository.config.check.name if is_excused else "",
-            ejected=any(
-                one.origin.in_queue for one in (*found.flakes, *found.on_default, *found.outage)
-            ),
-            can_retry=can_retry(newest),
-            links=issue_links(bot, repository),
-        )
-        with bot.change(repository) as (session, _):
-            want_comment(session, repository.id, key, body, on=number)
-        bot.enqueue(catalog.publish(), repository)
+    if not (found.any_known or unsteady or was_told):
+        return ""
+    return render(
+        "pull_comment",
+        **lines,
+        found=found,
+        head=_head_of(newest),
+        unsteady=unsteady,
+        retried=retried,
+        excused_by=repository.config.check.name if is_excused else "",
+        ejected=any(
+            one.origin.in_queue for one in (*found.flakes, *found.on_default, *found.outage)
+        ),
+        can_retry=can_retry(newest),
+        links=issue_links(bot, repository),
+    )
 
 
 def link_push_runs(

@@ -7,7 +7,7 @@ _OPENS_A_TEST = re.compile(
     r"\s*(?:(?:async\s+)?def\s+test|func\s+(?:Test|Fuzz)|(?:it|test)(?:\.\w+)*\s*[(`'\"]|TEST\w*\("
     r"|@(?:\w+\.)*\w*Test\b|#\[(?:\w+::)*test\b|\[(?:Test|Fact|Theory)\w*[\](])"
 )
-_ANNOTATION = re.compile(r"\s*(?:@|#\[|\[)")
+ANNOTATION = re.compile(r"\s*(?:@|#\[|\[)")
 _CLOSES = re.compile(r"\s*(?:[)\]}{]|end\b)")
 
 
@@ -39,25 +39,25 @@ def _blocks(source: bytes) -> Iterator[tuple[int, list[str]]]:
     lines = [line.rstrip() for line in source.decode(errors="replace").splitlines() if line.strip()]
     at = 0
     while at < len(lines):
-        depth, start = _depth(lines[at]), at
-        while at < len(lines) - 1 and _ANNOTATION.match(lines[at]):
-            at = _end(lines, at, depth)
+        depth, start = depth_of(lines[at]), at
+        while at < len(lines) - 1 and ANNOTATION.match(lines[at]):
+            at = end_of(lines, at, depth)
         heading, at = lines[start : at + 1], at + 1
         if any(map(_OPENS_A_TEST.match, heading)):
-            at = _end(lines, at - 1, depth)
+            at = end_of(lines, at - 1, depth)
             yield len(heading), lines[start:at]
         else:
             yield 0, heading
 
 
-def _end(lines: list[str], at: int, depth: int) -> int:
+def end_of(lines: list[str], at: int, depth: int) -> int:
     """The line after the one at `at` and all that is indented under it."""
     for end in range(at + 1, len(lines)):
-        inside = _depth(lines[end]) - depth
+        inside = depth_of(lines[end]) - depth
         if inside < 0 or (inside == 0 and not _CLOSES.match(lines[end])):
             return end
     return len(lines)
 
 
-def _depth(line: str) -> int:
+def depth_of(line: str) -> int:
     return len(line) - len(line.lstrip())

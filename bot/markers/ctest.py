@@ -12,6 +12,7 @@ from bot.markers.reasons import ADDED, SIGNATURE, read_skip
 from bot.markers.text import Splice, Text
 from bot.markers.values import (
     CannotMark,
+    Definition,
     Edit,
     Located,
     Reason,
@@ -251,3 +252,12 @@ def survey(text: Text) -> list[Skip]:
     names = {name for command in listed for name in _configures(command)}
     names |= {note[3] for note in _NOTE.finditer(text.between(0, len(text.data))) if note[3]}
     return [skip for name in sorted(names) for skip in CTestTarget(text, listed, name).skips()]
+
+
+def definitions(files: Files, text: Text) -> list[Definition]:
+    named = ((_adds(one), one) for one in commands(text) if "test" in one.name)
+    return [
+        Definition(name, "ctest", command.first, command.last)
+        for name, command in named
+        if name and _NAME.fullmatch(name)
+    ]

@@ -15,6 +15,7 @@ from bot.markers.text import Splice, Text
 from bot.markers.values import (
     WIDER_THAN_ASKED,
     CannotMark,
+    Definition,
     Edit,
     Reason,
     Skip,
@@ -62,7 +63,7 @@ class GoogleTest:
         self.test = f"{self.suite}::{self.case}"
         self.path, self.line = text.path, text.line_at(header.start())
 
-    def _body_end(self) -> int:
+    def body_end(self) -> int:
         depth = 1
         for brace in re.compile(rb"[{}]").finditer(self._code, self._header.end()):
             depth += 1 if brace[0] == b"{" else -1
@@ -79,7 +80,7 @@ class GoogleTest:
                 comments = text.comments(self.line, text.line_at(header.end() - 1), "//")
                 skip = read_skip(self.test, self.line, "", comments, shared=part == 1)
                 yield skip, Splice(header.start(part), header.start(part) + len(_DISABLED)), ""
-        for found in _SKIP.finditer(self._code, header.end(), self._body_end()):
+        for found in _SKIP.finditer(self._code, header.end(), self.body_end()):
             before = self._code[header.end() : found.start()]
             in_block = before.count(b"{") > before.count(b"}")
             in_macro = len(re.findall(rb"#\s*if", before)) > len(re.findall(rb"#\s*endif", before))
@@ -112,7 +113,7 @@ class GoogleTest:
             lines = [f"#ifdef {_MACROS[target.platform]}", *lines, "#endif"]
         if any("".join(c.split()) == "".join(condition.split()) for _, _, c in self._standing()):
             raise already_disabled(self.test)
-        splice = put_first(self._text, (self._header.end() - 1, self._body_end() + 1), lines, "  ")
+        splice = put_first(self._text, (self._header.end() - 1, self.body_end() + 1), lines, "  ")
         notes = [WIDER_THAN_ASKED] * (not cases and any("/" in c or "<" in c for c in asked))
         if not target.framework and any(re.search(r"/\d+$", case) for case in cases):
             notes.append("That number is GoogleTest's index; ctest shows the value in its place.")
@@ -180,3 +181,7 @@ def elsewhere(files: Files, target: Target) -> list[GoogleTest]:
 
 def survey(text: Text) -> list[Skip]:
     return [skip for test in _tests(text) for skip in test.skips()]
+
+
+def definitions(files: Files, text: Text) -> list[Definition]:
+    return [Definition(t.test, "gtest", t.line, text.line_at(t.body_end())) for t in _tests(text)]

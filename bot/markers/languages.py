@@ -8,7 +8,7 @@ from typing import Protocol, cast
 from bot.errors import BadInput
 from bot.markers.files import Files, language_of
 from bot.markers.text import Text
-from bot.markers.values import CannotMark, Located, Reason, Skip, Target, ambiguous
+from bot.markers.values import CannotMark, Definition, Located, Reason, Skip, Target, ambiguous
 from bot.model.frameworks import LANGUAGES, framework_named, is_named
 from bot.model.names import without_case
 
@@ -23,6 +23,9 @@ class Support(Protocol):
         """Where a test that was not found may have moved. Empty only when it is surely deleted."""
 
     def survey(self, text: Text) -> list[Skip]: ...
+
+    def definitions(self, files: Files, text: Text) -> list[Definition]:
+        """The file's tests. It may be an older copy than the one in `files`."""
 
 
 def support_for(language: str) -> Support:

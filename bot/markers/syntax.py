@@ -54,6 +54,10 @@ def span(node: Node) -> tuple[int, int]:
     return node.start_byte, node.end_byte
 
 
+def lines_of(text: Text, node: Node) -> tuple[int, int]:
+    return text.line_at(node.start_byte), text.line_at(node.end_byte - 1)
+
+
 def comments_beside(text: Text, start: int, end: int) -> str:
     """The comments on these lines and right above them, of either kind."""
     first, last = text.line_at(start), text.line_at(max(start, end - 1))

@@ -51,6 +51,17 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class Definition:
+    """A test as its file spells it, from its first decorator or attribute to its last line."""
+
+    test: str
+    framework: str
+    first: int
+    last: int
+    pattern: str = ""  # shell-style, of the ids that it may have once its runner has expanded it
+
+
+@dataclass(frozen=True)
 class Skip:
     test: str  # the id of a test, or of the class or file when it covers all of one
     line: int

@@ -34,6 +34,7 @@ MAX_CAUSES = 20
 MAX_SEED_SETS = 20
 MAX_SEEDS = 16
 MAX_NAMED = 50
+MAX_VERIFIED = 100  # one changed test may turn out to be several
 MAX_ID = 2_000
 MAX_TEXT = 4_000
 
@@ -198,6 +199,35 @@ class Diagnosed:
 
 
 @dataclass(frozen=True)
+class ChangedTest:
+    """A test that a branch adds or edits."""
+
+    test: Id
+    file: Id
+    framework: Annotated[str, _sent(max_length=40)]
+    pattern: Id = ""  # shell-style, of its cases' ids, in case its runner knows no such test
+    is_new: StrictBool = False
+
+
+@dataclass(frozen=True)
+class Verified:
+    """How a changed test fared. With no runs and no problem, the budget left it out."""
+
+    test: Id
+    runs: Count = 0  # plain repeats
+    failed: Count = 0
+    message: Text = ""  # of its commonest failure, or the problem in the runner's words
+    reproduce: Text = ""  # a shell command; untrusted like the rest
+    problem: Problem | None = None
+    weakness: Weakness | None = None  # what a diagnosis found
+    diagnosed: StrictBool = False  # the budget left time for one
+
+    @property
+    def is_flaky(self) -> bool:
+        return 0 < self.failed < self.runs
+
+
+@dataclass(frozen=True)
 class Request:
     nonce: Nonce
     commit: Annotated[str, _sent(pattern="^[0-9a-f]{7,64}$")]
@@ -219,6 +249,8 @@ class Request:
     signatures: Annotated[tuple[Signature, ...], _sent(max_length=MAX_CAUSES)] = ()  # CI's errors
     hosts: Ids = ()  # that a diagnosis may connect to, such as the job's services
     trigger: Trigger | None = None  # make the runs under it; gives `Answer.triggered`
+    # Try these in place of `test`; gives `Answer.verified`.
+    verify: Annotated[tuple[ChangedTest, ...], _sent(max_length=MAX_NAMED)] = ()
 
     def runs_of(self, shard: int) -> int:
         return self.runs // self.shards + (shard <= self.runs % self.shards)
@@ -318,6 +350,7 @@ class Answer:
     # Whether `runs` were made under `Request.trigger`. False: it no longer applies, since its line
     # or its polluter is gone. None: there was none, or the runner is too old to know of it.
     triggered: StrictBool | None = None
+    verified: Annotated[tuple[Verified, ...], _sent(max_length=MAX_VERIFIED)] = ()
 
     def to_json(self) -> str:
         return _dump(self)
@@ -327,12 +360,14 @@ class Answer:
         answer = _validated(cls, _load(text, "the answer", MAX_ANSWER), "the answer")
         _check_seeds([seeds for cause in answer.causes for seeds in cause.seeds], "the answer")
         _check_seeds([replay.seeds for replay in answer.replays], "the answer")
+        counted: list[Replay | Verified] = [*answer.replays, *answer.verified]
         if not sum(cause.count for cause in answer.causes) <= answer.failed <= answer.runs or any(
-            replay.failed > replay.runs for replay in answer.replays
+            one.failed > one.runs for one in counted
         ):
             raise BadInput("the answer counts more failures than runs")
         explanation = answer.explanation or Explanation()
-        for one in filter(None, (explanation.found, explanation.second)):
+        weaknesses = [explanation.found, explanation.second, *(v.weakness for v in answer.verified)]
+        for one in filter(None, weaknesses):
             _check_seeds([one.trigger.seeds], "the answer")
             if one.failed > one.runs or one.control_failed > one.control_runs:
                 raise BadInput("the answer counts more failures than runs")

@@ -11,7 +11,7 @@ from bot.errors import BadInput
 from bot.markers.tree import enable_in
 from bot.markers.values import CannotMark, Target
 from bot.model.frameworks import framework_named
-from bot.model.trials import MAX_ID, Answer, Problem, RanIn, Request
+from bot.model.trials import MAX_ID, Answer, Problem, RanIn, Request, Verified
 from bot.runner.perform import checked_out, perform
 from bot.runner.processes import Processes
 
@@ -42,7 +42,9 @@ def answer_request(output: Path) -> str:
     with Processes(request.seconds) as processes, processes.stopping_on_signals():
         answer = perform(_seen_from(folder, request), int(shard), folder, processes, _lift)
         _write(output, replace(answer, ran_in=_setting(answer.framework or request.framework)))
-    summary = answer.problem or answer.finding or f"{answer.failed} of {answer.runs} runs failed"
+    counted: list[Answer | Verified] = [answer, *answer.verified]
+    failed, runs = sum(one.failed for one in counted), sum(one.runs for one in counted)
+    summary = answer.problem or answer.finding or f"{failed} of {runs} runs failed"
     return f"Wrote {output}: {summary.replace('_', ' ')}"
 
 
@@ -64,6 +66,10 @@ def _seen_from(folder: Path, request: Request) -> Request:
         test=test if is_package else test.removeprefix(dotted),
         file=request.file and within(request.file),
         earlier=tuple(map(within, request.earlier)),
+        verify=tuple(
+            replace(one, test=within(one.test), file=within(one.file), pattern=within(one.pattern))
+            for one in request.verify
+        ),
     )
 
 

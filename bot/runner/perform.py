@@ -24,6 +24,7 @@ from bot.runner.processes import Processes, cores
 from bot.runner.repeating import replay
 from bot.runner.ruling_out import blames_forking, checked_repeat
 from bot.runner.values import CannotRun, Setup, Stopped
+from bot.runner.verifying import verify
 
 REPLAY_SHARE = 0.5  # of the budget, after which no more recorded seeds are begun
 
@@ -67,6 +68,11 @@ def _carry_out(
     if answer.commit and not answer.commit.startswith(request.commit):
         raise BadInput(f"the checkout is at {answer.commit}, not at {request.commit}")
     config, is_bisect = local_config(folder), request.mode is Mode.BISECT
+    if request.verify:
+        verified = verify(request.verify, Setup(folder, config, config.rerun.timeout), processes)
+        # Those that failed are kept, if there are too many.
+        verified.sort(key=lambda one: not (one.failed or one.weakness))
+        return replace(answer, verified=tuple(verified[: trials.MAX_VERIFIED]))
     is_diagnosis = request.diagnose and not is_bisect
     trigger = None if is_diagnosis or is_bisect else request.trigger
     pinned = seeds.read_seeds([request.seed] if request.seed else [])

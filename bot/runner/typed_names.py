@@ -62,6 +62,12 @@ def ambiguous(name: str, tests: Sequence[str]) -> CannotRun:
 
 
 def unknown(name: str, tests: Sequence[str]) -> CannotRun:
+    error = _with_near_matches(name, tests)
+    error.listed = tests
+    return error
+
+
+def _with_near_matches(name: str, tests: Sequence[str]) -> CannotRun:
     whole = list(dict.fromkeys(map(without_case, tests)))
     container = key_of(name + "::" if name.endswith(".py") else name).strip(".")
     if inside := [test for test in whole if f".{container}." in f".{key_of(test)}"]:

@@ -81,6 +81,7 @@ class Execution:
 class CannotRun(BadInput):
     def __init__(self, problem: Problem, detail: str, candidates: Sequence[str] = ()) -> None:
         self.problem, self.detail, self.candidates = problem, detail, tuple(candidates)
+        self.listed: Sequence[str] = ()  # all that the runner has, if the name is none of them
         named = ", ".join(candidates[:10])
         if len(candidates) > 10:
             named += f" and {len(candidates) - 10:,} more"

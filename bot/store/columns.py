@@ -75,5 +75,6 @@ def row_id() -> Any:
 def refers_to(table: str, default: Any = ..., **options: Any) -> Any:
     """A row's parent. Deleting the parent deletes the row, or clears an optional reference."""
     target = sa.ForeignKey(f"{table}.id", ondelete="SET NULL" if default is None else "CASCADE")
-    stored = sa.Column(Id, target, nullable=default is None, **options)
+    options.setdefault("nullable", default is None)
+    stored = sa.Column(Id, target, **options)
     return Field(sa_column=stored) if default is ... else Field(default=default, sa_column=stored)

@@ -39,6 +39,19 @@ def find_trial(session: Session, repository_id: int, key: str) -> Trial | None:
     return session.exec(select(Trial).filter_by(repository_id=repository_id, key=key)).first()
 
 
+def verification_key(pull: int, commit: str, comment: int | None = None) -> str:
+    return f"verify:{pull}:{commit}:{comment or 'push'}"
+
+
+def last_verification(
+    session: Session, repository_id: int, pull: int | None = None, commit: str | None = None
+) -> Trial | None:
+    """The latest of a pull request, or of a commit."""
+    query = select(Trial).filter_by(repository_id=repository_id, test_id=None)
+    query = query.where(col(Trial.key).like(f"verify:{pull or '%'}:{commit or '%'}:%"))
+    return session.exec(query.order_by(col(Trial.id).desc()).limit(1)).first()
+
+
 def trials_of(session: Session, test: Test, purpose: str | None = None) -> list[Trial]:
     """Oldest first."""
     query = select(Trial).filter_by(test_id=test.id).order_by(col(Trial.id))

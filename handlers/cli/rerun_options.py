@@ -1,4 +1,4 @@
-"""The options and the progress line that `rerun`, `bisect` and `diagnose` share."""
+"""The options and the progress line that `rerun`, `bisect`, `diagnose` and `verify` share."""
 
 import math
 import shutil
@@ -50,6 +50,23 @@ TERMINAL_PAUSE = 0.1
 LOG_PAUSE = 15
 
 
+def setup_here(
+    timeout: float | None, budget: float | None, binaries: list[str] | None, **how: Any
+) -> Setup:
+    for option, seconds in (("--timeout", timeout), ("--budget", budget)):
+        if seconds is not None and not 0 < seconds < math.inf:
+            raise BadInput(f"{option} must be a number of seconds above 0")
+    config = local_config(Path.cwd())
+    return Setup(
+        Path.cwd(),
+        config,
+        timeout or config.rerun.timeout,
+        binaries=tuple(binaries or ()),
+        program="flakybot" if shutil.which("flakybot") else str(Path(sys.argv[0]).absolute()),
+        **how,
+    )
+
+
 @contextmanager
 def found(
     test: str,
@@ -59,19 +76,7 @@ def found(
     binaries: list[str] | None,
     **how: Any,
 ) -> Iterator[Driver]:
-    for option, seconds in (("--timeout", timeout), ("--budget", budget)):
-        if seconds is not None and not 0 < seconds < math.inf:
-            raise BadInput(f"{option} must be a number of seconds above 0")
-    config = local_config(Path.cwd())
-    setup = Setup(
-        Path.cwd(),
-        config,
-        timeout or config.rerun.timeout,
-        pinned=read_seeds(seeds or ()),
-        binaries=tuple(binaries or ()),
-        program="flakybot" if shutil.which("flakybot") else str(Path(sys.argv[0]).absolute()),
-        **how,
-    )
+    setup = setup_here(timeout, budget, binaries, pinned=read_seeds(seeds or ()), **how)
     try:
         with (
             Processes(budget) as processes,

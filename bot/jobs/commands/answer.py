@@ -9,7 +9,7 @@ from typing import Any
 from bot.github.errors import REFUSALS, Forbidden, Gone, NotFound, Rejected
 from bot.grammar import LONGEST_LINE, MOST_COMMANDS, USAGE, Command, Mistake, Verb, read_comment
 from bot.jobs import catalog
-from bot.jobs.commands import label, rerun, retry, states
+from bot.jobs.commands import label, rerun, retry, states, verify
 from bot.jobs.commands.comment import CommandComment, Refusal, reply
 from bot.jobs.commands.replies import write_reply
 from bot.jobs.context import Bot
@@ -35,6 +35,7 @@ ACTIONS: dict[Verb, Callable[[CommandComment, Command], ReplyPart]] = {
     Verb.RERUN: rerun.rerun,
     Verb.BISECT: rerun.rerun,
     Verb.DIAGNOSE: rerun.rerun,
+    Verb.VERIFY: verify.verify,
     Verb.STATUS: states.status,
     Verb.HELP: _help,
     Verb.DISABLE: states.change_state,

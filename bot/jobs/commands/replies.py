@@ -8,6 +8,7 @@ from sqlmodel import Session
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.updates import issue_links
+from bot.jobs.trials.verifications import verification_text
 from bot.model.results import Seed
 from bot.model.runs import Trust
 from bot.model.trials import Answer, Cause, Replay
@@ -54,6 +55,9 @@ def _text(bot: Bot, session: Session, repository: Repository, part: ReplyPart, r
         return part.text
     trial = session.get_one(Trial, part.trial)
     values = {"trial": trial, "links": issue_links(bot, repository)}
+    if trial.test_id is None:
+        text = verification_text(trial, issue_links(bot, repository))
+        return text if len(text) < room else say("trial", "too_long", trial=trial)
     answer = trial.answer
     if answer is None or answer.problem:
         return say("trial", "no_result", **values)

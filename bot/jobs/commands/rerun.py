@@ -23,9 +23,7 @@ def rerun(asked: CommandComment, command: Command) -> ReplyPart:
     with bot.db.read() as session:
         if known := find_trial(session, asked.repository.id, key):
             return ReplyPart(trial=known.id)
-        under_way = [t for t in open_trials(session, asked.repository.id) if t.purpose == "command"]
-    if len(under_way) >= MOST_AT_ONCE:
-        raise Refusal("too_many_trials", most=MOST_AT_ONCE)
+    refuse_too_many(asked)
     runs = command.runs or min(config.default_runs, config.max_runs)
     if runs > config.max_runs:
         raise Refusal("too_many_runs", runs=runs, most=config.max_runs)
@@ -34,7 +32,7 @@ def rerun(asked: CommandComment, command: Command) -> ReplyPart:
     except BadInput as error:
         raise Refusal("bad_seed", why=str(error)) from None
     is_diagnosis = command.verb is Verb.DIAGNOSE
-    commit, trust = _code_to_test(asked)
+    commit, trust = code_to_test(asked)
     named = tests_meant(asked, command.verb, command.test, commit)[0]
     job = _job(asked, command.names[0]) if command.names else None
     with bot.change(asked.repository) as (session, repository):
@@ -65,7 +63,14 @@ def rerun(asked: CommandComment, command: Command) -> ReplyPart:
     return ReplyPart(trial=trial.id)
 
 
-def _code_to_test(asked: CommandComment) -> tuple[str, Trust]:
+def refuse_too_many(asked: CommandComment) -> None:
+    with asked.bot.db.read() as session:
+        under_way = [t for t in open_trials(session, asked.repository.id) if t.purpose == "command"]
+    if len(under_way) >= MOST_AT_ONCE:
+        raise Refusal("too_many_trials", most=MOST_AT_ONCE)
+
+
+def code_to_test(asked: CommandComment) -> tuple[str, Trust]:
     pull = asked.pull
     if pull is None or pull.merged:
         return asked.default_head, Trust.DEFAULT

@@ -21,6 +21,7 @@ from bot.model.runs import Run
 from bot.store.runs import readings_of
 from bot.store.tables.excuses import SentCheck
 from bot.store.tables.repositories import Repository
+from bot.store.trials import last_verification
 from bot.templates import say
 from bot.triage.excuses import Ruling
 
@@ -63,11 +64,15 @@ def check_excuses(bot: Bot, repository: Repository, head: str) -> bool:
         is_edited = edits_of(bot, repository, jobs.red[0].origin)
         ruled = rule_on(bot, repository, jobs.red, is_edited)
     is_green = ruled.ruling.is_green and not jobs.stopped
-    waiting = jobs.waiting if is_green else []
-    values = {"waiting": waiting, "ruling": ruled.ruling, "stopped": jobs.stopped}
+    with bot.db.read() as session:
+        trial = last_verification(session, repository.id, commit=head)
+    flaky = trial.verification.flaky if trial else []
+    jobs.waiting += ["flakybot verify"] if trial and not trial.finished_at else []
+    waiting = jobs.waiting if is_green and not flaky else []
+    values = {"waiting": waiting, "ruling": ruled.ruling, "stopped": jobs.stopped, "trial": trial}
     links = f"{bot.settings.web_url}/{repository.full_name}"
     summary = say("check", "summary", issues=ruled.issues, links=links, jobs=jobs.ended, **values)
-    conclusion = "" if waiting else "success" if is_green else "failure"
+    conclusion = "" if waiting else "success" if is_green and not flaky else "failure"
     sent = SentCheck(
         repository_id=repository.id, head=head, at=bot.now(), conclusion=conclusion, summary=summary
     )

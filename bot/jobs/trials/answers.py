@@ -87,6 +87,16 @@ def _redacted(answer: Answer) -> Answer:
                 replace(one, detail=redact(one.detail)) for one in answer.explanation.tried
             ),
         ),
+        verified=tuple(
+            replace(
+                one,
+                test=redact(one.test),
+                message=redact(one.message),
+                reproduce=redact(one.reproduce),
+                weakness=_redacted_weakness(one.weakness),
+            )
+            for one in answer.verified
+        ),
         ran_in=answer.ran_in and replace(answer.ran_in, job=redact(answer.ran_in.job)),
     )
 

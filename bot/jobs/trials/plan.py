@@ -118,7 +118,7 @@ def order_trial(
         commit=commit,
         trust=trust,
         job=job,
-        labels=_labels(session, repository, job, ran_in),
+        labels=labels_of(session, repository, job, ran_in),
         request=_spread(request, config, past, minutes),
         workflow=config.jenkins_job or config.workflow,
         on_jenkins=bool(config.jenkins_job),
@@ -180,7 +180,7 @@ def _likeliest_job(test: Test, origins: Sequence[Origin]) -> str:
     return max(jobs, key=lambda job: (job in test.record.jobs, counts[job]), default="")
 
 
-def _labels(
+def labels_of(
     session: Session, repository: Repository, job: str, origins: Sequence[Origin]
 ) -> tuple[str, ...]:
     """The runner labels of the job's last run on the trial's provider: another's mean nothing."""

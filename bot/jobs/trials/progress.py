@@ -83,7 +83,7 @@ def _advance(bot: Bot, repository: Repository, trial: Trial) -> bool:
         if answer and not (ended.cancelled and _is_empty(answer)):
             state = TrialState.ANSWERED
         fault, problems = "", problems + ended.problems
-        if answer and state is TrialState.ANSWERED and not answer.problem:
+        if trial.test_id and answer and state is TrialState.ANSWERED and not answer.problem:
             fault, detail = fault_of(bot, repository, trial, answer, ended.machine)
             problems = [detail] if fault else problems
         _finish(bot, repository, trial, state, answer, ended.seconds, problems, fault)
@@ -171,6 +171,8 @@ def _finish(
         row.seconds = max(seconds, answer.seconds if answer else 0)
         row.detail = redact("; ".join(dict.fromkeys(problems)))[:1000]
         row.answer = answer if state is TrialState.ANSWERED else None
+        if row.test_id is None:
+            return
         test = session.get_one(Test, row.test_id)
         if row.answer and row.answer.explanation and row.trust is Trust.DEFAULT:
             _keep_diagnosis(session, test, Diagnosed(row.answer.explanation, row.commit, row.url))

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from bot.markers.files import Files, likeliest_first
 from bot.markers.go.marking import GOOS, TEST_ID, GoTest
 from bot.markers.go.syntax import parse
-from bot.markers.syntax import code_of
+from bot.markers.syntax import code_of, lines_of
 from bot.markers.text import Text
-from bot.markers.values import CannotMark, Reason, Skip, Target
+from bot.markers.values import CannotMark, Definition, Reason, Skip, Target
 
 
 def _tests(text: Text, package: str) -> list[GoTest]:
@@ -99,3 +99,13 @@ def survey(text: Text) -> list[Skip]:
     """The import path needs go.mod, so an id starts with the folder instead."""
     folder = posixpath.dirname(text.path)
     return [skip for test in _tests(text, folder) for skip in test.skips()]
+
+
+def definitions(files: Files, text: Text) -> list[Definition]:
+    return [
+        Definition(one.test, "go", *lines_of(text, one.function))
+        for one in _tests(text, _package_of(files, text.path))
+        if re.search(r"(?:^|::)(?!TestMain$)(?:Test|Fuzz|Example)(?![a-z])\w*$", one.test)
+        # Go runs only the examples that say what they print.
+        and ("::Example" not in one.test or re.search(r"(?i)output:", code_of(one.function)))
+    ]

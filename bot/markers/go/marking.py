@@ -50,18 +50,18 @@ class _GoSkip:
 
 class GoTest:
     def __init__(self, text: Text, root: Node, function: Node, package: str) -> None:
-        self._text, self._root, self._function = text, root, function
+        self._text, self._root, self.function = text, root, function
         self._name = code_of(function, "name")
         self.test = f"{package}::{self._name}" if package else self._name
         self.path, self.line = text.path, text.line_at(function.start_byte)
 
     def skips(self) -> list[Skip]:
-        return [standing.skip for standing in self._standing(self._function)]
+        return [standing.skip for standing in self._standing(self.function)]
 
     def _inner(self, function: Node) -> list[tuple[str | None, Node]]:
         """Its subtests, and the methods of a testify suite that it runs."""
         inner = list(subtests(function))
-        if function == self._function and "suite.Run(" in code_of(function):
+        if function == self.function and "suite.Run(" in code_of(function):
             words = set(re.findall(r"\w+", code_of(function, "body")))
             for node in self._root.named_children:
                 kind = re.search(r"(\w+)\)", code_of(node, "receiver"))
@@ -79,7 +79,7 @@ class GoTest:
                 reason = "".join(a or b for a, b in _STRING.findall(code_of(call)))
                 first, last = map(self._text.line_at, (node.start_byte, node.end_byte - 1))
                 comments = self._text.comments(first, last, "//")
-                partly = bool(condition) or function != self._function
+                partly = bool(condition) or function != self.function
                 skip = read_skip(self.test, first, reason, comments, conditional=partly)
                 yield _GoSkip(skip, node, function, condition)
         for _, closure in self._inner(function):
@@ -101,20 +101,20 @@ class GoTest:
         return (deeper[0], deeper[1] or shared) if deeper else None
 
     def disable(self, target: Target, reason: str, xfail: bool) -> Edit:
-        if re.search(r"\bM\s*,?\s*\)", code_of(self._function, "parameters")):
+        if re.search(r"\bM\s*,?\s*\)", code_of(self.function, "parameters")):
             raise not_a_test(self.test, "it runs all the tests of its package")
         paths = {found[3] if (found := TEST_ID.fullmatch(case)) else None for case in target.cases}
         # A subtest's failure fails its parents too, and they are not to blame.
         leaves = sorted(
             p for p in paths if p and not any(f"{q}".startswith(f"{p}/") for q in paths)
         )
-        closures = [(path, self._closure_of(self._function, path)) for path in leaves]
+        closures = [(path, self._closure_of(self.function, path)) for path in leaves]
         narrowed = bool(closures) and all(found for _, found in closures)
         spots = [(path, *found) for path, found in closures if found and narrowed]
         runtime, import_runtime = self._runtime()
         platform = [f'{runtime}.GOOS == "{GOOS[target.platform]}"'] if target.platform else []
         lines: dict[Node, list[str]] = {}
-        for path, function, shared in spots or [("", self._function, False)]:
+        for path, function, shared in spots or [("", self.function, False)]:
             subtest = f"{self._name}/{path}" if shared else None
             lines.setdefault(function, []).extend(self._skip(function, platform, subtest, reason))
         splices = [
@@ -159,7 +159,7 @@ class GoTest:
         ]
 
     def lift(self, skips: Sequence[Skip]) -> dict[str, bytes]:
-        nodes = [s.node for s in self._standing(self._function) if s.skip in skips]
+        nodes = [s.node for s in self._standing(self.function) if s.skip in skips]
         splices = [take_out(self._text, node.start_byte, node.end_byte) for node in nodes]
         text = Text(self.path, self._text.saved(splices))
         # Go refuses to compile a file with an import that nothing uses.

@@ -1,5 +1,6 @@
 """From a test's id to its declaration in a script."""
 
+import glob
 import re
 from collections.abc import Sequence
 
@@ -8,10 +9,17 @@ from bot.markers.javascript.declarations import Script
 from bot.markers.javascript.marking import ScriptTest
 from bot.markers.javascript.projects import framework_of, imported_framework
 from bot.markers.javascript.skips import holder_of, in_block, own_skips
-from bot.markers.javascript.titles import SEPARATORS, Named, as_written, is_computed, making
-from bot.markers.syntax import code_of, does_not_parse
+from bot.markers.javascript.titles import (
+    SEPARATORS,
+    Named,
+    as_written,
+    is_computed,
+    making,
+    wildcards,
+)
+from bot.markers.syntax import code_of, does_not_parse, lines_of
 from bot.markers.text import Text
-from bot.markers.values import CannotMark, Reason, Skip, Target, generated, not_a_test
+from bot.markers.values import CannotMark, Definition, Reason, Skip, Target, generated, not_a_test
 from bot.model.frameworks import JAVASCRIPT, framework_named, is_named
 from bot.model.names import without_case
 
@@ -142,3 +150,15 @@ def survey(text: Text) -> list[Skip]:
     for declaration in script.declarations:
         found += own_skips(script, as_written(declaration, separator))
     return [one.skip for one in found]
+
+
+def definitions(files: Files, text: Text) -> list[Definition]:
+    script, found = Script(text), []
+    framework = framework_of(files, script)
+    for one in script.tests:
+        if not one.is_wrapped or re.match("it[A-Z]|test[A-Z]", code_of(one.callee.base)):
+            test = f"{text.path}::{as_written(one, SEPARATORS.get(framework, ' ')).name}"
+            is_open = one.helper or any(map(is_computed, one.levels))
+            pattern = f"{glob.escape(text.path)}::{wildcards(one)}" if is_open else ""
+            found.append(Definition(test, framework, *lines_of(text, one.call), pattern))
+    return found

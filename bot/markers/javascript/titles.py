@@ -1,5 +1,6 @@
 """Which declarations can make a test of a given name."""
 
+import glob
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -81,6 +82,12 @@ def _shape(level: Declaration) -> str:
 
 def is_computed(level: Declaration) -> bool:
     return _UNKNOWN in _shape(level)
+
+
+def wildcards(test: Declaration) -> str:
+    """A shell-style pattern of the names that it makes, whatever stands between the titles."""
+    words = glob.escape(_outline(test, _UNKNOWN)).split(_UNKNOWN)
+    return "*" * bool(test.helper) + "*".join(map(str.strip, words))
 
 
 def has_words(test: Declaration) -> bool:

@@ -7,9 +7,9 @@ from bot.markers.jvm.classes import JvmProject
 from bot.markers.jvm.marking import JvmTest
 from bot.markers.jvm.skips import JvmSkip, annotations_on, assumptions_in
 from bot.markers.jvm.syntax import CompilationUnit, Member, simple_name
-from bot.markers.syntax import does_not_parse
+from bot.markers.syntax import does_not_parse, lines_of
 from bot.markers.text import Text
-from bot.markers.values import CannotMark, Reason, Skip, Target, generated, not_a_test
+from bot.markers.values import CannotMark, Definition, Reason, Skip, Target, generated, not_a_test
 from bot.model.frameworks import JVM
 
 # Kotlin adds `$module` to the name of an internal method.
@@ -143,3 +143,14 @@ def survey(text: Text) -> list[Skip]:
                 found += annotations_on(method, f"{cls.binary_name}::{method.name}")
                 found += assumptions_in(method, cls)
     return [one.skip for one in found]
+
+
+def definitions(files: Files, text: Text) -> list[Definition]:
+    """An abstract class's tests are left out: they run under the names of its heirs."""
+    return [
+        Definition(f"{cls.binary_name}::{method.name}", "maven", *lines_of(text, method.node))
+        for cls in CompilationUnit(text).classes()
+        if not cls.has("abstract", "interface")
+        for method in cls.methods
+        if method.test_annotation
+    ]

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from bot.markers.files import Files
 from bot.markers.python import expanding, marks
+from bot.markers.python.collecting import definitions_in
 from bot.markers.python.lifting import lift
 from bot.markers.python.marking import Marking
 from bot.markers.python.module import Function, Module, statements
@@ -17,6 +18,7 @@ from bot.markers.text import Text
 from bot.markers.values import (
     WIDER_THAN_ASKED,
     CannotMark,
+    Definition,
     Edit,
     Reason,
     Skip,
@@ -263,3 +265,7 @@ def survey(text: Text) -> list[Skip]:
             if isinstance(node, Function) and node.name.lower().startswith("test"):
                 found += marks.on_function(module, node, f"{scope}::{node.name}")
     return [mark.skip for mark in found]
+
+
+def definitions(files: Files, text: Text) -> list[Definition]:
+    return definitions_in(files, text)

@@ -8,12 +8,14 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
+from tree_sitter import Node
+
 from bot.markers.files import Files, is_the_projects
-from bot.markers.rust.crates import CrateRoot, RustModule, module_in, plain, roots_of
+from bot.markers.rust.crates import CrateRoot, RustModule, attributes_of, module_in, plain, roots_of
 from bot.markers.rust.marking import RustTest, is_test
-from bot.markers.syntax import code_of, does_not_parse, parts
+from bot.markers.syntax import code_of, does_not_parse, lines_of, parts
 from bot.markers.text import Text
-from bot.markers.values import CannotMark, Reason, Skip, Target, by_hand, generated
+from bot.markers.values import CannotMark, Definition, Reason, Skip, Target, by_hand, generated
 from bot.model.frameworks import is_named
 
 
@@ -134,7 +136,7 @@ def elsewhere(files: Files, target: Target) -> list[RustTest]:
     return []
 
 
-def survey(text: Text) -> list[Skip]:
+def _written_tests(text: Text) -> Iterator[tuple[str, Node]]:
     """Without Cargo.toml, an id is as much of the test's path as the file's own path tells."""
     inside = re.fullmatch(r"(?:.*/)?(?:src(?:/bin)?|tests)/(.*)\.rs", text.path)
     names = (
@@ -142,10 +144,36 @@ def survey(text: Text) -> list[Skip]:
         if inside
         else []
     )
-    modules, found = [module_in(text, tuple(names))], []
+    modules = [module_in(text, tuple(names))]
     for module in modules:
         modules += module.inline()
         for function in filter(is_test, module.functions):
-            test = "::".join([*module.names, code_of(function, "name")])
-            found += RustTest(None, text, function, test).skips()
+            yield "::".join([*module.names, code_of(function, "name")]), function
+
+
+def survey(text: Text) -> list[Skip]:
+    tests = (RustTest(None, text, function, test) for test, function in _written_tests(text))
+    return [skip for test in tests for skip in test.skips()]
+
+
+def definitions(files: Files, text: Text) -> list[Definition]:
+    if not (written := list(_written_tests(text))):
+        return []
+    crate, found = _crate_of(files, text.path), []
+    for path, function in written:
+        test = "::".join(filter(None, (crate, path.replace("-", "_"))))
+        first = lines_of(text, [*attributes_of(function), function][0])[0]
+        # A macro such as rstest makes a module of the function, with a test for each case.
+        found.append(Definition(test, "cargo", first, lines_of(text, function)[1], f"*{test}::*"))
     return found
+
+
+def _crate_of(files: Files, path: str) -> str:
+    """The target that a file of src/ belongs to. Any other file's path names its target."""
+    for manifest in files.above(path, "Cargo.toml")[:1]:
+        source = posixpath.join(posixpath.dirname(manifest), "src/")
+        if path.startswith(source) and not path.startswith(f"{source}bin/"):
+            roots = [one for one in roots_of(files, manifest) if one.path.startswith(source)]
+            roots.sort(key=lambda one: (one.path != path, one.kind != "lib"))
+            return plain(roots[0].name) if roots else ""
+    return ""

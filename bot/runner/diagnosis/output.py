@@ -18,8 +18,12 @@ def diagnosis_json(explanation: Explanation, lab: Lab) -> dict[str, Any]:
     return {
         "test": driver.test,
         "runner": driver.runner,
-        **(_json(found) if found else {"cause": None, "where": [], "state": [], "reproduce": None}),
-        "second": explanation.second and _json(explanation.second),
+        **(
+            weakness_json(found)
+            if found
+            else {"cause": None, "where": [], "state": [], "reproduce": None}
+        ),
+        "second": explanation.second and weakness_json(explanation.second),
         "tried": [asdict(one) for one in explanation.tried],
         "unforced_runs": explanation.unforced_runs,
         "unforced_failed": explanation.unforced_failed,
@@ -29,7 +33,7 @@ def diagnosis_json(explanation: Explanation, lab: Lab) -> dict[str, Any]:
     }
 
 
-def _json(found: Weakness) -> dict[str, Any]:
+def weakness_json(found: Weakness) -> dict[str, Any]:
     words = {"summary": weaknesses.summary(found), "fix": list(weaknesses.usual_fix(found.cause))}
     return {"cause": found.cause, **words, **asdict(found)}
 
@@ -38,7 +42,7 @@ def diagnosis_text(explanation: Explanation, lab: Lab) -> str:
     driver, found = lab.driver, explanation.found
     if found:
         lines = [f"{driver.test}: the cause is {found.cause} (found in {took(driver)}).", ""]
-        lines += _weakness(found)
+        lines += weakness_lines(found)
     else:
         whose = " of CI's failure" * bool(lab.signatures)
         stopped = " It was interrupted." * (driver.processes.stopped == "interrupted")
@@ -46,7 +50,7 @@ def diagnosis_text(explanation: Explanation, lab: Lab) -> str:
         if lab.unforced:
             lines += [
                 f"With nothing forced it failed {len(lab.unforced):,} of "
-                f"{count(lab.unforced_runs, 'run')}: {_headline(redact(lab.unforced[0].message))}"
+                f"{count(lab.unforced_runs, 'run')}: {headline(redact(lab.unforced[0].message))}"
             ]
         if explanation.tried:
             lines += ["", "Tried:"]
@@ -55,19 +59,19 @@ def diagnosis_text(explanation: Explanation, lab: Lab) -> str:
             lines += ["", "A larger --budget would go further."]
     if second := explanation.second:
         lines += ["", f"A second weakness, which fails in another way, is {second.cause}:"]
-        lines += [textwrap.indent(line, "  ") for line in _weakness(second)]
+        lines += [textwrap.indent(line, "  ") for line in weakness_lines(second)]
     if driver.notes:
         lines += ["", *driver.notes.values()]
     return inert(lines)
 
 
-def _weakness(found: Weakness) -> Iterator[str]:
+def weakness_lines(found: Weakness) -> Iterator[str]:
     yield weaknesses.summary(found)
     if found.tolerance:
         yield found.tolerance
     yield weaknesses.evidence(found)
     yield ""
-    yield f"Failure:   {_headline(found.message)}"
+    yield f"Failure:   {headline(found.message)}"
     if found.where:
         yield f"Where:     {', '.join(found.where)}"
     if found.reproduce:
@@ -77,5 +81,5 @@ def _weakness(found: Weakness) -> Iterator[str]:
     yield f"           {second}"
 
 
-def _headline(message: str) -> str:
+def headline(message: str) -> str:
     return message.strip().partition("\n")[0][:200]

@@ -6,11 +6,12 @@ from sqlmodel import SQLModel
 
 from bot.model.runs import Trust
 from bot.model.trials import Answer, Request
+from bot.model.verification import Verification
 from bot.store.columns import Id, Moment, Value, Words, column, refers_to, row_id
 
 
 class Trial(SQLModel, table=True):
-    """One rerun, bisection or probe of one test, on the repository's own CI."""
+    """One rerun, bisection, probe, diagnosis or verification, on the repository's own CI."""
 
     __tablename__ = "trials"
     __table_args__ = (
@@ -21,9 +22,9 @@ class Trial(SQLModel, table=True):
 
     id: int = row_id()
     repository_id: int = refers_to("repositories")
-    test_id: int = refers_to("tests", index=True)
+    test_id: int | None = refers_to("tests", index=True, nullable=True)  # None: a verification
     key: str = column(Words)  # one trial for each
-    purpose: str = column(Words)  # command, probe or suspect
+    purpose: str = column(Words)  # command, probe, suspect or verify
     then: str = column(Words, "")  # the owner's job, which gets `trial=<id>` once it has ended
     watched: bool = False  # that job also runs once the trial has an address
     context: dict[str, Any] = column(JSON)  # the owner's
@@ -51,3 +52,7 @@ class Trial(SQLModel, table=True):
     sent_at: datetime | None = column(Moment, None)  # of the last dispatch
     finished_at: datetime | None = column(Moment, None)
     told: bool = False  # it has ended, and the owner's job has been queued
+
+    @property
+    def verification(self) -> Verification:
+        return Verification(self.answer.verified if self.answer else ())

@@ -1,0 +1,51 @@
+"""The results of a verification, sorted as the command, the comment and the check tell them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.model.trials import Problem, Verified
+
+
+@dataclass(frozen=True)
+class Verification:
+    tests: Sequence[Verified] = ()
+
+    @property
+    def flaky(self) -> list[Verified]:
+        return [one for one in self.tests if one.is_flaky]
+
+    @property
+    def failing(self) -> list[Verified]:
+        """In every run."""
+        return [one for one in self.tests if one.failed == one.runs > 0]
+
+    @property
+    def forced(self) -> list[Verified]:
+        """Those that failed only in an experiment."""
+        return [one for one in self.tests if one.weakness and not one.failed]
+
+    @property
+    def passed(self) -> list[Verified]:
+        """In every plain repeat, whatever an experiment found."""
+        return [one for one in self.tests if one.runs and not one.failed]
+
+    @property
+    def fewest_runs(self) -> int:
+        return min(one.runs for one in self.passed)
+
+    @property
+    def undiagnosed(self) -> list[Verified]:
+        return [one for one in self.passed if not one.diagnosed]
+
+    @property
+    def not_run(self) -> list[Verified]:
+        return [one for one in self.tests if one.problem]
+
+    @property
+    def broken(self) -> list[Verified]:
+        """Those that do not build or import, or whose runner would not start."""
+        return [one for one in self.not_run if one.problem in (Problem.BUILD_FAILED, Problem.ERROR)]
+
+    @property
+    def left_out(self) -> list[str]:
+        return [one.test for one in self.tests if not (one.runs or one.problem)]

@@ -1,0 +1,56 @@
+"""What a checkout's branch has changed, uncommitted work included, as git tells it."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from bot.errors import BadInput
+from bot.markers.changed_tests import ChangedTests, changed_tests
+from bot.markers.files import Files
+from bot.markers.tree import WorkingTree
+
+# The branch that a pull request goes into, on Actions, GitLab, Jenkins and Buildkite.
+_TARGETS = (
+    "GITHUB_BASE_REF",
+    "CI_MERGE_REQUEST_TARGET_BRANCH_NAME",
+    "CHANGE_TARGET",
+    "BUILDKITE_PULL_REQUEST_BASE_BRANCH",
+)
+_USUAL = ("upstream/HEAD", "origin/HEAD", "origin/main", "origin/master", "main", "master")
+_FETCH = "In CI, fetch the history too: actions/checkout needs fetch-depth: 0"
+
+
+def base_of(folder: Path, given: str | None) -> str:
+    if _git(folder, "rev-parse", "--verify", "HEAD") is None:
+        raise BadInput("this folder is not in a git checkout that has a commit")
+    target = next(filter(None, map(os.environ.get, _TARGETS)), "")
+    names = [given] if given is not None else [f"origin/{target}", target] if target else _USUAL
+    for name in names:
+        if _git(folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"):
+            return name
+    if given is None and not target:
+        raise BadInput(f"there is no default branch to compare with; give --base. {_FETCH}")
+    raise BadInput(f"git knows no branch or commit {names[0]!r}. {_FETCH}")
+
+
+def changed_since(folder: Path, base: str) -> ChangedTests:
+    """Since the branch left `base`, in this folder and below."""
+    if not (left_at := (_git(folder, "merge-base", "HEAD", base) or b"").decode().strip()):
+        raise BadInput(f"this branch shares no history with {base}. {_FETCH}")
+    edited = _git(folder, "diff", "-z", "--name-only", "--no-renames", "--relative", left_at, "--")
+    new = _git(folder, "ls-files", "-z", "--others", "--exclude-standard")
+    if edited is None or new is None:
+        raise BadInput(f"git could not compare this checkout with {base}")
+    return changed_tests(
+        Files(WorkingTree(folder)),
+        sorted(map(os.fsdecode, filter(None, (edited + new).split(b"\0")))),
+        lambda path: _git(folder, "cat-file", "blob", f"{left_at}:./{path}") or b"",
+    )
+
+
+def _git(folder: Path, *words: str) -> bytes | None:
+    try:
+        done = subprocess.run(["git", *words], cwd=folder, capture_output=True)
+    except OSError as error:
+        raise BadInput(f"cannot start git: {error.strerror}") from None
+    return None if done.returncode else done.stdout

@@ -1,0 +1,161 @@
+"""`flakybot verify` on real branches."""
+
+import json
+
+import pytest
+
+from bot.runner import verifying
+from bot.runner.branch import base_of, changed_since
+from bot.runner.processes import Processes
+from bot.runner.values import Setup
+
+GIT = "git -c user.name=a -c user.email=a@example.com"
+OLD = "def test_old():\n    assert random.random() < 0.5\n"
+
+
+@pytest.fixture
+def branch(project, monkeypatch):
+    for name in ("GITHUB_BASE_REF", "CHANGE_TARGET"):
+        monkeypatch.delenv(name, raising=False)
+    project.write(OLD).write("__pycache__\n", ".gitignore")
+    project.shell(f"git init -b main && git add . && {GIT} commit -m old && git switch -c work")
+    return project
+
+
+def names(folder, base="main"):
+    return [one.test for one in changed_since(folder, base).tests]
+
+
+def test_it_sees_commits_edits_and_new_files_but_not_what_main_did_since(branch):
+    branch.write("def test_a():\n    pass\n", "sub/test_a.py")
+    branch.shell(f"git add . && {GIT} commit -m a && git switch main")
+    branch.write(OLD.replace("0.5", "1")).shell(f"{GIT} commit -am later && git switch work")
+    branch.write("def test_b():\n    pass\n", "test_b.py")
+
+    assert base_of(branch.folder, None) == "main"
+    assert names(branch.folder) == ["sub/test_a.py::test_a", "test_b.py::test_b"]
+    assert names(branch.folder / "sub") == ["test_a.py::test_a"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--base", "nowhere"], "no branch or commit 'nowhere'"),
+        (["--base=--all"], "no branch or commit '--all'"),
+        (["--budget", "0"], "above 0"),
+    ],
+)
+def test_bad_input_is_named(branch, cli, arguments, words):
+    done = cli("verify", *arguments)
+
+    assert done.returncode == 2 and words in done.stderr
+
+
+def test_with_no_changed_test_nothing_runs(branch, cli):
+    done = cli("verify", "--python", "no-such-python")
+
+    assert (done.returncode, done.stdout) == (0, "Since main, this branch adds or edits no test.\n")
+
+
+@pytest.mark.slow
+def test_a_new_flake_exits_with_1_and_its_command_fails(branch, cli):
+    new = '@pytest.mark.parametrize("n", [0, 1])\ndef test_new(n):\n    assert random.random() > n / 3\n'
+    branch.write(OLD + new)
+
+    done = cli("verify", "--json")
+
+    [found] = json.loads(done.stdout)["tests"]
+    assert (done.returncode, found["test"], found["cause"]) == (1, "test_it.py::test_new", "seed")
+    assert 0 < found["failed"] < found["runs"]
+    assert branch.shell(found["reproduce"]).returncode == 1
+
+
+@pytest.mark.slow
+def test_a_failure_that_is_only_forced_is_a_warning(branch, cli):
+    branch.write(OLD + "seen = []\ndef test_new():\n    seen.append(1)\n    assert seen == [1]\n")
+
+    done = cli("verify", "--budget", "30")
+
+    assert done.returncode == 0
+    assert "warning   test_it.py::test_new: 0 of" in done.stdout
+    assert "only when forced, by repeat" in done.stdout and "could have been missed" in done.stdout
+
+
+@pytest.mark.slow
+def test_a_file_that_does_not_import_is_an_error(branch, cli):
+    branch.write("import absent_module\ndef test_new():\n    pass\n", "test_new.py")
+
+    done = cli("verify")
+
+    assert done.returncode == 2 and "absent_module" in done.stderr
+
+
+def verified(branch, monkeypatch, progress=lambda processes, doing: None):
+    """With few runs and no experiments."""
+    monkeypatch.setattr(verifying, "RUNS", 4)
+    monkeypatch.setattr(verifying._Turns, "_diagnose", lambda *_: None)
+    tests = changed_since(branch.folder, "main").tests
+    setup = Setup(branch.folder, branch.driver("test_old").setup.config, 600)
+    with Processes(600) as processes:
+        found = verifying.verify(tests, setup, processes, lambda doing: progress(processes, doing))
+    return {one.test.partition("::")[2]: (one.failed, one.runs, one.problem) for one in found}
+
+
+@pytest.mark.slow
+def test_each_kind_of_test_is_run_as_ci_would(branch, monkeypatch):
+    branch.write(
+        """
+        made = []
+        def test_makes():
+            made.append(1)
+        def test_needs_it():
+            assert made
+        def test_broken():
+            assert False
+        @pytest.mark.skip
+        def test_skipped():
+            pass
+        def expand(function):
+            globals().update({f"test_rows_{n}": lambda: None for n in range(2)})
+        @expand
+        def test_rows():
+            pass
+        """,
+        "test_new.py",
+    )
+
+    assert verified(branch, monkeypatch) == {
+        "test_makes": (0, 8, None),
+        "test_needs_it": (0, 8, None),
+        "test_broken": (4, 4, None),
+        "test_skipped": (0, 0, "skipped"),
+        "test_rows_0": (0, 8, None),
+        "test_rows_1": (0, 8, None),
+    }
+
+
+@pytest.mark.slow
+def test_the_tests_that_time_did_not_reach_are_left_out(branch, monkeypatch):
+    def stop_at_the_second(processes, doing):
+        processes.stopped = "out of time" if "test_b" in doing else ""
+
+    branch.write("def test_a():\n    pass\ndef test_b():\n    pass\n", "test_new.py")
+
+    found = verified(branch, monkeypatch, stop_at_the_second)
+
+    assert found == {"test_a": (0, 4, None), "test_b": (0, 0, None)}
+
+
+@pytest.mark.slow
+def test_a_test_that_sometimes_hangs_is_flaky(branch, monkeypatch):
+    monkeypatch.setattr(verifying, "SHORTEST_HANG", 1)
+    hangs_once = """
+        def test_hangs():
+            with open("runs", "a") as runs:
+                runs.write(".")
+            if os.path.getsize("runs") == 3:
+                time.sleep(600)
+        """
+    branch.write(hangs_once, "test_new.py").write("rerun: {jobs: 1}\n", ".github/flakybot.yml")
+
+    assert verified(branch, monkeypatch) == {"test_hangs": (1, 4, None)}
