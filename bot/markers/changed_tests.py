@@ -109,6 +109,7 @@ class _Outline:
         own = (self._text.line(n) for n in range(test.first, test.last + 1))
         lines = _tidy([line for line in own if not _COMMENT.match(line)])
         lines += [line for group in groups for line in group.shared]
+        lines.append(test.heir)
         named: set[str] = set()
         for line in lines:  # which grows by each helper that is named
             for word in sorted(set(re.findall(r"\w+", line)) - named):
@@ -123,7 +124,8 @@ class _Outline:
             if self._numbers[heading] in self._starts:
                 self._groups[self._numbers[heading]] = groups
             elif not self._starts.isdisjoint(numbers):
-                self._read(heading + 1, end, [*groups, _Group(_tidy(title))])
+                self._read(heading + 1, end, [*groups, inner := _Group(_tidy(title))])
+                groups[-1].helpers[_name_of(title[-1][:300])] += inner.shared
             elif any(map(_SET_UP.search, title)):
                 groups[-1].shared += _tidy(lines)
             elif name := _name_of(" ".join(lines[heading - first :][:2])[:300]):

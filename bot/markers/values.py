@@ -59,6 +59,7 @@ class Definition:
     first: int
     last: int
     pattern: str = ""  # shell-style, of the ids that it may have once its runner has expanded it
+    heir: str = ""  # the class that it runs in, which may have inherited it
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,8 @@ def test_with_no_changed_test_nothing_runs(branch, cli):
 
 @pytest.mark.slow
 def test_a_new_flake_exits_with_1_and_its_command_fails(branch, cli):
-    new = '@pytest.mark.parametrize("n", [0, 1])\ndef test_new(n):\n    assert random.random() > n / 3\n'
-    branch.write(OLD + new)
+    cases = '@pytest.mark.parametrize("n", [0, 1])\n'
+    branch.write(OLD + cases + "def test_new(n):\n    assert random.random() > n / 3\n")
 
     done = cli("verify", "--json")
 
@@ -137,7 +137,8 @@ def test_each_kind_of_test_is_run_as_ci_would(branch, monkeypatch):
 @pytest.mark.slow
 def test_the_tests_that_time_did_not_reach_are_left_out(branch, monkeypatch):
     def stop_at_the_second(processes, doing):
-        processes.stopped = "out of time" if "test_b" in doing else ""
+        if "test_b" in doing:
+            processes.stopped = "out of time"
 
     branch.write("def test_a():\n    pass\ndef test_b():\n    pass\n", "test_new.py")
 

@@ -27,13 +27,14 @@ def definitions_in(files: Files, text: Text) -> list[Definition]:
             methods = {k: v for cls in lineage[::-1] for k, v in _functions(module, cls).items()}
             names = [cls.name for cls in nesting]
             tests += [([*names, name], function) for name, function in methods.items()]
-    return [_definition("::".join((text.path, *names)), function) for names, function in tests]
+    return [_definition(text.path, names, function) for names, function in tests]
 
 
-def _definition(test: str, function: Function) -> Definition:
+def _definition(path: str, names: list[str], function: Function) -> Definition:
+    test, heir = "::".join((path, *names)), "".join(names[-2:-1])
     first = min(node.lineno for node in (function, *function.decorator_list))
     # `parameterized.expand` and ddt put a numbered test for each case in the function's place.
-    return Definition(test, "pytest", first, function.end_lineno or first, f"{test}_[0-9]*")
+    return Definition(test, "pytest", first, function.end_lineno or first, f"{test}_[0-9]*", heir)
 
 
 def _is_collected(files: Files, path: str) -> bool:
