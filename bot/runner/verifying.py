@@ -139,6 +139,7 @@ class _Turns:
                 signatures = frozenset(cause.signature for cause in causes)
                 lab = Lab(driver, signatures, [one for cause in causes for one in cause.seeds][:2])
                 found = diagnose(lab).found
+                found = found and replace(found, matches_ci=None)  # those errors were not CI's
                 candidate.result = replace(candidate.result, weakness=found, diagnosed=True)
 
 

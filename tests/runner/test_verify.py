@@ -66,7 +66,7 @@ def test_a_new_flake_exits_with_1_and_its_command_fails(branch, cli):
 
     [found] = json.loads(done.stdout)["tests"]
     assert (done.returncode, found["test"], found["cause"]) == (1, "test_it.py::test_new", "seed")
-    assert 0 < found["failed"] < found["runs"]
+    assert 0 < found["failed"] < found["runs"] and found["weakness"]["matches_ci"] is None
     assert branch.shell(found["reproduce"]).returncode == 1
 
 
