@@ -4,10 +4,12 @@ import json
 
 import pytest
 
+from bot.config.reading import local_config
 from bot.runner import verifying
 from bot.runner.branch import base_of, changed_since
 from bot.runner.processes import Processes
 from bot.runner.values import Setup
+from tests.toolchains import JUPITER, link_node_modules, maven_files, need
 
 GIT = "git -c user.name=a -c user.email=a@example.com"
 OLD = "def test_old():\n    assert random.random() < 0.5\n"
@@ -95,7 +97,7 @@ def verified(branch, monkeypatch, progress=lambda processes, doing: None):
     monkeypatch.setattr(verifying, "RUNS", 4)
     monkeypatch.setattr(verifying._Turns, "_diagnose", lambda *_: None)
     tests = changed_since(branch.folder, "main").tests
-    setup = Setup(branch.folder, branch.driver("test_old").setup.config, 600)
+    setup = Setup(branch.folder, local_config(branch.folder), 600)
     with Processes(600) as processes:
         found = verifying.verify(tests, setup, processes, lambda doing: progress(processes, doing))
     return {one.test.partition("::")[2]: (one.failed, one.runs, one.problem) for one in found}
@@ -160,3 +162,70 @@ def test_a_test_that_sometimes_hangs_is_flaky(branch, monkeypatch):
     branch.write(hangs_once, "test_new.py").write("rerun: {jobs: 1}\n", ".github/flakybot.yml")
 
     assert verified(branch, monkeypatch) == {"test_hangs": (1, 4, None)}
+
+
+ROWS = """
+    describe("cart", () => {
+      for (const n of [1, 2]) it(`holds ${n} items`, () => { if (n > 1) throw new Error("full"); });
+    });
+"""
+# What the default branch has, what the branch adds, and whether each of its tests fails.
+LANGUAGES = {
+    "go": (
+        {"go.mod": "module shop.test/shop\n"},
+        {"a/a_test.go": 'package a\nimport "testing"\nfunc TestNew(t *testing.T) { t.Fail() }\n'},
+        {"TestNew": True},
+    ),
+    "cargo": (
+        {"Cargo.toml": '[package]\nname = "my-shop"\nversion = "1.0.0"\n', ".gitignore": "target"},
+        {
+            "src/lib.rs": "mod cart;\n#[test]\nfn adds() {}\n",
+            "src/cart.rs": "#[test]\nfn adds() { panic!() }\n",
+            "tests/api.rs": "#[test]\nfn answers() {}\n",
+        },
+        {"adds": False, "cart::adds": True, "answers": False},
+    ),
+    "maven": (
+        maven_files(*JUPITER),
+        {
+            "src/test/java/shop/CartTest.java": """package shop;
+            class CartTest {
+                @org.junit.jupiter.params.ParameterizedTest
+                @org.junit.jupiter.params.provider.ValueSource(ints = {1, 2})
+                void fits(int n) { if (n > 1) throw new AssertionError("full"); }
+            }"""
+        },
+        {"fits": True},
+    ),
+    **{
+        runner: (
+            {
+                "package.json": json.dumps(
+                    {"scripts": {"test": runner}, "devDependencies": {runner: "*"}}
+                )
+            },
+            {"test/cart.test.js": head + ROWS},
+            {f"cart{between}holds 1 items": False, f"cart{between}holds 2 items": True},
+        )
+        for runner, head, between in [
+            ("jest", "", " "),
+            ("mocha", "", " "),
+            ("vitest", 'import { describe, it } from "vitest";', " > "),
+        ]
+    },
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", LANGUAGES)
+def test_each_languages_runner_knows_the_tests_that_its_source_names(branch, monkeypatch, runner):
+    need(runner)
+    old, new, fails = LANGUAGES[runner]
+    for path, text in (old | new).items():
+        branch.write(text, path)
+    if "package.json" in old:
+        link_node_modules(branch.write("node_modules\n", ".gitignore").folder)
+
+    found = verified(branch, monkeypatch)
+
+    assert found == {name: (4, 4, None) if bad else (0, 8, None) for name, bad in fails.items()}
