@@ -5,6 +5,8 @@ from datetime import datetime
 from typing import BinaryIO
 from urllib.parse import quote
 
+from github.GithubObject import NotSet
+
 from bot.github.actions_values import Annotation, Artifact, Workflow, WorkflowJob, WorkflowRun
 from bot.github.errors import NotFound, Rejected
 from bot.github.paging import ShortListing, read_all
@@ -120,16 +122,13 @@ class Actions:
 
     def post_check(self, name: str, head: str, conclusion: str, title: str, summary: str) -> None:
         """With no conclusion it is pending. Raises Forbidden without `checks: write`."""
-        fields = {
-            "name": name,
-            "head_sha": head,
-            "status": "completed" if conclusion else "in_progress",
-            "conclusion": conclusion or None,
-            "output": {"title": title, "summary": summary[:65_000]},
-        }
-        # PyGithub's own call fails on a reply whose `check_suite` is null, as GitHub's may be.
-        what = f"report the check {name!r} on {head[:7]}: {title}"
-        self._api.write(what, "POST", "/check-runs", fields)
+        self._api.writing(f"report the check {name!r} on {head[:7]}: {title}").create_check_run(
+            name,
+            head,
+            status="completed" if conclusion else "in_progress",
+            conclusion=conclusion or NotSet,
+            output={"title": title, "summary": summary[:65_000]},
+        )
 
 
 def _workflow_path(file: str) -> str:
