@@ -6,7 +6,16 @@ from functools import partial
 from typing import Concatenate
 
 from bot.errors import DryRun
-from bot.jobs import catalog, old_secrets, pull_comments, repositories, retention, timers, verdicts
+from bot.jobs import (
+    catalog,
+    old_secrets,
+    pull_comments,
+    repositories,
+    retention,
+    timers,
+    verdicts,
+    verifications,
+)
 from bot.jobs.catalog import Arguments, Job
 from bot.jobs.commands import answer, replies
 from bot.jobs.context import Bot
@@ -17,7 +26,7 @@ from bot.jobs.issues import closed_by_people, closed_when_quiet
 from bot.jobs.posts import create_once, publish
 from bot.jobs.skips import fix_checks, probes, sync
 from bot.jobs.survey import backfill, old_skip_probes, status_section
-from bot.jobs.trials import progress, suspects, verifications
+from bot.jobs.trials import progress, suspects
 from bot.queue.tasks import Task
 from bot.store.tables.repositories import Repository
 

@@ -17,7 +17,7 @@ from bot.jobs.context import Bot
 from bot.jobs.excuses.check import check_excuses
 from bot.jobs.issues.updates import issue_links
 from bot.jobs.retries import can_retry, retry_flakes
-from bot.jobs.trials.verifications import verification_text
+from bot.jobs.verifications import verification_text
 from bot.lifecycle.evidence import is_known_flake
 from bot.model.runs import Origin, Run, Trust
 from bot.model.standing import State

@@ -8,7 +8,7 @@ from sqlmodel import Session
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.updates import issue_links
-from bot.jobs.trials.verifications import verification_text
+from bot.jobs.verifications import verification_text
 from bot.model.results import Seed
 from bot.model.runs import Trust
 from bot.model.trials import Answer, Cause, Replay

@@ -3,7 +3,7 @@
 from bot.grammar import Command
 from bot.jobs.commands.comment import CommandComment, Refusal
 from bot.jobs.commands.rerun import code_to_test, refuse_too_many
-from bot.jobs.trials.verifications import changed_in, order_verification
+from bot.jobs.verifications import changed_in, order_verification
 from bot.store.tables.commands import ReplyPart
 from bot.templates import say
 
