@@ -89,8 +89,10 @@ def _about_its_tests(
     if not (is_news or was_told) or pull().state != "open":
         return ""
     links = issue_links(bot, repository)
-    if trial.commit == pull().head:
-        return verification_text(trial, links)
+    with bot.db.read() as session:  # a forced push may have gone back to an earlier commit
+        own = last_verification(session, repository.id, pull().number, pull().head)
+    if own and (was_told or own.id == trial.id):
+        return verification_text(own, links)
     return say("verification", "not_tried", head=pull().head, links=links) if was_told else ""
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import socket
 import subprocess
 from dataclasses import replace
 
@@ -223,6 +224,23 @@ def test_a_sound_test_gets_no_cause(project, cause, source):
     (project.folder / "other").touch()
 
     assert experiment(project, source, cause) is None
+
+
+@pytest.mark.slow
+def test_copies_meet_at_a_port_that_is_taken_only_once_it_listens(project):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    source = f"""
+        import socket
+        def test_it():
+            server = socket.socket()
+            server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            server.bind(("127.0.0.1", {port}))
+            server.listen()
+            server.close()
+        """
+
+    assert experiment(project, source, "concurrent").state == (f"port {port}",)
 
 
 def test_the_network_is_refused_and_named(project):

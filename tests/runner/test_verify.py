@@ -1,6 +1,8 @@
 """`flakybot verify` on real branches."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +11,7 @@ from bot.runner import verifying
 from bot.runner.branch import base_of, changed_since
 from bot.runner.processes import Processes
 from bot.runner.values import Setup
+from tests.runner.test_other_runners import CMAKE, CPP
 from tests.toolchains import JUPITER, link_node_modules, maven_files, need
 
 GIT = "git -c user.name=a -c user.email=a@example.com"
@@ -100,7 +103,7 @@ def verified(branch, monkeypatch, progress=lambda processes, doing: None):
     setup = Setup(branch.folder, local_config(branch.folder), 600)
     with Processes(600) as processes:
         found = verifying.verify(tests, setup, processes, lambda doing: progress(processes, doing))
-    return {one.test.partition("::")[2]: (one.failed, one.runs, one.problem) for one in found}
+    return {one.test.split("::", 1)[-1]: (one.failed, one.runs, one.problem) for one in found}
 
 
 @pytest.mark.slow
@@ -229,3 +232,16 @@ def test_each_languages_runner_knows_the_tests_that_its_source_names(branch, mon
     found = verified(branch, monkeypatch)
 
     assert found == {name: (4, 4, None) if bad else (0, 8, None) for name, bad in fails.items()}
+
+
+@pytest.mark.slow
+def test_gtest_and_ctest_run_what_is_built(branch, monkeypatch):
+    if not (shutil.which("cmake") and Path("/usr/include/gtest").exists()):
+        pytest.skip("cmake or gtest is not installed; run .ci/tools")
+    sized = [line for line in CPP.splitlines() if "include" in line or "Sized" in line]
+    branch.write("\n".join(sized), "sum_test.cc").write("build\n", ".gitignore")
+    cmake = CMAKE.partition("add_test")[0].replace("sum.cc", "sum_test.cc")
+    branch.write(cmake + "add_test(NAME lists COMMAND sum --gtest_list_tests)\n", "CMakeLists.txt")
+    assert not branch.shell("cmake -B build && cmake --build build").returncode
+
+    assert verified(branch, monkeypatch) == {"lists": (0, 8, None), "Fits": (4, 4, None)}

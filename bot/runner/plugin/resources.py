@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import socket
 import sys
 import tempfile
 from collections.abc import Callable
@@ -47,12 +48,25 @@ class Resources:
             str, tuple[str, str]
         ] = {}  # by name: the path, and its copy if it was there
         sys.addaudithook(self._hear)
+        self._watch_listening()
 
     def watch(self, on_use: Callable[[], object] | None) -> None:
         """With None, stops."""
         if on_use:
             self.used, self.files = {}, {}
         self._on_use = on_use
+
+    def _watch_listening(self) -> None:
+        """With SO_REUSEADDR two sockets can bind one port: it is taken only once one listens."""
+        original = socket.socket.listen
+
+        def listen(sock: Any, *backlog: Any) -> None:
+            original(sock, *backlog)
+            address = sock.getsockname()
+            if self._on_use and isinstance(address, tuple) and f"port {address[1]}" in self.used:
+                self._on_use()
+
+        socket.socket.listen = listen  # type: ignore[method-assign]
 
     def _hear(self, event: str, args: tuple[Any, ...]) -> None:
         if not (on_use := self._on_use):
