@@ -21,7 +21,6 @@ NEEDED = {
     "tree-sitter-typescript": "javascript",
     "tree-sitter-java tree-sitter-kotlin": "java",
     "tree-sitter-rust": "rust",
-    "lxml": "other",
 }
 FOR_OUR_PYTHONS = re.compile(r"-(?:py3-none|cp3\d+-abi3|cp3(?:1[1-9])-cp3\d+)-")
 

@@ -6,7 +6,16 @@ from functools import partial
 from typing import Concatenate
 
 from bot.errors import DryRun
-from bot.jobs import catalog, old_secrets, pull_comments, repositories, retention, timers, verdicts
+from bot.jobs import (
+    catalog,
+    old_secrets,
+    pull_comments,
+    repositories,
+    retention,
+    timers,
+    verdicts,
+    verifications,
+)
 from bot.jobs.catalog import Arguments, Job
 from bot.jobs.commands import answer, replies
 from bot.jobs.context import Bot
@@ -64,6 +73,8 @@ _for_repository(catalog.probe, probes.probe)
 _for_repository(catalog.read_probe, probes.read_probe)
 _for_repository(catalog.check_fix, fix_checks.check_fix)
 _for_repository(catalog.read_fix_check, fix_checks.read_fix_check)
+_for_repository(catalog.verify_pull, verifications.verify_pull)
+_for_repository(catalog.read_verification, verifications.read_verification)
 _for_repository(catalog.run_trial, progress.run_trial)
 _for_repository(catalog.watch_trials, progress.watch_trials)
 _for_repository(catalog.rerun_new_suspects, suspects.rerun_new_suspects)
