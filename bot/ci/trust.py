@@ -14,7 +14,8 @@ def checked(repo: Repo, default_branch: str, origin: Origin) -> tuple[Origin, li
     `origin.trust` is what its source vouches for: BRANCH or FORK. Only GitHub can make it DEFAULT.
     """
     with suppress(NotFound):
-        origin = replace(origin, tree=repo.git.commit(origin.commit).tree)
+        if not (origin.base and origin.commit == origin.head):  # it stands for a merge
+            origin = replace(origin, tree=repo.git.commit(origin.commit).tree)
     # CircleCI names any open pull request of the branch, such as one from main to a release.
     if (
         origin.pull_request

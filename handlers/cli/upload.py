@@ -115,7 +115,7 @@ def _filled(flags: dict[str, str]) -> dict[str, str]:
     is_other = flags["commit"] not in ("", found.get("commit"), found.get("head"))
     if is_other and flags["branch"] and not found.get("fork"):
         # The flags describe other code than this job's, whose pull request is not theirs.
-        found = {k: v for k, v in found.items() if k not in ("head", "pull_request")}
+        found = {k: v for k, v in found.items() if k not in ("head", "base", "pull_request")}
     fields = found | {name: value for name, value in flags.items() if value}
     # GitLab's checkout is of a mirror. The token says which repository that is.
     for name in ("commit", "branch", *(() if os.environ.get("GITLAB_CI") else ("repo",))):

@@ -122,5 +122,6 @@ def test_jenkins_own_merge_is_traced_to_the_pull_request_s_head(tmp_path, monkey
     git("merge", "-q", base)
     build = {"JENKINS_URL": "x", "CHANGE_ID": "5"}
 
-    assert from_environment(build | {"GIT_COMMIT": git("rev-parse", "HEAD")})["head"] == head
+    merged = from_environment(build | {"GIT_COMMIT": git("rev-parse", "HEAD")})
+    assert (merged["head"], merged["base"]) == (head, base)
     assert "head" not in from_environment(build | {"GIT_COMMIT": head})

@@ -154,6 +154,14 @@ def test_the_default_branch_keeps_its_trust_while_a_pull_request_is_open_from_it
     assert (origin.trust, origin.pull_request) == (Trust.DEFAULT, None)
 
 
+def test_a_merge_that_github_lacks_is_known_by_its_head_and_base(ci):
+    pull, base = ci.repo.open_pull({"a": "1"}), ci.repo.head
+
+    origin = ci.recorded(commit="f" * 40, head=pull.head, base=base, pull_request=pull.number)
+
+    assert (origin.commit, origin.base, origin.tree) == (pull.head, base, "")
+
+
 def test_github_says_whether_a_pull_request_is_a_forks(ci):
     own, fork = ci.repo.open_pull({"a": "1"}), ci.repo.open_pull({"b": "1"}, fork=True)
     runs = [

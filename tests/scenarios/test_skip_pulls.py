@@ -220,3 +220,25 @@ def test_never_disable_withdraws_the_pull_request_at_once(repo):
     repo.configure(never_disable=[TEST])
 
     assert pull.state == "closed"
+
+
+def test_a_branch_that_may_not_be_moved_is_replaced_by_a_new_one(repo):
+    _, first = proposed(repo)
+    repo.github.faults.fail("PATCH", "/git/refs/", 403, times=9)
+
+    repo.push(CONFLICT)
+    repo.wait(hours=6)
+
+    [second] = [pull for pull in bot_pulls(repo) if pull is not first]
+    assert first.state == "closed" and "takes its place" in first.comments[-1].body
+    assert second.mergeable and second.branch != first.branch
+
+
+def test_a_ruleset_that_forbids_the_branch_is_told_in_the_issue(repo):
+    issue = repo.flaky()
+    repo.github.faults.fail("POST", "/git/refs$", 422, times=9)
+
+    repo.say(issue, "@flakybot disable")
+
+    assert not bot_pulls(repo) and repo.state_of(TEST) == "flaky"
+    assert any("could not open a pull request to skip" in one.body for one in issue.comments)

@@ -69,11 +69,13 @@ def _jenkins(env: Fields) -> Fields:
     project, _, branch_job = env["JOB_NAME"].rpartition("/")
     if not (env["BRANCH_NAME"] and project):
         project, branch_job = env["JOB_NAME"], ""
+    head, base = _merged(env["CHANGE_ID"] and env["GIT_COMMIT"])
     checked_out = re.sub(r"^(?:refs/remotes/)?origin/", "", env["GIT_BRANCH"])
     return {
         "repo": _repository(env["GIT_URL"]),
         "commit": env["GIT_COMMIT"],
-        "head": env["ghprbActualCommit"] or (env["CHANGE_ID"] and _merged_head(env["GIT_COMMIT"])),
+        "head": env["ghprbActualCommit"] or head,
+        "base": base,
         "branch": env["CHANGE_BRANCH"] or env["BRANCH_NAME"] or checked_out,
         "pull_request": env["CHANGE_ID"] or env["ghprbPullId"],
         "fork": _flag(env["CHANGE_FORK"]),
@@ -84,11 +86,11 @@ def _jenkins(env: Fields) -> Fields:
     }
 
 
-def _merged_head(commit: str) -> str:
-    """Jenkins merges the target into a pull request's head, in a commit that GitHub never sees."""
+def _merged(commit: str) -> tuple[str, str]:
+    """The head and base of a merge that Jenkins made itself, which GitHub never sees."""
     said = _git("log", "-1", "--format=%P%n%s", commit) if COMMIT.fullmatch(commit) else ""
     found = re.fullmatch(r"(\w+) (\w+)\nMerge commit '\2' into HEAD", said)
-    return found[1] if found else ""
+    return (found[1], found[2]) if found else ("", "")
 
 
 def _teamcity(env: Fields) -> Fields:

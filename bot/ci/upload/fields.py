@@ -28,6 +28,7 @@ class Claim:
     repo: str = ""
     commit: str
     head: str = ""
+    base: str = ""  # what was merged into `head`, where `commit` is a merge that GitHub lacks
     branch: str = ""
     pull_request: int | None = None
     fork: bool = False
@@ -38,9 +39,7 @@ class Claim:
     runner: str = ""
     build_url: str = ""
     finished_at: datetime | None = None
-    gate: int | None = (
-        None  # the test command's exit code, to be excused if known flakes explain it
-    )
+    gate: int | None = None  # the tests' exit code, to be excused if known flakes explain it
     env: dict[str, str] = field(default_factory=dict)
 
 
@@ -57,6 +56,7 @@ def read_claim(fields: Mapping[str, str], env: Sequence[str] = ()) -> Claim:
         repo=given["repo"] and check_repository(given["repo"]),
         commit=_commit("commit", given["commit"]),
         head=given["head"] and _commit("head", given["head"]),
+        base=given["base"] and _commit("base", given["base"]),
         branch=given["branch"].removeprefix("refs/heads/"),
         pull_request=_number("pull_request", given["pull_request"]),
         fork=_FLAGS[given["fork"].lower()],

@@ -5,7 +5,6 @@ import json
 import logging
 import zlib
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -117,6 +116,7 @@ def _origin(claim: Claim, trusted: bool, now: datetime) -> Origin:
         shard=claim.shard,
         commit=claim.commit,
         head=claim.head if claim.head != claim.commit else "",
+        base=claim.base,
         branch=claim.branch,
         pull_request=claim.pull_request,
         trust=Trust.BRANCH if trusted and not claim.fork else Trust.FORK,
@@ -188,9 +188,12 @@ def _record(bot: Bot, repository: Repository, upload: Upload) -> None:
 
 
 def _in_full(repo: Repo, origin: Origin) -> Origin:
-    with suppress(NotFound):
-        if len(origin.commit) < 40:
+    """With a commit that GitHub can show: not a short name, nor a merge that CI made itself."""
+    try:
+        if len(origin.commit) < 40 or origin.base:
             return replace(origin, commit=repo.git.commit(origin.commit).sha)
+    except NotFound:
+        return replace(origin, commit=origin.head) if origin.base and origin.head else origin
     return origin
 
 

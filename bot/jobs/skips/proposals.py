@@ -100,7 +100,14 @@ def _bring_up_to_date(
         if not draft.edits:
             _withdraw(bot, repository, source, proposal, pull)
             return
-        pushed = pull_writes.push(bot, repository, proposal, draft, source.commit)
+        try:
+            pushed = pull_writes.push(bot, repository, proposal, draft, source.commit)
+        except (Forbidden, Rejected):
+            if pull is None:
+                raise
+            # GitHub may refuse to move a branch past a workflow's change. A new one starts there.
+            _withdraw(bot, repository, source, proposal, pull)
+            return
         if pull is None:
             pull = pull_writes.create(bot, repository, proposal, draft)
             _opened(bot, repository, proposal, pull)
