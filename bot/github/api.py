@@ -11,7 +11,7 @@ from github.Requester import Requester
 
 from bot.errors import RetryLater
 from bot.github import downloads
-from bot.github.errors import GitHubError, NotFound, RateLimited, Unauthorized, graphql_refusal
+from bot.github.errors import GitHubError, NotFound, Unauthorized, graphql_refusal
 from bot.github.paging import PAGE, ListItem, read_all, whole_page
 from bot.github.transport import TIMEOUT, USER_AGENT, Moved, Reply, Transport, without_none
 from bot.github.values import Json
@@ -31,6 +31,7 @@ class Credentials:
         return self._auth
 
     def note_limit(self, headers: Mapping[str, str]) -> None:
+        """Not of a refusal: that may last a second, and other threads would drop their work."""
         remaining = headers.get("x-ratelimit-remaining", "")
         self.rate_remaining = int(remaining) if remaining.isdecimal() else None
 
@@ -129,11 +130,7 @@ class Api(Requester):
             raise GitHubError(f"{self.wire.url} redirects to {elsewhere}: check the API's address")
 
     def _send(self, verb: str, url: str, query: Mapping[str, Any] | None, body: Any) -> Reply:
-        try:
-            reply = self._signed_in(lambda auth: self.wire.send(auth, verb, url, query, body))
-        except RateLimited:
-            self.credentials.rate_remaining = 0
-            raise
+        reply = self._signed_in(lambda auth: self.wire.send(auth, verb, url, query, body))
         if url != self.graphql_url:  # which has a limit of its own
             self.credentials.note_limit(reply.headers)
         return reply

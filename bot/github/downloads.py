@@ -50,7 +50,7 @@ def fetch(
                 timeout=TIMEOUT,
             ) as response:
                 status = response.status_code
-                if at_api:
+                if at_api and status < 400:
                     note_limit(response.headers)
                 if status in REDIRECTS:
                     response.raw.drain_conn()  # so that the connection can serve the next
