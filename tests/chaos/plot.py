@@ -43,6 +43,7 @@ def plot(github, name):
     yield A_WHILE
     excused = repo.open_pull({"a.txt": "a"}, "Flake")
     repo.ci(job("mac", fails=NO_ANSWER), pull=excused)
+    yield A_WHILE  # its comment counts the test's runs, and the next run is one of them
     broken = repo.open_pull({"b.txt": "b"}, "Break")
     red = repo.ci(job("mac", fails="test_add"), pull=broken)
     yield A_WHILE
