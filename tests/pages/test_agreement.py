@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from bot.settings import Settings
 from bot.store.database import Database
+from bot.templates.words import duration
 from tests.pages.surfaces import agreed, counts_in, label_counts, rates
 from tests.pages.visiting import json_of, path_of
 from tests.scenarios.onboarding import Veteran
@@ -139,7 +140,8 @@ def check(project, is_counted):
         )
         assert (harm["red_runs"], harm["pull_requests"]) == (failures, len(pulls))
         assert re.search(
-            rf"{test}`.*\| {len(pulls)} \| {10 * failures} min \| {failures} \|", repo.status.body
+            rf"{test}`.*\| {len(pulls)} \| {duration(600 * failures)} \| {failures} \|",
+            repo.status.body,
         )
     first = [one["name"].rpartition("::")[2] for one in json_of(repo)["fix_first"]]
     assert first == re.findall(r"^\| \[`(\w+)`", repo.status.body, re.MULTILINE)
