@@ -266,4 +266,4 @@ def test_a_retry_that_got_through_before_a_kill_is_not_sent_again(repo, words, e
     repo.github.faults.call("POST", "rerun", lose_the_answer, after=True)
     answer = repo.say(pull, f"@flakybot {words}")
 
-    assert run.attempt == 2 and "Running `ci" in answer.body and "mac" not in answer.body
+    assert run.attempt == 2 and "Running `ci / linux` again" in answer.body

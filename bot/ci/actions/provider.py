@@ -82,15 +82,18 @@ class ActionsProvider:
             which = CiRun(provider="actions", id=str(run.id), attempt=run.attempt, event=run.event)
             jobs = self._actions.jobs(run.id, run.attempt)
             again = run.started_at if run.attempt > 1 else None
-            own = [job for job in jobs if not is_carried_over(run, job)]
             for job in jobs:
                 name, red = f"{workflow} / {job.name}", job.conclusion in RED
-                at = again if job in own else None
+                at = None if is_carried_over(run, job) else again
                 yield PullCheck(name, red, running, run.url, which, job.id, at)
-            if not own:  # none has been queued yet
-                yield PullCheck(
-                    workflow, run.conclusion in RED, running, run.url, which, None, again
-                )
+            if again and running:  # a job that is to run again is listed only once it is queued
+                earlier = {job.name for job in self._actions.jobs(run.id, run.attempt - 1)}
+                for name in sorted(earlier - {job.name for job in jobs}):
+                    yield PullCheck(
+                        f"{workflow} / {name}", False, True, run.url, which, None, again
+                    )
+            elif not jobs:
+                yield PullCheck(workflow, run.conclusion in RED, running, run.url, which)
 
     def was_retried(self, run: CiRun) -> bool:
         return self._actions.run(int(run.id)).attempt != run.attempt

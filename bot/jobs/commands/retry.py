@@ -27,23 +27,14 @@ def retry(asked: CommandComment, command: Command) -> ReplyPart:
         for check in checks
         if asked.is_resumed and check.restarted_at and check.restarted_at >= asked.at
     ]
-    left = [check for check in checks if all(check.run != one.run for one in started)]
-    names = [name for name in command.names if not _means_one_of(name, checks, started)]
-    chosen = [check for name in names if left for check in _named(name, left)]
-    chosen = chosen if command.names else [check for check in left if check.red]
+    chosen = [check for name in command.names if checks for check in _named(name, checks)]
+    chosen = chosen or [check for check in checks if check.red]
+    chosen = [check for check in chosen if all(check.run != one.run for one in started)]
     if not (chosen or started):
         running = any(check.running for check in checks)
         raise Refusal("nothing_to_retry", head=pull.head, known=bool(checks), running=running)
-    outcomes = retry_checks(asked.bot, asked.repository, chosen, left, asked.id)
+    outcomes = retry_checks(asked.bot, asked.repository, chosen, checks, asked.id)
     return reply("retried", outcomes=[Retried(started, "started")] * bool(started) + outcomes)
-
-
-def _means_one_of(name: str, checks: Sequence[PullCheck], started: Sequence[PullCheck]) -> bool:
-    """Whether `name` has been dealt with. A run that is still queued lists none of its jobs."""
-    runs = {check.run for check in started}
-    if any(check.job is None for check in started):
-        return True
-    return bool(runs) and any(check.run in runs for check in _named(name, checks))
 
 
 def _named(name: str, checks: Sequence[PullCheck]) -> list[PullCheck]:
