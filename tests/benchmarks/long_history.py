@@ -7,15 +7,15 @@ loads them from SQLite in a process of its own, and judges those tests.
 """
 
 import argparse
+import os
 import random
-import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
 from datetime import timedelta
 
 from bot.store import histories
 from bot.store.database import Database
-from tests.benchmarks.load import SPAWN
+from tests.benchmarks.load import SPAWN, megabytes
 from tests.benchmarks.storing import fresh_bot
 from tests.store.test_thinning import month, store
 
@@ -24,12 +24,12 @@ KEYS = [f"t.test_{n}" for n in range(6)]
 
 def judge(url, repository, now, whole):
     histories.MOST_WHOLE = whole
-    before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
+    before, started = megabytes(os.getpid()), time.process_time()
     with histories.Histories(Database(url)).of(repository, now) as recent:
         history, loaded = recent.history, time.process_time()
         found = [(history.judge(key).call, history.tally(key)) for key in KEYS]
         roles = {(k, s.origin.identity): s.role for k in KEYS for s in history.judge(k).sightings}
-    memory = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+    memory = megabytes(os.getpid()) - before
     print(
         f"{len(history.index.records):,} held in {memory:.0f} MB: loaded in "
         f"{loaded - started:.1f} s, judged in {time.process_time() - loaded:.1f} s",
