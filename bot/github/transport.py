@@ -38,7 +38,7 @@ class Reply:
         return 'rel="next"' in self.headers.get("link", "")
 
 
-class _Session(requests.Session):
+class _KeptSession(requests.Session):
     """Looks through the environment for proxies and certificates once for each host."""
 
     def __init__(self) -> None:
@@ -65,7 +65,7 @@ class _Connection(HTTPSRequestsConnectionClass):
         port = parts.port or (443 if parts.scheme == "https" else 80)
         super().__init__(f"[{host}]" if ":" in host else host, port, timeout=TIMEOUT)
         self.protocol = parts.scheme
-        self.session = _Session()
+        self.session = _KeptSession()
 
     def getresponse(self) -> RequestsResponse:
         response = super().getresponse()

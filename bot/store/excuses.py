@@ -7,7 +7,10 @@ from datetime import datetime
 from sqlmodel import Session, col, select
 
 from bot.model.runs import Origin
+from bot.store.runs import find_run, revise
 from bot.store.tables.excuses import Excuse
+from bot.store.tables.repositories import Repository
+from bot.store.totals import Attempt
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,20 +20,34 @@ class Saved:
 
 
 def note_excuse(
-    session: Session, repository_id: int, origin: Origin, tests: Iterable[str], now: datetime
+    session: Session, repository: Repository, origin: Origin, tests: Iterable[str], now: datetime
 ) -> None:
-    run, job = ":".join(map(str, origin.identity[:3])), f"{origin.job} {origin.shard}".strip()
-    if session.get(Excuse, (repository_id, run, job)) is None:
-        session.add(
-            Excuse(
-                repository_id=repository_id,
-                run=run,
-                job=job,
-                at=now,
-                seconds=origin.seconds,
-                tests=sorted(tests),
-            )
+    run, job = _name(origin.identity[:3]), f"{origin.job} {origin.shard}".strip()
+    if session.get(Excuse, (repository.id, run, job)):
+        return
+    session.add(
+        Excuse(
+            repository_id=repository.id,
+            run=run,
+            job=job,
+            at=now,
+            seconds=origin.seconds,
+            tests=sorted(tests),
         )
+    )
+    if row := find_run(session, repository.id, origin):  # so that its harm is counted again
+        revise(repository, row, row.facts)
+
+
+def excused_among(
+    session: Session, repository_id: int, attempts: Iterable[Attempt]
+) -> set[Attempt]:
+    query = select(Excuse.run).filter_by(repository_id=repository_id)
+    return {one for one in attempts if session.exec(query.filter_by(run=_name(one))).first()}
+
+
+def _name(attempt: Attempt) -> str:
+    return ":".join(map(str, attempt))
 
 
 def saved_between(

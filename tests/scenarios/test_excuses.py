@@ -7,7 +7,9 @@ import sys
 from dataclasses import replace
 
 import pytest
+from sqlmodel import select
 
+from bot.store.tables.health import HarmDay
 from bot.store.tokens import make_token
 from tests.scenarios.ordinary import enqueue
 from tests.scenarios.skipping import bot_pulls
@@ -75,6 +77,9 @@ def test_it_excuses_in_the_merge_queue_and_the_digest_counts_that(repo):
     assert ended(repo, run.sha)[0] == "success"
     said = "\n".join(comment.body for issue in repo.issues for comment in issue.comments)
     assert "1 red run was excused and blocked nobody, which saved 10 min" in said
+    with repo.bot.db.read() as session:
+        harm = session.exec(select(HarmDay).order_by(HarmDay.day)).all()[-1]
+    assert (harm.runs, harm.pulls) == (1, ""), "a red run, and no pull request blocked"
 
 
 def test_green_jobs_make_it_green_and_a_job_that_never_came_keeps_it_pending(repo):

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import date, timedelta
 
 from sqlmodel import Session, select
@@ -11,6 +12,7 @@ from bot.jobs.context import Bot
 from bot.jobs.digest.harm import count_of, ran_tests
 from bot.model.runs import Identity, Origin, Run, Trust
 from bot.model.verdicts import Call, Incident, Role
+from bot.store.excuses import excused_among
 from bot.store.health import day_of
 from bot.store.histories import WINDOW
 from bot.store.tables.health import IncidentSeen, JobSeen
@@ -45,6 +47,9 @@ def count_harm(
     counts = dict.fromkeys(replaced) | counts
     incidents = history.incidents()
     with bot.change(repository) as (session, _):
+        flaked = {one: count for one, count in counts.items() if count and count.flaked}
+        for one in excused_among(session, repository.id, flaked):  # it blocked no pull request
+            counts[one] = replace(flaked[one], pull_request=None)
         recount(session, repository.id, counts, now)
         _note_jobs(session, repository.id, runs, config)
         _note_incidents(session, repository.id, incidents, config)
