@@ -21,7 +21,8 @@ from bot.markers.changed_tests import ChangedTests, changed_tests, worth_reading
 from bot.markers.files import Files
 from bot.model.names import key_of
 from bot.model.runs import Trust
-from bot.model.trials import MAX_ID, MAX_NAMED, MAX_REQUEST, ChangedTest, Request
+from bot.model.sent_fields import MAX_ID, MAX_NAMED
+from bot.model.trials import MAX_REQUEST, ChangedTest, Request
 from bot.store.posts import find_post
 from bot.store.shared import shared
 from bot.store.tables.repositories import Repository

@@ -10,17 +10,29 @@ from enum import StrEnum
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
-    BeforeValidator,
-    Field,
-    GetPydanticSchema,
     StrictBool,
     TypeAdapter,
     ValidationError,
 )
-from pydantic_core import core_schema
 
 from bot.errors import BadInput
+from bot.model.diagnoses import Explanation, Trigger, Weakness
 from bot.model.results import Kind, Seed
+from bot.model.sent_fields import (
+    MAX_ID,
+    MAX_NAMED,
+    MAX_SEED_SETS,
+    MAX_SEEDS,
+    Count,
+    Id,
+    Ids,
+    Nonce,
+    Seeds,
+    SeedSets,
+    Signature,
+    Text,
+    sent,
+)
 
 VERSION = 1
 ANSWER_FILE = "flakybot-answer.json"
@@ -29,47 +41,13 @@ ARTIFACT_PREFIX = "flakybot-answer-"  # then the shard, counted from 1
 MAX_REQUEST = 60_000  # GitHub allows 65,535 characters for all inputs together
 MAX_ANSWER = 4_000_000
 MAX_ORDER_BYTES = 32_000_000
-MAX_RUNS = 10_000_000
 MAX_CAUSES = 20
-MAX_SEED_SETS = 20
-MAX_SEEDS = 16
-MAX_NAMED = 50
 MAX_VERIFIED = 100  # one changed test may turn out to be several
-MAX_ID = 2_000
-MAX_TEXT = 4_000
 
 SEED_NAME = r"[A-Za-z_]\w{0,99}|--?[A-Za-z][\w.-]{0,99}"
 SEED_VALUE = r"-?\w[\w:.+/=-]{0,199}"
 
 T = TypeVar("T")
-
-
-def _sent(**limits: Any) -> GetPydanticSchema:
-    """Limits on a field as it travels to or from CI. A stored value, such as a sum, may pass them.
-
-    pydantic tells the two apart: `from_json` hands it Python values, and the database JSON text.
-    """
-
-    def clean(value: object) -> object:
-        """Replace what neither a database nor an environment variable can hold."""
-        return re.sub("[\0\ud800-\udfff]", "\ufffd", value) if isinstance(value, str) else value
-
-    return GetPydanticSchema(
-        lambda kind, handler: core_schema.json_or_python_schema(
-            handler(kind),
-            handler.generate_schema(Annotated[kind, Field(**limits), BeforeValidator(clean)]),
-        )
-    )
-
-
-Count = Annotated[int, _sent(strict=True, ge=0, le=MAX_RUNS)]
-Id = Annotated[str, _sent(max_length=MAX_ID)]
-Ids = Annotated[tuple[Id, ...], _sent(max_length=MAX_NAMED)]
-Text = Annotated[str, _sent(max_length=MAX_TEXT)]
-Nonce = Annotated[str, _sent(max_length=100, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]*$")]
-Signature = Annotated[str, _sent(max_length=200)]
-Seeds = Annotated[tuple[Seed, ...], _sent(max_length=MAX_SEEDS)]
-SeedSets = Annotated[tuple[Seeds, ...], _sent(max_length=MAX_SEED_SETS)]
 
 
 class Mode(StrEnum):
@@ -119,92 +97,13 @@ class Bisected(StrEnum):
     UNFINISHED = "unfinished"  # time ran out
 
 
-class FlakeCause(StrEnum):
-    """Why a test is flaky, as `diagnose` names it."""
-
-    SEED = "seed"
-    HASH_ORDER = "hash_order"
-    FILE_ORDER = "file_order"
-    TIMING = "timing"
-    CLOCK = "clock"
-    POLLUTED = "polluted"  # by another test
-    REPEAT = "repeat"  # by its own earlier run
-    CONCURRENT = "concurrent"  # with a copy of itself
-    NETWORK = "network"
-
-
-@dataclass(frozen=True)
-class Trigger:
-    """All that it takes to make a test fail on purpose. Store it, and send it back as it is."""
-
-    cause: FlakeCause
-    signature: Signature = ""  # of the failure that it forces
-    seeds: Seeds = ()
-    changes: Ids = ()  # as `flakybot rerun --force` takes them
-    paused_lines: Ids = ()  # the source at each pause, by which a line that has moved is found
-    earlier: Ids = ()  # the polluters
-    runs: Count = 1  # enough for one to fail, while the fault is there
-    timeout: Annotated[float, _sent(strict=True, ge=0, le=10**9)] = 0  # if the failure is a hang
-
-
-@dataclass(frozen=True)
-class Weakness:
-    """A way to make a test fail, tried against a control. See bot/templates/weaknesses.py."""
-
-    trigger: Trigger
-    failed: Count
-    runs: Count
-    control_failed: Count = 0
-    control_runs: Count = 0  # none for `network`: no connection is let through
-    matches_ci: StrictBool | None = None  # None: CI's failure was not known
-    where: Ids = ()  # each `file:line`
-    state: Ids = ()  # what leaked, the ports and paths that copies compete for, or the hosts
-    message: Text = ""
-    reproduce: Text = ""  # a shell command; untrusted like the rest
-    tolerance: Text = ""  # the spread of the error, and a bound that would hold
-
-    @property
-    def cause(self) -> FlakeCause:
-        return self.trigger.cause
-
-
-@dataclass(frozen=True)
-class Tried:
-    """One experiment of a diagnosis."""
-
-    cause: FlakeCause
-    runs: Count = 0
-    detail: Text = ""  # what was varied, or why nothing was
-    finished: StrictBool = True
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """What a diagnosis found."""
-
-    found: Weakness | None = None  # never one whose failure differs from CI's
-    second: Weakness | None = None  # one that fails in another way
-    tried: Annotated[tuple[Tried, ...], _sent(max_length=20)] = ()
-    unforced_runs: Count = 0  # runs with nothing forced on them but seeds
-    unforced_failed: Count = 0
-
-
-@dataclass(frozen=True)
-class Diagnosed:
-    """A test's latest diagnosis on the default branch."""
-
-    explanation: Explanation
-    commit: str
-    url: str = ""
-
-
 @dataclass(frozen=True)
 class ChangedTest:
     """A test that a branch adds or edits."""
 
     test: Id
     file: Id
-    framework: Annotated[str, _sent(max_length=40)]
+    framework: Annotated[str, sent(max_length=40)]
     pattern: Id = ""  # shell-style, of its cases' ids, in case its runner knows no such test
     is_new: StrictBool = False
 
@@ -230,27 +129,27 @@ class Verified:
 @dataclass(frozen=True)
 class Request:
     nonce: Nonce
-    commit: Annotated[str, _sent(pattern="^[0-9a-f]{7,64}$")]
-    test: Annotated[str, _sent(min_length=1, max_length=MAX_ID)]  # an id, a key or a typed name
-    framework: Annotated[str, _sent(max_length=40)] = ""  # empty: tell from the checkout
+    commit: Annotated[str, sent(pattern="^[0-9a-f]{7,64}$")]
+    test: Annotated[str, sent(min_length=1, max_length=MAX_ID)]  # an id, a key or a typed name
+    framework: Annotated[str, sent(max_length=40)] = ""  # empty: tell from the checkout
     file: Id | None = None
     mode: Mode = Mode.RERUN
     runs: Count = 100  # with fresh seeds, over all shards together
-    shards: Annotated[int, _sent(strict=True, ge=1, le=256)] = 1
-    seconds: Annotated[float, _sent(strict=True, ge=1, le=7 * 86_400)] = 1800  # for each shard
+    shards: Annotated[int, sent(strict=True, ge=1, le=256)] = 1
+    seconds: Annotated[float, sent(strict=True, ge=1, le=7 * 86_400)] = 1800  # for each shard
     # `VALUE` or `NAME=VALUE`, for every run
-    seed: Annotated[str, _sent(min_length=1, max_length=300)] | None = None
+    seed: Annotated[str, sent(min_length=1, max_length=300)] | None = None
     replay: SeedSets = ()  # shard 1 tries these first; a bisection runs under the first
     company: Company = Company.ALONE
     earlier: tuple[str, ...] = ()  # in the order they ran, or just the polluters
     lift: StrictBool = False  # lift the test's skip marker, in that checkout only
     # An older runner ignores the rest and reruns the test, so look at what its answer holds.
     diagnose: StrictBool = False  # instead of a rerun; gives `Answer.explanation`
-    signatures: Annotated[tuple[Signature, ...], _sent(max_length=MAX_CAUSES)] = ()  # CI's errors
+    signatures: Annotated[tuple[Signature, ...], sent(max_length=MAX_CAUSES)] = ()  # CI's errors
     hosts: Ids = ()  # that a diagnosis may connect to, such as the job's services
     trigger: Trigger | None = None  # make the runs under it; gives `Answer.triggered`
     # Try these in place of `test`; gives `Answer.verified`.
-    verify: Annotated[tuple[ChangedTest, ...], _sent(max_length=MAX_NAMED)] = ()
+    verify: Annotated[tuple[ChangedTest, ...], sent(max_length=MAX_NAMED)] = ()
 
     def runs_of(self, shard: int) -> int:
         return self.runs // self.shards + (shard <= self.runs % self.shards)
@@ -293,8 +192,8 @@ def workflow_inputs(request: Request, labels: Sequence[str], job: str) -> dict[s
 class Cause:
     """The failures that share a signature. The words and the command are the first one's."""
 
-    signature: Annotated[str, _sent(max_length=200)]
-    outcome: Annotated[str, _sent(pattern="^(failed|crash|timeout)$")]
+    signature: Annotated[str, sent(max_length=200)]
+    outcome: Annotated[str, sent(pattern="^(failed|crash|timeout)$")]
     count: Count
     message: Text = ""
     excerpt: Text = ""
@@ -317,9 +216,9 @@ class Replay:
 class RanIn:
     """The setting that a trial really had."""
 
-    platform: Annotated[str, _sent(max_length=40)] = ""  # linux, windows or macos
-    tool: Annotated[str, _sent(max_length=40)] = ""  # python, go, node, java or rust
-    version: Annotated[str, _sent(max_length=40)] = ""  # of that tool
+    platform: Annotated[str, sent(max_length=40)] = ""  # linux, windows or macos
+    tool: Annotated[str, sent(max_length=40)] = ""  # python, go, node, java or rust
+    version: Annotated[str, sent(max_length=40)] = ""  # of that tool
     job: Id = ""  # the CI job whose set-up the workflow copied, if it says
 
 
@@ -328,29 +227,29 @@ class Answer:
     """It comes from CI: `from_json` bounds it, but its words are still anybody's."""
 
     nonce: Nonce
-    commit: Annotated[str, _sent(pattern="^[0-9a-f]{0,64}$")]  # as checked out; empty if unknown
-    shard: Annotated[int, _sent(strict=True, ge=0, le=256)] = 1  # 0 once combined
+    commit: Annotated[str, sent(pattern="^[0-9a-f]{0,64}$")]  # as checked out; empty if unknown
+    shard: Annotated[int, sent(strict=True, ge=0, le=256)] = 1  # 0 once combined
     test: Id = ""  # as the runner spells it
-    framework: Annotated[str, _sent(max_length=40)] = ""
+    framework: Annotated[str, sent(max_length=40)] = ""
     problem: Problem | None = None
     detail: Text = ""  # the problem in the runner's words
     candidates: Ids = ()
     runs: Count = 0  # fresh runs that passed or failed; neither replays nor skips
     failed: Count = 0
-    causes: Annotated[tuple[Cause, ...], _sent(max_length=MAX_CAUSES)] = ()  # commonest first
-    replays: Annotated[tuple[Replay, ...], _sent(max_length=2 * MAX_SEED_SETS)] = ()
+    causes: Annotated[tuple[Cause, ...], sent(max_length=MAX_CAUSES)] = ()  # commonest first
+    replays: Annotated[tuple[Replay, ...], sent(max_length=2 * MAX_SEED_SETS)] = ()
     finding: Bisected | None = None
     polluters: Ids = ()
     reproduce: Text = ""  # a bisection's shell command
-    seconds: Annotated[float, _sent(strict=True, ge=0, le=10**9)] = 0
+    seconds: Annotated[float, sent(strict=True, ge=0, le=10**9)] = 0
     partial: StrictBool = False  # fewer runs than asked for
-    notes: Annotated[tuple[Text, ...], _sent(max_length=10)] = ()  # such as why it cannot fork
+    notes: Annotated[tuple[Text, ...], sent(max_length=10)] = ()  # such as why it cannot fork
     ran_in: RanIn | None = None  # older runners do not say
     explanation: Explanation | None = None
     # Whether `runs` were made under `Request.trigger`. False: it no longer applies, since its line
     # or its polluter is gone. None: there was none, or the runner is too old to know of it.
     triggered: StrictBool | None = None
-    verified: Annotated[tuple[Verified, ...], _sent(max_length=MAX_VERIFIED)] = ()
+    verified: Annotated[tuple[Verified, ...], sent(max_length=MAX_VERIFIED)] = ()
 
     def to_json(self) -> str:
         return _dump(self)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from bot.model.redaction import redact
 from bot.model.results import Seed
-from bot.model.trials import MAX_TEXT, Bisected, Problem
+from bot.model.sent_fields import MAX_TEXT
+from bot.model.trials import Bisected, Problem
 from bot.runner.drivers.base import Driver
 from bot.runner.repeating import skipped
 from bot.runner.ruling_out import blames_forking

@@ -1,7 +1,8 @@
 """A tally's failures, grouped and each with a command that shows it."""
 
 from bot.model.results import Kind
-from bot.model.trials import MAX_CAUSES, MAX_SEED_SETS, MAX_TEXT, Cause, usable_seeds
+from bot.model.sent_fields import MAX_SEED_SETS, MAX_TEXT
+from bot.model.trials import MAX_CAUSES, Cause, usable_seeds
 from bot.reports.kinds import kind_of
 from bot.runner.drivers.base import Driver
 from bot.runner.repeating import Repetition, runs_to_see

@@ -11,9 +11,10 @@ from pathlib import Path
 from subprocess import DEVNULL
 from time import sleep
 
+from bot.model.diagnoses import Trigger
 from bot.model.redaction import redact
 from bot.model.results import Seed
-from bot.model.trials import Problem, Trigger
+from bot.model.trials import Problem
 from bot.runner import seeds
 from bot.runner.changes import kind_named, read_changes, value_of
 from bot.runner.drivers.base import Driver

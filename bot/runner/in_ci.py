@@ -11,7 +11,8 @@ from bot.errors import BadInput
 from bot.markers.tree import enable_in
 from bot.markers.values import CannotMark, Target
 from bot.model.frameworks import framework_named
-from bot.model.trials import MAX_ID, Answer, Problem, RanIn, Request, Verified
+from bot.model.sent_fields import MAX_ID
+from bot.model.trials import Answer, Problem, RanIn, Request, Verified
 from bot.runner.perform import checked_out, perform
 from bot.runner.processes import Processes
 

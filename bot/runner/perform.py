@@ -11,6 +11,7 @@ from bot.model import trials
 from bot.model.frameworks import framework_named
 from bot.model.redaction import redact
 from bot.model.results import Seed
+from bot.model.sent_fields import MAX_ID, MAX_NAMED, MAX_TEXT
 from bot.model.trials import Answer, Bisected, Company, Mode, Problem, Replay, Request
 from bot.runner import orders, seeds
 from bot.runner.bisecting import bisect
@@ -40,7 +41,7 @@ def perform(request: Request, shard: int, folder: Path, processes: Processes, li
         finding = Bisected.UNFINISHED if request.mode is Mode.BISECT else None
         answer = replace(answer, partial=True, finding=finding)
     except CannotRun as error:
-        candidates = tuple(one[: trials.MAX_ID] for one in error.candidates[: trials.MAX_NAMED])
+        candidates = tuple(one[:MAX_ID] for one in error.candidates[:MAX_NAMED])
         answer = replace(
             answer, problem=error.problem, detail=text(error.detail), candidates=candidates
         )
@@ -59,7 +60,7 @@ def checked_out(folder: Path) -> str:
 
 
 def text(words: str) -> str:
-    return redact(words)[: trials.MAX_TEXT]
+    return redact(words)[:MAX_TEXT]
 
 
 def _carry_out(
@@ -105,7 +106,7 @@ def _carry_out(
     elif trigger:
         answer = replace(answer, triggered=False)
     with driver_for(request.test, setup, processes) as driver:
-        answer = replace(answer, test=driver.test[: trials.MAX_ID], framework=driver.runner)
+        answer = replace(answer, test=driver.test[:MAX_ID], framework=driver.runner)
         answer = carry_out(request, answer, driver)
         return replace(answer, notes=tuple(map(text, driver.notes.values()))[:10])
 
@@ -115,9 +116,9 @@ def _bisect(request: Request, answer: Answer, driver: Driver) -> Answer:
     return replace(
         answer,
         finding=found.finding,
-        polluters=tuple(test[: trials.MAX_ID] for test in found.polluters),
+        polluters=tuple(test[:MAX_ID] for test in found.polluters),
         detail=found.message,
-        reproduce=found.reproduce if len(found.reproduce) <= trials.MAX_TEXT else "",
+        reproduce=found.reproduce if len(found.reproduce) <= MAX_TEXT else "",
         partial=found.finding is Bisected.UNFINISHED,
     )
 

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 
 from bot.model.redaction import redact
 from bot.model.results import Seed
-from bot.model.trials import MAX_CAUSES, MAX_TEXT, Problem, Replay
+from bot.model.sent_fields import MAX_TEXT
+from bot.model.trials import MAX_CAUSES, Problem, Replay
 from bot.runner import seeds
 from bot.runner.drivers.base import Driver
 from bot.runner.values import CannotRun, Execution, RunPlan, Stopped

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from bot.errors import BadInput
 from bot.model.results import Seed
-from bot.model.trials import MAX_SEEDS, SEED_NAME, usable_seeds
+from bot.model.sent_fields import MAX_SEEDS
+from bot.model.trials import SEED_NAME, usable_seeds
 from bot.reports.seeds import lines_named
 from bot.runner.values import Setup
 

@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from bot.model.frameworks import framework_named
 from bot.model.names import without_case
 from bot.model.redaction import redact
-from bot.model.trials import MAX_ID, MAX_TEXT, Cause, ChangedTest, Verified
+from bot.model.sent_fields import MAX_ID, MAX_TEXT
+from bot.model.trials import Cause, ChangedTest, Verified
 from bot.runner.causes import causes_of
 from bot.runner.choose_driver import driver_for
 from bot.runner.diagnosis.diagnosing import diagnose

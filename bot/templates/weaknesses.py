@@ -7,7 +7,7 @@ In a template: `weakness | summary`, `weakness | evidence`, `weakness.cause | us
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from bot.model.trials import FlakeCause, Tried, Weakness
+from bot.model.diagnoses import FlakeCause, Tried, Weakness
 from bot.templates import markdown
 from bot.templates.words import count
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from bot.errors import BadInput
-from bot.model.trials import MAX_RUNS
+from bot.model.sent_fields import MAX_RUNS
 from bot.runner import orders, output
 from bot.runner.changes import read_changes
 from bot.runner.forced_runs import repeat_forced

@@ -10,9 +10,10 @@ from bot.jobs.issues.reproducing import commits_of, in_a_clone
 from bot.jobs.issues.text import reproduce_command
 from bot.jobs.issues.updates import subject_of
 from bot.jobs.trials.answers import as_repeats
+from bot.model.diagnoses import Weakness
 from bot.model.frameworks import framework_named
 from bot.model.runs import Origin, Run, Trust
-from bot.model.trials import Cause, Weakness
+from bot.model.trials import Cause
 from bot.store.strips import Cell
 from bot.store.tables.tests import Change, Test
 from bot.store.tables.trials import Trial

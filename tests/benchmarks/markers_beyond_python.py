@@ -62,8 +62,7 @@ PROJECTS = {
         "vitest",
         "npm pack zod@4.1.12",
         "zod-4.1.12.tgz",
-        ("--no-isolate",),
-        r"src/(?!v4/(?:mini|core))\S+\.test\.",
+        drop=r"src/(?!v4/(?:mini|core))\S+\.test\.",
     ),
     "commander": debian(
         "JavaScript",
@@ -154,7 +153,7 @@ def judge(subject, folder, source, baseline, skipped, tally, may_skip=lambda tes
         is_same = seen == sorted(baseline[case] for case in before.get(test, ()))
         if not (is_skipped if test in skipped else is_same or (is_skipped and may_skip(test))):
             tally["wrong"] += 1
-            print(f"  wrong: {test}: {seen}")
+            print(f"  wrong: {test}: {seen}, before {[baseline[c] for c in before.get(test, ())]}")
 
 
 def by_test(results):

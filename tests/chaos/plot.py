@@ -8,7 +8,7 @@ from datetime import timedelta
 
 import yaml
 
-from bot.model.trials import Explanation
+from bot.model.diagnoses import Explanation
 from tests.scenarios.story import FILE, SOURCE, job
 from tests.scenarios.test_triggers import FOUND
 from tests.scenarios.trials import made_up, request_of, shard_job

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bot.model.trials import Explanation, FlakeCause, Tried
+from bot.model.diagnoses import Explanation, FlakeCause, Tried
 from tests.pages.visiting import html_of, json_of, path_of, words_of
 from tests.scenarios.story import FILE, SOURCE, Story, job
 from tests.scenarios.test_triggers import COMMAND, FOUND, diagnosed

@@ -10,7 +10,8 @@ from dataclasses import replace
 import pytest
 
 from bot.errors import BadInput
-from bot.model.trials import Answer, Explanation, FlakeCause, Request, Trigger, Weakness, combine
+from bot.model.diagnoses import Explanation, FlakeCause, Trigger, Weakness
+from bot.model.trials import Answer, Request, combine
 from bot.runner.changes import read_changes
 from bot.runner.diagnosis.control import find_control
 from bot.runner.diagnosis.diagnosing import EXPERIMENTS, diagnose

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.model.trials import Explanation, FlakeCause, Tried, Trigger, Weakness
+from bot.model.diagnoses import Explanation, FlakeCause, Tried, Trigger, Weakness
 from bot.triage.signatures import signature
 from tests.scenarios.skipping import bot_pulls, merge
 from tests.scenarios.story import ERROR, FILE, Story

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from bot.model.trials import FlakeCause, Problem, Trigger, Verified, Weakness
+from bot.model.diagnoses import FlakeCause, Trigger, Weakness
+from bot.model.trials import Problem, Verified
 from tests.released.test_runner_protocol import as_the_released_runner_reads
 from tests.scenarios.real_project import CONFIG, RealProject
 from tests.scenarios.story import ERROR, FILE, SOURCE, job

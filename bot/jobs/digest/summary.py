@@ -26,6 +26,7 @@ from bot.store.health import (
 )
 from bot.store.skips import OpenPull, Progress, open_pulls, progress_by_test
 from bot.store.tables.repositories import Repository
+from bot.store.trials import UNASKED
 
 Item = TypeVar("Item")
 Shown = TypeVar("Shown")
@@ -140,8 +141,8 @@ def summarise(
         pulls=_head(open_pulls(session, repository.id)),
         incidents=_head(_outages(session, repository, days)),
         stopped=_head(_stopped_since(job_health(session, repository, now), days)),
-        probes=_cost(costs, ("probe", "suspect")),
-        asked=_cost(costs, costs.keys() - {"probe", "suspect"}),
+        probes=_cost(costs, UNASKED),
+        asked=_cost(costs, costs.keys() - set(UNASKED)),
         saved=saved_between(session, repository.id, start, end),
         last_result_at=repository.last_result_at,
     )

@@ -12,12 +12,12 @@ from bot.lifecycle.decide import passes_since, steady_failures, why_no_passes
 from bot.lifecycle.evidence import matches, quiet_since, wait_for
 from bot.lifecycle.machine import SKIPPED, wants_open_issue
 from bot.lifecycle.when_to_skip import may_skip, why_harmless
+from bot.model.diagnoses import Diagnosed
 from bot.model.frameworks import framework_named
 from bot.model.names import key_of, short_name
 from bot.model.results import RETRIED, Kind, Seed
 from bot.model.runs import Failure, Trust
 from bot.model.standing import FailureRecord, Standing, State
-from bot.model.trials import Diagnosed
 from bot.model.verdicts import Incident, Role, Sighting
 from bot.reports.reproduce import reproduce
 from bot.templates import render, say

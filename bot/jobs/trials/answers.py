@@ -5,9 +5,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from bot.jobs.context import Bot
+from bot.model.diagnoses import Weakness
 from bot.model.redaction import redact
 from bot.model.runs import Failure, Repeats
-from bot.model.trials import Answer, Bisected, Cause, Request, Weakness, combine
+from bot.model.trials import Answer, Bisected, Cause, Request, combine
 from bot.runner.seeds import read_seeds
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test

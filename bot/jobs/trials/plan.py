@@ -13,19 +13,11 @@ from sqlmodel import Session
 
 from bot.config.rerun import Rerun
 from bot.jobs.catalog import Job
+from bot.model.diagnoses import Trigger
 from bot.model.results import Seed
 from bot.model.runs import Origin, Trust
-from bot.model.trials import (
-    MAX_CAUSES,
-    MAX_ID,
-    MAX_RUNS,
-    Bisected,
-    Company,
-    Mode,
-    Request,
-    Trigger,
-    usable_seeds,
-)
+from bot.model.sent_fields import MAX_ID, MAX_RUNS
+from bot.model.trials import MAX_CAUSES, Bisected, Company, Mode, Request, usable_seeds
 from bot.store.shared import shared
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test

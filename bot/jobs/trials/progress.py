@@ -18,9 +18,10 @@ from bot.jobs.standing import mark_stale
 from bot.jobs.trials.answers import accepted, as_repeats, fault_of
 from bot.jobs.trials.plan import has_failed, is_plain
 from bot.lifecycle.streaks import TriggerState
+from bot.model.diagnoses import Diagnosed
 from bot.model.redaction import redact
 from bot.model.runs import Trust
-from bot.model.trials import Answer, Diagnosed, TrialState
+from bot.model.trials import Answer, TrialState
 from bot.store.runs import add_repeats
 from bot.store.skips import live_probing
 from bot.store.tables.repositories import Repository

@@ -4,9 +4,9 @@ import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+from bot.model.diagnoses import FlakeCause, Weakness
 from bot.model.results import Kind
 from bot.model.runs import Failure
-from bot.model.trials import FlakeCause, Weakness
 from bot.runner import seeds
 from bot.runner.diagnosis.lab import Conditions, Lab, Steps
 from bot.runner.processes import cores

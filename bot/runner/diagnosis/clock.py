@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from itertools import count as counting
 
-from bot.model.trials import Weakness
+from bot.model.diagnoses import Weakness
 from bot.runner.diagnosis.lab import LATER, Conditions, Lab, Steps, located
 
 # Far east, far west, an odd offset, and one with summer time.

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
+from bot.model.diagnoses import FlakeCause, Weakness
 from bot.model.results import Seed
-from bot.model.trials import FlakeCause, Weakness
 from bot.runner import seeds
 from bot.runner.diagnosis.clock import ordinary_moments
 from bot.runner.diagnosis.lab import Conditions, Lab, located

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 
-from bot.model.trials import MAX_TEXT, Explanation, FlakeCause, Tried, Weakness
+from bot.model.diagnoses import Explanation, FlakeCause, Tried, Weakness
+from bot.model.sent_fields import MAX_TEXT
 from bot.runner.diagnosis import chance, clock, leaks, surroundings, timing
 from bot.runner.diagnosis.control import find_control
 from bot.runner.diagnosis.lab import LATER, Lab, Steps

@@ -5,9 +5,10 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Final, Literal
 
+from bot.model.diagnoses import FlakeCause, Trigger, Weakness
 from bot.model.redaction import redact
 from bot.model.results import Seed
-from bot.model.trials import MAX_ID, MAX_NAMED, MAX_TEXT, FlakeCause, Trigger, Weakness
+from bot.model.sent_fields import MAX_ID, MAX_NAMED, MAX_TEXT
 from bot.runner import seeds
 from bot.runner.changes import kind_named
 from bot.runner.drivers.base import Driver

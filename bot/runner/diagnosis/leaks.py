@@ -4,7 +4,8 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 
-from bot.model.trials import Bisected, Weakness
+from bot.model.diagnoses import Weakness
+from bot.model.trials import Bisected
 from bot.runner import orders, seeds
 from bot.runner.bisecting import bisect
 from bot.runner.choose_driver import driver_for

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from bot.model.diagnoses import Explanation, Weakness
 from bot.model.redaction import redact
-from bot.model.trials import Explanation, Weakness
 from bot.runner.diagnosis.lab import Lab
 from bot.runner.output import inert, took
 from bot.templates import weaknesses

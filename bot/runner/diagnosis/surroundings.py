@@ -1,6 +1,6 @@
 """The experiments for `file_order` and `concurrent`."""
 
-from bot.model.trials import Weakness
+from bot.model.diagnoses import Weakness
 from bot.runner import seeds
 from bot.runner.diagnosis.lab import LATER, Lab, Steps, located
 from bot.templates.words import count

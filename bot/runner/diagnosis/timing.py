@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from random import Random
 
-from bot.model.trials import Weakness
+from bot.model.diagnoses import Weakness
 from bot.runner.diagnosis.lab import LATER, Lab, Steps, located
 from bot.runner.values import CannotRun
 from bot.templates.words import count

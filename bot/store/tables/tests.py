@@ -4,8 +4,8 @@ from typing import Any
 from sqlalchemy import JSON, Index, UniqueConstraint
 from sqlmodel import SQLModel
 
+from bot.model.diagnoses import Diagnosed, Weakness
 from bot.model.standing import FailureRecord, Standing
-from bot.model.trials import Diagnosed, Weakness
 from bot.store.columns import Id, Moment, Value, Words, column, refers_to, row_id
 
 
