@@ -18,6 +18,7 @@ import pytest
 from bot.ci.jenkins.reruns import job_parameters
 from bot.model import trials
 from bot.model.results import Kind, Seed
+from bot.model.sent_fields import MAX_ID, MAX_RUNS
 from bot.model.trials import Answer, Bisected, Company, Mode, Problem, Request, workflow_inputs
 
 FOLDER = Path(__file__).parent / "protocol"
@@ -217,9 +218,9 @@ def test_the_largest_request_is_within_the_released_limits():
     request = Request(
         "n" * 100,
         "a" * 64,
-        "t" * trials.MAX_ID,
-        file="f" * trials.MAX_ID,
-        runs=trials.MAX_RUNS,
+        "t" * MAX_ID,
+        file="f" * MAX_ID,
+        runs=MAX_RUNS,
         replay=(seeds,) * 100,
         earlier=tuple(f"test_{n * 7919 % 100_003}_{n**3}" for n in range(20_000)),
     )
