@@ -52,11 +52,11 @@ def test_a_delay_is_kept(stage):
 
 
 @pytest.mark.parametrize(
-    ("lane", "at_once"), [(Lane.DECIDE, 1), (Lane.PUBLISH, 1), (Lane.FETCH, 2)]
+    ("lane", "at_once"), [(Lane.DECIDE, 1), (Lane.PUBLISH, 1), (Lane.FETCH, 4)]
 )
 def test_a_busy_repository_keeps_to_its_share_and_starves_no_other(stage, lane, at_once):
     busy, quiet, flag = f"busy-{lane}", f"quiet-{lane}", f"go-{lane}"
-    stage.put(*(job(busy, lane, repository=10, until=flag) for _ in range(12)))
+    stage.put(*(job(busy, lane, repository=10, until=flag) for _ in range(16)))
     stage.wait("start", busy)
 
     stage.put(job(quiet, lane, repository=11))
@@ -65,7 +65,7 @@ def test_a_busy_repository_keeps_to_its_share_and_starves_no_other(stage, lane, 
     assert lane in stage.backlog().age
 
     stage.flag(flag)
-    stage.wait("end", busy, 12)
+    stage.wait("end", busy, 16)
     running = most = 0
     for line in stage.journal():
         if line["job"] == busy:
