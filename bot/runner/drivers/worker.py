@@ -97,7 +97,8 @@ class PytestProcess:
 
     @property
     def alive(self) -> bool:
-        return self._child.process.poll() is None
+        """One that ran ahead and died still has its last runs to tell, and that death."""
+        return bool(self._ordered) or self._child.process.poll() is None
 
     def run(
         self,
@@ -138,6 +139,7 @@ class PytestProcess:
         child.allow(float("inf"))
         self.served += 1
         if "exit" not in said:
+            self._ordered.clear()
             code = child.process.wait()
             said["exit"] = None if child.timed_out else code
             self._processes.check()
