@@ -30,6 +30,7 @@ from bot.model.runs import Origin, Run
 from bot.model.standing import Event, FailureRecord, Standing, State
 from bot.store.histories import Recent
 from bot.store.posts import has_posts_due
+from bot.store.skips import xfailed_tests
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import IssueRow, Test
 from bot.store.tests import (
@@ -195,6 +196,9 @@ def review_tracked(bot: Bot, repository: Repository, config_changed: bool = Fals
             if not matches(test.name, repository.config.ignore):
                 apply_event(session, test, Event.UNLISTED, bot.now())
                 unlisted.append(test)
+        for test, probing in xfailed_tests(session, repository.id):
+            if probing.streak.greens:  # CI's runs add to it without a write
+                mark_stale(session, test)
         tests = tests_in(session, repository.id, {State.SUSPECT, *OPEN})
         for test in tests:
             if config_changed:

@@ -7,11 +7,16 @@ from bot.markers.text import Splice, Text
 from bot.markers.values import by_hand
 
 _ONE_LINE = re.compile(r"\{(?: (\S(?:.*\S)?) )?\}")
-_UNFOLDED = re.compile(rb"\{ +// %s\r?\n(?:[ \t]*(\S[^\r\n]*)\r?\n)??[ \t]*\}" % UNFOLDED.encode())
+_UNFOLDED = re.compile(rb"\{\s+// %s\r?\n(?:[ \t]*(\S[^\r\n]*)\r?\n)??[ \t]*\}" % UNFOLDED.encode())
 
 
-def put_first(text: Text, block: tuple[int, int], lines: list[str], step: str) -> Splice:
-    """`lines` are indented with tabs, each of which becomes the block's own step."""
+def put_first(
+    text: Text, block: tuple[int, int], lines: list[str], step: str, bare_brace: bool = False
+) -> Splice:
+    """`lines` are indented with tabs, each of which becomes the block's own step.
+
+    `bare_brace`: the language's formatter leaves no comment after a brace.
+    """
     start, end = block
     line, after = text.line_at(start), text.rest_of_line(start + 1)
     outer, inner = text.indent(line), text.indent(line + 1)
@@ -22,7 +27,8 @@ def put_first(text: Text, block: tuple[int, int], lines: list[str], step: str) -
         return text.insert_lines(line + 1, indented)
     if folded := _ONE_LINE.fullmatch(text.data[start:end].decode(errors="surrogateescape")):
         old = [outer + step + folded[1]] if folded[1] else []
-        new = [f"{{ // {UNFOLDED}", *indented, *old, outer + "}"]
+        opening = ["{", f"{outer}{step}// {UNFOLDED}"] if bare_brace else [f"{{ // {UNFOLDED}"]
+        new = [*opening, *indented, *old, outer + "}"]
         return Splice(
             start, end, text.newline(line).join(one.encode(errors="surrogateescape") for one in new)
         )
@@ -33,6 +39,9 @@ def put_first(text: Text, block: tuple[int, int], lines: list[str], step: str) -
 
 
 def take_out(text: Text, start: int, end: int) -> Splice:
+    # In a script without semicolons, the one that opens the next line is parsed as this one's end.
+    if text.data[end - 1 : end] == b";" and text.starts_a_line(end - 1):
+        end = len(text.data[: end - 1].rstrip())
     end += text.data[end : end + 1] == b";"
     after = text.rest_of_line(end)
     if text.starts_a_line(start) and (not after or after.startswith("//")):

@@ -106,7 +106,9 @@ def gradle(test: str, file: str | None, whole_file: bool) -> list[str]:
     if case := re.search(r"\[(\w+)\]$", "" if name.isidentifier() else test):
         name = case[1]  # a parameterized test is named by its arguments, and the method is its case
     is_method = name.isidentifier() and name not in ("initializationError", "classMethod")
-    return ["./gradlew", "test", "--tests", f"{container}.{name}" if is_method else container]
+    # Gradle does not run a test again for a new seed, nor once it has passed.
+    anew = ["--no-build-cache", "cleanTest", "test"]
+    return ["./gradlew", *anew, "--tests", f"{container}.{name}" if is_method else container]
 
 
 def cargo(test: str, file: str | None, whole_file: bool) -> list[str]:

@@ -178,7 +178,11 @@ def test_a_retry_that_only_the_console_shows_joins_the_xml():
         ("playwright.log", "@slow[firefox]", r"-g| hangs @slow( @\S+)*$|--project=firefox"),
         ("mocha.log", "(up)", r"mocha|test/prices.js|-g|^prices in euros rounds \(up\)$"),
         ("cargo.log", "recurses", "--test|api|--|--exact|recurses"),
-        ("gradle.log", "[isLower]", "./gradlew|test|--tests|CartTest.isLower"),
+        (
+            "gradle.log",
+            "[isLower]",
+            "./gradlew|--no-build-cache|cleanTest|test|--tests|CartTest.isLower",
+        ),
         ("rspec.log", "raises", "spec/cart_spec.rb|-e|Cart with a coupon raises|--seed=5"),
         ("minitest.log", "rounds", "test/price_test.rb|-n|Shop::PriceTest#test_rounds|--seed=3"),
         ("gotestsum_pkgname.log", "TestTotal", "go|test|./cart|-count=1|-run|^TestTotal$"),

@@ -1,3 +1,5 @@
+import os
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -103,11 +105,17 @@ def test_the_workflow_takes_our_inputs_and_only_through_env():
 def test_the_workflow_never_installs_flakybot_by_name(source, tmp_path):
     steps = yaml.safe_load(WORKFLOW.read_text())["jobs"]["rerun"]["steps"]
     (script,) = (step["run"] for step in steps if step.get("name") == "Install flakybot")
-    env = {"FLAKYBOT_SOURCE": source, "RUNNER_TEMP": str(tmp_path), "PATH": str(tmp_path)}
+    env = {"FLAKYBOT_SOURCE": source, "RUNNER_TEMP": str(tmp_path), "PYTHON": "echo"}
+    env |= {"PATH": os.environ["PATH"], "GITHUB_ENV": str(tmp_path / "env")}
+    (tmp_path / "flakybot/bin").mkdir(parents=True)
+    (tmp_path / "flakybot/bin/python").write_text('#!/bin/sh\necho "$@"\n')
+    (tmp_path / "flakybot/bin/python").chmod(0o755)
 
-    done = subprocess.run([shutil.which("bash"), "-ec", script], env=env, capture_output=True)
+    said = subprocess.check_output(["bash", "-ec", script], env=env, cwd=tmp_path, text=True)
 
-    assert done.returncode == 1 and b"Set FLAKYBOT_SOURCE" in done.stdout
+    # After `@`, pip takes only an address.
+    installed = re.findall(r"pip install --quiet (.*)", said)
+    assert installed == ([f"flakybot @ {source}"] if source else [])
 
 
 @pytest.mark.parametrize("linter", [["actionlint"], ["zizmor", "--offline"]])

@@ -1,6 +1,6 @@
 """The shipped rerun workflow, set up as a maintainer would, with no registry in reach.
 
-rerun_workflow.add_to(repo)
+rerun_workflow.add_to(repo, installable=True)
 repo.dispatches[0].execute()                               # every step as it is written
 repo.dispatches[0].execute(instead=rerun_workflow.QUICK)   # seconds less for each shard
 """
@@ -32,10 +32,11 @@ def write_wheel(folder):
     return wheel
 
 
-def add_to(repo):
+def add_to(repo, installable=False):
+    """Only a workflow that is run with no step replaced must be `installable`."""
     blank, text = 'FLAKYBOT_SOURCE: ""', shipped("flakybot-rerun.yml").read_text()
     assert blank in text
-    # Relative to the job's checkout, so that the commit's id is the same in every test run.
-    source = f"file:../../../{write_wheel(repo.github.folder).name}"
+    # Otherwise it names no folder, so that the commit's id is the same in every test run.
+    source = write_wheel(repo.github.folder).as_uri() if installable else "file:///flakybot.whl"
     filled = text.replace(blank, f'FLAKYBOT_SOURCE: "{source}"')
     return repo.commit({PATH: filled}, "Let flakybot rerun tests")

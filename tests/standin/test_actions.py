@@ -153,7 +153,7 @@ def test_the_executor_runs_the_workflows_own_steps(repo, client):
 )
 def test_the_shipped_workflow_answers(repo, client, instead):
     tested = repo.commit({"test_a.py": "def test_a():\n    assert 1 == 2\n"})
-    rerun_workflow.add_to(repo)
+    rerun_workflow.add_to(repo, installable=True)
     inputs = workflow_inputs(Request("n1", tested, "test_a", runs=2), [], "linux")
     client.actions.dispatch(rerun_workflow.PATH, "main", inputs)
     run = repo.dispatches[0].execute(instead=instead)

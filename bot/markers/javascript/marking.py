@@ -143,7 +143,7 @@ class ScriptTest:
         statement = f"{base}.skip({condition}){self._end}"
         is_long = len(self._text.indent(self.line) + statement) + 4 > _WIDTH
         lines = [*self._comments(reason, is_long), statement]
-        return [put_first(self._text, span(body), lines, self._step)]
+        return [put_first(self._text, span(body), lines, self._step, bare_brace=True)]
 
     def _hook(self, reason: str, terms: list[str]) -> list[Splice]:
         named, statement = self._named, holder_of(self._test)[1]

@@ -78,15 +78,22 @@ class ScriptRunner(Program):
         super().__init__(setup, processes)
         written = _ID.fullmatch(name)
         assert written
-        file = self._file(written[1])
+        self._find(name, written[2], self._file(written[1]))
+
+    def _find(self, name: str, title: str, file: Path | None) -> None:
+        setup = self.setup
         self.folder = self._package_of(file) if file else setup.folder
         self._take_from_script()
         self.home = self._installed()
         is_wide = self.shares_a_process and setup.whole_suite
         listed = self._list([str(file)] if file else [])
         self._known = {self._id(one): one for one in listed if one.titles}
-        self.test, self.cases = self._resolve(name, written[2], file, listed)
+        self.test, self.cases = self._resolve(name, title, file, listed)
         self.own = self._known[self.cases[0]]
+        own_file = Path(self.own.file).resolve()
+        if not file and self._package_of(own_file) != self.folder.resolve():
+            self._find(name, title, own_file)  # again, with its own package's options
+            return
         if is_wide and file:
             self._known = {self._id(one): one for one in self._list([]) if one.titles} | self._known
         self.suite = [t for t, one in self._known.items() if is_wide or one.file == self.own.file]
@@ -141,9 +148,8 @@ class ScriptRunner(Program):
         if not any(one.outcome == "passed" for one in own):
             return Execution("skipped", message=f"{self.runner} skipped it")
         if finished.code and not others_failed:
-            return self.failure(
-                Finished(finished.code, re.sub(self.report_start + ".*", "", finished.output))
-            )
+            said = re.sub(self.report_start + ".*", "", _COLOUR.sub("", finished.output))
+            return self.failure(Finished(finished.code, said))
         return self.died(finished) if finished.code is None else Execution("passed")
 
     def _id(self, test: Reported) -> str:
