@@ -60,6 +60,7 @@ def maven_files(*libraries, more=""):
 
 JUPITER = [f"org.junit.jupiter:junit-jupiter-{part}:debian" for part in ("engine", "params")]
 GRADLE_FILES = {
+    "gradle.properties": "org.gradle.daemon=false\n",
     "settings.gradle": "rootProject.name = 'shop'\ninclude 'cart'\n",
     "cart/build.gradle": f"""plugins {{ id 'java' }}
 dependencies {{ testImplementation files({[f"{JARS}/{jar}.jar" for jar in JUNIT]}) }}

@@ -176,8 +176,10 @@ def assert_exact(project, folder, marks):
     for test in before.keys() - marks.keys():
         assert not project.inspect(test).skip or project.inspect(test).skip.conditional
     project.save(folder)
-    skipped = {test: "skipped" for test, platform in marks.items() if platform != ELSEWHERE}
-    assert skipped.keys() <= before.keys()
+    # A nested class runs again under each heir of its outer class, with the same id.
+    here = (test for test, platform in marks.items() if platform != ELSEWHERE)
+    skipped = {test: before[test].replace("passed", "skipped") for test in here}
+    assert all("skipped" in one for one in skipped.values())
     assert {
         without_case(t): one for t, one in outcomes("junit", folder).items()
     } == before | skipped
@@ -244,7 +246,7 @@ def test_kotlin(tmp_path):
     need("junit", "kotlin")
     project = Memory({"src/test/kotlin/shop/Carts.kt": KOTLIN})
     project.save(tmp_path)
-    marks = dict.fromkeys(["CartTest::adds an item", "BigCartTest::shared", "PlainTest::pays"])
+    marks = dict.fromkeys(["CartTest::adds an item()", "BigCartTest::shared", "PlainTest::pays"])
     marks |= {"CartTest$WhenEmpty::isLight": HERE, "BigCartTest::closed": None}
     assert_exact(project, tmp_path, {f"shop.{test}": one for test, one in marks.items()})
     assert project.disable("shop.CartTest$WhenEmpty::isFree$main()").test.endswith("::isFree")

@@ -54,7 +54,9 @@ def assert_rerun_bisect_and_refusals(project, stock, seeds, off, polluter):
     assert "odd seed" in failure.message
     assert driver.run(RunPlan(failure.seeds, isolated=True)).message == failure.message
     again = project.shell(driver.reproduce(failure.seeds, ()))
-    assert again.returncode and "odd seed" in again.stdout + again.stderr
+    # Gradle's console names the test, and leaves out the message.
+    said = "likesEvenSeeds() FAILED" if driver.runner == "gradle" else "odd seed"
+    assert again.returncode and said in again.stdout + again.stderr
 
     found = bisect(project.driver(stock, whole_suite=True))
     assert (found.finding, found.polluters) == (Bisected.POLLUTERS, (polluter,))

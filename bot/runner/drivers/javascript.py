@@ -13,6 +13,7 @@ from bot.model.results import Seed
 from bot.runner import seeds
 from bot.runner.drivers.reloading import INSIDE, RUNS_A_PROCESS, Reloading
 from bot.runner.drivers.scripts import Reported, ScriptRunner, failure_from
+from bot.runner.processes import Finished
 from bot.runner.values import Execution, RunPlan
 
 _RETRIED = "It failed, and passed on a retry"
@@ -92,6 +93,14 @@ class VitestDriver(ScriptRunner, Reloading):
 
     def results(self, report: Any) -> Iterator[Reported]:
         return _in_jests_format(report)
+
+    def failure(self, finished: Finished, outcome: str = "failed") -> Execution:
+        """Its report leaves out an error that no test caught."""
+        loose = re.search(
+            r"(?s) (?:Unhandled Rejection|Uncaught Exception) \S*\n(.*?)\n(?:\n| \u276f)",
+            finished.output,
+        )
+        return failure_from(loose[1]) if loose else super().failure(finished, outcome)
 
     def host_command(self, requests: Path) -> Sequence[str]:
         asked = {
