@@ -54,7 +54,11 @@ def watch(driver: Program, build: Sequence[str], cls: str) -> Launch:
     if not (scratch / "notes").exists():
         said = _ERROR.search(re.sub(r"\x1b\[[\d;]*m", "", output))
         why = said[1][:500] if said else endings.gist(output)
-        raise CannotRun(Problem.BUILD_FAILED, f"{driver.runner} did not get to run {cls}: {why}")
+        raise CannotRun(
+            Problem.BUILD_FAILED,
+            f"{driver.runner} did not get to run {cls}: {why}\n"
+            "If the build needs a profile or options of its own, set rerun.command.",
+        )
     notes = defaultdict(list)
     for note in (scratch / "notes").read_text("utf-8").split("\0"):
         kind, _, value = note.partition(" ")
