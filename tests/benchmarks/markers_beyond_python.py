@@ -94,7 +94,7 @@ PROJECTS = {
     "regex-syntax": crate("regex-syntax", "0.6.27"),
     "bytes": crate("bytes", "1.2.1"),
     "semver": crate("semver", "1.0.14"),
-    "arrayvec": crate("arrayvec", "0.7.2"),
+    "fixedbitset": crate("fixedbitset", "0.4.2"),
     "smallvec": crate("smallvec", "1.9.0"),
 }
 
