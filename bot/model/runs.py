@@ -142,3 +142,15 @@ class Repeats:
     polluters: tuple[str, ...] = ()
     cumulative: bool = False
     url: str = ""
+
+    @property
+    def origin(self) -> Origin:
+        """As of a run, so that its failures can stand among CI's."""
+        return Origin(
+            provider="rerun",
+            run=str(self.id),
+            job=self.job,
+            commit=self.commit,
+            finished_at=self.finished_at,
+            url=self.url,
+        )

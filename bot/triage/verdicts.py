@@ -6,7 +6,7 @@ from datetime import datetime
 
 from bot.config.triage import Triage
 from bot.model.results import Kind
-from bot.model.runs import Failure, Origin, Repeats, Trust
+from bot.model.runs import Failure, Repeats, Trust
 from bot.model.verdicts import Call, Role, Sighting, Verdict
 from bot.triage.breakages import bad_luck, lasting_breakage
 from bot.triage.episodes import Episode
@@ -160,13 +160,6 @@ def _executed(batch: Repeats) -> int:
 
 
 def _sightings_in(batch: Repeats) -> Iterator[Sighting]:
-    origin = Origin(
-        provider="rerun",
-        run=str(batch.id),
-        job=batch.job,
-        commit=batch.commit,
-        finished_at=batch.finished_at,
-        url=batch.url,
-    )
+    origin = batch.origin
     unknown = Failure(test=batch.test, case=batch.test, signature=BLANK, kind=Kind.ERROR)
     return (Sighting(origin, failure, Role.RERUN) for failure in batch.failures or (unknown,))

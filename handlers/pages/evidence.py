@@ -80,17 +80,9 @@ def _failures_in(trials: Sequence[Trial], test: Test) -> Iterator[tuple[StoredFa
             and trial.trust == Trust.DEFAULT
             and trial.fault != "set-up"
         ):
-            origin = Origin(
-                provider="rerun",
-                run=str(trial.id),
-                job=trial.job,
-                commit=trial.commit,
-                finished_at=trial.finished_at,
-                url=trial.url,
-            )
-            failures = as_repeats(trial, trial.answer, test, trial.finished_at).failures
-            for failure, cause in zip(failures, trial.answer.causes, strict=True):
-                yield StoredFailure(failure, Run(origin=origin), None), cause
+            repeats = as_repeats(trial, trial.answer, test, trial.finished_at)
+            for failure, cause in zip(repeats.failures, trial.answer.causes, strict=True):
+                yield StoredFailure(failure, Run(origin=repeats.origin), None), cause
 
 
 def _cause(

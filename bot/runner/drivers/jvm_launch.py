@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bot.model.controls import without_colour
 from bot.model.trials import Problem
 from bot.runner import endings
 from bot.runner.drivers.program import BUILD_SECONDS, Program
@@ -52,7 +53,7 @@ def watch(driver: Program, build: Sequence[str], cls: str) -> Launch:
     }
     output = driver.processes.run(build, driver.folder, env, BUILD_SECONDS).output
     if not (scratch / "notes").exists():
-        said = _ERROR.search(re.sub(r"\x1b\[[\d;]*m", "", output))
+        said = _ERROR.search(without_colour(output))
         why = said[1][:500] if said else endings.gist(output)
         raise CannotRun(
             Problem.BUILD_FAILED,

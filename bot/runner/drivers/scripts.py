@@ -14,6 +14,7 @@ from typing import Any
 
 from bot.markers.files import Files
 from bot.markers.tree import WorkingTree
+from bot.model.controls import without_colour
 from bot.model.frameworks import FRAMEWORKS
 from bot.model.names import without_case
 from bot.model.reproduce_commands import literal
@@ -26,7 +27,6 @@ from bot.runner.values import CannotRun, Execution, Setup
 
 NOTHING = "(?!)"  # a pattern that no title fits
 _ID = re.compile(r"(?:(.+?\.[cm]?[jt]sx?)(?:::|\Z))?(.*)", re.DOTALL)
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 @dataclass(frozen=True)
@@ -143,12 +143,12 @@ class ScriptRunner(Program):
         # Such as a hook of the file, or a promise that was rejected after the test had ended.
         failed = failed or [one for one in results if not one.titles and one.error]
         if failed:
-            error = _COLOUR.sub("", failed[0].error).strip()
+            error = without_colour(failed[0].error).strip()
             return failure_from(error, self._id(failed[0]) if failed[0].case else "")
         if not any(one.outcome == "passed" for one in own):
             return Execution("skipped", message=f"{self.runner} skipped it")
         if finished.code and not others_failed:
-            said = re.sub(self.report_start + ".*", "", _COLOUR.sub("", finished.output))
+            said = re.sub(self.report_start + ".*", "", without_colour(finished.output))
             return self.failure(Finished(finished.code, said))
         return self.died(finished) if finished.code is None else Execution("passed")
 
@@ -170,7 +170,7 @@ class ScriptRunner(Program):
         command = [*self.start, *self.listing(files)]
         finished = self.processes.run(command, self.folder, self.environment, BUILD_SECONDS)
         if (listed := self._read(finished.output)) is None:
-            why = endings.gist(_COLOUR.sub("", finished.output))
+            why = endings.gist(without_colour(finished.output))
             raise CannotRun(Problem.BUILD_FAILED, f"{self.runner} could not list its tests: {why}")
         return listed
 
@@ -191,7 +191,7 @@ class ScriptRunner(Program):
         if len(tests) > 1 or (near and not title):
             raise typed_names.ambiguous(name, tests or list(near))
         if not tests and (errors := [one.error for one in listed if file and one.error]):
-            why = _COLOUR.sub("", endings.gist(errors[0]))
+            why = without_colour(endings.gist(errors[0]))
             raise CannotRun(Problem.BUILD_FAILED, f"{self.runner} could not load its file: {why}")
         if not tests:
             raise typed_names.unknown(name, list(near))
