@@ -10,6 +10,7 @@ class Lane(StrEnum):
     FETCH = "fetch"  # downloads and reading: a few at a time per repository
     DECIDE = "decide"  # changes of state: one at a time per repository
     PUBLISH = "publish"  # writes to GitHub: one at a time per repository
+    BACKGROUND = "background"  # work that can wait: one at a time per repository
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -34,6 +34,7 @@ LIMITS: dict[Lane, dict[str, Any]] = {
     Lane.FETCH: {"worker_concurrency": 8, "partition_worker_concurrency": 4},
     Lane.DECIDE: {"worker_concurrency": 4, "partition_concurrency": 1},
     Lane.PUBLISH: {"worker_concurrency": 8, "partition_concurrency": 1},
+    Lane.BACKGROUND: {"worker_concurrency": 2, "partition_concurrency": 1},
 }
 
 log = logging.getLogger(__name__)

@@ -52,7 +52,8 @@ def test_a_delay_is_kept(stage):
 
 
 @pytest.mark.parametrize(
-    ("lane", "at_once"), [(Lane.DECIDE, 1), (Lane.PUBLISH, 1), (Lane.FETCH, 4)]
+    ("lane", "at_once"),
+    [(Lane.DECIDE, 1), (Lane.PUBLISH, 1), (Lane.BACKGROUND, 1), (Lane.FETCH, 4)],
 )
 def test_a_busy_repository_keeps_to_its_share_and_starves_no_other(stage, lane, at_once):
     busy, quiet, flag = f"busy-{lane}", f"quiet-{lane}", f"go-{lane}"
