@@ -1,42 +1,36 @@
 """Bytes of a config file -> Config, or an error that names the key."""
 
 import difflib
+import re
 from pathlib import Path
 from typing import Any, get_args
 
-import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from bot.config.repository import Config
+from bot.config.section import MAX_NUMBER
 from bot.errors import BadInput
+from bot.yaml_files import load_yaml
 
 PATHS = (".github/flakybot.yml", ".github/flakybot.yaml")
 MAX_BYTES = 64 * 1024
-MAX_DEPTH = 20
+_NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 
 
 def read_config(data: bytes) -> Config:
     if len(data) > MAX_BYTES:
         raise BadInput(f"the file is larger than {MAX_BYTES // 1024} kB")
-    try:
-        _check_shape(data)
-        settings = yaml.safe_load(data)
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise BadInput(f"{line}not valid YAML: {error.problem}") from None
-    except yaml.YAMLError:
-        raise BadInput("the file is not UTF-8 or UTF-16 text; save it as UTF-8") from None
-    except ValueError as error:  # a date that does not exist
-        raise BadInput(f"not valid YAML: {error}") from None
+    settings = load_yaml(data)
     if settings is None:
         return Config()
     if not isinstance(settings, dict):
         raise BadInput("the file must hold `key: value` lines")
+    _check_text(settings)
     # A section whose every line is commented out reads as null.
     settings = {key: value for key, value in settings.items() if value is not None}
     try:
-        return Config.model_validate(settings)
+        return Config.model_validate(settings, context="file")
     except ValidationError as error:
         raise BadInput("; ".join(dict.fromkeys(map(_explain, error.errors()[:5])))) from None
 
@@ -55,32 +49,29 @@ def local_config(folder: Path) -> Config:
     return Config()
 
 
-def _check_shape(data: bytes) -> None:
-    """Refuse what would take the loader long, or what it would silently drop."""
-    depth = 0
-    for event in yaml.parse(data):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_DEPTH:
-            raise BadInput(f"the file is nested more than {MAX_DEPTH} deep")
-        if isinstance(event, yaml.AliasEvent):
-            raise BadInput(f"*{event.anchor} is a YAML alias; put a pattern in quotes")
-    nodes = [yaml.compose(data, yaml.SafeLoader)]
-    while nodes:
-        if isinstance(node := nodes.pop(), yaml.MappingNode):
-            seen = set()
-            for key, value in node.value:
-                if str(key.value) in seen:
-                    raise BadInput(f"line {key.start_mark.line + 1}: {key.value} is set twice")
-                seen.add(str(key.value))
-                nodes.append(value)
+def _check_text(value: Any, key: str = "") -> None:
+    """Refuse keys and values that the database or GitHub would not take as text."""
+    where = f"{key}: " if key else ""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            _check_text(name, key)
+            if not isinstance(name, str):
+                raise BadInput(f"{where}a key should be text; put it in quotes")
+            _check_text(inner, f"{key}.{name}" if key else name)
+    elif isinstance(value, list):
+        for inner in value:
+            _check_text(inner, key)
+    elif isinstance(value, bytes | set | tuple):
+        raise BadInput(f"{where}should be plain text, a number or a list")
+    elif isinstance(value, str) and (odd := _NOT_TEXT.search(value)):
+        raise BadInput(f"{where}holds the character U+{ord(odd[0]):04X}, which is not text")
 
 
 def _explain(error: ErrorDetails) -> str:
     place = error["loc"]
-    key = ".".join(map(str, place))
+    key = ".".join(" ".join(str(part).split())[:100] for part in place)
     if place[0] == "green_runs":
-        return "green_runs: should be auto or a whole number from 1"
+        return f"green_runs: should be auto or a whole number from 1 to {MAX_NUMBER}"
     if error["type"] == "extra_forbidden":
         near = difflib.get_close_matches(str(place[-1]).lower(), _keys_beside(place), n=1)
         return f"{key}: unknown key" + (f" (did you mean {near[0]}?)" if near else "")

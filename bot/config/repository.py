@@ -6,7 +6,7 @@ from pydantic import Field, StringConstraints
 
 from bot.config.digest import Digest
 from bot.config.rerun import Rerun
-from bot.config.section import Section
+from bot.config.section import MAX_DAYS, MAX_NUMBER, Section
 from bot.config.seeds import SeedPattern
 from bot.config.triage import Triage
 
@@ -14,33 +14,33 @@ Label = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 
 
 class Issues(Section):
-    per_run: int = Field(default=3, ge=1)
+    per_run: int = Field(default=3, ge=1, le=MAX_NUMBER)
     """The most new issues that one CI run may open. The rest wait, worst first."""
-    per_day: int = Field(default=10, ge=1)
+    per_day: int = Field(default=10, ge=1, le=MAX_NUMBER)
     """The most new issues in 24 hours."""
-    comment_every_days: int = Field(default=7, ge=1)
+    comment_every_days: int = Field(default=7, ge=1, le=MAX_DAYS)
     """Recurrences are rolled into one comment in this many days."""
     mention_owners: bool = True
     """Whether a new issue notifies the test's CODEOWNERS."""
 
 
 class Fixed(Section):
-    days: int = Field(default=14, ge=0)
+    days: int = Field(default=14, ge=0, le=MAX_DAYS)
     """Days without a failure before an issue closes."""
-    passes: int = Field(default=30, ge=1)
+    passes: int = Field(default=30, ge=1, le=MAX_NUMBER)
     """Real CI passes needed in that time, in the jobs where the test failed."""
-    slow_days: int = Field(default=90, ge=0)
+    slow_days: int = Field(default=90, ge=0, le=MAX_DAYS)
     """Where CI runs seldom, the days after which `slow_passes` are enough."""
-    slow_passes: int = Field(default=10, ge=1)
+    slow_passes: int = Field(default=10, ge=1, le=MAX_NUMBER)
     """The passes needed after `slow_days`."""
 
 
 class Disable(Section):
     auto: bool = True
     """Whether the bot proposes skips without being asked."""
-    after_flakes: int = Field(default=3, ge=1)
+    after_flakes: int = Field(default=3, ge=1, le=MAX_NUMBER)
     """Trusted runs that a test must flake in before the bot proposes a skip."""
-    within_days: int = Field(default=7, ge=1)
+    within_days: int = Field(default=7, ge=1, le=MAX_DAYS)
     """The time in which those flakes must fall."""
     unless_excused: bool = False
     """Whether to leave a test running while the check or `upload --gate` can excuse its flakes."""
@@ -49,13 +49,13 @@ class Disable(Section):
 
 
 class Probes(Section):
-    minutes_per_day: int = Field(default=120, ge=0)
+    minutes_per_day: int = Field(default=120, ge=0, le=MAX_NUMBER)
     """Runner minutes a day for probes and for settling suspects. 0 turns both off."""
-    min_days: int = Field(default=3, ge=1)
+    min_days: int = Field(default=3, ge=1, le=MAX_DAYS)
     """The fewest separate days that a green streak must span."""
-    min_greens: int = Field(default=50, ge=1)
+    min_greens: int = Field(default=50, ge=1, le=MAX_NUMBER)
     """The fewest green runs that `green_runs: auto` asks for."""
-    max_greens: int = Field(default=3000, ge=1)
+    max_greens: int = Field(default=3000, ge=1, le=MAX_NUMBER)
     """The most green runs that `green_runs: auto` asks for."""
     suspects: bool = True
     """Whether to rerun a suspect to settle whether it is flaky, and to diagnose a new flake."""
@@ -77,7 +77,7 @@ class Verify(Section):
     """Whether to try the tests that a pull request adds or edits, unasked, at each push."""
     seconds: int = Field(default=120, ge=10, le=3600)
     """The time for all the tests of one push, and the default of `flakybot verify --budget`."""
-    minutes_per_day: int = Field(default=240, ge=1)
+    minutes_per_day: int = Field(default=240, ge=1, le=MAX_NUMBER)
     """Runner minutes a day for the verifications that nobody asked for."""
 
 
@@ -89,7 +89,7 @@ class RequiredCheck(Section):
 
 
 class HouseRules(Section):
-    line_length: int | None = Field(default=None, ge=40)
+    line_length: int | None = Field(default=None, ge=40, le=MAX_NUMBER)
     """The longest line of a marker. Unset, it is read from the formatter's or linter's config."""
     title_prefix: str | None = Field(default=None, pattern=r"^[^\r\n]{0,40}$")
     """What the titles of the bot's pull requests start with. Unset, it follows recent commits."""
@@ -116,9 +116,9 @@ class Config(Section):
     """Tests that never get an issue, as names or shell-style patterns."""
     never_disable: tuple[str, ...] = ()
     """Tests that are never skipped unless someone asks, as names or shell-style patterns."""
-    max_disabled: int = Field(default=20, ge=0)
+    max_disabled: int = Field(default=20, ge=0, le=MAX_NUMBER)
     """The bot proposes no skip while this many of its own stand or wait to be merged."""
-    green_runs: Annotated[int, Field(ge=1, strict=True)] | Literal["auto"] = "auto"
+    green_runs: Annotated[int, Field(ge=1, le=MAX_NUMBER, strict=True)] | Literal["auto"] = "auto"
     """Green runs in a row that re-enable a test. `auto` works them out from its failure rate."""
     seeds: tuple[SeedPattern, ...] = Field(default=(), max_length=20)
     """The repository's own seed lines."""

@@ -1,9 +1,9 @@
 import shlex
 
-import regex
-from pydantic import Field, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
-from bot.config.section import Section
+from bot.config.patterns import count_groups
+from bot.config.section import MAX_NUMBER, Section
 
 SHELL_WORDS = {"&&", "||", "|", ";", ">", ">>", "<", "2>&1"}
 
@@ -13,7 +13,7 @@ class Rerun(Section):
     """The file in `.github/workflows/` that runs reruns and probes."""
     jenkins_job: str | None = None
     """The address of the parameterised Jenkins job that runs them instead."""
-    default_runs: int = Field(default=100, ge=1)
+    default_runs: int = Field(default=100, ge=1, le=MAX_NUMBER)
     """Runs of a `rerun` command that gives no count."""
     max_runs: int = Field(default=10_000, ge=1, le=10_000_000)
     """The largest count that a `rerun` command may ask for."""
@@ -54,9 +54,7 @@ class Rerun(Section):
 
     @field_validator("passed")
     @classmethod
-    def _is_a_pattern(cls, pattern: str | None) -> str | None:
-        try:
-            regex.compile(pattern or "")
-        except regex.error as error:
-            raise ValueError(f"is not a regular expression: {error}") from None
+    def _is_a_pattern(cls, pattern: str | None, info: ValidationInfo) -> str | None:
+        if pattern and info.context == "file":  # a stored one has been compiled before
+            count_groups(pattern)
         return pattern

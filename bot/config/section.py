@@ -1,5 +1,8 @@
 from pydantic import BaseModel, ConfigDict
 
+MAX_DAYS = 100_000  # a date this far from today still exists
+MAX_NUMBER = 1_000_000_000  # fits a database's integer
+
 
 class Section(BaseModel):
     """A part of the config. An unknown key is an error, since it is usually a misspelt one."""

@@ -43,7 +43,10 @@ def check_repository(
     try:
         config = read_config(data := first_of(repo, PATHS, MAX_BYTES))
     except (BadInput, TooLarge) as error:
-        mend = "Mend it on the default branch. Until then the last valid settings are used."
+        meanwhile = "the last valid settings are used"
+        if not (stored and stored.settings):
+            config, meanwhile = Config(), "the bot writes nothing but an issue about it"
+        mend = f"Mend it on the default branch. Until then {meanwhile}."
         yield problem("config", f"{PATHS[0]}: {error}", mend)
     else:
         yield ok("config", "It is valid." if data else "There is none: the defaults apply.")

@@ -165,7 +165,7 @@ def refresh(bot: Bot, repository: Repository, files_moved: bool = True) -> None:
 
 
 def read_settings(bot: Bot, repository: Repository, files_moved: bool = True) -> Repository:
-    """Read the config and CODEOWNERS from the default branch. A bad config changes nothing."""
+    """Read the config and CODEOWNERS from the default branch. A bad config is not stored."""
     repo, settings, problem = bot.repo(repository), None, ""
     try:
         config = read_config(first_of(repo, PATHS, MAX_BYTES))
@@ -178,23 +178,23 @@ def read_settings(bot: Bot, repository: Repository, files_moved: bool = True) ->
         owners = b""
     with bot.change(repository) as (session, repository):
         repository.files_listed &= not files_moved
-        had_good = bool(repository.settings)
-        has_changed = (
-            None not in (settings, repository.settings) and settings != repository.settings
-        )
+        before = None if repository.settings is None else repository.config
         repository.settings = (repository.settings or {}) if settings is None else settings
         repository.config_error = problem
         repository.codeowners = owners.decode("utf-8-sig", errors="replace")
+        has_changed = before not in (None, repository.config)
         if problem or find_post(session, repository.id, "config"):
             content = Content(
                 title=say("config", "title"),
-                body=say("config", "body", problem=problem, had_good=had_good),
+                body=say("config", "body", problem=problem, paused=repository.paused),
                 open=bool(problem),
             )
             want_issue(session, repository.id, "config", content)
     if has_changed:  # an unwanted skip must not wait a day to be withdrawn
+        # It publishes afterwards, so that what a dry run held back meets the new config first.
         bot.enqueue(catalog.review_tracked(config_changed=True), repository)
-    bot.enqueue(catalog.publish(), repository)  # a dry run may have ended too
+    else:
+        bot.enqueue(catalog.publish(), repository)
     return repository
 
 

@@ -1,6 +1,7 @@
 """Which events a verdict amounts to, for a test in a given standing."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -22,9 +23,22 @@ def matches(test: str, patterns: Sequence[str]) -> bool:
     """Whether a config's list names this test id, in any of its spellings."""
     spellings = {test, without_case(test), key_of(test), short_name(test), test.partition("::")[0]}
     return any(
-        key_of(pattern) == key_of(test) or any(fnmatchcase(one, pattern) for one in spellings)
+        key_of(pattern) == key_of(test)
+        or any(fnmatchcase(spelling, pattern) for spelling in spellings)
+        or _matches_as_module(test, pattern)
         for pattern in patterns
     )
+
+
+def _matches_as_module(test: str, pattern: str) -> bool:
+    """Whether a pattern of paths names a test that JUnit XML spells as `tests.test_op::test_b`."""
+    path, _, name = pattern.partition("::")
+    if "/" in test.partition("::")[0] or not ("/" in path or re.search(r"\w\*?\.py\Z", path)):
+        return False
+    module = path.removesuffix(".py").replace("/", ".")
+    if name or path.endswith(".py"):
+        module += "." + (name.replace("::", ".") or "*")
+    return fnmatchcase(key_of(test), module)
 
 
 def is_known_flake(standing: Standing) -> bool:

@@ -6,7 +6,8 @@ import pytest
 from sqlmodel import select
 
 from bot.store.tables.runs import Reading
-from tests.scenarios.story import job, junit
+from tests.scenarios.skipping import bot_pulls
+from tests.scenarios.story import FILE, SOURCE, Story, job, junit
 from tests.standin import Job
 
 
@@ -20,6 +21,44 @@ def test_a_bad_config_keeps_the_last_good_one_and_says_which_key(repo, snapshot)
 
     repo.configure(labels=["flake"])
     assert notice.state == "closed"
+
+
+def first_config_with_a_typo(world, since_install):
+    files = {".github/flakybot.yml": "lables: [flaky]"}
+    repo = Story(world, files={FILE: SOURCE} | (files if since_install else {}))
+    repo.push(files | {"NEWS": "news"})
+    for _ in range(3):
+        repo.push()
+        repo.flake()
+    [notice] = repo.issues
+    return repo, notice
+
+
+@pytest.mark.parametrize("since_install", [True, False])
+def test_a_config_that_was_never_valid_gets_an_issue_and_nothing_else(world, since_install):
+    repo, notice = first_config_with_a_typo(world, since_install)
+    pull = repo.open_pull({"a": "a"})
+    repo.ci(pull=pull, fails="test_countsketch")
+    repo.wait(days=8)
+
+    assert "writes nothing else here" in notice.body
+    assert len(repo.github.writes) == 1
+
+    repo.push({".github/flakybot.yml": "# nothing"})
+    assert notice.state == "closed" and len(repo.accusations) == 1
+
+
+@pytest.mark.parametrize(
+    ("config", "issues"),
+    [({"dry_run": True}, 0), ({"ignore": ["tests/*"]}, 0), ({"never_disable": ["tests/*"]}, 1)],
+)
+def test_what_the_pause_held_back_meets_the_mended_config(world, config, issues):
+    repo, notice = first_config_with_a_typo(world, since_install=True)
+    repo.configure(**config)
+    repo.wait(days=1)
+
+    assert notice.state == "closed"
+    assert len(repo.accusations) == issues and not bot_pulls(repo)
 
 
 def test_a_dry_run_logs_and_writes_nothing(repo, caplog):

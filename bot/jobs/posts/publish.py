@@ -32,8 +32,13 @@ def publish(bot: Bot, repository: Repository) -> None:
         query = select(Post).filter_by(repository_id=repository.id, due=True)
         due = sorted(session.exec(query.order_by(col(Post.id))), key=_urgency)
     if repository.config.dry_run:
-        _log_only(bot, repository, due)
-        return
+        # The issue about a bad config is still opened while that pauses the bot, and later closed.
+        notices = [
+            post for post in due if post.key == "config" and (repository.paused or post.number)
+        ]
+        _log_only(bot, repository, [post for post in due if post not in notices])
+        due = notices
+        repository = Repository(**repository.model_dump() | {"settings": {}, "config_error": ""})
     if due and not bot.confirm(repository).has_issues:
         log.warning("%s has issues switched off, so its issues wait", repository.full_name)
         due = [post for post in due if post.kind == "comment" and post.parent_id is None]

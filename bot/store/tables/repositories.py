@@ -36,8 +36,13 @@ class Repository(SQLModel, table=True):
     forgotten_up_to: int = column(Id, 0)
 
     @property
+    def paused(self) -> bool:
+        """Whether the config has a mistake, and no earlier one says what the maintainers want."""
+        return bool(self.config_error) and not self.settings
+
+    @property
     def config(self) -> Config:
-        return Config.model_validate(self.settings or {})
+        return Config(dry_run=True) if self.paused else Config.model_validate(self.settings or {})
 
 
 class Write(SQLModel, table=True):
