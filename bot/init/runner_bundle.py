@@ -7,7 +7,17 @@ from pathlib import Path
 from bot.shipped import shipped
 
 PATH = ".github/flakybot-runner.pyz"
-_PARTS = ("__init__.py", "errors.py", "config", "markers", "model", "reports", "runner", "triage")
+_PARTS = (
+    "__init__.py",
+    "errors.py",
+    "yaml_files.py",
+    "config",
+    "markers",
+    "model",
+    "reports",
+    "runner",
+    "triage",
+)
 
 
 def bundle() -> bytes:

@@ -99,3 +99,23 @@ def test_the_first_releases_counts_are_put_right(database_url):
         key: (state, ran[key]) for key, (state, _) in stored.items()
     }
     assert any(test.record.runs != stored[test.key][1] for test in tests)
+
+
+def test_a_stored_config_with_numbers_past_today_s_limits_opens(database_url):
+    restore("0003", database_url)
+    database = Database(Settings(database_url=database_url).database)
+    stored = {"fixed": {"days": 10**10, "passes": 7}, "max_disabled": 10**12, "dry_run": True}
+    with database.engine.begin() as connection:
+        connection.execute(
+            sa.table("repositories", sa.column("settings", sa.JSON))
+            .update()
+            .values(settings=stored)
+        )
+
+    database.migrate()
+
+    with database.read() as session:
+        config = session.exec(select(Repository)).first().config
+    database.close()
+    assert (config.fixed.days, config.fixed.passes, config.max_disabled) == (100_000, 7, 10**9)
+    assert config.dry_run

@@ -38,7 +38,8 @@ def publish(bot: Bot, repository: Repository) -> None:
         ]
         _log_only(bot, repository, [post for post in due if post not in notices])
         due = notices
-        repository = Repository(**repository.model_dump() | {"settings": {}, "config_error": ""})
+        repository = Repository(**repository.model_dump())
+        repository.settings, repository.config_error = {}, ""  # a copy that may write
     if due and not bot.confirm(repository).has_issues:
         log.warning("%s has issues switched off, so its issues wait", repository.full_name)
         due = [post for post in due if post.kind == "comment" and post.parent_id is None]
