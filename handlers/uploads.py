@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 
@@ -22,6 +23,8 @@ MAX_FIELD_BYTES = 8192
 MAX_BODY = MAX_BYTES + MAX_FILES * 1024  # each part has headers too
 MAX_HELD = 4 * MAX_BYTES  # of all uploads under way: raw files are kept in memory, never on disk
 READ_SECONDS = 300
+READERS = 6
+READERS_PER_SENDER = 2  # so that one sender's slow files leave readers for the others
 FILES_TOO_LARGE = f"the files are over {MAX_BYTES >> 20} MB; compress them with gzip"
 
 log = logging.getLogger(__name__)
@@ -51,7 +54,10 @@ class Uploads:
         self.issuer = Issuer(issuer_of(bot.settings.web_url))
         # Threads of their own, so that a flood of uploads cannot hold up a webhook.
         self.checking = ThreadPoolExecutor(8, "upload-credentials")
-        self.reading = ThreadPoolExecutor(2, "upload-files")
+        self.reading = ThreadPoolExecutor(READERS, "upload-files")
+        self.turns: dict[tuple[str, bool], asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(READERS_PER_SENDER)
+        )
         self.held = 0
 
     async def receive(self, request: web.Request) -> web.Response:
@@ -84,7 +90,8 @@ class Uploads:
         claim = read_claim(dict(form.fields), [text for name, text in form.fields if name == "env"])
         if not form.files:
             raise BadInput("no file was sent; with curl, add -F file=@report.xml")
-        return await run(self.reading, accept, self.bot, sender, claim, form.files)
+        async with self.turns[sender.name, sender.trusted]:
+            return await run(self.reading, accept, self.bot, sender, claim, form.files)
 
     async def read_form(self, request: web.Request, form: Form) -> None:
         if request.content_type != "multipart/form-data":

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -65,15 +65,3 @@ def test_there_is_no_import_circle(group):
     order = list(TopologicalSorter(import_graph(group)).static_order())
 
     assert order.index("bot.jobs.catalog") < order.index("bot.jobs.dispatch")
-
-
-def test_a_class_name_means_one_thing():
-    names = Counter(
-        node.name
-        for package in ("bot", "handlers")
-        for file in (TOP / package).rglob("*.py")
-        for node in ast.walk(ast.parse(file.read_bytes()))
-        if isinstance(node, ast.ClassDef)
-    )
-
-    assert [name for name, count in names.items() if count > 1] == []

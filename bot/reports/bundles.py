@@ -12,7 +12,7 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import IO, TYPE_CHECKING, Any, BinaryIO, cast
+from typing import IO, TYPE_CHECKING, Any, BinaryIO, Self, cast
 
 from bot.model.results import Invocation, Report
 from bot.reports import limits
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from bot.config.seeds import SeedPattern
 
 MAX_PROBLEMS = 20
+MAX_PATH = 4096
 
 # Source code and pages can quote a runner's output without being any.
 _NEVER_REPORTS = re.compile(
@@ -34,6 +35,8 @@ _NEVER_REPORTS = re.compile(
     re.IGNORECASE,
 )
 _NUMBERED = re.compile(r"\d{6,}")  # a time or a run's id in a file's name
+_EXTENDED_HEADER = b"#"  # a type of tar member that tarfile does not know
+_LONG_PATH = re.compile(rb"^\d++ path=(.*)", re.MULTILINE)
 _DAMAGE = (
     zipfile.BadZipFile,
     tarfile.TarError,
@@ -68,6 +71,17 @@ def read_bundle(
     except _Bomb as error:
         unpacker.note(name, f"{error}; the rest was not read")
     return unpacker.bundle
+
+
+class _TarMember(tarfile.TarInfo):
+    """Yields an extended header as a member. Before 3.11.10 tarfile parses it in quadratic time."""
+
+    @classmethod
+    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
+        member = super().frombuf(buf, encoding, errors)
+        if member.type in (tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE):
+            member.type = _EXTENDED_HEADER
+        return member
 
 
 class _Metered(io.RawIOBase):
@@ -186,11 +200,17 @@ class _Unpacker:
                 self.note(path, f"the archive is damaged: {error}")
 
     def read_tar(self, stream: BinaryIO, name: str, depth: int) -> None:
-        with tarfile.open(fileobj=stream, mode="r|") as archive:
+        long_path = ""
+        with tarfile.open(fileobj=stream, mode="r|", tarinfo=_TarMember) as archive:
             for member in archive:
-                is_file = self.is_wanted(member.name) and member.isfile()
+                if member.type == _EXTENDED_HEADER and (header := archive.extractfile(member)):
+                    found = _LONG_PATH.search(header.read(MB))
+                    long_path = found[1].decode(errors="replace") if found else ""
+                    continue
+                path, long_path = (long_path or member.name)[-MAX_PATH:], ""
+                is_file = self.is_wanted(path) and member.isfile()
                 if is_file and (content := archive.extractfile(member)):
-                    self.read(content, _path(name, member.name, depth - 1), depth + 1, named=False)
+                    self.read(content, _path(name, path, depth - 1), depth + 1, named=False)
 
 
 def _path(archive: str, member: str, depth: int) -> str:

@@ -1,17 +1,21 @@
 """POST /api/v1/runs, from the request to the recorded run."""
 
 import gzip
-import random
+import re
 import shutil
 import subprocess
+import threading
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
 import requests
 from sqlmodel import select
 
+from bot.ci import sandbox
+from bot.jobs.intake.uploads import accept
 from bot.model.runs import Trust
 from bot.store.tables.uploads import WaitingUpload
 from bot.store.tokens import make_token, tokens_of
@@ -84,10 +88,35 @@ def test_a_damaged_file_is_reported_and_the_rest_counts(ci):
     assert problems(ci.world) == answer["warnings"]
 
 
-@pytest.mark.slow
-def test_a_big_upload_is_read_in_a_process_of_its_own(ci):
-    padding = f"<!-- {random.Random(1).randbytes(100_000).hex()} -->"
-    assert ci.post({"junit.xml": junit("test_b") + padding}).json()["failed"] == 1
+def test_an_upload_that_takes_too_long_to_read_is_told_so(ci, monkeypatch):
+    monkeypatch.setattr(sandbox, "MAX_SECONDS", 0.1)
+    status, error = ci.refused(files={"job.log": "t.py::test_a FAILED\n" * 200_000})
+    assert status == 422
+    assert re.fullmatch(r"the upload of job.log could not be read: .* s of CPU time", error)
+
+
+def test_one_senders_slow_uploads_hold_up_neither_others_nor_healthz(ci, monkeypatch):
+    begun, may_end = threading.Semaphore(0), threading.Event()
+
+    def accept_slowly(bot, sender, *upload):
+        if not sender.trusted:
+            begun.release()
+            may_end.wait()
+        return accept(bot, sender, *upload)
+
+    monkeypatch.setattr(uploads, "accept", accept_slowly)
+    fork = ci.new_token(trusted=False)
+    with ThreadPoolExecutor(2 * uploads.READERS) as threads:
+        try:
+            slow = [threads.submit(ci.post, token=fork, run=n) for n in range(2 * uploads.READERS)]
+            for _ in range(uploads.READERS_PER_SENDER):
+                begun.acquire()
+            assert "status" in requests.get(f"{ci.world.url}/healthz").json()
+            assert ci.post().status_code == 202
+            assert not begun.acquire(blocking=False)
+        finally:
+            may_end.set()
+    assert {upload.result().status_code for upload in slow} == {202}
 
 
 def test_nothing_secret_is_stored_even_while_it_waits(ci):

@@ -1,5 +1,4 @@
 import contextlib
-import gc
 import gzip
 import io
 import random
@@ -163,7 +162,10 @@ def test_bombs(monkeypatch):
     assert "nested" in unpack(data).problems[0]
 
 
-def test_garbage_is_collected_again_after_a_refusal():
-    with pytest.raises(limits.Unreadable):
-        read(suite("<a>" * 200))
-    assert gc.isenabled()
+@pytest.mark.parametrize("form", [tarfile.PAX_FORMAT, tarfile.GNU_FORMAT])
+def test_a_tar_keeps_its_long_names(form):
+    stream, names = io.BytesIO(), ["größe/" * 30 + "r.xml", "short.xml"]
+    with tarfile.open(fileobj=stream, mode="w", format=form, pax_headers={"a": "b"}) as archive:
+        for name in names:
+            archive.add(SAMPLES / "pytest.xml", name)
+    assert [name for name, _ in unpack(stream.getvalue()).reports] == names

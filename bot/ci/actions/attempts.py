@@ -16,6 +16,7 @@ from bot.ci.actions.red_jobs import red_jobs
 from bot.ci.actions.run_logs import FEWEST_JOBS, RunLogs, logs_of
 from bot.ci.actions.spending import Spending, source_of_artifact, source_of_job
 from bot.ci.provider import Collected, Thrift
+from bot.ci.sandbox import merge_limited, run_limited
 from bot.config.seeds import SeedPattern
 from bot.errors import BadInput, RetryLater
 from bot.github.actions import ARTIFACT_LIMIT
@@ -27,7 +28,6 @@ from bot.github.values import RepoInfo
 from bot.model.results import Report
 from bot.model.runs import Origin
 from bot.reports.bundles import read_bundle
-from bot.reports.merging import merge
 from bot.reports.reading import NotAReport, Unreadable, read_report
 
 ARTIFACTS_PER_JOB = 20
@@ -180,12 +180,11 @@ class _Attempt:
             raise
 
     def _read_log(self, found: JobFindings, log: BinaryIO) -> None:
-        found.facts = read_facts(log)
+        found.facts = run_limited(read_facts, log)
         if found.timed_out:
             spell_out_timeout(log)
-        log.seek(0)
         try:
-            found.console = read_report(log, seed_patterns=self._seeds)
+            found.console = run_limited(read_report, log, seed_patterns=self._seeds)
         except NotAReport as error:
             if isinstance(error, Unreadable):  # else it just ran no tests, like most jobs
                 raise
@@ -251,7 +250,7 @@ class _Attempt:
             self._note(f"{what} was left out: {artifact.size >> 20} MB is too large for reports")
         elif self._may_spend_on(found):
             with self._noting(what), self._actions.download_artifact(artifact.id) as file:
-                bundle = read_bundle(file, artifact.name, seed_patterns=self._seeds)
+                bundle = run_limited(read_bundle, file, artifact.name, seed_patterns=self._seeds)
                 found.files += [report for _, report in bundle.reports]
                 sources = self._collected.sources
                 sources[source] = sources.get(source) or bool(bundle.reports or bundle.problems)
@@ -260,7 +259,7 @@ class _Attempt:
 
     def _report(self, found: JobFindings) -> tuple[Report, bool]:
         parts = [*found.files, *filter(None, [found.console])]
-        report = merge(parts) if parts else Report(format="none")
+        report = merge_limited(parts, self._note)
         return report, explain(report, found)
 
     def _checkout(self, found: JobFindings, jobs: list[JobFindings]) -> Checkout | None:

@@ -166,6 +166,9 @@ def _unpacked(file: BinaryIO) -> bytes:
         return data
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive, archive.open(ANSWER_FILE) as answer:
+            # zipfile unpacks bzip2 and LZMA with no bound on memory.
+            if archive.getinfo(ANSWER_FILE).compress_type > zipfile.ZIP_DEFLATED:
+                raise BadInput(f"{ANSWER_FILE} is packed by a method other than deflate")
             return answer.read(MAX_ANSWER + 1)
     except (zipfile.BadZipFile, zlib.error, KeyError, RuntimeError, EOFError, OSError, ValueError):
         raise BadInput(f"it holds no readable {ANSWER_FILE}") from None

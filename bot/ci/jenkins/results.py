@@ -21,10 +21,10 @@ from bot.ci.jenkins.junit import read_test_report
 from bot.ci.jenkins.server import Jenkins, Missing, Refused
 from bot.ci.jenkins.stages import Stage, log_path, read_stages
 from bot.ci.provider import Collected
+from bot.ci.sandbox import Stopped, merge_limited, run_limited
 from bot.config.seeds import SeedPattern
 from bot.model.results import Ending, Report
 from bot.model.runs import Origin
-from bot.reports.merging import merge
 from bot.reports.reading import NotAReport, read_report
 
 PROVIDER = "jenkins"
@@ -79,7 +79,7 @@ class _Reading:
             documents = read_test_report(self._jenkins, build.place)
             order = {one.stage.names: index for index, one in enumerate(found)}
             for names in sorted(documents, key=lambda names: order.get(names, len(order))):
-                if junit := self._read(io.BytesIO(documents[names])):
+                if junit := self._read(io.BytesIO(documents[names]), "The test report"):
                     place_report(junit, names if stages else (), found)
         self._add_runs(origin, found)
         return self._collected
@@ -89,7 +89,7 @@ class _Reading:
         limit = MAX_LOG if read or to_the_end else EDGE
         path = f"{self._build.place.path}consoleText"
         with self._noting("The console"), self._jenkins.download(path, limit) as file:
-            report = self._read(file) if read else None
+            report = self._read(file, "The console") if read else None
             file.seek(0)
             beginning = file.read(EDGE)
             file.seek(max(0, file.seek(0, io.SEEK_END) - EDGE))
@@ -98,7 +98,7 @@ class _Reading:
 
     def _stage_log(self, stage: Stage) -> Report | None:
         earlier, last = self._logs(stage.retried), self._logs(stage.steps)
-        return after_retries(earlier, merge(last)) if last else None
+        return after_retries(earlier, merge_limited(last, self._note)) if last else None
 
     def _logs(self, steps: list[str]) -> list[Report]:
         reports: list[Report] = []
@@ -107,8 +107,8 @@ class _Reading:
             if self._steps_left < 0:
                 self._note(f"Only the logs of the first {MAX_STEPS:,} steps were read")
                 break
-            with self._noting(f"The log of step {step}"), self._log(step) as file:
-                reports += filter(None, [self._read(file)])
+            with self._noting(what := f"The log of step {step}"), self._log(step) as file:
+                reports += filter(None, [self._read(file, what)])
         return reports
 
     @contextmanager
@@ -122,19 +122,17 @@ class _Reading:
             plain.seek(0)
             yield plain
 
-    def _read(self, file: IO[bytes]) -> Report | None:
-        try:
-            return read_report(cast(BinaryIO, file), seed_patterns=self._seeds)
-        except NotAReport:  # most steps run no tests
-            return None
+    def _read(self, file: IO[bytes], what: str) -> Report | None:
+        with suppress(NotAReport), self._noting(what):  # most steps run no tests
+            return run_limited(read_report, cast(BinaryIO, file), seed_patterns=self._seeds)
+        return None
 
     def _add_runs(self, origin: Origin, found: list[StageFindings]) -> None:
         runs, failed = self._collected.runs, self._build.result in ("FAILURE", "UNSTABLE")
         for one in found:
-            report = merge(parts) if (parts := [r for r in (one.junit, one.log) if r]) else None
+            report = merge_limited([part for part in (one.junit, one.log) if part], self._note)
             red = one.stage.red or one.stage.aborted or (failed and has_failure(report))
             if has_tests(report) or (red and self._build.result != "SUCCESS"):
-                report = report or Report(format="none")
                 if one.stage.aborted and self._timed_out and report.ending != Ending.FINISHED:
                     report.ending = Ending.TIMEOUT
                 runs.append((self._origin(origin, one.stage, red), report))
@@ -178,7 +176,7 @@ class _Reading:
     def _noting(self, what: str) -> Iterator[None]:
         try:
             yield
-        except Refused as error:
+        except (Refused, Stopped) as error:
             self._note(f"{what} cannot be read: {error}")
 
     def _note(self, problem: str) -> None:

@@ -1,41 +1,32 @@
 """An upload's files -> one redacted report."""
 
 import io
-import multiprocessing
-import os
-import threading
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from typing import TYPE_CHECKING
 
-from bot.config.seeds import SeedPattern
-from bot.errors import RetryLater
+from bot.ci.sandbox import Stopped, run_limited
 from bot.model.results import Report
 from bot.reports.bundles import read_bundle
 from bot.reports.limits import MAX_RESULTS
 from bot.reports.merging import merge
 
-SMALL = 128 * 1024  # bytes as sent: quicker to read than a process is to start
+if TYPE_CHECKING:  # the sandbox would import pydantic for it
+    from bot.config.seeds import SeedPattern
 
 Files = Sequence[tuple[str, bytes]]
+Seeds = Sequence["SeedPattern"]
 
 
-def read_files(files: Files, seeds: Sequence[SeedPattern]) -> tuple[Report | None, list[str], bool]:
-    """The report, if any file is one; the problems; and whether every report could be read.
-
-    A big upload gets a process, or it would slow the server.
-    """
-    if sum(len(data) for _, data in files) <= SMALL:
-        return _read(files, seeds)
-    spawn = multiprocessing.get_context("spawn")
+def read_files(files: Files, seeds: Seeds) -> tuple[Report | None, list[str], bool]:
+    """The report, if any file is one; the problems; and whether every report could be read."""
     try:
-        with ProcessPoolExecutor(1, spawn, initializer=_end_with_parent) as process:
-            return process.submit(_read, files, seeds).result()
-    except BrokenProcessPool:
-        raise RetryLater("the process that read the files was killed") from None
+        return run_limited(_read, files, seeds)
+    except Stopped as error:
+        names = ", ".join(name for name, _ in files[:3]) + ", ..." * (len(files) > 3)
+        return None, [f"the upload of {names} could not be read: {error}"], False
 
 
-def _read(files: Files, seeds: Sequence[SeedPattern]) -> tuple[Report | None, list[str], bool]:
+def _read(files: Files, seeds: Seeds) -> tuple[Report | None, list[str], bool]:
     reports, problems, results, is_whole = [], [], 0, True
     for name, data in files:
         bundle = read_bundle(io.BytesIO(data), name, seed_patterns=seeds)
@@ -51,12 +42,3 @@ def _read(files: Files, seeds: Sequence[SeedPattern]) -> tuple[Report | None, li
         if not bundle.reports and not bundle.problems:
             problems.append(f"{name} is not a test report or log that flakybot can read")
     return merge(reports) if reports else None, problems, is_whole
-
-
-def _end_with_parent() -> None:
-    def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()

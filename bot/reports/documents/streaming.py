@@ -1,9 +1,7 @@
 """Streams XML to a dialect one record at a time, and finds the next record after damage."""
 
-import gc
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import ClassVar
 from xml.parsers import expat
@@ -102,28 +100,15 @@ class Dialect:
 
 def read_xml(pieces: Iterable[str], dialect: Dialect) -> Report:
     stream = _Stream(dialect)
-    with _without_collecting():
-        for data in _legal(pieces):
-            stream.feed(data)
-            check_count(len(dialect.report.results))
+    for data in _legal(pieces):
+        stream.feed(data)
+        check_count(len(dialect.report.results))
     stream.close()
     dialect.finish()
     report = dialect.report
     if stream.damages and not report.results and not report.trouble:
         raise Unreadable(f"no result could be saved: {report.warnings[0]}")
     return report
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Results hold no cycles, yet each full collection would walk all that were read so far."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _legal(pieces: Iterable[str]) -> Iterator[bytes]:
