@@ -31,7 +31,7 @@ def test_each_language_has_a_marker_and_files_of_its_own(language):
     assert {language_of(f"a{suffix}") for suffix in LANGUAGES[language].suffixes} == {language}
 
 
-@pytest.mark.parametrize("framework", FRAMEWORKS)
+@pytest.mark.parametrize("framework", sorted(FRAMEWORKS.keys() - {"cypress"}))  # it runs files
 def test_each_command_names_the_test(framework):
     assert "TestCart" in reproduce("shop::TestCart", framework, None, [])
 

@@ -29,6 +29,8 @@ class Framework:
     language: Language | None = None  # None: its skips are edited by hand
     driver: str = ""  # in bot/runner/drivers/; without one, reruns need `rerun.command`
     command: Callable[[str, str | None, bool], list[str]] | None = None  # reproduces a failure
+    # Runs all the tests that are shuffled together with this one, so that a seed gives their order.
+    shuffled_with: Callable[[str, str | None], list[str]] | None = None
 
     has_xfail: bool = False  # a test can be marked to run, and be allowed to fail
     dump_hides_class: bool = False  # a test that crashed is named without its class
@@ -47,6 +49,7 @@ PYTHON = Language("python", "Python", "python.locating", (".py",))
 _SCRIPT_SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
 JAVASCRIPT = Language("javascript", "JavaScript", "javascript.locating", _SCRIPT_SUFFIXES)
 JVM = Language("java", "JUnit", "jvm.locating", (".java", ".kt"))
+GO = Language("go", "Go", "go.locating", (".go",))
 RUST = Language("rust", "Rust", "rust.locating", (".rs",))
 _CPP_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm", ".h", ".hpp")
 
@@ -60,6 +63,7 @@ _ROWS = (
         language=PYTHON,
         driver="pytest:PytestDriver",
         command=reproduce_commands.pytest,
+        shuffled_with=reproduce_commands.all_of_pytest,
         has_xfail=True,
         dump_hides_class=True,
         errors_come_last=True,
@@ -71,6 +75,15 @@ _ROWS = (
         trace=r'[/\\]nose[/\\]case\.py"',
         language=PYTHON,
         command=reproduce_commands.nose,
+        errors_come_last=True,
+    ),
+    Framework(
+        "django",
+        readers=("regrtest:Regrtest",),
+        trace=r'[/\\]django[/\\](?:test|db|core)[/\\]\w[^"\n]{0,100}\.py", line ',
+        language=PYTHON,
+        command=reproduce_commands.django,
+        shuffled_with=reproduce_commands.all_of_django,
         errors_come_last=True,
     ),
     Framework(
@@ -86,9 +99,16 @@ _ROWS = (
         "go",
         readers=("gotestsum:Gotestsum", "go:GoJson"),
         trace=r"^ *(?:=== RUN|--- FAIL:) |_test\.go:\d+",
-        language=Language("go", "Go", "go.locating", (".go",)),
+        language=GO,
         driver="go:Go",
         command=reproduce_commands.go,
+        shuffled_with=reproduce_commands.go_package,
+    ),
+    Framework(
+        "ginkgo",
+        language=GO,
+        command=reproduce_commands.ginkgo,
+        shuffled_with=reproduce_commands.ginkgo_suite,
     ),
     Framework(
         "gtest",
@@ -97,6 +117,7 @@ _ROWS = (
         language=Language("gtest", "gtest", "gtest", _CPP_SUFFIXES),
         driver="cmake:Gtest",
         command=reproduce_commands.gtest,
+        shuffled_with=reproduce_commands.gtest_program,
         needs_suite_in_title=True,
     ),
     Framework(
@@ -115,6 +136,7 @@ _ROWS = (
         language=JAVASCRIPT,
         driver="javascript:JestDriver",
         command=reproduce_commands.jest,
+        shuffled_with=reproduce_commands.jest_file,
         one_record_a_test=True,
         xml_omits_file=True,
     ),
@@ -125,6 +147,7 @@ _ROWS = (
         language=JAVASCRIPT,
         driver="javascript:VitestDriver",
         command=reproduce_commands.vitest,
+        shuffled_with=reproduce_commands.vitest_file,
         one_record_a_test=True,
     ),
     Framework(
@@ -149,15 +172,24 @@ _ROWS = (
         readers=("node:NodeSpec",),
         language=JAVASCRIPT,
         command=reproduce_commands.node,
+        shuffled_with=reproduce_commands.node_file,
         one_record_a_test=True,
         flags_come_first=True,
     ),
+    Framework(
+        "jasmine",
+        language=JAVASCRIPT,
+        command=reproduce_commands.jasmine,
+        shuffled_with=reproduce_commands.all_of_jasmine,
+    ),
+    Framework("cypress", language=JAVASCRIPT, command=reproduce_commands.cypress),
     Framework(
         "maven",
         readers=("maven:Maven",),
         language=JVM,
         driver="jvm:MavenDriver",
         command=reproduce_commands.maven,
+        shuffled_with=reproduce_commands.maven_class,
     ),
     Framework(
         "gradle",
@@ -166,6 +198,7 @@ _ROWS = (
         language=JVM,
         driver="jvm:GradleDriver",
         command=reproduce_commands.gradle,
+        shuffled_with=reproduce_commands.gradle_class,
     ),
     Framework(
         "cargo",
@@ -173,6 +206,7 @@ _ROWS = (
         language=RUST,
         driver="cargo:CargoDriver",
         command=reproduce_commands.cargo,
+        shuffled_with=reproduce_commands.cargo_target,
     ),
     Framework(
         "nextest",
@@ -188,9 +222,15 @@ _ROWS = (
         readers=("ruby:RSpec",),
         suite_names=("rspec",),
         command=reproduce_commands.rspec,
+        shuffled_with=reproduce_commands.all_of_rspec,
         one_record_a_test=True,
     ),
-    Framework("minitest", readers=("ruby:Minitest",), command=reproduce_commands.minitest),
+    Framework(
+        "minitest",
+        readers=("ruby:Minitest",),
+        command=reproduce_commands.minitest,
+        shuffled_with=reproduce_commands.all_of_minitest,
+    ),
     Framework("dotnet", readers=("dotnet:DotNetTest",), command=reproduce_commands.dotnet),
     Framework(
         "bazel",

@@ -1,9 +1,11 @@
 """For each framework, the words of the command that runs one test again.
 
 Each takes the test's id, its file if known, and whether the whole file must run for a seed to hold.
-It gives no words for a test that it cannot name.
+It gives no words for a test that it cannot name. A runner that can shuffle has a second function,
+for the tests that it shuffles together with that one.
 """
 
+import posixpath
 import re
 
 from bot.model.names import without_case, without_group
@@ -12,6 +14,10 @@ from bot.model.names import without_case, without_group
 def pytest(test: str, file: str | None, whole_file: bool) -> list[str]:
     node = _node_id(without_group(test), file)
     return ["python", "-m", "pytest", node.partition("::")[0] if whole_file else node]
+
+
+def all_of_pytest(test: str, file: str | None) -> list[str]:
+    return ["python", "-m", "pytest"]
 
 
 def unittest(test: str, file: str | None, whole_file: bool) -> list[str]:
@@ -28,6 +34,15 @@ def unittest(test: str, file: str | None, whole_file: bool) -> list[str]:
     return ["python", "-m", "unittest", target]
 
 
+def django(test: str, file: str | None, whole_file: bool) -> list[str]:
+    """Its labels are unittest's dotted names, which need not start at the file's top folder."""
+    return [*all_of_django(test, file), unittest(test, None, whole_file)[-1]]
+
+
+def all_of_django(test: str, file: str | None) -> list[str]:
+    return ["python", "manage.py", "test"]
+
+
 def nose(test: str, file: str | None, whole_file: bool) -> list[str]:
     path, *names = _node_id(without_case(test), file).split("::")
     target = path if whole_file or not names else f"{path}:{'.'.join(names)}"
@@ -41,9 +56,30 @@ def go(test: str, file: str | None, whole_file: bool) -> list[str]:
     return ["go", "test", package, "-count=1", "-run", run]
 
 
+def go_package(test: str, file: str | None) -> list[str]:
+    return go(test, file, False)[:-2]
+
+
+def ginkgo(test: str, file: str | None, whole_file: bool) -> list[str]:
+    """`Cart Suite::Cart adds`. Ginkgo matches the spec's text with the suite's name before it."""
+    spec = test.partition("::")[2] or test
+    # Ginkgo 1 puts "[Top Level]" between them.
+    return [*ginkgo_suite(test, file), f"-ginkgo.focus= {literal(spec)}$"]
+
+
+def ginkgo_suite(test: str, file: str | None) -> list[str]:
+    folder = posixpath.dirname(file or "")
+    is_known = file and not posixpath.isabs(file)
+    return ["go", "test", f"./{folder}" if is_known else "PACKAGE", "-count=1"]
+
+
 def gtest(test: str, file: str | None, whole_file: bool) -> list[str]:
     # Neither the log nor the XML names the program.
     return ["./TEST_PROGRAM", f"--gtest_filter={test.replace('::', '.', 1)}"]
+
+
+def gtest_program(test: str, file: str | None) -> list[str]:
+    return gtest(test, file, False)[:-1]
 
 
 def ctest(test: str, file: str | None, whole_file: bool) -> list[str]:
@@ -57,12 +93,21 @@ def jest(test: str, file: str | None, whole_file: bool) -> list[str]:
     return ["npx", "jest", *paths, *only]
 
 
+def jest_file(test: str, file: str | None) -> list[str]:
+    return ["npx", "jest", *_script_and_title(test, file)[0]]
+
+
 def vitest(test: str, file: str | None, whole_file: bool) -> list[str]:
     """`src/cart.test.ts::cart > adds`, or the file alone if it failed to load."""
     path, _, title = test.removesuffix("[namesake]").partition("::")
-    # A describe block whose hook failed has an id too.
-    only = ["-t", literal(title.replace(" > ", " ")) + "( |$)"] if title else []
+    # Vitest 5 joins titles with " > ", and older ones with a space. A describe block whose hook
+    # failed has an id too, so more may follow.
+    only = ["-t", literal(title).replace(" > ", "( >)? ") + "( |$)"] if title else []
     return ["npx", "vitest", "run", path, *only]
+
+
+def vitest_file(test: str, file: str | None) -> list[str]:
+    return ["npx", "vitest", "run", test.partition("::")[0]]
 
 
 def playwright(test: str, file: str | None, whole_file: bool) -> list[str]:
@@ -94,10 +139,34 @@ def node(test: str, file: str | None, whole_file: bool) -> list[str]:
     return ["node", "--test", f"--test-name-pattern=^{literal(title.partition(' > ')[0])}$", *path]
 
 
+def node_file(test: str, file: str | None) -> list[str]:
+    return ["node", "--test", *_script_and_title(test, file)[0]]
+
+
+def jasmine(test: str, file: str | None, whole_file: bool) -> list[str]:
+    """`cart adds`, perhaps after its file."""
+    path, title = _script_and_title(test, file)
+    return ["npx", "jasmine", *path, f"--filter=^{literal(title)}$"]
+
+
+def all_of_jasmine(test: str, file: str | None) -> list[str]:
+    return ["npx", "jasmine"]
+
+
+def cypress(test: str, file: str | None, whole_file: bool) -> list[str]:
+    """Cypress runs whole files, and its console gives only the end of a file's path."""
+    spec = [f"--spec=**/{path}" for path in _script_and_title(test, file)[0]]
+    return ["npx", "cypress", "run", "--config=retries=0", *spec]
+
+
 def maven(test: str, file: str | None, whole_file: bool) -> list[str]:
     container, _, name = without_case(test).partition("::")
     method = f"#{name}{'*' if test.endswith(']') else ''}" if name.isidentifier() else ""
     return ["mvn", "test", f"-Dtest={container}{method}", "-Dsurefire.failIfNoSpecifiedTests=false"]
+
+
+def maven_class(test: str, file: str | None) -> list[str]:
+    return maven(test.partition("::")[0], file, False)
 
 
 def gradle(test: str, file: str | None, whole_file: bool) -> list[str]:
@@ -111,6 +180,10 @@ def gradle(test: str, file: str | None, whole_file: bool) -> list[str]:
     return ["./gradlew", *anew, "--tests", f"{container}.{name}" if is_method else container]
 
 
+def gradle_class(test: str, file: str | None) -> list[str]:
+    return gradle(test.partition("::")[0], file, False)
+
+
 def cargo(test: str, file: str | None, whole_file: bool) -> list[str]:
     """`shop::cart::adds`: the target, then the path in it. The file is the target's root."""
     name = without_case(test).partition("::")[2] or test
@@ -121,6 +194,11 @@ def cargo(test: str, file: str | None, whole_file: bool) -> list[str]:
     is_apart = re.search(r"(?:^|/)tests/[^/]+(?:/main)?\.rs$", file)
     target = ["--test", test.partition("::")[0]] if is_apart and "src/" not in file else []
     return ["cargo", "test", "--workspace", *target, "--", "--exact", name]
+
+
+def cargo_target(test: str, file: str | None) -> list[str]:
+    words = cargo(test, file, False)
+    return words[: words.index("--") + 1]
 
 
 def nextest(test: str, file: str | None, whole_file: bool) -> list[str]:
@@ -143,11 +221,21 @@ def rspec(test: str, file: str | None, whole_file: bool) -> list[str]:
     return ["bundle", "exec", "rspec", *paths, "-e", title]
 
 
+def all_of_rspec(test: str, file: str | None) -> list[str]:
+    return ["bundle", "exec", "rspec"]
+
+
 def minitest(test: str, file: str | None, whole_file: bool) -> list[str]:
     """`CartTest::test_adds`."""
     owner, _, name = test.rpartition("::")
     path = file if file and not file.startswith("-") else "TEST_FILE"
     return ["bundle", "exec", "ruby", "-Itest", path, "-n", f"{owner}#{name}"]
+
+
+def all_of_minitest(test: str, file: str | None) -> list[str]:
+    """What Rake's and Rails's test tasks load. The shell's own patterns cannot go down folders."""
+    load = 'Dir["test/**/{*_test,test_*}.rb"].sort.each { |file| require "./#{file}" }'
+    return ["bundle", "exec", "ruby", "-Itest", "-e", load, "--"]
 
 
 def bazel(test: str, file: str | None, whole_file: bool) -> list[str]:

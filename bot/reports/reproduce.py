@@ -20,6 +20,9 @@ def reproduce(
     """None where the runner is not known. Of two seeds with one name, the first counts.
 
     A test that `died` may have its name from Python's dump, which leaves out any class.
+
+    If a seed shuffled the tests, this one may pass alone. A second command then follows, which runs
+    them all in that order.
     """
     if MARK in test or "…" in test:
         test = without_case(test)
@@ -32,8 +35,16 @@ def reproduce(
         return None
     if died and row.dump_hides_class and (function := re.fullmatch(r"([^:]+)::(\w+)", words[-1])):
         words[-1:] = [function[1], "-k", function[2]]
-    variables = []
-    for seed in usable:
+    commands = [words]
+    lines = (line for seed in usable for line in lines_named(seed.name, framework))
+    if row.shuffled_with and any(line.shuffles for line in lines):
+        commands.append(row.shuffled_with(test, file))
+    return " && ".join(dict.fromkeys(_with_seeds(words, usable, framework) for words in commands))
+
+
+def _with_seeds(words: list[str], seeds: Sequence[Seed], framework: str) -> str:
+    row, variables = framework_named(framework), []
+    for seed in seeds:
         if _VARIABLE.fullmatch(seed.name) and row.variable_flag:
             words.append(f"{row.variable_flag}={seed.name}={seed.value}")
         elif _VARIABLE.fullmatch(seed.name):

@@ -35,6 +35,7 @@ class SeedLine:
     frameworks: tuple[str, ...] = ()  # whose failures it bears on; empty for any
     needs: tuple[str, ...] = ()  # flags without which it does nothing
     context: str = ""  # words that must be near, where other programs print the same line
+    shuffles: bool = False  # it sets the order of the tests
 
 
 _PYTHON = tuple(row.id for row in FRAMEWORKS.values() if row.language is PYTHON)
@@ -44,12 +45,15 @@ _JAVA = ("maven", "gradle", "unknown")
 LINES = (
     SeedLine("MXNET_MODULE_SEED", r"MXNET_MODULE_SEED=(\d+)", Scope.MODULE),
     SeedLine("MXNET_TEST_SEED", r"MXNET_TEST_SEED=(\d+)", Scope.TEST),
-    SeedLine("--randomly-seed", r"Using --randomly-seed=(\d+)", frameworks=("pytest",)),
+    SeedLine(
+        "--randomly-seed", r"Using --randomly-seed=(\d+)", frameworks=("pytest",), shuffles=True
+    ),
     SeedLine("--random-order-bucket", r"Using --random-order-bucket=(\w+)", frameworks=("pytest",)),
     SeedLine(
         "--random-order-seed",
         r"Using --random-order-seed=(?:default:)?(\w+)",
         frameworks=("pytest",),
+        shuffles=True,
     ),
     SeedLine("--hypothesis-seed", r"pytest with --hypothesis-seed=(\d+)", Scope.TEST),
     SeedLine("@reproduce_failure", r"@reproduce_failure\(('[\d.]+', b'[\w+/=]+')\)", Scope.TEST),
@@ -70,33 +74,59 @@ LINES = (
         r"Randomizing tests' orders with a seed of (\d+)",
         frameworks=("gtest", "ctest"),
         needs=("--gtest_shuffle",),
+        shuffles=True,
     ),
     SeedLine("--rng-seed", r"Randomness seeded to: (\d+)", frameworks=("ctest", "unknown")),
-    SeedLine("-shuffle", r"-test\.shuffle (\d+)", frameworks=("go",)),
-    # RSpec, minitest and ExUnit
-    SeedLine("--seed", r"Randomized with seed (\d+)", frameworks=("rspec", "unknown")),
+    SeedLine("-shuffle", r"-test\.shuffle (\d+)", frameworks=("go",), shuffles=True),
+    SeedLine("--shuffle", r"Using shuffle seed: (-?\d+)", frameworks=("django",), shuffles=True),
+    SeedLine("-ginkgo.seed", r"Random Seed: (\d+)", frameworks=("ginkgo",), shuffles=True),
+    # RSpec, Jasmine, minitest and ExUnit
     SeedLine(
-        "--seed", r"[Rr]un options:? .{0,200}?--seed[ =](\d+)", frameworks=("minitest", "unknown")
+        "--seed",
+        r"Randomized with seed (\d+)",
+        frameworks=("rspec", "jasmine", "unknown"),
+        shuffles=True,
+    ),
+    SeedLine(
+        "--seed",
+        r"[Rr]un options:? .{0,200}?--seed[ =](\d+)",
+        frameworks=("minitest", "unknown"),
+        shuffles=True,
     ),
     SeedLine("--seed", r"Running ExUnit with seed: (\d+)", frameworks=_OTHER),
-    SeedLine("--seed", r"Seed: {8}(-?\d+)", Scope.RUN_ABOVE, ("jest",), needs=("--randomize",)),
+    SeedLine(
+        "--seed",
+        r"Seed: {8}(-?\d+)",
+        Scope.RUN_ABOVE,
+        ("jest",),
+        needs=("--randomize",),
+        shuffles=True,
+    ),
     SeedLine(
         "--sequence.seed",
         r'Running tests with seed "(-?\d+)"',
         frameworks=("vitest",),
         needs=("--sequence.shuffle",),
+        shuffles=True,
     ),
     SeedLine(
         "-Djunit.jupiter.execution.order.random.seed",
         r"(?:Orderer\.Random default seed: |order\.random\.seed\] with value \[)(-?\d+)",
         frameworks=_JAVA,
+        shuffles=True,
     ),
-    SeedLine("--test-random-seed", r"Randomized test order seed: (\d+)", frameworks=("node",)),
+    SeedLine(
+        "--test-random-seed",
+        r"Randomized test order seed: (\d+)",
+        frameworks=("node",),
+        shuffles=True,
+    ),
     SeedLine(
         "--shuffle-seed",
         r"running \d+ tests? \(shuffle seed: (\d+)\)",
         frameworks=("cargo",),
         needs=("-Zunstable-options",),
+        shuffles=True,
     ),
     # Lucene and Elasticsearch
     SeedLine("-Dtests.seed", r"-[DP]tests\.seed=([0-9A-Fa-f:-]+)", Scope.OWN, _JAVA),

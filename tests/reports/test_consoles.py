@@ -174,7 +174,11 @@ def test_a_retry_that_only_the_console_shows_joins_the_xml():
 @pytest.mark.parametrize(
     ("name", "ending", "words"),
     [
-        ("vitest_verbose.log", "waits", "-t|cart waits( |$)|--sequence.shuffle|--sequence.seed=7"),
+        (
+            "vitest_verbose.log",
+            "waits",
+            "-t|cart( >)? waits( |$)|--sequence.shuffle|--sequence.seed=7",
+        ),
         ("playwright.log", "@slow[firefox]", r"-g| hangs @slow( @\S+)*$|--project=firefox"),
         ("mocha.log", "(up)", r"mocha|test/prices.js|-g|^prices in euros rounds \(up\)$"),
         ("cargo.log", "recurses", "--test|api|--|--exact|recurses"),
@@ -191,7 +195,7 @@ def test_a_retry_that_only_the_console_shows_joins_the_xml():
 def test_the_command_names_the_test_and_its_seed(name, ending, words):
     [failure] = [one for test, one in failures(sample(name)).items() if test.endswith(ending)]
 
-    assert "|".join(command(failure)).endswith(words)
+    assert "|".join(command(failure)).partition("|&&")[0].endswith(words)
 
 
 def test_seeds_go_where_the_runner_takes_them():
