@@ -194,7 +194,7 @@ _ROWS = (
     Framework(
         "gradle",
         readers=("gradle:Gradle",),
-        trace=r"^\s*at (?:\S+/)?org\.gradle\.",
+        trace=r"^[ \t]*+at (?:\S+/)?org\.gradle\.",
         language=JVM,
         driver="jvm:GradleDriver",
         command=reproduce_commands.gradle,

@@ -18,13 +18,15 @@ _FUNCTION_CASE = re.compile(
         \[.*\](?:@[\w.-]+)?  # pytest, JUnit 4; the rest is an xdist group
       | (?:<[^()]*>|\{[^()]*\})? \((?:[^()"]|"(?:[^"\\]|\\.)*+"|\([^()]*\))*+\) (?:\ ?\[.*\])?
       | \([^)].*\)  # arguments that nest deeper, or hold a lone quote
-      | \{[^()]*\}\[.*\]  # Surefire's spelling of JUnit 5
+      | \{(?>[^()]*?\}\[).*\]  # Surefire's spelling of JUnit 5
       | :\d+  # nose2
       | \ with\ data\ set\ .*  # PHPUnit
     )""",
     re.DOTALL | re.VERBOSE,
 )
-_SUBTEST = re.compile(r"([Tt]est\w+|[A-Z]\w*[a-z][A-Z_]\w*) (?:\(.*\)|\[.*\](?: \(.*\))?)", re.S)
+_SUBTEST = re.compile(
+    r"([Tt]est\w+|[A-Z](?>\w*?[a-z][A-Z_])\w*) (?:\(.*\)|\[.*\]|\[(?>.*?\] \().*\))", re.DOTALL
+)
 _TITLE_CASE = re.compile(r"(.*[^\s\]])\[[^\[\]]*\]", re.DOTALL)
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?\Z")
 
@@ -53,7 +55,8 @@ def with_case(test: str, case: str) -> str:
 
 def without_group(test: str) -> str:
     """A pytest id without the `@group` that xdist adds under `--dist loadgroup`."""
-    return re.sub(r"(?s)((?:^|[:.])\w+(?:\[.*\])?)@[^\]@:/]+\Z", r"\1", test)
+    found = re.fullmatch(r"(?s)((?:(?>.*?(?<![^:.])\w++\[).*\]|.*(?<![^:.])\w++))@[^\]@:/]++", test)
+    return found[1] if found else test
 
 
 def key_of(test: str) -> str:

@@ -8,10 +8,10 @@ TEST = r"(?:Test|Fuzz|Example|Benchmark)\S*"
 _LATE = re.compile(rf"panic: \w+ in goroutine after ({TEST}) has completed")
 _DUMP = re.compile(r"^(?:panic: |fatal error: |SIGQUIT: )(?s:.*)", re.MULTILINE)
 _RACE = re.compile(r"WARNING: DATA RACE\n(?s:.*?)(?:\n *={18}|\Z)")
-_RACE_NOTICE = re.compile(r".*race detected during execution of test")
-_COMPLAINT = re.compile(r"^\s*\w+\.go:\d+: ", re.MULTILINE)
+_RACE_NOTICE = re.compile(r"^.*race detected during execution of test", re.MULTILINE)
+_COMPLAINT = re.compile(r"^[ \t]*+\w++\.go:\d+: ", re.MULTILINE)
 _IN_STACK = re.compile(
-    r"^\s*\S+?\.((?:Test|Fuzz|Example)\w*)[.(].*\n\s+\S.*_test\.go", re.MULTILINE
+    r"^[ \t]*+(?>\S+?\.((?:Test|Fuzz|Example)\w*+)[.(]).*+\n\s++\S.*_test\.go", re.MULTILINE
 )
 
 
@@ -21,7 +21,7 @@ def late_test(dump: str) -> str:
 
 
 def listed_as_running(dump: str) -> list[str]:
-    return re.findall(rf"^\s*\t\t({TEST}) \(", dump, re.MULTILINE)
+    return re.findall(rf"^[ \t]*+(?<=\t\t)({TEST}) \(", dump, re.MULTILINE)
 
 
 def in_stacks(dump: str) -> list[str]:

@@ -32,7 +32,7 @@ _TOLERANCE = re.compile(
     r"|^assert \S+ <=? [\d.]+e-\d+|^assert .{0,80}\n.{0,80}where [\d.e-]+ = abs\(|to be close to"
 )
 _ASSERTED = re.compile(
-    r"(?:[\w.]*assertion\w*: )?(?:assert |expect\()|assertionerror: .{0,200} != "
+    r"(?:(?>[\w.]*?assertion)[\w.]*+: )?(?:assert |expect\()|assertionerror: .{0,200} != "
 )
 _NETWORK = re.compile(
     r"connection ?(?:refused|reset|aborted|error|timed out|closed)"

@@ -12,7 +12,7 @@ from bot.reports.go_blame import TEST
 
 Attempts = dict[str, list[Result]]
 
-_TAGS = re.compile(r"(?: @\S+)+$")
+_TAGS = re.compile(r"(?: @\S++){1,20}$")
 
 
 def _case_of(test: str) -> str:

@@ -34,7 +34,7 @@ def python_file(container: str, text: str) -> str | None:
 
 def script_in(text: str) -> str | None:
     """The test's file in a JavaScript stack: the outermost frame of the project's own."""
-    if timed_out := re.search(r"ensure it resolves\. \((.+)\)", text):  # Mocha
+    if timed_out := re.search(r"ensure it resolves\. \((.{1,1000})\)", text):  # Mocha
         return relative(timed_out[1])
     frames = re.findall(r"[ (](?:file://)?((?:\w:)?[^\s():]+\.[cm]?[jt]sx?):\d+:\d+", text)
     own = [frame for frame in frames if "node_modules" not in frame]

@@ -13,7 +13,7 @@ TIMED_OUT = "The test timed out"
 
 _THROWN = re.compile(r"^ *(?:[\w.$]*(?:Error|Exception))(?: \[\w+\])?:", re.MULTILINE)
 _PANIC = re.compile(
-    r"^ *thread '.*' (?:\(\d+\) )?panicked at (?:'((?s:.*?))', \S+:\d+|.*:\n)", re.M
+    r"^ *thread '(?>.*?' (?:\(\d+\) )?panicked at )(?:'((?s:.{0,3000}?))', \S+:\d+|.*:\n)", re.M
 )
 _RUST_OTHER = re.compile(
     r"^ *(?:note: (test did not panic as expected)|(Error: .*|error(?:\[E\d+\])?: .*)"
@@ -37,7 +37,7 @@ def _mocha(text: str) -> str:
 
 
 def _playwright(text: str) -> str:
-    text = re.sub(r"\A\s*.*:\d+:\d+ \u203a .*", "", text[:20_000])
+    text = re.sub(r"\A\s*+.*:\d+:\d+ \u203a .*", "", text[:20_000])
     return _script(
         re.split(r"\n *(?:Retry #\d+ ─|Call log:|attachment #|Error Context: )", text)[0]
     )
@@ -45,7 +45,7 @@ def _playwright(text: str) -> str:
 
 def _node(text: str) -> str:
     if cause := re.search(r"\bcause: ", text):  # JUnit
-        text = re.sub(r"\A('.*?')(?:, \w+: .*)? \}\s*\Z", r"\1", text[cause.end() :])
+        text = re.sub(r"\A(?>('.*?')(?=, \w+: | \}\s*\Z)).* \}\s*\Z", r"\1", text[cause.end() :])
     elif error := re.search(r"^( *)error: (?:\|-?\n((?:\1 .*\n|\n)*)|(.*))", text, re.M):  # TAP
         name = re.search(r"^ *name: '(\w+)'$", text, re.MULTILINE)
         words = textwrap.dedent(error[2] or "").strip() or (error[3] or "")[1:-1]
@@ -65,7 +65,7 @@ def _rust(text: str) -> str:
 
 def _rspec(text: str) -> str:
     text = re.split(r"\n *(?:# )?\S+\.rb:\d+", text)[0]
-    if source := re.search(r"Failure/Error:(?:\n(?:.+\n)*?\n|.*\n)", text + "\n"):
+    if source := re.search(r"Failure/Error:(?:\n(?:.+\n){0,100}?\n|.*+\n?)", text + "\n"):
         text = text[source.end() :]
     return opening(textwrap.dedent(text))
 

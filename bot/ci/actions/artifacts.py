@@ -89,7 +89,7 @@ def _named_after(artifact: Artifact, jobs: Sequence[JobFindings]) -> JobFindings
 
 def _words(name: str) -> set[str]:
     # A bare number may be the attempt or the job's index, which counts from 0.
-    words = re.findall(r"\d+(?:\.\d+)+|[a-z]+(?:\d+(?![\d.]))?", name.lower())
+    words = re.findall(r"(?<!\d)\d++(?:\.\d+)+|[a-z]+(?:\d++(?![\d.]))?", name.lower())
     return set(words) - _SAYS_NOTHING
 
 

@@ -17,7 +17,7 @@ _SHA = "[0-9a-f]{40}"
 _GIT = r'^(?:##)?\[command\](?:"[^"\n]{1,200}"|\S{1,200}) '
 _SYNCING = re.compile(r"^Syncing repository: (\S+)$", re.MULTILINE)
 _REF = re.compile(rf"{_GIT}checkout --progress --force (?:-B \S+ )?(\S+)$", re.MULTILINE)
-_COMMIT = re.compile(rf"{_GIT}log -1 --format=\S*%H\S*\n'?({_SHA})'?$", re.MULTILINE)
+_COMMIT = re.compile(rf"{_GIT}log -1 --format=(?>\S*?%H)\S*+\n'?({_SHA})'?$", re.MULTILINE)
 _FETCHED = re.compile(rf"{_GIT}.{{0,400}} origin \+?({_SHA})\b", re.MULTILINE)
 _MERGE = re.compile(rf"^HEAD is now at \w+ Merge ({_SHA}) into ({_SHA})$", re.MULTILINE)
 _ABBREVIATED = re.compile(r"^HEAD is now at ([0-9a-f]{7,40}) Merge ", re.MULTILINE)  # checkout@v1

@@ -292,7 +292,7 @@ def _output(nodes: Sequence[Node]) -> str:
 
 
 def _module(result: Result) -> str:
-    return re.sub(r"(?:\.[A-Z]\w*)+$", "", result.test.partition("::")[0][:500])
+    return re.sub(r"(?:\.[A-Z]\w*+){1,9}$", "", result.test.partition("::")[0][:500])
 
 
 def _count(attributes: Attributes, name: str) -> int:

@@ -33,7 +33,7 @@ def framework_of_suite(attributes: Attributes) -> str | None:
 
 
 def framework_of_failure(test: str, text: str) -> str:
-    if re.search(r"^\s*at org\.apache\.maven\.surefire\.", text, re.MULTILINE):
+    if re.search(r"^[ \t]*+at org\.apache\.maven\.surefire\.", text, re.MULTILINE):
         return "maven"
     return next((framework for framework, trace in _TRACES if trace.search(text)), "unknown")
 

@@ -11,7 +11,9 @@ from bot.reports.logs.log import Death, Failing, Log
 from bot.reports.transcript import Transcript
 
 Line = re.Match[str]
-_LAST_WORDS = re.compile(r"(?:Check failed|what\(\): |Assertion .{1,300} failed|\w+Sanitizer: ).*")
+_LAST_WORDS = re.compile(
+    r"(?:Check failed|what\(\): |Assertion .{1,300} failed|\b\w+Sanitizer: ).*"
+)
 Handler = TypeVar("Handler", bound=Callable[[Any, Line], bool])
 
 

@@ -45,8 +45,8 @@ class CTest(Console):
         return True
 
     @on(
-        r" *+(?:\d++/\d++ )? *+Test ++#(?P<number>\d+): (?P<name>.+?) \.++ *+"
-        r"(?P<word>Passed|[A-Z*].*?) ++(?P<took>[\d.,]+) sec"
+        r" *+(?:\d++/\d++ )? *+Test ++#(?P<number>\d+): (?>(?P<name>.+?) \.++ *+(?=[A-Z*]))"
+        r"(?P<word>Passed|[A-Z*].*?)(?<! ) ++(?P<took>[\d.,]++) sec"
     )
     @on(r" *+(?:\d++/\d++ )? *+Test ++#(?P<number>\d+): (?P<name>.+?) \.++(?P<word>\*.*)(?P<took>)")
     def test_ended(self, line: Line) -> bool:

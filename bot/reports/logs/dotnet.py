@@ -115,7 +115,7 @@ def _located(shown: str, stack: str) -> tuple[str, str | None]:
     test = dotnet_id(shown)
     method = re.escape(re.split(r"[ (<]", test.rpartition("::")[2])[0])
     frame = re.search(
-        rf"^ *at ([\w.+`]+)\.{method}[(\[].*?(?: in (.+):(?:line )?\d+)?$", stack, re.M
+        rf"^ *at ([\w.+`]+)\.{method}[(\[](?:(?>.*? in )(.+):(?:line )?\d+$)?", stack, re.M
     )
     if frame and "::" not in test:
         test = f"{frame[1]}::{shown}"

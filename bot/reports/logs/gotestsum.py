@@ -31,7 +31,7 @@ class Gotestsum(GoText):
         is_quoted = self.in_summary and not re.match(r"=== (?:[A-Z]+: |[A-Z][a-z]+$)|DONE ", line)
         return not is_quoted and super().take(line)
 
-    @on(rf"(?P<word>PASS|FAIL|SKIP) (?:(?P<package>\S+?)\.)?(?P<name>{TEST}){_AGAIN}")
+    @on(rf"(?P<word>PASS|FAIL|SKIP) (?>(?:(?P<package>\S+?)\.)?(?P<name>{TEST})){_AGAIN}")
     def test_listed(self, line: Line) -> bool:
         output = self.log.sink
         self.package.drop(self.package.results)  # the same test, as `go test` told it

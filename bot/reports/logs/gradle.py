@@ -39,9 +39,9 @@ class Gradle(Gathering):
             self.log.listen()
         return self.task in self.uncounted
 
-    @on(r"^(?P<path>[^\s>].*? > .+) (?P<word>FAILED)$", cue=" FAILED")
+    @on(r"^(?P<path>[^\s>](?>.*? > ).+) (?P<word>FAILED)$", cue=" FAILED")
     @on(
-        r"(?P<path>[^\s>].*? > .+) (?P<word>PASSED|SKIPPED|STANDARD_OUT|STANDARD_ERROR)$",
+        r"(?P<path>[^\s>](?>.*? > ).+) (?P<word>PASSED|SKIPPED|STANDARD_OUT|STANDARD_ERROR)$",
         later=True,
     )
     def test_line(self, line: Line) -> bool:

@@ -55,7 +55,7 @@ class Mocha(Gathering):
                 level -= 1
         self.suites = self.suites[:level] + opened
 
-    @on(r"  (?P<count>\d{1,9}) passing \(\d+\w+\)$")
+    @on(r"  (?P<count>\d{1,9}) passing \(\d\w+\)$")
     def passes_counted(self, line: Line) -> bool:
         count, passes = int(line["count"]), self.passes
         self.close()

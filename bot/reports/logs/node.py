@@ -14,7 +14,7 @@ CANCELLED = "test did not finish before its parent and was cancelled"
 
 _TOOK = r" \((?P<ms>\d+(?:\.\d+)?)ms\)"
 _NOTE = r"(?: # (?P<note>.*))?$"
-_SCRIPT = re.compile(r"\S*[/\\]\S*\.[cm]?[jt]sx?")
+_SCRIPT = re.compile(r"(?>\S*?[/\\])\S*\.[cm]?[jt]sx?")
 
 
 @dataclass(slots=True)
@@ -49,7 +49,7 @@ class Tree(Gathering):
         """A block counts only for an error of its own, as in a hook."""
         for branch in self.branches:
             text = branch.detail.text()
-            has_error = text.strip() and not re.search(r"\d+ subtests? failed", text)
+            has_error = text.strip() and not re.search(r"\d subtests? failed", text)
             if branch.is_parent and not (branch.outcome is Outcome.FAILED and has_error):
                 continue
             outcome = Outcome.SKIPPED if CANCELLED in text else branch.outcome

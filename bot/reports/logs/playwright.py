@@ -85,7 +85,7 @@ class Playwright(Gathering):
 
     @on(
         r"  (?P<count>\d{1,9}) (?P<word>failed|interrupted|flaky|skipped|did not run|passed)"
-        r"(?: \([\d.]+\w+\))?$",
+        r"(?: \([\d.]++\w+\))?$",
         later=True,
     )
     def counted(self, line: Line) -> bool:
@@ -139,7 +139,7 @@ class Playwright(Gathering):
         steps = key[3].split(_STEP)[:50]
         titles = (_STEP.join(steps[:size]) for size in range(len(steps), 0, -1))
         # A test's tags may come after the step.
-        tags = re.findall(r"(?: @\S+)*$", key[3][-300:])[0]
+        tags = re.findall(r"(?: @\S++){0,20}$", key[3][-300:])[0]
         keys = ((*key[:3], title + ending) for title in titles for ending in ("", tags))
         return next((self.entries[one] for one in keys if one in self.entries), None)
 

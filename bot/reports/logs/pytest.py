@@ -12,12 +12,15 @@ from bot.reports.logs.stacks import test_in_stack
 _FILE = r"[^\s:]++(?<=\w)"
 _NODE = rf"{_FILE}::[^\s\[]++"
 _PROGRESS = r"(?:\[ *\d+(?:%|/\d+)\]|[\d.]+[mu]?s|\d+[mh] \d+[sm])"
-_TAIL = rf"(?:[ (\[].*[)\]])? *{_PROGRESS}? *$"
+_TAIL = rf"(?:[ (\[].*[)\]])? *+{_PROGRESS}? *+$"
 _DOTS = r"[.FEsxXRu,y-]"
 _COUNTS = r"(?:\d+ [a-z]+(?: [a-z]+)?(?:, )?)+|no tests ran"
 
-_RESULT = re.compile(rf"(?P<id>{_NODE}(?:\[.*\](?:@\S+)?)?) (?:<- \S+ )?(?P<word>{STATUS}){_TAIL}")
-_LONE_STATUS = re.compile(rf"^ ?({STATUS})(?: \(.*\))? *{_PROGRESS}? *$", re.MULTILINE)
+_RESULT = re.compile(
+    rf"(?>(?P<id>{_NODE}(?:\[.*\](?:@[^\s\]]++)?)?) (?:<- \S++ )?(?P<word>{STATUS})(?![^ (\[\d]))"
+    + _TAIL
+)
+_LONE_STATUS = re.compile(rf"^ ?({STATUS})(?: \(.*\))? *+{_PROGRESS}? *+$", re.MULTILINE)
 _GLUED_STATUS = re.compile(r"(PASSED|FAILED|SKIPPED|XFAIL|XPASS|RERUN|RETRY)")
 _LAST_STATUS = re.compile(rf"{_GLUED_STATUS.pattern}\s*\Z")
 
@@ -131,7 +134,9 @@ class Pytest(Console):
     @on(rf"=+ (?P<counts>{_COUNTS}) in [\d.]+ ?s(?:econds)?(?: \([\w:, ]+\))? =+")
     @on(rf"(?P<counts>{_COUNTS}) in [\d.]+ ?s(?:econds)?(?: \([\w:, ]+\))? *$")
     def finished(self, line: Line) -> bool:
-        counts = {word: int(n[:9]) for n, word in re.findall(r"(\d+) ([a-z ]+)", line["counts"])}
+        counts = {
+            word: int(n[:9]) for n, word in re.findall(r"(?<!\d)(\d++) ([a-z ]+)", line["counts"])
+        }
         if not self.is_open and not {"passed", "failed", "error", "errors"} & set(counts):
             return False
         if self.nested:

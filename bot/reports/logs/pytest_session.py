@@ -31,7 +31,7 @@ def split_id(text: str) -> tuple[str, str]:
     first, _, rest = text.partition(" ")
     if "[" not in first:
         return first, rest
-    ends = [found.end() for found in re.finditer(r"\](?:@\S+)?(?= |$)", text)][:20]
+    ends = [found.end() for found in re.finditer(r"\](?:@[^\s\]]++)?(?= |$)", text)][:20]
     balanced = (end for end in ends if text.count("[", 0, end) <= text.count("]", 0, end))
     end = next(balanced, ends[0] if ends else len(first))
     return text[:end], text[end + 1 :]
@@ -93,7 +93,7 @@ class Session:
         self.last[test] = result
         if outcome is not FAILED:
             if outcome is SKIPPED:
-                why = found[1] if (found := re.search(r"\((.*)\)", reason)) else ""
+                why = found[1] if (found := re.match(r"[^(]*+\((.*)\)", reason)) else ""
                 result.message = skip_reason(why if word == "SKIPPED" else f"xfail: {why}")
             self.log.add(result, output)
             if self.log.in_test or self.log.sink.size:

@@ -42,7 +42,7 @@ class RSpec(Gathering):
         self.outside = self.outside or self.log.listen(Transcript())
         return True
 
-    @on(r"Finished in [\d.]+ \w+.* \(files took ")
+    @on(r"Finished in [\d.]+ \w.* \(files took ")
     def sections_ended(self, line: Line) -> bool:
         self.is_open, self.sections = True, None
         self.log.listen()
@@ -106,7 +106,7 @@ class Minitest(Gathering):
         self.heading = (line["word"], self.log.size)
         return self.is_open
 
-    @on(rf"{_METHOD}(?: \[(?P<file>[^\]]+):\d+\])?:$", later=True)
+    @on(rf"{_METHOD}(?: \[(?P<file>[^\[\]]+):\d+\])?:$", later=True)
     def section_began(self, line: Line) -> bool:
         word, ended = self.heading
         if self.log.size - len(line.string) - ended > 1:
@@ -136,5 +136,5 @@ class Minitest(Gathering):
     def settle(self) -> None:
         for entry in self.entries.values():
             text = entry.errors[0].text() if entry.errors else ""
-            own = re.findall(r"([^\s:]*(?:_test|_spec|/test_\w+)\.rb):\d+", text)
+            own = re.findall(r"(?<![^\s:])([^\s:]*(?:_test|_spec|/test_\w+)\.rb):\d+", text)
             entry.file = relative(own[-1]) if own else entry.file

@@ -15,7 +15,7 @@ _MARK = r"(?P<mark>[✓\u00d7↓□\u276f·])"
 _PROJECT = r"(?:\|(?P<project>[^|\n]++)\| | (?P<badge>\S.*?)  )?"
 _FILE = rf"{_PROJECT}(?P<file>\S+?\.(?:[cm]?[jt]sx?|vue|svelte))(?::\d+:\d+|:\d+)?"
 _NOTES = re.compile(
-    r"(?: +(?P<ms>\d{1,9}) ?ms)?(?: \(retry x(?P<retries>\d{1,9})\))?(?: \(repeat x\d+\))?"
+    r"(?:(?<! ) ++(?P<ms>\d{1,9}) ?ms)?(?: \(retry x(?P<retries>\d{1,9})\))?(?: \(repeat x\d+\))?"
     r"(?: \d+ MB heap used)?$"
 )
 
@@ -81,7 +81,7 @@ class Vitest(Gathering):
             self.printers.add((line["file"], line["title"]))
         return False
 
-    @on(rf" FAIL  {_FILE}(?: > (?P<title>.+)| \[ .* \])$")
+    @on(rf" FAIL  (?>{_FILE} (?=[>\[] ))(?:> (?P<title>.+)|\[ .* \])$")
     def failure_began(self, line: Line) -> bool:
         self.is_open, self.place = True, ("", "")
         key = (*_place(line), line["title"] or "")
@@ -100,7 +100,7 @@ class Vitest(Gathering):
             self.unhandled = self.unhandled or self.log.listen(Transcript())
         return self.is_open
 
-    @on(r" {6}Tests  (?P<counts>\d+ [a-z]+.*\(\d+\)|no tests)$")
+    @on(r" {6}Tests  (?P<counts>\d+ [a-z].*\(\d+\)|no tests)$")
     def finished(self, line: Line) -> bool:
         counts = counts_in(line["counts"])
         self.count(counts["passed"], counts["skipped"] + counts["todo"])
