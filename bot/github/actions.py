@@ -49,7 +49,7 @@ class Actions:
         start = stamp(since or EPOCH)
 
         def listed() -> list[Json]:
-            listing = self._api.paginated(path, "workflow_runs", head_sha=head)
+            listing = self._api.pages(path, "workflow_runs", head_sha=head)
             return read_all(listing, limit, "workflow_runs", lambda run: run["created_at"] < start)
 
         try:
@@ -69,8 +69,8 @@ class Actions:
         return [WorkflowJob.from_json(job) for job in found]
 
     def annotations(self, job: WorkflowJob) -> list[Annotation]:
-        listing = self._api.repository.get_check_run(job.check_run_id).get_annotations()
-        return [Annotation.from_json(annotation) for annotation in read_all(listing, limit=100)]
+        listing = self._api.listing(f"/check-runs/{job.check_run_id}/annotations", limit=100)
+        return [Annotation.from_json(annotation) for annotation in listing]
 
     def artifacts(self, run_id: int) -> list[Artifact]:
         """Of every attempt."""

@@ -1,18 +1,17 @@
 """Requests under one identity. PyGithub's objects send theirs through `Api` too."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, BinaryIO, TypeVar
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 from github.Auth import Auth
-from github.PaginatedList import PaginatedList
 from github.Requester import Requester
 
 from bot.errors import RetryLater
 from bot.github import downloads
 from bot.github.errors import GitHubError, NotFound, Unauthorized, graphql_refusal
-from bot.github.paging import PAGE, ListItem, read_all, whole_page
+from bot.github.paging import PAGE, Page, pages, read_all
 from bot.github.transport import TIMEOUT, USER_AGENT, Moved, Reply, Transport, without_none
 from bot.github.values import Json
 
@@ -31,7 +30,7 @@ class Credentials:
         return self._auth
 
     def note_limit(self, headers: Mapping[str, str]) -> None:
-        """Not of a refusal: that may last a second, and other threads would drop their work."""
+        """Record how many calls are left. Not for a refused request, whose count may be stale."""
         remaining = headers.get("x-ratelimit-remaining", "")
         self.rate_remaining = int(remaining) if remaining.isdecimal() else None
 
@@ -64,10 +63,7 @@ class Api(Requester):
         follow_302_redirect: bool = False,
     ) -> tuple[dict[str, Any], Any]:
         """Called by PyGithub's objects. Their `headers` are dropped: we set our own."""
-        send = partial(self.send, verb, url, parameters, input)
-        parts = urlsplit(url)
-        size = (dict(parse_qsl(parts.query)) | (parameters or {})).get("per_page")
-        reply = whole_page(parts.path, int(size), send) if size else send()
+        reply = self.send(verb, url, parameters, input)
         return dict(reply.headers), reply.data
 
     def get(self, path: str, **query: Any) -> Any:
@@ -83,18 +79,18 @@ class Api(Requester):
         if self.before_write:
             self.before_write(what)
 
-    def paginated(self, path: str, key: str = "", **query: Any) -> PaginatedList[Any]:
+    def pages(self, path: str, key: str = "", **query: Any) -> Iterator[Page]:
         """`key` names the list in a reply that wraps it."""
-        return PaginatedList(ListItem, self, path, query, list_item=key)
+        return pages(partial(self.send, "GET"), path, key, query)
 
     def listing(
         self, path: str, key: str = "", limit: int | None = None, **query: Any
     ) -> list[Json]:
-        """`read_all` for a listing that has no suitable method in PyGithub."""
-        return read_all(self.paginated(path, key, **query), limit, key)
+        """Return every item of a listing, or the first `limit`."""
+        return read_all(self.pages(path, key, **query), limit, key)
 
     def graphql_query(self, query: str, variables: Json) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Replaces PyGithub's, which does not tell a passing fault from a lasting one."""
+        """Replaces PyGithub's, which does not tell a transient error from a lasting one."""
         reply = self.send("POST", self.graphql_url, body={"query": query, "variables": variables})
         if errors := reply.data.get("errors"):
             raise graphql_refusal(errors, reply.headers, self.wire.time_of(reply.headers))

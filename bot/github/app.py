@@ -13,7 +13,6 @@ from bot.github.api import Api, BeforeWrite, Credentials
 from bot.github.app_values import Delivery, HookConfig, Identity, Installation
 from bot.github.errors import NotFound, Uninstalled
 from bot.github.keys import rsa_key
-from bot.github.paging import pages
 from bot.github.repo import Repo
 from bot.github.repo_api import RepoApi, repo_path
 from bot.github.transport import Transport
@@ -64,14 +63,14 @@ class GitHubApp:
     def deliveries(self, since: datetime | None = None, limit: int | None = None) -> list[Delivery]:
         """Every attempt, newest first. GitHub keeps three days of them."""
         found: list[Delivery] = []
-        for page in pages(self._api.paginated("/app/hook/deliveries")):
+        for page in self._api.pages("/app/hook/deliveries"):
             recent = [
                 delivery
-                for delivery in map(Delivery.from_json, page)
+                for delivery in map(Delivery.from_json, page.items)
                 if since is None or delivery.delivered_at >= since
             ]
             found += recent
-            if len(recent) < len(page) or (limit is not None and len(found) >= limit):
+            if len(recent) < len(page.items) or (limit is not None and len(found) >= limit):
                 break
         return found[:limit]
 

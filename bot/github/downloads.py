@@ -11,7 +11,7 @@ from github.Auth import Auth
 
 from bot.errors import RetryLater
 from bot.github.errors import GitHubError, TooLarge
-from bot.github.transport import API_VERSION, REDIRECTS, TIMEOUT, USER_AGENT, Transport, unreachable
+from bot.github.transport import REDIRECTS, TIMEOUT, USER_AGENT, Transport, api_headers, unreachable
 
 CHUNK = 1 << 18
 SECONDS = 900  # a host that drips bytes must not hold a worker for ever
@@ -37,10 +37,7 @@ def fetch(
     request, url = f"GET {path}", wire.url + path
     for _ in range(6):
         at_api = same_origin(url, wire.url)
-        headers = {"User-Agent": USER_AGENT}
-        if at_api and auth:
-            auth.authentication(headers)
-            headers["X-GitHub-Api-Version"] = API_VERSION
+        headers = api_headers(auth) if at_api else {"User-Agent": USER_AGENT}
         try:
             with wire.session.get(
                 url,

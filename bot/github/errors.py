@@ -1,4 +1,4 @@
-"""GitHub's lasting refusals. A passing fault is `bot.errors.RetryLater`."""
+"""GitHub's lasting refusals. A transient error is `bot.errors.RetryLater`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

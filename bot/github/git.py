@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import BinaryIO
 from urllib.parse import quote
 
@@ -10,9 +10,8 @@ from github.GithubObject import NotSet
 from github.InputGitTreeElement import InputGitTreeElement
 
 from bot.github.errors import NotFound, Rejected, TooLarge
-from bot.github.paging import read_all
 from bot.github.repo_api import RepoApi
-from bot.github.values import Blame, Commit, Json, Status, TreeEntry, at, text
+from bot.github.values import Blame, Commit, Json, Status, TreeEntry, at, stamp, text
 
 FILE_LIMIT = 20 << 20
 TARBALL_LIMIT = 1 << 30
@@ -159,7 +158,7 @@ class Git:
 
     def recent_commits(self, ref: str, limit: int) -> list[Commit]:
         """Newest first."""
-        return list(map(Commit.from_json, read_all(self._api.repository.get_commits(ref), limit)))
+        return list(map(Commit.from_json, self._api.listing("/commits", limit=limit, sha=ref)))
 
     def _mode(self, tree: str, path: str) -> str:
         mode = ""
@@ -194,14 +193,12 @@ class Git:
 
     def statuses(self, commit: str) -> list[Status]:
         """Newest first, with those that a later one has replaced."""
-        # PyGithub's `get_statuses` uses a route that GitHub has deprecated.
         found = self._api.listing(f"/commits/{quote(commit)}/statuses")
         return [Status.from_json(status) for status in found]
 
     def head_at(self, branch: str, moment: datetime) -> str | None:
         """The branch's newest commit that had been made by then."""
-        listing = self._api.repository.get_commits(branch, until=moment.astimezone(UTC))
-        found = read_all(listing, limit=1)
+        found = self._api.listing("/commits", limit=1, sha=branch, until=stamp(moment))
         return Commit.from_json(found[0]).sha if found else None
 
 

@@ -3,16 +3,13 @@
 import builtins
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from urllib.parse import quote
-
-from github.GithubObject import NotSet
 
 from bot.errors import RetryLater
 from bot.github.errors import NotFound, Rejected
-from bot.github.paging import read_all
 from bot.github.repo_api import RepoApi
-from bot.github.values import Comment, Issue, Json, at, text
+from bot.github.values import Comment, Issue, Json, at, stamp, text
 
 SETTLING_SECONDS = 300
 
@@ -54,19 +51,21 @@ class IssuesApi:
         limit: int | None = None,
     ) -> builtins.list[Issue]:
         """Newest first, with all of `labels`, updated `since`. Pull requests are left out."""
-        listing = self._api.repository.get_issues(
+        listing = self._api.listing(
+            "/issues",
+            limit=limit,
             state=state,
-            labels=[*labels] or NotSet,
-            creator=creator or NotSet,
-            since=since.astimezone(UTC) if since else NotSet,
+            labels=",".join(labels) or None,
+            creator=creator or None,
+            since=stamp(since),
         )
-        found = map(Issue.from_json, read_all(listing, limit))
+        found = map(Issue.from_json, listing)
         return [issue for issue in found if not issue.is_pull]
 
     def newest(self) -> builtins.list[Issue]:
         """A page of the latest issues and pull requests, which share their numbers."""
-        found = read_all(self._api.repository.get_issues(state="all"), limit=100)
-        return [Issue.from_json(one) for one in found]
+        found = self._api.listing("/issues", limit=100, state="all")
+        return [Issue.from_json(issue) for issue in found]
 
     def create(self, title: str, body: str, labels: Sequence[str] = ()) -> Issue:
         repository = self._api.writing(f"open issue {title!r}")
@@ -99,7 +98,7 @@ class IssuesApi:
 
     def labels(self) -> builtins.list[str]:
         """Every label that the repository has."""
-        return [text(label, "name") for label in read_all(self._api.repository.get_labels())]
+        return [text(label, "name") for label in self._api.listing("/labels")]
 
     def ensure_label(self, name: str, colour: str, description: str = "") -> None:
         """Creates it if it is missing. One that exists keeps its looks."""
@@ -116,8 +115,7 @@ class IssuesApi:
     def comments(self, number: int, since: datetime | None = None) -> builtins.list[Comment]:
         """Oldest first. Without `since`, the listing is checked against the issue's own count."""
         before = None if since else self._api.send("GET", f"/issues/{number}")
-        lazy = self._api.repository.get_issue(number)
-        found = read_all(lazy.get_comments(since.astimezone(UTC) if since else NotSet))
+        found = self._api.listing(f"/issues/{number}/comments", since=stamp(since))
         if before:
             issue = Issue.from_json(before.data)
             quiet_for = self._api.wire.time_of(before.headers) - issue.updated_at.timestamp()
@@ -166,4 +164,4 @@ class IssuesApi:
         return text(closer, "oid") or text(closer, "mergeCommit", "oid") or None
 
     def _events(self, number: int) -> builtins.list[Json]:
-        return read_all(self._api.repository.get_issue(number).get_events())
+        return self._api.listing(f"/issues/{number}/events")

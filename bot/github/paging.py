@@ -1,17 +1,17 @@
-"""Reads a `PaginatedList`, with the checks for missing items that PyGithub does not make."""
+"""Reads a listing page by page, and notices missing items, which PyGithub's lists do not."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
-
-from github.GithubObject import NonCompletableGithubObject
-from github.PaginatedList import PaginatedList
 
 from bot.errors import RetryLater
 from bot.github.transport import Reply
 from bot.github.values import Json
 
 PAGE = 100
+
+Get = Callable[[str, Mapping[str, Any] | None], Reply]  # takes an address and a query
 
 
 class ShortListing(RetryLater):
@@ -22,56 +22,50 @@ class ShortListing(RetryLater):
         self.items = items
 
 
-class ListItem(NonCompletableGithubObject):
-    """An item of any kind in a `PaginatedList`. Only its JSON is read."""
-
-    def _initAttributes(self) -> None: ...
-
-    def _useAttributes(self, attributes: Any) -> None: ...
+@dataclass(frozen=True, slots=True)
+class Page:
+    items: list[Json]
+    total: int  # of the whole listing, or 0 where GitHub gives none
 
 
-def whole_page(path: str, size: int, fetch: Callable[[], Reply]) -> Reply:
-    """Fetches one page. Raises RetryLater if it is not full although another follows."""
-    reply = fetch()
-    if isinstance(reply.data, list) and not reply.has_next_page:
-        # A bare list has no total, so one that was cut short looks whole. Ask for it twice.
-        reply = max(fetch(), reply, key=lambda one: len(one.data))
-    parts = reply.data.values() if isinstance(reply.data, dict) else [reply.data]
-    items = next((part for part in parts if isinstance(part, list)), None)
-    must_be_full = reply.has_next_page and not path.endswith("/hook/deliveries")
-    if items is None or (must_be_full and len(items) < size):
-        raise RetryLater(f"GET {path}: a page of the listing is incomplete")
-    return reply
-
-
-def pages(listing: PaginatedList[Any]) -> Iterator[list[Json]]:
-    """The JSON of each page's items."""
+def pages(get: Get, path: str, key: str, query: Mapping[str, Any]) -> Iterator[Page]:
+    """Fetch each page when it is needed. `key` names the list in a reply that wraps it."""
+    query = {"per_page": PAGE, **query}
     seen: list[list[Json]] = []
-    for page in listing.pages():
-        items = [item._rawData for item in page]  # `raw_data` would send a request for each
-        if listing.has_unfetched_pages and items in seen:
+    address = path
+    while address:
+        own_query = None if seen else query  # a later page's address holds it
+        reply = get(address, own_query)
+        if isinstance(reply.data, list) and not reply.next_page:
+            # A bare list has no total, so one that was cut short looks whole. Ask for it twice.
+            reply = max(get(address, own_query), reply, key=lambda reply: len(reply.data))
+        wrapper = reply.data if isinstance(reply.data, dict) else {}
+        items, address = wrapper.get(key) if key else reply.data, reply.next_page
+        must_be_full = address and not path.endswith("/hook/deliveries")
+        if not isinstance(items, list) or (must_be_full and len(items) < query["per_page"]):
+            raise RetryLater(f"GET {path}: a page of the listing is incomplete")
+        if address and items in seen:
             raise RetryLater("the pages of a listing go round in a circle")
         seen.append(items)
-        yield items
+        yield Page(items, wrapper.get("total_count", 0))
 
 
 def read_all(
-    listing: PaginatedList[Any],
+    listing: Iterable[Page],
     limit: int | None = None,
     key: str = "",
     is_past_the_end: Callable[[Json], bool] = lambda _: False,
 ) -> list[Json]:
-    """Every item's JSON, or the first `limit`. A list wrapped under a `key` comes with a total."""
+    """Return every item, or the first `limit`. Raise ShortListing if the total promised more."""
     items: dict[Any, Json] = {}
     promised = 0
-    for page in pages(listing):
-        wanted = list(takewhile(lambda item: not is_past_the_end(item), page))
+    for page in listing:
+        wanted = list(takewhile(lambda item: not is_past_the_end(item), page.items))
         for item in wanted:  # a new item pushes one that we have on to the next page
             items[item.get("id", ("position", len(items)))] = item
-        if len(wanted) < len(page) or (limit is not None and len(items) >= limit):
+        if len(wanted) < len(page.items) or (limit is not None and len(items) >= limit):
             return list(items.values())[:limit]
-        if key and not promised:
-            promised = listing.totalCount
+        promised = promised or page.total
     if len(items) < promised:
         raise ShortListing(f"GitHub listed {len(items)} of {promised} {key}", list(items.values()))
     return list(items.values())

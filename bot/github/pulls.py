@@ -3,11 +3,9 @@
 import builtins
 from collections.abc import Sequence
 from contextlib import suppress
-
-from github.GithubObject import NotSet
+from urllib.parse import quote
 
 from bot.github.errors import NotFound, Rejected
-from bot.github.paging import read_all
 from bot.github.repo_api import RepoApi
 from bot.github.values import Pull, at
 
@@ -26,14 +24,14 @@ class Pulls:
         if head and ":" not in head:  # GitHub ignores the filter unless it names the owner
             owner = self._api.info().full_name.partition("/")[0]  # a transfer changes it
             head = f"{owner}:{head}"
-        listing = self._api.repository.get_pulls(state, head=head or NotSet)
-        found = map(Pull.from_json, read_all(listing, limit))
+        listing = self._api.listing("/pulls", limit=limit, state=state, head=head or None)
+        found = map(Pull.from_json, listing)
         return [pull for pull in found if not head or pull.head_branch == head.partition(":")[2]]
 
     def for_commit(self, sha: str) -> builtins.list[Pull]:
         """Those of this repository that hold the commit. GitHub often misses a fork's."""
         try:
-            found = read_all(self._api.repository.get_commit(sha).get_pulls())
+            found = self._api.listing(f"/commits/{quote(sha, safe='')}/pulls")
         except (NotFound, Rejected):
             return []
         here = self._api.full_name.lower()

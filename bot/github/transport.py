@@ -1,4 +1,4 @@
-"""Sends one request to GitHub, with PyGithub's retries and redirects switched off."""
+"""Sends one request to GitHub, and neither repeats it nor follows a redirect."""
 
 import json
 import threading
@@ -11,7 +11,7 @@ from urllib.parse import urljoin, urlsplit
 
 import requests
 from github.Auth import Auth
-from github.Requester import HTTPSRequestsConnectionClass, Requester, RequestsResponse
+from requests.utils import parse_header_links
 
 from bot.errors import BadInput, RetryLater
 from bot.github.errors import refusal
@@ -34,8 +34,10 @@ class Reply:
     data: Any
 
     @property
-    def has_next_page(self) -> bool:
-        return 'rel="next"' in self.headers.get("link", "")
+    def next_page(self) -> str:
+        """Its address, or nothing on the last page."""
+        links = parse_header_links(self.headers.get("link", ""))
+        return next((link["url"] for link in links if link.get("rel") == "next"), "")
 
 
 class _KeptSession(requests.Session):
@@ -43,7 +45,7 @@ class _KeptSession(requests.Session):
 
     def __init__(self) -> None:
         super().__init__()
-        self.auth = Requester.noopAuth  # or requests would look in ~/.netrc
+        self.auth = lambda request: request  # or requests would look in ~/.netrc
         self._by_host: dict[tuple[object, ...], Any] = {}
 
     def merge_environment_settings(self, url: Any, proxies: Any, stream: Any, *more: Any) -> Any:
@@ -56,45 +58,23 @@ class _KeptSession(requests.Session):
         """We follow redirects ourselves, so none is prepared."""
 
 
-class _Connection(HTTPSRequestsConnectionClass):
-    """Hands redirects up. PyGithub would follow a transferred issue into another repository."""
-
-    def __init__(self, url: str) -> None:
-        parts = urlsplit(url)
-        host = parts.hostname or ""
-        port = parts.port or (443 if parts.scheme == "https" else 80)
-        super().__init__(f"[{host}]" if ":" in host else host, port, timeout=TIMEOUT)
-        self.protocol = parts.scheme
-        self.session = _KeptSession()
-
-    def getresponse(self) -> RequestsResponse:
-        response = super().getresponse()
-        if response.status in REDIRECTS:
-            raise Moved(response.headers.get("location", ""))
-        response.response.encoding = "utf-8"
-        return response
-
-
 class Transport:
     """The way to one API address. Threads may share it."""
 
     def __init__(self, url: str, clock: Callable[[], float] = time.time) -> None:
-        if urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname:
+        self._origin = urlsplit(url)
+        if self._origin.scheme not in ("http", "https") or not self._origin.hostname:
             raise BadInput(f"GitHub's address must start with https:// or http://, not {url!r}")
         self.url = url.rstrip("/")
         self.clock = clock
-        self._local = threading.local()  # PyGithub keeps the request in the connection
-
-    @property
-    def _connection(self) -> _Connection:
-        if not hasattr(self._local, "connection"):
-            self._local.connection = _Connection(self.url)
-        return cast(_Connection, self._local.connection)
+        self._local = threading.local()
 
     @property
     def session(self) -> requests.Session:
-        """This thread's open connections, for what PyGithub cannot stream."""
-        return self._connection.session
+        """This thread's open connections. Threads may not share a session."""
+        if not hasattr(self._local, "session"):
+            self._local.session = _KeptSession()
+        return cast(requests.Session, self._local.session)
 
     def send(
         self,
@@ -106,17 +86,25 @@ class Transport:
         accept: str = "application/vnd.github+json",
     ) -> Reply:
         """Of a full `url` only the path and query count: credentials go to one host."""
-        request = f"{verb} {urlsplit(url).path}"
-        requester = Requester(auth, self.url, TIMEOUT, USER_AGENT, 100, True, None, None)
-        sent = {"Accept": accept, "X-GitHub-Api-Version": API_VERSION}
+        parts = urlsplit(url)
+        request = f"{verb} {parts.path}"
+        on_our_host = parts._replace(scheme=self._origin.scheme, netloc=self._origin.netloc)
         try:
-            status, headers, text = requester.requestJson(
-                verb, url, without_none(query or {}), sent, body, self._connection
+            response = self.session.request(
+                verb,
+                on_our_host.geturl() if parts.netloc else self.url + url,
+                params=without_none(query or {}),
+                json=body,
+                headers=api_headers(auth) | {"Accept": accept},
+                timeout=TIMEOUT,
+                allow_redirects=False,
             )
-        except Moved as moved:
-            raise Moved(urljoin(self.url, moved.location)) from None
         except requests.RequestException as error:
             raise unreachable(request, self.url, error) from None
+        status, headers = response.status_code, dict(response.headers.lower_items())
+        text = response.content.decode(errors="replace")
+        if status in REDIRECTS:  # a transferred issue's leads into another repository
+            raise Moved(urljoin(self.url, headers.get("location", "")))
         if status >= 400:
             raise self.refusal(request, status, headers, text)
         try:
@@ -139,6 +127,13 @@ class Transport:
             return parsedate_to_datetime(headers["date"]).timestamp()
         except (KeyError, ValueError):
             return self.clock()
+
+
+def api_headers(auth: Auth | None) -> dict[str, str]:
+    headers = {"User-Agent": USER_AGENT, "X-GitHub-Api-Version": API_VERSION}
+    if auth:
+        auth.authentication(headers)
+    return headers
 
 
 def unreachable(request: str, url: str, error: Exception) -> RetryLater:
