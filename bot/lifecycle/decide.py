@@ -16,7 +16,7 @@ from bot.model.standing import Event, FailureRecord, Standing, State
 from bot.model.verdicts import Call, Sighting, Verdict
 from bot.triage.excuses import can_be_excused
 from bot.triage.history import History
-from bot.triage.signatures import BLANK
+from bot.triage.signatures import BLANK, first_line_of
 from bot.triage.successors import successors
 
 _SILENT_RUNS = 3
@@ -165,6 +165,7 @@ def issue_to_reopen(latest_first: Iterable[Past], found: Judgement) -> Past | No
     """
     kind = "broken" if Event.BROKE in found.events else "flaky"
     seen = set(signatures_of(found.grounds)) - {BLANK}
+    seen |= set(map(first_line_of, seen))  # all that the issue may have been told of the error
     for issue in latest_first:
         known = set(issue.signatures) - {BLANK}
         if issue.kind == kind and (seen & known or not (seen and known)):

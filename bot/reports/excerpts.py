@@ -4,13 +4,14 @@ import re
 import textwrap
 from itertools import islice, takewhile
 
+from bot.model.tracebacks import CAPTURED, ERROR_CUT, WIDTH, parse_traceback
 from bot.reports.limits import MAX_EXCERPT, MAX_MESSAGE
 
 MESSAGE_LINES = 8
-WIDTH = 400
 OPENING, BEFORE, AFTER, CLOSING = 6, 28, 20, 6
+ESSENTIAL = 30  # frames of the test, and lines of the error, that are kept wherever they are
 
-_CAPTURED = re.compile(r"^-+ (?:Captured \w+|>> begin captured)", re.MULTILINE)
+_DIGITS = re.compile(r"\d+")
 _PYTEST_ERROR = re.compile(r"^E {3}.*(?:\nE(?: .*)?$)*", re.MULTILINE)
 _TRACEBACK = re.compile(r"^Traceback \(most recent call last\):\n(?:[ \t].*\n|\n)*+", re.MULTILINE)
 # Each ends where the error begins.
@@ -45,7 +46,7 @@ _RUNNER_FRAME = re.compile(
 
 def error_in(text: str) -> str:
     """The error, where the text is laid out in a way that marks it."""
-    own = cut[0] if (cut := _CAPTURED.split(text, 1))[0].strip() else text
+    own = cut[0] if (cut := CAPTURED.split(text, 1))[0].strip() else text
     if blocks := _PYTEST_ERROR.findall(own):
         return opening(textwrap.dedent(re.sub(r"(?m)^E", "", blocks[-1])))
     if tracebacks := list(_TRACEBACK.finditer(own)):
@@ -63,15 +64,31 @@ def message_in(text: str) -> str:
     return error_in(text) or opening(textwrap.dedent(text))
 
 
-def excerpt_of(text: str, message: str) -> str:
+def excerpt_of(text: str, message: str, test: str = "", file: str | None = None) -> str:
+    """Return the lines around the error, and from further away the test's frames and the causes.
+
+    It ends with `ERROR_CUT` if some of the error did not fit.
+    """
     text = textwrap.dedent(_RUNNER_FRAME.sub("", text + "\n")).strip("\n")
     lines = [shortened(line.rstrip(), WIDTH) for line in text.split("\n")]
     first = message.partition("\n")[0][:80].strip()
     error = next((n for n, line in enumerate(lines) if first and first in line), len(lines))
-    before = BEFORE
-    while len(excerpt := _around(lines, error, before)) > MAX_EXCERPT and before:
-        before //= 2
-    return shortened(excerpt, MAX_EXCERPT)
+    whole = "\n".join(lines)
+    if len(lines) <= OPENING + BEFORE + AFTER + CLOSING and len(whole) <= MAX_EXCERPT:
+        return whole
+    traceback = parse_traceback(whole)
+    frames = [rows for rows, frame in traceback.frames.items() if frame.in_test(test, file)]
+    # Of lines that differ only in numbers, the last stands for all.
+    errors = sorted({_DIGITS.sub("", line): row for row, line in traceback.error.items()}.values())
+    wanted = {row for rows in frames[:ESSENTIAL] for row in rows}.union(errors[-ESSENTIAL:])
+    for before, after in ((BEFORE, AFTER), (BEFORE // 2, AFTER), (2, AFTER), (0, 2)):
+        kept = wanted.union(range(error - before, error + after + 1))
+        if len(excerpt := _around(lines, kept)) <= MAX_EXCERPT:
+            break
+    is_whole = all(row in kept or row < OPENING for row in errors)
+    if is_whole and "\n[...]\n" not in CAPTURED.split(whole, 1)[0] and len(excerpt) <= MAX_EXCERPT:
+        return excerpt
+    return f"{shortened(excerpt, MAX_EXCERPT - len(ERROR_CUT) - 1)}\n{ERROR_CUT}"
 
 
 def shortened(text: str, limit: int = MAX_MESSAGE) -> str:
@@ -85,12 +102,10 @@ def opening(text: str) -> str:
     return "\n".join([first, *islice(rest, MESSAGE_LINES - 1)])
 
 
-def _around(lines: list[str], error: int, before: int) -> str:
-    if len(lines) <= OPENING + before + AFTER + CLOSING:
-        return "\n".join(lines)
+def _around(lines: list[str], rows: set[int]) -> str:
     kept: list[str] = []
-    for n, line in enumerate(lines):
-        if n < OPENING or error - before <= n <= error + AFTER or n >= len(lines) - CLOSING:
+    for row, line in enumerate(lines):
+        if row < OPENING or row in rows or row >= len(lines) - CLOSING:
             kept.append(line)
         elif kept[-1] != "[...]":
             kept.append("[...]")

@@ -41,7 +41,7 @@ def describe(result: Result, text: str, message: str = "", *, brief: bool = Fals
     """Fill in a failed result from its output, and from its message where the runner gives one."""
     text = clean(ends_of(text, 1000, 2000) if brief else text)
     result.message = shortened(clean(message).strip() or message_in(text))
-    excerpt = excerpt_of(text, result.message)
+    excerpt = excerpt_of(text, result.message, result.test, result.file)
     result.kind = result.kind or kind_of(result.message, excerpt)
     if result.kind is Kind.CRASH and ran_out_of_memory(text[-4000:]):
         result.kind = Kind.OOM

@@ -1,6 +1,7 @@
 """One name for failures that differ only in numbers, paths and the like.
 
-Signatures are stored. A change to what is equal needs a new VERSION.
+A signature groups failures. To excuse one takes more: see same_failure.py.
+Signatures are stored, so a change to what is equal needs a migration that calls `sign_again`.
 """
 
 import re
@@ -9,8 +10,7 @@ from hashlib import sha256
 
 from bot.model.results import RETRIED
 
-VERSION = "1"
-BLANK = f"{VERSION}:"  # the report gave no reason, so two such failures may have nothing in common
+BLANK = "1:"  # the report gave no reason, so two such failures may have nothing in common
 
 _LONGEST_LINE = 400
 _WORDS_KEPT = 24
@@ -39,21 +39,33 @@ _WORD = re.compile(r"\w+|#|[=!<>]+")
 
 
 def signature(message: str, excerpt: str = "") -> str:
-    """Rests on the error's first line, which is all that every source agrees on."""
+    """Return a hash of the error's first line, which is all that every source agrees on.
+
+    If that line only announces the error, as "Received unexpected error:" does, a slash and a
+    hash of the next line follow.
+    """
     if message.strip() in ("", RETRIED):
         raised = _RAISED.findall(excerpt)
         message = raised[-1] if raised else ""
-    return _of_line(_headline(message))
+    first, second = _first_lines(message.replace("***", "0"))  # a masked value is one that varies
+    if first.endswith(":") and second and not first.startswith(("AssertionError", "assert ")):
+        return f"{_of_line(first)}/{_of_line(f'assert {second}').removeprefix(BLANK)}"
+    return _of_line(first)
 
 
-def _headline(message: str) -> str:
+def first_line_of(signature: str) -> str:
+    """Return the signature that the same error has in a source that kept only its first line."""
+    return signature.partition("/")[0]
+
+
+def _first_lines(message: str) -> tuple[str, str]:
     text = _PYTEST_PHASE.sub(r"\1", message.strip()[: 4 * _LONGEST_LINE])
     lines = [_MARGIN.sub("", line.strip()) for line in text.splitlines() if line.strip()]
-    if not lines:
-        return ""
     # NumPy and others leave the exception's own line empty.
-    bare = _EXCEPTION.fullmatch(lines[0])
-    return (f"{bare[1]}: {lines[1]}" if bare and len(lines) > 1 else lines[0])[:_LONGEST_LINE]
+    if len(lines) > 1 and (bare := _EXCEPTION.fullmatch(lines[0])):
+        lines[:2] = [f"{bare[1]}: {lines[1]}"]
+    first, second, *_ = *lines, "", ""
+    return first[:_LONGEST_LINE], second[:_LONGEST_LINE]
 
 
 @lru_cache(maxsize=1024)

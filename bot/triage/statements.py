@@ -1,34 +1,38 @@
-"""The statement of a test at which it failed. Two assertions can fail with one signature."""
+"""Where in a test it failed. Two assertions can fail with the same error."""
 
-import re
 from collections.abc import Collection
 from functools import lru_cache
 
-from bot.model.names import short_name
 from bot.model.results import Kind
 from bot.model.runs import Failure
+from bot.model.tracebacks import Frame, frames_in
 
 _AT_ONE_PLACE = (Kind.ASSERTION, Kind.TOLERANCE, Kind.ERROR)  # a timeout strikes anywhere
-_MARKED = re.compile(
-    r"^(?:>|\s*>\s*\d+ \|)\s+(\S.*)", re.MULTILINE
-)  # by pytest, Jest or Playwright
+
+
+def place_in_test(failure: Failure) -> tuple[Frame, ...]:
+    """Return the failure's frames that are in the test's own file, outermost first."""
+    return _own_frames(failure.excerpt, failure.case, failure.file)
 
 
 def statement_of(failure: Failure) -> str:
-    """Its text, since line numbers shift. Empty where the report shows none."""
+    """Return the text of the test's failing statement, or "" if the report does not show it."""
     if failure.kind not in _AT_ONE_PLACE:
         return ""
-    return _statement(failure.excerpt, short_name(failure.case))
+    return next((plain(frame.source) for frame in place_in_test(failure) if frame.source), "")
 
 
 def is_elsewhere(failure: Failure, known: Collection[str]) -> bool:
-    """Whether it is known to have failed at none of these statements."""
+    """Return whether the report shows that it failed at none of these statements."""
     statement = statement_of(failure)
     return bool(statement) and any(known) and statement not in known
 
 
+def plain(source: str) -> str:
+    """Return a line of source without what a formatter would change."""
+    return "".join(source.split()).replace("'", '"')
+
+
 @lru_cache(maxsize=1024)
-def _statement(excerpt: str, name: str) -> str:
-    frame = re.search(rf"[:,] in {re.escape(name)}\n {{4}}\s*(\S.*)", excerpt)  # of a traceback
-    found = frame or _MARKED.search(excerpt)
-    return "".join(found[1].split()).replace("'", '"') if found else ""
+def _own_frames(excerpt: str, case: str, file: str | None) -> tuple[Frame, ...]:
+    return tuple(frame for frame in frames_in(excerpt) if frame.in_test(case, file))

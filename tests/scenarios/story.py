@@ -30,7 +30,8 @@ def junit(fails=(), tests=TESTS, skips=(), seed=None):
         inside = '<skipped message="skipped"/>' if name in named(skips) else ""
         if name in fails:
             error = fails[name]
-            trace = f"def {name}():\n>       check()\nE       {error}\n\n"
+            marked = error.replace("\n", "\nE       ")
+            trace = f"def {name}():\n>       check()\nE       {marked}\n\n"
             trace += f"{FILE}:7: {error.split(':')[0]}"
             inside = f"<failure message={quoteattr(error)}>{escape(trace)}</failure>"
             if seed:

@@ -25,6 +25,8 @@ from tests.triage.ci import CI
         ("Error: at 2026-03-02T10:00:01", "Error: at 2027-11-12T23:59:59.25"),
         ('failed on setup with "RuntimeError: no db"', "RuntimeError: no db"),
         ("AssertionError: \nItems are not equal:\n1", "AssertionError: Items are not equal:"),
+        ("Not equal:\nexpected: 'a'\nactual: 'b'", "Not equal:\nexpected: 'c'\nactual: 'd'"),
+        ("Error: job *** lost at /a/***/b", "Error: job 17 lost at /a/b"),
         ("op_test.go:12: got 3, want 4", "op_test.go:98: got 5, want 4"),
     ],
 )
@@ -41,6 +43,8 @@ def test_different_errors_differ():
         "KeyError: 'token'",
         "ValueError: 'user'",
         "MemoryError",
+        "Received unexpected error:\nthe broker is not ready yet",
+        "Received unexpected error:\nno such column: price",
         "Ошибка: нет связи",
         "Ошибка: нет места",
         "",
