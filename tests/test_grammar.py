@@ -13,6 +13,7 @@ from bot.config.repository import Config
 from bot.grammar import USAGE, Command, Mistake, Verb, read_comment
 from bot.jobs.commands import answer, label, rerun
 from bot.jobs.trials import progress, suspects
+from bot.templates.words import quoted
 from handlers.events import STARTS_WITH_A_MENTION
 
 PAGE = (Path(__file__).parents[1] / "docs/commands.md").read_text()
@@ -36,9 +37,9 @@ def read(line):
         "rerun: 'test_a' 1000 \xd7",
         "rerun\xa0test_a\t1_000",
         "can you rerun test_a 1000x?",
-        "hey, could you please run the test test_a for 1000 times? It fails a lot.",
+        "hey, could you please run the test test_a for 1000 times?",
         "rerun test_a 1000x, thanks! \N{PERSON WITH FOLDED HANDS}",
-        "retry test_a 1000 more times because it hangs",
+        "rerun test_a 1000 more times",
     ],
 )
 def test_a_rerun_is_read_however_it_is_typed(line):
@@ -64,13 +65,16 @@ def test_a_rerun_is_read_however_it_is_typed(line):
         ("rerun this 50x", "rerun", {"runs": 50}),
         ("rerun it again, thx", "rerun", {}),
         ("rerun this test on linux", "rerun", {"names": ("linux",)}),
-        ("rerun it works offline", "rerun", {"test": "it works offline"}),
+        ("rerun `waits  5 times`", "rerun", {"test": "waits  5 times"}),
+        ("ignore this test, thanks :+1:", "ignore", {}),
+        ("ignore `that`", "ignore", {"test": "that"}),
+        ("retry all, but not docs", "retry", {"names": ("all", "but not docs")}),
         ("rerun `thanks again`", "rerun", {"test": "thanks again"}),
         ("skip", "disable", {}),
         ("quarantine this flaky test for now", "disable", {}),
-        ("skip it, it blocks everyone", "disable", {}),
+        ("skip it, thanks", "disable", {}),
         ("disable on Windows", "disable", {"platform": "windows"}),
-        ("skip test_a only on macos-14", "disable", {"test": "test_a", "platform": "macos"}),
+        ("skip test_a only on macos-latest", "disable", {"test": "test_a", "platform": "macos"}),
         ("unskip this", "enable", {}),
         ("retry failed jobs", "retry", {}),
         ("please re-run the failing checks", "retry", {}),
@@ -115,6 +119,25 @@ def test_arguments(line, verb, fields):
         ("skip test_a unless it passes", "usage", "disable"),
         ("disable on python 3.9", "usage", "disable"),
         ("enable test_a on windows", "usage", "enable"),
+        ("I think we should skip this", "unknown", "disable"),
+        ("maybe disable", "unknown", "disable"),
+        ("ignore that, I meant another issue", "usage", "ignore"),
+        ("ignore that", "usage", "ignore"),
+        ("ignore it", "usage", "ignore"),
+        ("ignore for now", "usage", "ignore"),
+        ("ignore ` `", "usage", "ignore"),
+        ("disable test_a \N{EM DASH} windows only", "usage", "disable"),
+        ("disable test_a. Or rather not.", "usage", "disable"),
+        ("disable test_a \N{THINKING FACE}", "usage", "disable"),
+        ("disable test_a test_b", "usage", "disable"),
+        ("disable test_a on linux-arm64", "usage", "disable"),
+        ("disable test_a on linux and windows", "usage", "disable"),
+        ("disable test_a[2]", "case", "disable"),
+        ("skip this?", "question", "disable"),
+        ("fixed by #12?", "question", "fixed-by"),
+        ("fixed by #12/#13", "usage", "fixed-by"),
+        ("rerun test_a 5x because it hangs", "usage", "rerun"),
+        ("diagnose test_a 5x", "usage", "diagnose"),
         ("rerun test_a 0x", "count", "rerun"),
         ("rerun test_a -5x", "count", "rerun"),
         ("rerun test_a 5x 6x", "twice", "rerun"),
@@ -212,6 +235,26 @@ def test_a_rerun_reads_back_as_it_was_written(test, runs, seed, count, quote, ga
     assert command == Command(
         line="", verb=Verb.RERUN, test=test, runs=runs, seed=str(seed), names=("linux",)
     )
+
+
+@quick
+@given(
+    command=st.sampled_from(["disable", "enable", "ignore", "track", "bisect", "rerun"]),
+    test=st.sampled_from(["test_a", "this test", "`adds up`"]),
+    gap=st.sampled_from([" ", ", ", ". ", "? ", " - ", "; ", ": ", " (", " // "]),
+    remark=st.lists(st.sampled_from(["not", "windows", "only", "if", "I", "later"]), min_size=1),
+)
+def test_no_remark_is_passed_over(command, test, gap, remark):
+    mistake = read(f"{command} {test}{gap}{' '.join(remark)}")
+
+    assert isinstance(mistake, Mistake) and mistake.verb == command
+
+
+@pytest.mark.parametrize(
+    "test", ["test_a[x y]", "a.test.js::cart > adds 5 times", 'says "no" on 2']
+)
+def test_a_command_that_the_bot_suggests_reads_back(test):
+    assert read(f"track {quoted(test)}").test == read(f"rerun {quoted(test)} 9x").test == test
 
 
 def test_the_page_lists_every_command_and_its_examples_are_commands():

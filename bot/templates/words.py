@@ -1,5 +1,6 @@
 """Numbers, dates and lists as a person would write them."""
 
+import re
 from collections.abc import Callable, Iterable
 from datetime import date
 from typing import Any
@@ -35,6 +36,13 @@ def duration(seconds: float) -> str:
     return f"{seconds / 3600:,.1f} h"
 
 
+def quoted(test: str) -> str:
+    """Spell a test's name as one word of a comment command."""
+    if not re.search(r"\s", re.sub(r"\[[^\[\]]*\]", "", test)):
+        return test
+    return f"`{test}`" if '" ' in test else f'"{test}"'
+
+
 def listed(items: Iterable[str], most: int = 8) -> Markdown:
     parts = [text(item) for item in items]
     if len(parts) > most:
@@ -48,6 +56,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "day": day,
     "duration": duration,
     "listed": listed,
+    "quoted": quoted,
     "label": labels.label_of,
     "proposed": labels.proposed_for,
     "in_a_sentence": labels.in_a_sentence,
