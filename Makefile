@@ -2,8 +2,9 @@ PYTHON ?= $(firstword $(foreach v,3 3.14 3.13 3.12 3.11,$(shell \
 	python$(v) -c 'import sys; assert sys.version_info >= (3, 11)' 2>/dev/null && echo python$(v))))
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
+ON_POSTGRES := tests/scenarios tests/store
 
-.PHONY: run test test-all lint demo bench
+.PHONY: run test test-all test-rest lint demo bench
 
 run: .venv/with-nothing
 	$(BIN)/flakybot serve
@@ -11,10 +12,15 @@ run: .venv/with-nothing
 test: .venv/with-dev
 	$(PYTEST) -m "not slow"
 
-# The rest: tests that start real servers or tools, and the scenarios again on PostgreSQL.
 test-all: test
+	$(MAKE) test-rest
+
+# What the last `make test` left: its tests that lacked a tool then (pytest exits with 5 if none
+# did), those that start real servers or tools, and the scenarios again on PostgreSQL.
+test-rest: .venv/with-dev
+	$(PYTEST) --lacked-tools $(addprefix --ignore=,$(ON_POSTGRES)) || [ $$? = 5 ]
 	$(PYTEST) -m slow
-	$(PYTEST) -m "not slow" --postgres tests/scenarios tests/store
+	$(PYTEST) -m "not slow" --postgres $(ON_POSTGRES)
 
 lint: .venv/with-dev
 	$(BIN)/ruff check .

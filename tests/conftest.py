@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 pytest_plugins = [
     "tests.loopback",
+    "tests.missing_tools",
     "tests.postgres",
     "tests.standin.fixtures",
     "tests.scenarios.fixtures",
@@ -45,12 +46,3 @@ def cli(tmp_path):
         )
 
     return run
-
-
-@pytest.fixture(scope="session")
-def shared():
-    """Reference data that is kept beside the checkout."""
-    folder = TOP.parent / "shared"
-    if not folder.is_dir():
-        pytest.skip("the reference data in ../shared is missing")
-    return folder

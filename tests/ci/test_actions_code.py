@@ -156,20 +156,29 @@ def test_a_run_that_may_have_tested_anything_is_not_trusted(repo, event, checkou
 
 
 @pytest.mark.parametrize(
-    ("name", "commit", "pull", "branch", "base"),
+    ("ref", "said", "expected"),
     [
-        ("gha-maven-scijava", "48dd817", 435, "", "b37c062"),
-        ("gha-jest-shepherd", "0cbce1e", 1833, "", "a823371"),
-        ("gha-pytest-bentoml", "5b46478", None, "0.13-LTS", ""),
-        ("gha-ctest-pcsx2", "eb457d2", None, "gs_intoffset2", ""),
+        (
+            "refs/remotes/pull/7/merge",
+            f"HEAD is now at aaaaaaa Merge {'b' * 40} into {'c' * 40}",
+            (7, "", "c" * 40),
+        ),
+        (
+            "-B 1.2-LTS refs/remotes/origin/1.2-LTS",
+            "Switched to a new branch",
+            (None, "1.2-LTS", ""),
+        ),
     ],
 )
-def test_checkouts_in_real_logs(shared, name, commit, pull, branch, base):
-    with (shared / f"corpus/public/bugswarm/{name}.log").open("rb") as log:
-        (found,) = read_facts(log).checkouts
+def test_an_old_checkout_action_that_quotes_the_commit(ref, said, expected):
+    git = "[command]/usr/bin/git"
+    lines = ["Syncing repository: acme/shop", f"{git} checkout --progress --force {ref}", said]
+    lines += ["##[endgroup]", f"{git} log -1 --format='%H'", f"'{'a' * 40}'"]
+    log = "".join(f"2022-05-01T00:00:00.0000000Z {line}\n" for line in lines)
 
-    assert (found.commit[:7], found.pull, found.branch) == (commit, pull, branch)
-    assert found.base[:7] == base
+    (found,) = read_facts(io.BytesIO(log.encode())).checkouts
+
+    assert (found.commit, found.pull, found.branch, found.base) == ("a" * 40, *expected)
 
 
 def test_a_windows_log():

@@ -5,6 +5,7 @@ import pytest
 from bot.ci.jenkins import server
 from bot.ci.jenkins.reruns import rebuild
 from bot.model.runs import Trust
+from tests import fallout
 from tests.jenkins import Jenkins, Stage
 from tests.jenkins.samples import console
 from tests.recorded import origins, problems
@@ -49,8 +50,8 @@ def test_a_failure_that_passes_on_a_rebuild_gets_an_issue(repo, jenkins, branch,
     assert "MXNET_TEST_SEED=42" in issue.body and red.url in issue.body
 
 
-def test_mxnets_nose_log_accuses_only_the_first_failure(repo, jenkins, branch, announce, shared):
-    log = (shared / "corpus/threads/mxnet-10988-nose-fallout.log").read_text()
+def test_a_nose_log_with_fallout_accuses_only_the_first_failure(repo, jenkins, branch, announce):
+    log = fallout.nose_log()
     announce(branch("main").ran(repo.head, stages=[Stage("GPU", log, parallel=True, failed=True)]))
     green = (
         "test_operator_gpu.test_countsketch ... ok\n\n" + "-" * 70 + "\nRan 1 test in 1s\n\nOK\n"

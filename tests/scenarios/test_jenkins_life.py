@@ -5,6 +5,7 @@ import pytest
 from bot.jobs.trials.plan import has_failed
 from bot.model.trials import ANSWER_FILE, Request
 from bot.shipped import shipped
+from tests import fallout
 from tests.jenkins import Jenkins, Stage
 from tests.jenkins.jenkinsfile import as_exported
 from tests.recorded import origins
@@ -85,16 +86,8 @@ def shop(world):
         yield JenkinsShop(world, jenkins)
 
 
-@pytest.fixture(params=["ours", "mxnet"])
-def red(request):
-    if request.param == "ours":
-        return RED
-    return (
-        request.getfixturevalue("shared") / "corpus/threads/mxnet-10988-nose-fallout.log"
-    ).read_text()
-
-
 @pytest.mark.slow
+@pytest.mark.parametrize("red", [RED, fallout.nose_log()], ids=["alone", "with fallout"])
 def test_a_flakes_whole_life_on_jenkins(shop, red, tmp_path):
     shop.flake(red)
     [issue] = shop.accusations

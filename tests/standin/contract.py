@@ -4,6 +4,7 @@ import functools
 import gzip
 import json
 import re
+import threading
 from pathlib import Path
 
 SPEC = Path(__file__).parents[2] / ".tools/github/rest-api.json.gz"  # .ci/tools fetches it
@@ -11,6 +12,7 @@ WORD = re.compile(r"[A-Za-z_]{0,24}|[+-]1")
 # A discriminator points at references, which are gone once inlined; `oneOf` decides without it.
 UNUSED = ("examples", "discriminator")
 good_shapes = set()
+unchecked = threading.Event()  # set by a request that came while SPEC was missing
 
 
 @functools.cache
@@ -76,6 +78,7 @@ def unknown_keys(schema, value):
 
 def request_problems(method, template, query, body):
     if not SPEC.exists():
+        unchecked.set()
         return
     if not (described := operation(method, template)):
         yield "GitHub has no such route"

@@ -19,9 +19,11 @@ from tests.standin.git import git
 from tests.standin.routing import routes
 
 both_hosts = pytest.mark.parametrize("github", [False, True], indirect=True, ids=["com", "ghes"])
+needs_spec = pytest.mark.skipif(not contract.SPEC.exists(), reason="run .ci/tools for GitHub's API")
 
 
-def test_every_rest_route_is_one_of_githubs(shared):
+@needs_spec
+def test_every_rest_route_is_one_of_githubs():
     rest = [it for it in routes if it.needs != "web"]
     assert [it.template for it in rest if not contract.operation(it.method, it.template)] == []
 
@@ -38,20 +40,23 @@ def test_every_rest_route_is_one_of_githubs(shared):
         ("POST", "/git/trees", {"tree": [{"path": ".github/workflows/a"}]}, "workflows=write"),
     ],
 )
-def test_a_wrong_request_is_a_violation(shared, github, http, method, path, body, complaint):
+@needs_spec
+def test_a_wrong_request_is_a_violation(github, http, method, path, body, complaint):
     http(method, path, body)
     assert complaint in github.violations[0]
     github.violations.clear()
 
 
-def test_a_wrong_reply_is_a_violation(shared, github, repo, http):
+@needs_spec
+def test_a_wrong_reply_is_a_violation(github, repo, http):
     http("GET", "")
     repo.archived = "no"
     http("GET", "")
     assert "in the reply, $.archived" in github.violations.pop()
 
 
-def test_webhooks_are_as_github_describes_them(shared, github, repo):
+@needs_spec
+def test_webhooks_are_as_github_describes_them(github, repo):
     other = github.create_repo("acme/other")
     pull = repo.open_pull({"c": "c"}, fork=True)
     pull.push({"d": "d"})

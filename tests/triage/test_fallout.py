@@ -1,3 +1,5 @@
+import io
+
 import pytest
 
 from bot.model.names import short_name
@@ -5,6 +7,7 @@ from bot.model.results import Ending, Kind, Report
 from bot.model.runs import Trust
 from bot.model.verdicts import Call, Role
 from bot.reports.reading import read_report
+from tests import fallout
 from tests.triage.ci import CI, ERROR, OTHER, all_of, key
 
 POISONED = {10: ERROR} | all_of([11, 12, 14, 15, 16, 19, 20, 21, 22, 23, 24, 40], OTHER)
@@ -32,10 +35,10 @@ def test_a_row_of_unlike_failures_is_a_chain_only_if_it_ends_in_a_crash(ci):
     assert ci.calls() == dict.fromkeys(row, Call.FLAKY)
 
 
-@pytest.mark.parametrize("runner", ["nose", "pytest"])
-def test_mxnet_fallout(ci, shared, runner):
-    with (shared / f"corpus/threads/mxnet-10988-{runner}-fallout.log").open("rb") as log:
-        run = ci.report(read_report(log))
+@pytest.mark.parametrize("log", [fallout.nose_log, fallout.pytest_log])
+def test_fallout_in_a_log(ci, log):
+    run = ci.report(read_report(io.BytesIO(log().encode())))
+    assert len(run.failures) > 9
     accused = [f for f in run.failures if ci.history.judge(f.test).call is not Call.HEALTHY]
     assert [short_name(failure.case) for failure in accused] == ["test_countsketch"]
 

@@ -1,0 +1,29 @@
+import os
+import subprocess
+from pathlib import Path
+
+TESTS = """
+import os, pathlib, pytest
+from tests.standin import contract
+
+contract.SPEC = pathlib.Path("absent")
+
+@pytest.mark.skipif(not os.environ.get("INSTALLED"), reason="no tool")
+def test_with_a_tool(): pass
+def test_with_github(): list(contract.request_problems("GET", "/app", {}, None))
+def test_plain(): pass
+"""
+
+
+def test_only_the_tests_that_lacked_a_tool_run_again(tmp_path):
+    (tmp_path / "test_three.py").write_text(TESTS)
+    command = ["pytest", "-p", "tests.missing_tools", "-rp"]
+    env = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+
+    subprocess.check_output([*command, "-p", "xdist.plugin", "-n1"], cwd=tmp_path, env=env)
+    again = subprocess.check_output(
+        [*command, "--lacked-tools"], cwd=tmp_path, env=env | {"INSTALLED": "1"}, text=True
+    )
+
+    assert "2 passed, 1 deselected" in again and "test_plain" not in again
