@@ -13,7 +13,8 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from bot.jobs.context import Bot
 from bot.logs import cause
-from bot.queue.backlog import count_workers, read_backlog
+from bot.queue.backlog import read_backlog
+from bot.queue.database import live_workers
 from bot.queue.durable import DurableQueue
 from bot.store.figures import figures
 from handlers.metrics import Scrape, gauge, of_queue, of_store
@@ -58,7 +59,7 @@ def check(bot: Bot) -> dict[str, Any]:
     bot.db.ping()
     health: dict[str, Any] = {"status": "ok", "registered": bot.settings.registered}
     if isinstance(bot.queue, DurableQueue):
-        health["workers"] = count_workers(bot.queue.engine)
+        health["workers"] = len(live_workers(bot.queue.engine))
     return health
 
 
@@ -66,7 +67,7 @@ def measure(bot: Bot, with_names: bool) -> list[Metric]:
     with bot.db.read() as session:
         metrics = list(of_store(figures(session), bot.now(), with_names))
     if isinstance(bot.queue, DurableQueue):
-        metrics += of_queue(read_backlog(bot.queue.engine))
+        metrics += of_queue(read_backlog(bot.queue))
     return metrics
 
 

@@ -65,7 +65,7 @@ def of_queue(backlog: Backlog) -> Iterator[Metric]:
         for state in STATES:
             jobs.add_metric([lane, state], backlog.jobs[lane, state])
     yield jobs
-    yield gauge("jobs_set_aside", "Jobs that kept failing.", backlog.set_aside)
+    yield gauge("jobs_set_aside", "Jobs that kept failing.", backlog.dead_letters)
     ages = {lane.value: backlog.age.get(lane, 0) for lane in Lane}
     yield gauges("queue_age_seconds", "Age of the oldest job that is due or running.", "lane", ages)
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from bot.errors import BadInput
 from bot.github.keys import rsa_key
-from bot.queue.storage import sqlite_file
+from bot.queue.database import sqlite_file
 from bot.settings import Settings, load_settings
 
 

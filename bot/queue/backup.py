@@ -12,14 +12,14 @@ import sqlalchemy as sa
 
 from bot.errors import BadInput
 from bot.logs import scrub
-from bot.queue.storage import existing_file, queue_file
+from bot.queue.database import existing_file, queue_file
 from bot.settings import Settings
 
 DUMP = "flakybot.dump"
 
 
 def back_up(settings: Settings, folder: Path) -> list[str]:
-    """Return the files' names. The folder appears only once it is complete."""
+    """Write a backup, and return its files' names. The folder appears only when complete."""
     main = existing_file(settings.database)
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

@@ -1,48 +1,194 @@
-"""Stores tasks as DBOS workflows, and keeps those that were set aside."""
+"""The queue: stores each task as a DBOS workflow, and keeps failed ones as dead letters."""
 
 import hashlib
 import json
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
+from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, WorkflowStatus
 
 from bot.logs import current_delivery
 from bot.queue.attempts import Attempt
-from bot.queue.duplicates import Duplicates, request_of
-from bot.queue.rows import APPLICATION, enqueue
-from bot.queue.storage import SCHEMA, clock, connect, queue_file, set_aside, sqlite_file, writing
+from bot.queue.database import SCHEMA, clock, connect, dead_letters, writing
 from bot.queue.tasks import Lane, Task
-from bot.queue.write_lock import Rush
 from bot.store.connections import Connections
 
-if TYPE_CHECKING:
-    from dbos import DBOSClient
+# Stored with every job. If one of these changed, an upgrade would strand the waiting jobs.
+APPLICATION = "flakybot"
+VERSION = "1"
+WORKFLOW = "task"
+RETRY = "retry:"  # begins the workflow id of a retry
 
-RETRY = "retry:"
-CROWD = 3  # deliveries in one commit, which piled up during the one before
+UNFINISHED = ["ENQUEUED", "PENDING", "DELAYED"]
+MAX_REMEMBERED = 10_000
 
 
 @dataclass(frozen=True, slots=True)
-class SetAside:
+class DeadLetter:
+    """A task that is no longer retried. The manual calls it a job that is set aside."""
+
     key: str
     task: Task
     error: str
     at: datetime
 
 
-def fresh_key() -> str:
-    """In order of time, since DBOS breaks ties between jobs by their ids."""
-    return f"{time.time_ns():x}{secrets.token_hex(4)}"
+class DurableQueue:
+    """Safe to use from any thread, once `migrate_queue` has run."""
+
+    def __init__(self, database: str, connections: int = Connections.most) -> None:
+        self.database, self.connections = database, Connections(connections)
+        self.engine = connect(database, self.connections.queue)
+        self.client = DBOSClient(
+            system_database_engine=self.engine,
+            dbos_system_schema=SCHEMA,
+            serializer=DBOSPortableJSONSerializer(),
+            application_name=APPLICATION,
+            retry_connection_errors=False,
+            lazy=True,
+        )
+        self.on_stored: Callable[[Lane], None] = lambda lane: None
+        self.latest: dict[str, str] = {}  # the last workflow stored here for each fingerprint
+
+    def put(self, *tasks: Task) -> None:
+        """Store all of the tasks in one commit, or none.
+
+        A dead letter runs again if GitHub delivers it again, but not if a timer repeats it.
+        """
+        shared = {fingerprint(task): task for task in tasks if may_share(task)}
+        shared = {work: task for work, task in shared.items() if not self._is_waiting(work)}
+        new = [*(task for task in tasks if not may_share(task)), *shared.values()]
+        if not new:
+            return
+        attempts: dict[str, Attempt] = {}
+        for task in new:
+            key, delivery = key_of(task), task.delivery or current_delivery()
+            attempts.setdefault(key, Attempt(key, replace(task, delivery=delivery)))
+        delivered = [key_of(task) for task in new if is_delivery(task)]
+        with writing(self.engine) as connection:
+            for revived in take_dead_letters(connection, delivered):
+                attempts[fresh_key()] = attempts.pop(revived.key)
+            self.enqueue(connection, attempts)
+        if len(self.latest) >= MAX_REMEMBERED:
+            self.latest.clear()
+        for workflow, attempt in attempts.items():
+            if may_share(attempt.task):
+                self.latest[fingerprint(attempt.task)] = workflow
+            self.on_stored(attempt.task.lane)
+
+    def _is_waiting(self, work: str) -> bool:
+        """Whether an equal task has yet to start, and so will see what the caller has committed."""
+        workflow = self.latest.get(work)
+        return workflow is not None and self.status_of(workflow) == "ENQUEUED"
+
+    def status_of(self, workflow: str) -> str | None:
+        found = self.client.list_workflows(
+            workflow_ids=[workflow], load_input=False, load_output=False
+        )
+        return found[0].status if found else None
+
+    def enqueue(self, connection: sa.Connection, attempts: Mapping[str, Attempt]) -> None:
+        """Store attempts by workflow id. DBOS drops one whose id it already has."""
+        for workflow, attempt in sorted(attempts.items()):  # sorted, against deadlocks
+            options: EnqueueOptions = {
+                "workflow_id": workflow,
+                "workflow_name": WORKFLOW,
+                "app_version": VERSION,
+                "queue_name": attempt.task.lane.value,
+                "queue_partition_key": str(attempt.task.repository),
+            }
+            if attempt.task.delay > 0:
+                options["delay_seconds"] = attempt.task.delay
+            self.client.enqueue_in_transaction(connection, options, attempt.dumps())
+
+    def unfinished(self) -> list[Task]:
+        """Return the tasks that wait, run or are delayed, oldest first."""
+        workflows = self.client.list_workflows(status=UNFINISHED, load_output=False)
+        return [attempt_of(workflow).task for workflow in workflows]
+
+    def put_retry(self, attempt: Attempt, failed_workflow: str) -> None:
+        """Store a retry. Its id comes from the failed workflow's, so a crash cannot double it."""
+        with writing(self.engine) as connection:
+            self.enqueue(connection, {RETRY + digest(failed_workflow): attempt})
+
+    def put_dead_letter(self, attempt: Attempt, error: str) -> None:
+        """Store a dead letter in place of equal ones, so that a failing timed job leaves one.
+
+        A delivery's own dead letter is never replaced, since a redelivery looks for it.
+        """
+        equal = [
+            letter.key
+            for letter in ([] if is_delivery(attempt.task) else self.dead_letters())
+            if fingerprint(letter.task) == fingerprint(attempt.task)
+            and not is_delivery(letter.task)
+        ]
+        with writing(self.engine) as connection:
+            take_dead_letters(connection, [attempt.key, *equal])
+            row = {"key": attempt.key, "attempt": attempt.dumps(), "error": error}
+            connection.execute(dead_letters.insert().values(**row, at=clock(connection)))
+
+    def dead_letters(self) -> list[DeadLetter]:
+        """Return them all, oldest first."""
+        with self.engine.connect() as connection:
+            rows = connection.execute(dead_letters.select().order_by(dead_letters.c.at)).all()
+        return [
+            DeadLetter(key, Attempt.loads(attempt).task, error, datetime.fromtimestamp(at, UTC))
+            for key, attempt, error, at in rows
+        ]
+
+    def retry(self, keys: list[str]) -> list[str]:
+        """Queue these dead letters again, and return the keys of those that were found."""
+        with writing(self.engine) as connection:
+            taken = take_dead_letters(connection, keys)
+            self.enqueue(connection, {fresh_key(): Attempt(old.key, old.task) for old in taken})
+        return [attempt.key for attempt in taken]
+
+    def drop(self, keys: list[str]) -> list[str]:
+        """Delete these dead letters, and return the keys of those that were found."""
+        with writing(self.engine) as connection:
+            return [attempt.key for attempt in take_dead_letters(connection, keys)]
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def take_dead_letters(connection: sa.Connection, keys: list[str]) -> list[Attempt]:
+    """Delete the dead letters with these keys, and return them."""
+    removal = dead_letters.delete().returning(dead_letters.c.attempt)
+    found = (connection.scalar(removal.where(dead_letters.c.key == key)) for key in keys)
+    return [Attempt.loads(text) for text in found if text]
+
+
+def attempt_of(workflow: WorkflowStatus) -> Attempt:
+    """Read a workflow's attempt. Its task has the delay that is left."""
+    assert workflow.input is not None
+    attempt = Attempt.loads(workflow.input["args"][0])
+    delay = max(0, (workflow.delay_until_epoch_ms or 0) / 1000 - time.time())
+    return replace(attempt, task=replace(attempt.task, delay=delay))
+
+
+def is_delivery(task: Task) -> bool:
+    """Whether a webhook delivery stored this very task, so that GitHub can send it again."""
+    return bool(task.id and task.delivery)
+
+
+def may_share(task: Task) -> bool:
+    """Whether an equal task can run in its place. An id must be stored, and a delay kept."""
+    return task.id is None and task.delay <= 0
+
+
+def fingerprint(task: Task) -> str:
+    """Return a hash that is the same for tasks that do the same work."""
+    work = [task.job, task.lane, task.repository, dict(task.args)]
+    return digest(json.dumps(work, sort_keys=True))
 
 
 def key_of(task: Task) -> str:
-    """The task's own id, unless a database could refuse it along with the rest of its batch."""
+    """Return the task's id, a hash of it if a database might refuse it, or else a new key."""
     if task.id is None:
         return fresh_key()
     if task.id.strip() and len(task.id) <= 200 and task.id.isprintable():
@@ -50,114 +196,10 @@ def key_of(task: Task) -> str:
     return digest(task.id)
 
 
+def fresh_key() -> str:
+    """Return a unique key. Later keys sort later, since DBOS breaks ties between jobs by id."""
+    return f"{time.time_ns():x}{secrets.token_hex(4)}"
+
+
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]
-
-
-def can_be_redelivered(task: Task) -> bool:
-    return bool(task.id and task.delivery)
-
-
-def equals_set_aside(connection: sa.Connection, task: Task) -> list[str]:
-    """Their keys. A delivery's own job keeps its place, as a redelivery looks for it there."""
-    if can_be_redelivered(task):
-        return []
-    same_job = set_aside.c.attempt.contains(json.dumps({"job": task.job})[1:-1], autoescape=True)
-    stored = map(Attempt.loads, connection.scalars(sa.select(set_aside.c.attempt).where(same_job)))
-    return [
-        one.key
-        for one in stored
-        if request_of(one.task) == request_of(task) and not can_be_redelivered(one.task)
-    ]
-
-
-class DurableQueue:
-    """Call `migrate_queue` first. Safe from any thread."""
-
-    def __init__(self, database: str, connections: int = Connections.most) -> None:
-        self.database, self.connections = database, Connections(connections)
-        self.engine = connect(database, self.connections.queue)
-        self.on_stored: Callable[[Lane], None] = lambda lane: None
-        self.twins = Duplicates(self.engine)
-        main = sqlite_file(database)
-        self.rush = Rush(queue_file(main)) if main else None
-
-    @cached_property
-    def client(self) -> "DBOSClient":
-        from dbos import DBOSClient, DBOSPortableJSONSerializer
-
-        return DBOSClient(
-            system_database_engine=self.engine,
-            dbos_system_schema=SCHEMA,
-            serializer=DBOSPortableJSONSerializer(),
-            application_name=APPLICATION,
-            retry_connection_errors=False,
-        )
-
-    def put(self, *tasks: Task) -> None:
-        """Store all of the tasks in one commit, or none.
-
-        One that was set aside runs again if it is delivered again, but not if a timer repeats it.
-        """
-        tasks = tuple(task for task in tasks if not self.twins.has_one_waiting(task))
-        if not tasks:
-            return
-        if self.rush and len({task.delivery for task in tasks}) >= CROWD:
-            self.rush.announce()
-        by_key = {key_of(task): task for task in reversed(tasks)}
-        delivered = [key for key, task in by_key.items() if task.delivery]
-        attempts = {
-            key: Attempt(key, task if task.delivery else replace(task, delivery=current_delivery()))
-            for key, task in by_key.items()
-        }
-        with writing(self.engine) as connection:
-            for revived in self._take(connection, delivered):
-                attempts[fresh_key()] = attempts.pop(revived.key)
-            enqueue(connection, attempts)
-        for workflow, attempt in attempts.items():
-            self.twins.remember(workflow, attempt.task)
-        for lane in {task.lane for task in tasks}:
-            self.on_stored(lane)
-
-    def put_retry(self, attempt: Attempt, failed_workflow: str) -> None:
-        """Named after the failed one, so that a crash just after this does not make two."""
-        with writing(self.engine) as connection:
-            enqueue(connection, {RETRY + digest(failed_workflow): attempt})
-
-    def put_aside(self, attempt: Attempt, error: str) -> None:
-        """In place of equal ones, or a timed job that keeps failing would add one every hour."""
-        with writing(self.engine) as connection:
-            self._take(connection, [attempt.key, *equals_set_aside(connection, attempt.task)])
-            row = {"key": attempt.key, "attempt": attempt.dumps(), "error": error}
-            connection.execute(set_aside.insert().values(**row, at=clock(connection)))
-
-    def set_aside(self) -> list[SetAside]:
-        """Oldest first."""
-        with self.engine.connect() as connection:
-            rows = connection.execute(set_aside.select().order_by(set_aside.c.at)).all()
-        return [
-            SetAside(key, Attempt.loads(attempt).task, error, datetime.fromtimestamp(at, UTC))
-            for key, attempt, error, at in rows
-        ]
-
-    def retry(self, keys: list[str]) -> list[str]:
-        """Run these set-aside jobs again, and return the keys of those that were found."""
-        with writing(self.engine) as connection:
-            taken = self._take(connection, keys)
-            enqueue(connection, {fresh_key(): Attempt(one.key, one.task) for one in taken})
-        return [attempt.key for attempt in taken]
-
-    def drop(self, keys: list[str]) -> list[str]:
-        with writing(self.engine) as connection:
-            return [attempt.key for attempt in self._take(connection, keys)]
-
-    def close(self) -> None:
-        self.engine.dispose()
-
-    def _take(self, connection: sa.Connection, keys: list[str]) -> list[Attempt]:
-        """Remove these from the jobs that are set aside, and return those that were."""
-        taken: list[str] = []
-        for start in range(0, len(keys), 1000):
-            removal = set_aside.delete().where(set_aside.c.key.in_(keys[start : start + 1000]))
-            taken += connection.scalars(removal.returning(set_aside.c.attempt))
-        return [Attempt.loads(text) for text in taken]

@@ -1,4 +1,4 @@
-"""What the rest of the bot knows of the queue."""
+"""Tasks and lanes: the queue's interface to the rest of the bot."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ class Task:
     One with no id and no delay may share its run with an equal one that has not started yet.
     """
 
-    job: str  # stored, so a released name and its arguments keep working
+    job: str  # stored: to change a name or its arguments, add a rule to migrations/jobs.py
     args: Mapping[str, Any] = field(default_factory=dict)  # JSON
     lane: Lane
     repository: int = 0  # its id; 0 for work that belongs to none

@@ -1,23 +1,22 @@
-"""What DBOS leaves to us: noticing dead workers, and clearing up after jobs."""
+"""Chores that DBOS leaves to us: heartbeats, recovery from dead workers, and deleting old jobs."""
 
 import logging
+from datetime import UTC, datetime
 
-import sqlalchemy as sa
 from dbos import DBOS
 
-from bot.queue.attempts import Attempt
-from bot.queue.backlog import live_workers
-from bot.queue.durable import DurableQueue
-from bot.queue.rows import FAILED, IN_FLIGHT, workflows
-from bot.queue.storage import clock, heartbeats, writing
+from bot.queue.database import clock, heartbeats, live_workers, writing
+from bot.queue.durable import DurableQueue, attempt_of
+from bot.queue.timing import Timing
 
-BATCH = 500
+BATCH = 500  # workflows deleted in a commit, so that the write lock is never held for long
+CRASHED = "its worker died each time that it ran"
 
 log = logging.getLogger(__name__)
 
 
 def beat(queue: DurableQueue, worker: str, lease: float) -> None:
-    """A lease of 0 gives up the worker's jobs."""
+    """Record that the worker is alive for `lease` more seconds. 0 gives up its jobs."""
     with writing(queue.engine) as connection:
         until = {"alive_until": clock(connection) + lease}
         renewal = heartbeats.update().where(heartbeats.c.worker == worker).values(until)
@@ -25,44 +24,40 @@ def beat(queue: DurableQueue, worker: str, lease: float) -> None:
             connection.execute(heartbeats.insert().values(worker=worker, **until))
 
 
-def take_over(queue: DurableQueue) -> None:
-    """Put the jobs of silent workers back on the queue."""
-    holders = sa.select(workflows.c.executor_id).where(IN_FLIGHT, workflows.c.status == "PENDING")
-    with queue.engine.connect() as connection:
-        # In this order: a worker's first heartbeat comes before its first job.
-        busy = set(connection.scalars(holders))
-        dead = busy - live_workers(connection)
-    for worker in dead:
+def recover_jobs(queue: DurableQueue) -> None:
+    """Put the jobs of dead workers back on the queue."""
+    # Jobs are read before heartbeats, since a worker's first heartbeat precedes its first job.
+    running = queue.client.list_workflows(status="PENDING", load_input=False, load_output=False)
+    for worker in {str(workflow.executor_id) for workflow in running} - live_workers(queue.engine):
         if jobs := DBOS.recover_workflows([worker]):
             log.warning("Worker %s is gone; its jobs will run again: %d", worker, len(jobs))
 
 
-def set_aside_crashed(queue: DurableQueue) -> None:
-    """A job that takes its worker down with it cannot set itself aside."""
-    with queue.engine.connect() as connection:
-        failed = list(
-            connection.scalars(sa.select(workflows.c.workflow_uuid).where(FAILED).limit(BATCH))
-        )
-    if not failed:
-        return
-    for workflow in queue.client.list_workflows(workflow_ids=failed, load_output=False):
-        if workflow.input:
-            attempt = Attempt.loads(workflow.input["args"][0])
-            queue.put_aside(attempt, "its worker died each time that it ran")
-            log.error("Set aside %s: its worker died each time that it ran", attempt.key)
-    queue.client.delete_workflows(failed)
+def dead_letter_crashed(queue: DurableQueue) -> None:
+    """Make a dead letter of each job that DBOS gave up on because it kept killing its worker."""
+    failed = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+    for workflow in queue.client.list_workflows(status=failed, load_output=False):
+        attempt = attempt_of(workflow)
+        queue.put_dead_letter(attempt, CRASHED)
+        log.error("Set aside %s: %s", attempt.key, CRASHED)
+        queue.client.delete_workflow(workflow.workflow_id)
 
 
-def prune(queue: DurableQueue, keep: float) -> None:
-    """One batch a call, so that the write lock is never held for long."""
-    row = workflows.c
-    with queue.engine.connect() as connection:
-        cutoff = clock(connection) - keep
-        old = sa.select(row.workflow_uuid).where(
-            row.completed_at < int(cutoff * 1000), row.status == "SUCCESS"
-        )
-        finished = list(connection.scalars(old.limit(BATCH)))
-    if finished:
-        queue.client.delete_workflows(finished)
-        with writing(queue.engine) as connection:
-            connection.execute(heartbeats.delete().where(heartbeats.c.alive_until < cutoff))
+def prune(queue: DurableQueue, timing: Timing) -> None:
+    """Delete one batch of old finished jobs, and useless heartbeats."""
+    with writing(queue.engine) as connection:
+        now = clock(connection)
+        # One from the future was written under a wrong clock, and would shield a dead worker.
+        plausible = heartbeats.c.alive_until.between(now - timing.keep, now + 10 * timing.lease)
+        connection.execute(heartbeats.delete().where(~plausible))
+    cutoff = datetime.fromtimestamp(now - timing.keep, UTC).isoformat()
+    old = queue.client.list_workflows(
+        status=["SUCCESS", "CANCELLED"],
+        end_time=cutoff,  # of creation, which lets the database use an index
+        completed_before=cutoff,
+        limit=BATCH,
+        load_input=False,
+        load_output=False,
+    )
+    if old:
+        queue.client.delete_workflows([workflow.workflow_id for workflow in old])

@@ -1,5 +1,6 @@
 """Runs stored tasks through DBOS, which allows one worker in a process."""
 
+import contextvars
 import logging
 import math
 import os
@@ -8,6 +9,7 @@ import secrets
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -17,17 +19,13 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from bot.logs import about, cause
 from bot.queue import upkeep
-from bot.queue.attempts import Attempt, is_passing, next_attempt
-from bot.queue.backlog import lanes_with_work
-from bot.queue.durable import DurableQueue
-from bot.queue.rows import APPLICATION, VERSION, WORKFLOW
-from bot.queue.storage import SCHEMA, queue_file, queue_url, sqlite_file
+from bot.queue.attempts import Attempt, is_transient, next_attempt
+from bot.queue.database import SCHEMA, queue_url
+from bot.queue.durable import APPLICATION, VERSION, WORKFLOW, DurableQueue
 from bot.queue.tasks import Lane, Perform
 from bot.queue.timing import Timing
-from bot.queue.write_lock import workers_engine
 
 MAX_CRASHES = 20
-OWN_POLL = 5  # seconds between DBOS's looks at a lane that nothing wakes
 # A repository is a partition, and DBOS picks among them at random. No repository can fill a
 # worker's threads, so a busy one leaves room for the rest.
 LIMITS: dict[Lane, dict[str, Any]] = {
@@ -46,20 +44,18 @@ class Worker:
         self.perform = perform
         self.timing = timing
         self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
-        self.ended: dict[str, Lane] = {}  # by workflow, until DBOS has freed its place
         self.draining = threading.Event()
         self.stopped = threading.Event()
-        self.heart = threading.Thread(target=self._keep_up, daemon=True)
+        self.heartbeat = threading.Thread(target=self._beat, daemon=True)
+        self.waker = ThreadPoolExecutor(1, "waker")
 
     def start(self) -> None:
-        main = sqlite_file(self.queue.database)
-        dbos = DBOS(
+        DBOS(
             config={
                 "name": APPLICATION,
                 "application_version": VERSION,
                 "executor_id": self.name,
                 "system_database_url": queue_url(self.queue.database),
-                "system_database_engine": workers_engine(queue_file(main)) if main else None,
                 "dbos_system_schema": SCHEMA,
                 "sys_db_pool_size": self.queue.connections.worker,
                 "serializer": DBOSPortableJSONSerializer(),
@@ -70,31 +66,27 @@ class Worker:
 
         @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=MAX_CRASHES)
         def run(stored: str) -> None:
-            # Jobs are idempotent, so a step's checkpoint would be a wasted commit.
-            self._run(Attempt.loads(stored), str(DBOS.workflow_id))
+            # Jobs are idempotent, and must run from the start after a crash. In an empty
+            # context DBOS records nothing of what they do, such as queuing other jobs.
+            contextvars.Context().run(self._run, Attempt.loads(stored), str(DBOS.workflow_id))
 
         for lane, limits in LIMITS.items():
             self.queue.client.register_queue(
-                lane.value,
-                polling_interval_sec=max(self.timing.poll, OWN_POLL),
-                on_conflict="always_update",
-                **limits,
+                lane.value, polling_interval_sec=60, on_conflict="always_update", **limits
             )
         upkeep.beat(self.queue, self.name, self.timing.lease)
-        # No public call tells when a job's place is free. A test fails if this one stops.
-        dbos._active_workflows_set.on_idle = self._follow_up
         DBOS.launch()
         self.queue.on_stored = wake
-        self.heart.start()
-        threading.Thread(target=self._look_out, daemon=True).start()
+        self.heartbeat.start()
+        threading.Thread(target=self._poll, daemon=True).start()
 
     def stop(self) -> None:
-        """Take no more jobs and let the running ones end. Any that do not are given up to other
+        """Take no more jobs, and wait for the running ones. Any that overrun go to other
         workers, so the process must exit at once."""
         self.draining.set()
         DBOS.destroy(workflow_completion_timeout_sec=math.ceil(self.timing.drain))
         self.stopped.set()
-        self.heart.join()
+        self.heartbeat.join()
         with suppress(SQLAlchemyError):  # the lease runs out by itself
             upkeep.beat(self.queue, self.name, lease=0)
 
@@ -109,13 +101,13 @@ class Worker:
             else:
                 level = logging.INFO if task.delivery or attempt.failures else logging.DEBUG
                 log.log(level, "Done in %.2f s", time.monotonic() - started)
-        self.ended[workflow] = task.lane
+        self.waker.submit(self._wake_after, workflow, task.lane)
 
     def _fail(self, attempt: Attempt, workflow: str, error: BaseException) -> None:
-        """A retry is a new, delayed workflow: waiting holds neither a thread nor the lane."""
+        """Store a dead letter, or a retry. A retry is a delayed task, and so blocks no lane."""
         again = next_attempt(attempt, error, self.timing, time.time(), random.random())
         if again:
-            trace = None if is_passing(error) or attempt.errors else error
+            trace = None if is_transient(error) or attempt.errors else error
             log.warning("Retrying in %.0f s: %s", again.task.delay, cause(error), exc_info=trace)
         else:
             log.error("Set aside, see `flakybot jobs`: %s", cause(error))
@@ -123,39 +115,43 @@ class Worker:
             try:
                 if again:
                     return self.queue.put_retry(again, workflow)
-                return self.queue.put_aside(attempt, cause(error))
+                return self.queue.put_dead_letter(attempt, cause(error))
             except SQLAlchemyError:
                 # Nothing else can run without the database either.
                 time.sleep(self.timing.backoff)
 
-    def _follow_up(self, workflow: str) -> None:
-        """Start the lane's next job without waiting for a poll."""
-        if lane := self.ended.pop(workflow, None):
-            wake(lane)
+    def _wake_after(self, workflow: str, lane: Lane) -> None:
+        """Start the lane's next job once DBOS has recorded this one's end, sooner than a poll."""
+        deadline = time.monotonic() + self.timing.poll
+        while self.queue.status_of(workflow) == "PENDING" and time.monotonic() < deadline:
+            time.sleep(0.003)
+        wake(lane)
 
-    def _look_out(self) -> None:
-        """Notice jobs that other processes store, at far less cost than DBOS's own polls."""
+    def _poll(self) -> None:
+        """Look for other processes' jobs. DBOS's own polls slow to minutes after contention."""
         while not self.draining.is_set():
-            with suppress(SQLAlchemyError):  # the heartbeat reports it
-                for lane in lanes_with_work(self.queue.engine):
-                    wake(lane)
+            for lane in Lane:
+                wake(lane)
             self.draining.wait(self.timing.poll)
 
-    def _keep_up(self) -> None:
+    def _beat(self) -> None:
+        """Send heartbeats, and do the queue's chores between them."""
         lease = self.timing.lease
-        last_beat = judge_from = time.monotonic()
+        last_beat = chores_from = next_scan = time.monotonic()
         while not self.stopped.is_set():
             try:
                 upkeep.beat(self.queue, self.name, lease)
                 now = time.monotonic()
                 if now - last_beat > lease / 2:
                     # What kept us silent, such as a database outage, silenced the others too.
-                    judge_from = now + lease
+                    chores_from = now + lease
                 last_beat = now
-                if now >= judge_from and not self.draining.is_set():
-                    upkeep.take_over(self.queue)
-                    upkeep.set_aside_crashed(self.queue)
-                    upkeep.prune(self.queue, self.timing.keep)
+                if now >= chores_from and not self.draining.is_set():
+                    upkeep.recover_jobs(self.queue)
+                    upkeep.prune(self.queue, self.timing)
+                    if now >= next_scan:  # less often, since SQLite reads every job for it
+                        upkeep.dead_letter_crashed(self.queue)
+                        next_scan = now + 3 * lease
             except Exception as error:
                 log.warning("The queue cannot be reached: %s", cause(error))
             self.stopped.wait(lease / 8)

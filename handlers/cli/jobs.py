@@ -8,8 +8,8 @@ from sqlalchemy.exc import DBAPIError
 from bot.errors import BadInput
 from bot.logs import cause
 from bot.queue.backlog import STATES, Backlog, read_backlog
-from bot.queue.durable import DurableQueue, SetAside
-from bot.queue.storage import existing_file
+from bot.queue.database import existing_file
+from bot.queue.durable import DeadLetter, DurableQueue
 from bot.settings import load_settings
 
 SHOWN = 50
@@ -23,7 +23,7 @@ def command(
 ) -> None:
     """Show the jobs that were set aside, or retry them.
 
-    A job is set aside when it keeps failing. Mend the cause, then retry it.
+    A job is set aside when it keeps failing. Fix the cause, then retry it.
     """
     if retry is not None and drop is not None:
         raise BadInput("give --retry or --drop, not both")
@@ -36,13 +36,13 @@ def command(
             elif drop is not None:
                 report("dropped", queue.drop(pick(queue, drop)), as_json)
             else:
-                (show_json if as_json else show)(read_backlog(queue.engine), queue.set_aside())
+                (show_json if as_json else show)(read_backlog(queue), queue.dead_letters())
     except DBAPIError as error:
         raise BadInput(f"the queue cannot be read: {cause(error)}") from None
 
 
 def pick(queue: DurableQueue, which: str) -> list[str]:
-    keys = [job.key for job in queue.set_aside() if which in ("all", job.key)]
+    keys = [job.key for job in queue.dead_letters() if which in ("all", job.key)]
     if not keys and which != "all":
         raise BadInput(f"no job {which!r} is set aside; `flakybot jobs` lists those that are")
     return keys
@@ -52,7 +52,7 @@ def report(done: str, keys: list[str], as_json: bool) -> None:
     print(json.dumps({done: keys}) if as_json else f"Jobs {done}: {len(keys)}")
 
 
-def show(backlog: Backlog, jobs: list[SetAside]) -> None:
+def show(backlog: Backlog, jobs: list[DeadLetter]) -> None:
     states = ", ".join(f"{backlog.count(state)} {state}" for state in STATES)
     print(f"Workers: {backlog.workers}\nJobs: {states}, {len(jobs)} set aside")
     for job in jobs[-SHOWN:]:
@@ -67,7 +67,7 @@ def show(backlog: Backlog, jobs: list[SetAside]) -> None:
         print("\nTo run one again: flakybot jobs --retry ID (or --retry all)")
 
 
-def show_json(backlog: Backlog, jobs: list[SetAside]) -> None:
+def show_json(backlog: Backlog, jobs: list[DeadLetter]) -> None:
     aside = [
         {
             "id": job.key,

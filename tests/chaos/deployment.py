@@ -7,8 +7,6 @@ from sqlalchemy.exc import DBAPIError
 
 from bot.queue.backlog import read_backlog
 from bot.queue.durable import RETRY, DurableQueue
-from bot.queue.rows import DELAYED, workflows
-from bot.queue.storage import writing
 from bot.settings import Settings
 from tests.chaos.forking import Forked, Released, set_clock
 from tests.processes import Service, wait_for
@@ -100,7 +98,7 @@ class Deployment:
             if meddle() or not all(one.is_ready for one in (self.server, *self.workers)):
                 continue
             try:
-                backlog = read_backlog(self.queue.engine)
+                backlog = read_backlog(self.queue)
             except DBAPIError:  # a connection from before the database's restart
                 continue
             if backlog.count("waiting", "running", "retrying") or self.github.outbox:
@@ -115,6 +113,8 @@ class Deployment:
 
     def hurry(self):
         """Let the minute pass that a job has asked for."""
-        asked = ~workflows.c.workflow_uuid.startswith(RETRY)
-        with writing(self.queue.engine) as connection:
-            connection.execute(workflows.update().where(DELAYED, asked).values(status="ENQUEUED"))
+        delayed = self.queue.client.list_workflows(status="DELAYED", load_input=False)
+        asked = [job.workflow_id for job in delayed if not job.workflow_id.startswith(RETRY)]
+        for workflow in asked:
+            self.queue.client.set_workflow_delay(workflow, delay_seconds=0)
+        wait_for(lambda: "DELAYED" not in map(self.queue.status_of, asked))

@@ -33,7 +33,7 @@ QUERIES = {
 def outcome_of(deployment):
     """Lines of text."""
     lines = [line for repo in deployment.github.repos for line in _on_github(repo)]
-    aside = [f"set aside: {one.task.job}: {one.error}" for one in deployment.queue.set_aside()]
+    aside = [f"set aside: {one.task.job}: {one.error}" for one in deployment.queue.dead_letters()]
     return lines + _in_database(deployment) + aside
 
 

@@ -5,9 +5,12 @@ from datetime import UTC, datetime
 import pytest
 
 from bot.doctor.checklist import Checklist
-from bot.queue.storage import connect, heartbeats, migrate_queue, set_aside
+from bot.queue.attempts import Attempt
+from bot.queue.database import connect, dead_letters, heartbeats
+from bot.queue.storage import migrate_queue
 from bot.settings import Settings
 from bot.shipped import shipped
+from tests.queue.scripted import job
 from tests.standin import Job, rerun_workflow
 
 
@@ -42,7 +45,8 @@ def test_a_sound_set_up_passes_and_a_job_that_was_set_aside_does_not(cli, repo, 
     assert len(world.github.writes) == writes
 
     with engine.begin() as connection:
-        connection.execute(set_aside.insert().values(key="k", attempt="{}", error="", at=0))
+        failed = Attempt("k", job("any")).dumps()
+        connection.execute(dead_letters.insert().values(key="k", attempt=failed, error="", at=0))
     engine.dispose()
     assert "flakybot jobs" in wrong(world.bot.settings)["Server", "queue"].mend
 

@@ -19,7 +19,9 @@ def test_set_aside_jobs_are_shown_retried_and_dropped(tmp_path):
     with Stage(tmp_path, f"sqlite:///{tmp_path}/a.db") as stage:
         (tmp_path / "a.db").touch()
         for key, run in (("one", 6), ("two", 7)):
-            stage.queue.put_aside(Attempt(key, job("ingest", delivery="d", run=run)), "it broke")
+            stage.queue.put_dead_letter(
+                Attempt(key, job("ingest", delivery="d", run=run)), "it broke"
+            )
 
         shown = stage.run("jobs").stdout
         assert "2 set aside" in shown
@@ -33,7 +35,7 @@ def test_set_aside_jobs_are_shown_retried_and_dropped(tmp_path):
         assert (left["id"], left["args"], left["error"]) == ("two", {"run": 7}, "it broke")
 
         assert stage.run("jobs", "--retry", "all").stdout == "Jobs retried: 1\n"
-        assert (stage.backlog().count("waiting"), stage.backlog().set_aside) == (1, 0)
+        assert (stage.backlog().count("waiting"), stage.backlog().dead_letters) == (1, 0)
 
 
 def test_a_backup_from_the_wrong_folder_is_refused(tmp_path):

@@ -28,7 +28,7 @@ ERRORS = {
 
 
 def job(name, lane=Lane.DECIDE, repository=1, id=None, delay=0, delivery="", **args):
-    """`until` is a flag to wait for. `fails` names an error to raise, until the flag `mended`.
+    """`until` is a flag to wait for. `fails` names an error to raise, until the flag `fixed`.
     `then` is a job to store."""
     return Task(
         job=name, args=args, lane=lane, repository=repository, id=id, delay=delay, delivery=delivery
@@ -45,7 +45,7 @@ def perform(queue, task):
     note("start", task)
     while not Path(task.args.get("until", ".")).exists():
         time.sleep(0.02)
-    if "fails" in task.args and not Path(task.args.get("mended", "never")).exists():
+    if "fails" in task.args and not Path(task.args.get("fixed", "never")).exists():
         if task.args["fails"] == "fatally":
             os.kill(os.getpid(), signal.SIGKILL)
         raise ERRORS[task.args["fails"]]()
@@ -109,10 +109,10 @@ class Stage(Service):
         return wait_for(condition, lambda: self.log)
 
     def backlog(self):
-        return read_backlog(self.queue.engine)
+        return read_backlog(self.queue)
 
     def aside(self, name):
-        return [one for one in self.queue.set_aside() if one.task.job == name]
+        return [letter for letter in self.queue.dead_letters() if letter.task.job == name]
 
     def settle(self):
         self.until(lambda: not self.backlog().count("waiting", "running"))

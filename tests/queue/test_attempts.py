@@ -15,7 +15,7 @@ FIRST = Attempt("key", Task(job="ingest", lane=Lane.FETCH))
 def delays(error, attempt=FIRST):
     """Every wait of a job that always fails so."""
     waits = []
-    while attempt := next_attempt(attempt, error, Timing(), now=sum(waits), chance=0):
+    while attempt := next_attempt(attempt, error, Timing(), now=sum(waits), jitter=0):
         waits.append(attempt.task.delay)
     return waits
 
@@ -41,7 +41,7 @@ def test_an_outage_is_ridden_out_for_a_day_and_its_end_is_noticed_in_minutes(err
 def test_an_outage_does_not_use_up_the_tries_for_other_errors():
     attempt = FIRST
     for _ in range(50):
-        attempt = next_attempt(attempt, RetryLater("502"), Timing(), now=0, chance=0)
+        attempt = next_attempt(attempt, RetryLater("502"), Timing(), now=0, jitter=0)
     assert len(delays(KeyError("x"), attempt)) == 5
 
 
@@ -50,8 +50,8 @@ def test_a_rate_limit_is_obeyed():
 
 
 def test_a_week_with_the_workers_off_is_not_a_week_of_failing():
-    second = next_attempt(FIRST, RetryLater("502"), Timing(), now=0, chance=0)
-    assert next_attempt(second, RetryLater("502"), Timing(), now=7 * DAY, chance=0)
+    second = next_attempt(FIRST, RetryLater("502"), Timing(), now=0, jitter=0)
+    assert next_attempt(second, RetryLater("502"), Timing(), now=7 * DAY, jitter=0)
 
 
 @given(st.dictionaries(ODD_TEXT, st.none() | st.integers() | ODD_TEXT))

@@ -4,10 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from bot.queue import duplicates
+from bot.queue import durable
 from bot.queue.attempts import Attempt
-from bot.queue.backlog import lanes_with_work
-from bot.queue.tasks import Lane
 from tests.queue.scripted import Stage, job
 
 REVIEW = job("review", number=1)
@@ -21,7 +19,7 @@ def stage(tmp_path, database_url):
 
 def test_only_equal_requests_without_an_id_or_a_delay_share_a_job(stage):
     for delivery in "abc":
-        stage.put(replace(REVIEW, delivery=delivery))
+        stage.put(replace(REVIEW, delivery=delivery), REVIEW)
     assert stage.backlog().count("waiting") == 1
 
     changes = [{"job": "other"}, {"repository": 2}, {"args": {"number": 2}}, {"id": "a"}]
@@ -38,9 +36,10 @@ def test_a_request_that_was_not_stored_stands_in_for_none(stage):
 
 
 def test_what_is_remembered_is_bounded(stage, monkeypatch):
-    monkeypatch.setattr(duplicates, "MOST_REMEMBERED", 5)
-    stage.put(*(job("review", number=number) for number in range(12)))
-    assert len(stage.queue.twins.latest) <= 5
+    monkeypatch.setattr(durable, "MAX_REMEMBERED", 5)
+    for number in range(12):
+        stage.put(job("review", number=number))
+    assert len(stage.queue.latest) <= 5
     assert stage.backlog().count("waiting") == 12
 
 
@@ -54,13 +53,6 @@ def test_a_job_that_fails_every_hour_is_set_aside_once(stage):
         "two o'clock": replace(REVIEW, id="two o'clock"),
     }
     for key, task in failed.items():
-        stage.queue.put_aside(Attempt(key, task), "no permission")
-    kept = {one.key for one in stage.queue.set_aside()}
+        stage.queue.put_dead_letter(Attempt(key, task), "no permission")
+    kept = {letter.key for letter in stage.queue.dead_letters()}
     assert kept == {"delivered", "elsewhere", "otherwise", "two o'clock"}
-
-
-def test_a_lane_has_work_once_a_job_in_it_is_due(stage):
-    stage.put(job("later", Lane.FETCH, delay=3600))
-    assert lanes_with_work(stage.queue.engine) == []
-    stage.put(job("now", Lane.PUBLISH))
-    assert lanes_with_work(stage.queue.engine) == [Lane.PUBLISH]

@@ -5,7 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy.exc import OperationalError
 
+from bot.queue import upkeep
+from bot.queue.database import live_workers
 from bot.queue.storage import migrate_queue
+from bot.queue.timing import DAY, Timing
 from bot.settings import Settings
 from tests.queue.scripted import Stage, job
 
@@ -90,4 +93,12 @@ def test_nothing_is_lost_when_postgres_crashes(tmp_path, own_postgres):
         own_postgres.start()
 
         stage.wait("end", "follower")
-        assert not stage.queue.set_aside()
+        assert not stage.queue.dead_letters()
+
+
+def test_a_heartbeat_from_a_wrong_clock_does_not_keep_a_dead_worker_alive(tmp_path, database_url):
+    with Stage(tmp_path, database_url) as stage:
+        upkeep.beat(stage.queue, "a year ahead", lease=365 * DAY)
+        upkeep.beat(stage.queue, "sound", lease=3600)
+        upkeep.prune(stage.queue, Timing(lease=3600))
+        assert live_workers(stage.queue.engine) == {"sound"}

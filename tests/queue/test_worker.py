@@ -6,6 +6,7 @@ import pytest
 
 from bot.queue import upkeep
 from bot.queue.tasks import Lane
+from bot.queue.timing import Timing
 from tests.queue.scripted import Stage, job
 
 
@@ -57,7 +58,7 @@ def test_a_delay_is_kept(stage):
 )
 def test_a_busy_repository_keeps_to_its_share_and_starves_no_other(stage, lane, at_once):
     busy, quiet, flag = f"busy-{lane}", f"quiet-{lane}", f"go-{lane}"
-    stage.put(*(job(busy, lane, repository=10, until=flag) for _ in range(16)))
+    stage.put(*(job(busy, lane, repository=10, until=flag, n=n) for n in range(16)))
     stage.wait("start", busy)
 
     stage.put(job(quiet, lane, repository=11))
@@ -88,7 +89,7 @@ def test_a_job_that_is_asked_for_while_it_runs_runs_once_more(stage):
 
 def test_each_job_starts_the_next_without_a_poll(tmp_path):
     with Stage(tmp_path, f"sqlite:///{tmp_path}/a.db", FLAKYBOT_QUEUE_POLL="3600") as stage:
-        stage.put(*(job("in line") for _ in range(3)), job("last", then="follower"))
+        stage.put(*(job("in line", n=n) for n in range(3)), job("last", then="follower"))
         stage.worker()
         stage.wait("end", "in line", 3)
         stage.wait("end", "follower")
@@ -111,7 +112,7 @@ def test_a_rate_limited_job_waits_without_holding_its_lane(stage):
 
 @pytest.mark.slow
 def test_a_bug_is_set_aside_and_an_outage_is_ridden_out(stage):
-    stage.put(job("buggy", fails="bug"), job("patient", fails="outage", mended="github-up"))
+    stage.put(job("buggy", fails="bug"), job("patient", fails="outage", fixed="github-up"))
 
     [aside] = stage.until(lambda: stage.aside("buggy"))
     assert aside.error == "KeyError: '[hidden]'"
@@ -126,7 +127,7 @@ def test_a_bug_is_set_aside_and_an_outage_is_ridden_out(stage):
 
 def test_a_redelivery_runs_a_set_aside_job_again_but_a_timer_does_not(stage):
     def refused(**more):
-        return job("refused", id="refused", fails="bad input", mended="test-added", **more)
+        return job("refused", id="refused", fails="bad input", fixed="test-added", **more)
 
     stage.put(refused(delivery="d1"))
     stage.until(lambda: stage.aside("refused"))
@@ -157,10 +158,10 @@ def test_pruning_forgets_only_old_finished_jobs(stage):
     stage.wait("end", "old")
     stage.until(lambda: stage.queue.client.list_workflows(workflow_ids=["old"], status="SUCCESS"))
 
-    upkeep.prune(stage.queue, keep=3600)
+    upkeep.prune(stage.queue, Timing(keep=3600, lease=3600))
     assert stage.queue.client.list_workflows(workflow_ids=["old"])
 
-    upkeep.prune(stage.queue, keep=-60)
-    assert not stage.queue.client.list_workflows(workflow_ids=["old"])
+    at_once = Timing(keep=1e-9, lease=3600)
+    stage.until(lambda: upkeep.prune(stage.queue, at_once) or not stage.queue.status_of("old"))
     stage.flag("finish")
     stage.wait("end", "unfinished")

@@ -2,19 +2,15 @@
 
 import gzip
 import inspect
-import json
 import sqlite3
 from contextlib import closing
 
 import pytest
-import sqlalchemy as sa
 
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.dispatch import FUNCTIONS
-from bot.queue.attempts import Attempt
 from bot.queue.durable import DurableQueue
-from bot.queue.rows import IN_FLIGHT, inputs, workflows
 from bot.queue.storage import migrate_queue
 from bot.settings import Settings
 from bot.store.database import Database
@@ -42,12 +38,8 @@ def upgraded(folder):
     with closing(Database(url)) as database:
         database.migrate()
     migrate_queue(url)
-    query = sa.select(inputs.c.inputs).where(
-        inputs.c.workflow_uuid.in_(sa.select(workflows.c.workflow_uuid).where(IN_FLIGHT))
-    )
-    with closing(DurableQueue(url)) as queue, queue.engine.connect() as connection:
-        stored = [json.loads(one)["positionalArgs"][0] for one in connection.scalars(query)]
-    return url, [Attempt.loads(one).task for one in stored]
+    with closing(DurableQueue(url)) as queue:
+        return url, queue.unfinished()
 
 
 def test_a_waiting_job_of_each_name_runs_after_an_upgrade(world, tmp_path):
