@@ -5,11 +5,13 @@ import re
 from collections.abc import Sequence
 
 from bot.markers.files import Files, likeliest_first
+from bot.markers.go import ginkgo
 from bot.markers.go.marking import GOOS, TEST_ID, GoTest
 from bot.markers.go.syntax import parse
 from bot.markers.syntax import code_of, lines_of
 from bot.markers.text import Text
-from bot.markers.values import CannotMark, Definition, Reason, Skip, Target
+from bot.markers.values import CannotMark, Definition, Located, Reason, Skip, Target
+from bot.model.frameworks import is_named
 
 
 def _tests(text: Text, package: str) -> list[GoTest]:
@@ -73,7 +75,16 @@ def _is_always_built(text: Text) -> bool:
     return not tagged and not re.search(rb"(?m)^//\s*(?:go:build|\+build)", text.data)
 
 
-def find(files: Files, target: Target) -> list[GoTest]:
+def _is_a_spec(files: Files, target: Target) -> bool:
+    if is_named(target.framework):
+        return target.framework == "ginkgo"
+    is_text = " " in target.test and not TEST_ID.fullmatch(target.test)
+    return is_text and ginkgo.is_in_use(files)
+
+
+def find(files: Files, target: Target) -> Sequence[Located]:
+    if _is_a_spec(files, target):
+        return ginkgo.find(files, target)
     if (written := TEST_ID.fullmatch(target.test)) is None:
         return []
     package, name, _ = written.groups()
@@ -85,7 +96,9 @@ def find(files: Files, target: Target) -> list[GoTest]:
     return [test for test in found if test.path.endswith(suffix)] or found
 
 
-def elsewhere(files: Files, target: Target) -> list[GoTest]:
+def elsewhere(files: Files, target: Target) -> Sequence[Located]:
+    if _is_a_spec(files, target):
+        return ginkgo.elsewhere(files, target)
     written = TEST_ID.fullmatch(target.test)
     modules = (_package_of(files, p) for p in files.paths if posixpath.basename(p) == "go.mod")
     if not written or (
