@@ -1,52 +1,62 @@
-"""Bytes -> text, in pieces, whatever the encoding."""
+"""Turns a file's bytes into pieces of text, and reads the plain values in that text."""
 
 import re
-from codecs import getincrementaldecoder
+from codecs import iterdecode
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain, islice
 from typing import BinaryIO
 
-from charset_normalizer import from_bytes
-from charset_normalizer.utils import any_specified_encoding
+import cchardet
 
 from bot.model.controls import UNSTORABLE, without_colour
 from bot.reports.limits import MAX_FILE, MB, NotAReport, Unreadable, check_lines, lines_in
 
 PIECE = 256 * 1024
+EXAMINED_PIECES = 16
 
-# The Unicode forms and the commonest Windows code pages. A log is nearly all ASCII, so among
-# every encoding there is, its few other words would fit a rare one as well as their own.
-_ENCODINGS = [
-    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *("cp1252", "cp1251", "cp932", "gb18030", "cp949", "big5"),
-]
+# The encodings that CI machines write besides UTF-8, by cchardet's names. A log is nearly all
+# ASCII, so its few other bytes may fit a rare encoding as well as their own.
+_CODECS = {
+    # A word or two cannot tell the Latin code pages apart, and cp1252 is by far the commonest.
+    **{f"ISO-8859-{part}": "cp1252" for part in (1, 2, 3, 4, 9, 10, 13, 15, 16)},
+    **{f"WINDOWS-{page}": "cp1252" for page in (1250, 1252, 1254, 1257, 1258)},
+    "IBM852": "cp1252",
+    "IBM865": "cp1252",
+    "maccentraleurope": "cp1252",
+    "UTF-16": "utf-16",
+    "UTF-32": "utf-32",
+    "WINDOWS-1251": "cp1251",
+    "SHIFT_JIS": "cp932",
+    "GB18030": "gb18030",
+    "UHC": "cp949",
+    "BIG5": "big5",
+}
 _BINARY = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")  # not even a terminal's output holds these
 # A colour code whose escape the XML reader had to replace.
 _XML_COLOUR = re.compile(r"\ue01b(?:\[[0-?]*[@-~])?")
 
 
 def decode(stream: BinaryIO) -> Iterator[str]:
-    decoder, size, lines = None, 0, 0
-    encodings = _ENCODINGS
-    for data in _pieces(stream):
-        if not size and data.startswith(b"<?xml"):
-            declared = any_specified_encoding(data.partition(b">")[0]) or "utf"
-            encodings = _ENCODINGS if declared.startswith("utf") else [declared]
-        if _is_utf8(data):
-            text = data.decode(errors="replace")
-        else:
-            if decoder is None:
-                even = data + b" " * (len(data) % 2)  # UTF-16 may be cut off inside a character
-                found = from_bytes(even, cp_isolation=encodings).best()
-                decoder = getincrementaldecoder(found.encoding if found else "utf_8")("replace")
-            text = decoder.decode(data)
-        text = text.replace("\ufeff", "").replace("\0", "")
-        if not size and len(_BINARY.findall(text, 0, 4096)) > 3 + min(len(text), 4096) / 20:
-            raise NotAReport("it is a binary file")
+    """Yield the text in pieces, without the BOMs and NULs that joined or cut logs hold."""
+    pieces = _pieces(stream)
+    head = list(islice(pieces, EXAMINED_PIECES))
+    codec = _CODECS.get(str(cchardet.detect(b"".join(head))["encoding"]), "utf-8")
+    texts = iterdecode(chain(head, pieces), codec, errors="replace")
+    opening = next(texts, "")
+    if len(_BINARY.findall(opening, 0, 4096)) > 3 + min(len(opening), 4096) / 20:
+        raise NotAReport("it is a binary file")
+    for text in chain([opening], texts):
+        yield text.replace("\ufeff", "").replace("\0", "")
+
+
+def _pieces(stream: BinaryIO) -> Iterator[bytes]:
+    size = lines = 0
+    while data := stream.read(PIECE):
         if (size := size + len(data)) > MAX_FILE:
             raise Unreadable(f"it is larger than {MAX_FILE // MB:,} MB")
         check_lines(lines := lines + lines_in(data), size)
-        yield text
+        yield data
 
 
 def printable(text: str) -> str:
@@ -68,25 +78,3 @@ def seconds_in(text: str | None) -> float | None:
             return None
         seconds = float(f"{digits}.{fraction}")
     return seconds if 0 <= seconds < 1e9 else None
-
-
-def _pieces(stream: BinaryIO) -> Iterator[bytes]:
-    """Full pieces, even from a pipe, that end between two characters. The last may be empty."""
-    data = bytearray()
-    while more := stream.read(PIECE - len(data)):
-        data += more
-        if len(data) == PIECE:
-            # Four ASCII bytes in step with the start end a character in every encoding.
-            end = next((n for n in range(PIECE, 0, -4) if data[n - 4 : n].isascii()), PIECE)
-            yield bytes(data[:end])
-            del data[:end]
-    yield bytes(data)
-
-
-def _is_utf8(data: bytes) -> bool:
-    """charset-normalizer takes UTF-8 with ticks and rules, or one bad byte, for a code page."""
-    if data.isascii() and 0 not in data:
-        return True
-    text = data.decode(errors="ignore")
-    valid, plain = len(text.encode()), len(text.encode("ascii", "ignore"))
-    return len(data) - valid <= valid - plain and data.count(0) <= len(data) / 20

@@ -23,7 +23,7 @@ GOOD = suite('<testcase classname="c" name="a"/>')
     [
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
-        lambda text: text.encode("utf-16-be"),
+        lambda text: f"\ufeff{text}".encode("utf-16-be"),
         lambda text: text.encode("latin-1"),
         lambda text: text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "  \n"),

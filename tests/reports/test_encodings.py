@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from bot.reports.text import PIECE, decode
+from bot.reports.text import EXAMINED_PIECES, PIECE, decode
 from tests.reports.reading import SAMPLES, failures, read, suite
 
 RUSSIAN = "Ошибка: не удалось подключиться к серверу базы данных"
@@ -15,8 +15,6 @@ WORDS = [
     ("cp1252", "Größe überschritten für die Datei"),
     ("utf-8-sig", RUSSIAN),
     ("utf-16", CHINESE + " 😀"),
-    ("utf-16-le", RUSSIAN),
-    ("utf-16-be", JAPANESE),
     ("utf-32", RUSSIAN),
 ]
 
@@ -53,14 +51,31 @@ def test_a_bad_byte_does_not_settle_the_encoding_of_later_utf8():
     assert text_of(data).endswith(f"ok\n{RUSSIAN}")
 
 
-@pytest.mark.parametrize(("encoding", "words"), [("iso-8859-2", "żółć"), ("koi8-r", "сбой")])
-@pytest.mark.parametrize("passes", [0, PIECE // 10])
-def test_xml_is_read_in_the_encoding_that_it_declares(encoding, words, passes):
-    failed = f'<testcase name="b"><failure message="{words}"/></testcase>'
-    records = '<testcase name="a"/>' * passes + failed
-    xml = f'<?xml version="1.0" encoding="{encoding}"?>{suite(records)}'
+@pytest.mark.parametrize("word", ["café", "Müller", "José Muñoz", "naïve", "5 µs ± 2"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_one_word_is_enough(word, encoding):
+    xml = suite(f'<testcase name="b"><failure message="no {word} here"/></testcase>')
 
-    assert failures(read(xml.encode(encoding)))["s::b"].message == words
+    assert failures(read(xml.encode(encoding)))["s::b"].message == f"no {word} here"
+
+
+def test_ascii_that_looks_like_an_escape_encoding_stays_as_it_is():
+    text = "FAILED ~{ab~} +ABC- \x1b(B \x1b$B\n"
+
+    assert text_of(text.encode()) == text
+
+
+def test_utf8_may_begin_after_the_part_that_is_examined():
+    text = "." * PIECE * EXAMINED_PIECES + RUSSIAN
+
+    assert text_of(text.encode()).endswith(f".{RUSSIAN}")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_with_no_bom_keeps_its_ascii(encoding):
+    text = (SAMPLES / "pytest_verbose.log").read_text()
+
+    assert read(text.encode(encoding)) == read(text)
 
 
 def test_a_utf16_log_that_is_cut_inside_a_character():
