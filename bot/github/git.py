@@ -1,7 +1,7 @@
 """Files, commits and branches."""
 
 import base64
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import datetime
 from typing import BinaryIO
 from urllib.parse import quote
@@ -11,7 +11,8 @@ from github.InputGitTreeElement import InputGitTreeElement
 
 from bot.github.errors import NotFound, Rejected, TooLarge
 from bot.github.repo_api import RepoApi
-from bot.github.values import Blame, Commit, Json, Status, TreeEntry, at, stamp, text
+from bot.github.trees import TreeEntry, list_files, list_folder
+from bot.github.values import Blame, Commit, Json, Status, at, stamp, text
 
 FILE_LIMIT = 20 << 20
 TARBALL_LIMIT = 1 << 30
@@ -74,21 +75,7 @@ class Git:
 
     def tree(self, commit: str) -> list[TreeEntry]:
         """Every file, however many there are. Folders and submodules are left out."""
-        return [entry for entry in self._walk(commit, "") if entry.type == "blob"]
-
-    def _walk(self, tree: str, folder: str) -> Iterator[TreeEntry]:
-        whole = self._api.repository.get_git_tree(tree, recursive=True).raw_data
-        if not whole.get("truncated"):
-            yield from _entries(whole, folder)
-            return
-        for entry in self._folder(tree, folder):
-            yield from self._walk(entry.sha, f"{entry.path}/") if entry.type == "tree" else [entry]
-
-    def _folder(self, tree: str, folder: str) -> list[TreeEntry]:
-        found = self._api.repository.get_git_tree(tree).raw_data
-        if found.get("truncated"):
-            raise TooLarge(f"GitHub cannot list all of the folder /{folder}")
-        return _entries(found, folder)
+        return list_files(self._api, commit)
 
     def tarball(self, commit: str, limit: int = TARBALL_LIMIT) -> BinaryIO:
         """A temporary .tar.gz with one top folder. It lacks what is marked `export-ignore`."""
@@ -163,7 +150,8 @@ class Git:
     def _mode(self, tree: str, path: str) -> str:
         mode = ""
         for name in path.split("/"):
-            entry = next((entry for entry in self._folder(tree, "") if entry.path == name), None)
+            entries = list_folder(self._api, tree)
+            entry = next((entry for entry in entries if entry.path == name), None)
             if entry is None:
                 return "100644"
             if entry.mode in ("120000", "160000"):
@@ -205,7 +193,3 @@ class Git:
 def _ref_path(branch: str) -> str:
     """A lazy `GitRef` would write to `/git/ref/`, where GitHub allows only reading."""
     return f"/git/refs/heads/{quote(branch)}"
-
-
-def _entries(tree: Json, folder: str) -> list[TreeEntry]:
-    return [TreeEntry.from_json(one | {"path": folder + one["path"]}) for one in tree["tree"]]

@@ -182,15 +182,6 @@ class Commit(GitHubValue):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class TreeEntry(GitHubValue):
-    path: str = ""
-    mode: str = ""  # 100644, 100755, 120000 for a link, 040000 for a folder, 160000 for a submodule
-    type: str = ""  # blob, tree, commit
-    sha: str = ""
-    size: int = 0
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class Status(GitHubValue):
     id: int = 0
     state: str = ""  # pending, success, failure, error

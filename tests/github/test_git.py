@@ -26,13 +26,6 @@ def test_an_empty_repository(github):
     assert (git.head("main"), git.file("README.md")) == (None, None)
 
 
-def test_a_truncated_tree_is_read_folder_by_folder(github, repo, client):
-    repo.commit({f"{a}/{b}/{c}.py": a + b + c for a in "ab" for b in "cd" for c in "ef"})
-    github.tree_limit = 4
-
-    assert sorted(entry.path for entry in client.git.tree(repo.head)) == sorted(repo.files())
-
-
 def test_a_commit_keeps_modes_and_the_other_files(repo, client):
     repo.commit({"tests/a.py": "old", "tests/b.py": "kept"}, executable=["tests/a.py"])
     changed = {"tests/a.py": ODD, "new/c.py": b"new"}

@@ -4,7 +4,7 @@ import re
 
 from tests.standin import shapes
 from tests.standin.access import can_see, check_permission, check_token
-from tests.standin.git import git
+from tests.standin.git import FOLDER, git
 from tests.standin.routing import route
 from tests.standin.rules import Refused, found
 
@@ -76,4 +76,27 @@ def closer(call, variables):
     return {"repository": {"issue": {"timelineItems": {"nodes": nodes}}}}
 
 
-FIELDS = {"enablePullRequestAutoMerge": auto_merge, "blame": blame, "timelineItems": closer}
+def folders(call, variables):
+    """A mode is a number here, and text in the REST API."""
+    trees = repo_of(call, variables, "contents:read").git.trees
+
+    def entry(name, mode, sha):
+        kind = "tree" if mode == FOLDER else "blob"
+        return {"name": name, "mode": int(mode, 8), "type": kind, "oid": sha}
+
+    asked = re.findall(r"(\w+): object\(oid: \$(\w+)\)", call.json["query"])
+    listed = {alias: trees[variables[name]].items() for alias, name in asked}
+    return {
+        "repository": {
+            alias: {"entries": [entry(name, *rest) for name, rest in entries]}
+            for alias, entries in listed.items()
+        }
+    }
+
+
+FIELDS = {
+    "enablePullRequestAutoMerge": auto_merge,
+    "blame": blame,
+    "timelineItems": closer,
+    ": object": folders,
+}
