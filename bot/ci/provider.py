@@ -63,6 +63,7 @@ class Collected:
     artifact_ids: list[int] = field(default_factory=list)
     sources: dict[str, bool] = field(default_factory=dict)  # jobs and artifacts: had it tests?
     left_out: int = 0  # jobs that did not fail, of which something was not read for want of calls
+    may_appear: bool = False  # something that should exist was not found, perhaps only for now
 
 
 @dataclass(frozen=True)

@@ -168,6 +168,39 @@ def test_a_job_that_ran_out_of_time_is_red_although_called_cancelled(repo):
     assert (report.died_in, report.results[-1].kind) == ("tests/test_a.py::test_1", Kind.TIMEOUT)
 
 
+def test_timeouts_are_found_however_many_jobs_are_cancelled(repo):
+    stopped = [Job(f"stopped {n}", "cancelled", "Installing", minutes=1) for n in range(13)]
+    hung = [Job(f"hung {n}", "timed_out", "Installing", minutes=30) for n in range(13)]
+
+    found = collected(repo.ci(*stopped, *hung))
+
+    assert {origin.job for origin, _ in found.runs if origin.red} == {
+        f"ci / {job.name}" for job in hung
+    }
+
+
+def test_a_log_archive_that_is_cut_off_falls_back_on_each_job_s_log(github, repo):
+    run = repo.ci(*(Job(name, log=PASSED) for name in "abc"))
+    whole = collected(run)
+
+    github.log_archive_limit = 200
+    assert collected(run) == whole
+    github.faults.fail("GET", "attempts/1/logs", 504)
+    assert collected(run) == whole
+    github.faults.limit("GET", "attempts/1/logs")
+    with pytest.raises(RetryLater):
+        collected(run)
+    assert len(outcomes(whole)) == 3
+
+
+@pytest.mark.parametrize("path", [r"runs/\d+$", "/jobs$", "/annotations", "/logs", "/zip"])
+def test_what_should_exist_and_is_not_found_may_yet_appear(github, repo, path):
+    run = repo.ci(Job("a", "failure", PASSED, {"junit": RED}))
+    github.faults.fail("GET", path, 404)
+
+    assert [collected(run).may_appear, collected(run).may_appear] == [True, False]
+
+
 def test_cancelled_jobs(repo):
     run = repo.ci(Job("a", "cancelled", HUNG), Job("b", "cancelled", "Installing"))
 
@@ -179,8 +212,10 @@ def test_cancelled_jobs(repo):
 def test_a_lost_runner(repo):
     note = "The self-hosted runner: gpu-7 lost communication with the server."
 
-    ((origin, report),) = collected(repo.ci(Job("a", "failure", None, annotations=(note,)))).runs
+    found = collected(repo.ci(Job("a", "failure", None, annotations=(note,))))
 
+    ((origin, report),) = found.runs
+    assert not found.may_appear, "such a job often has no log"
     assert (origin.red, report.trouble_kind) == (True, Kind.INFRASTRUCTURE)
     assert not report.results
 

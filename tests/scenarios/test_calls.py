@@ -102,6 +102,17 @@ def test_the_last_calls_are_kept_for_commands_and_a_red_run_waits_for_the_next_h
     assert ran_by_job(repo, red) and not ran_by_job(repo, green) and left_out(repo) == 1
 
 
+@pytest.mark.parametrize("quota", [90, 400])
+def test_a_job_that_timed_out_is_read_like_a_red_one_when_calls_are_short(repo, quota):
+    repo.github.quota = quota
+    run = repo.run(Job("hung", "timed_out"), sha=repo.push())
+    assert bool(ran_by_job(repo, run)) == (quota > 100)
+
+    repo.github.quota = 400
+    repo.wait(hours=1)
+    assert (list(ran_by_job(repo, run)), left_out(repo)) == (["ci / hung"], 0)
+
+
 def test_a_log_that_is_late_is_waited_for(repo):
     repo.github.faults.fail("GET", r"jobs/\d+/logs", 404, times=2)
 

@@ -52,6 +52,7 @@ class GitHub(Webhooks):
     client_secret = "client-secret"
     webhook_secret = "webhook-secret"
     tree_limit = 100_000
+    log_archive_limit = None  # bytes: GitHub cuts the download off after about 30 s
 
     def __init__(self, clock=None, *, enterprise=False, permissions=None, events=None, port=0):
         self.lock = threading.RLock()

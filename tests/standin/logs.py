@@ -43,7 +43,6 @@ def job_log(run, job):
     after = {
         "failure": ["##[error]Process completed with exit code 1."],
         "cancelled": ["##[error]The operation was canceled."],
-        "timed_out": ["##[error]The operation was canceled."],
     }.get(job.conclusion, [])
     text = as_bytes(job.log).splitlines()
     if any(line.startswith(b"##[error]") for line in text[-3:]):

@@ -54,6 +54,8 @@ class Reply:
     """JSON, or bytes."""
     status: int = 200
     headers: dict = field(default_factory=dict)
+    cut_at: int | None = None
+    """The connection is closed after this many bytes of the body."""
 
 
 def redirect(url, status=302):
@@ -119,8 +121,8 @@ class Call:
         body = {"total_count": total, key: shown} if key else shown
         return Reply(body, headers={"Link": link} if link else {})
 
-    def download(self, data):
+    def download(self, data, cut_at=None):
         """The signature holds an escape, which a client must pass on as it is."""
         path = f"/blob/{secrets.token_hex(8)}?sig=a%2Fb%3D"
-        self.github.downloads[path] = (data, time.time() + 60)
+        self.github.downloads[path] = (data, time.time() + 60, cut_at)
         return redirect(self.github.storage_url + path)

@@ -9,13 +9,15 @@ from tests.standin import executor, oidc, run_shapes
 from tests.standin.rules import Refused, as_bytes, atomic
 
 SECOND = timedelta(seconds=1)
-RED = ("failure", "timed_out", "cancelled")
+RED = ("failure", "cancelled")
+TIMED_OUT = "The job has exceeded the maximum execution time of 6h0m0s"
 
 
 @dataclass
 class Job:
     name: str = "test"
     conclusion: str = "success"
+    """GitHub lists a `timed_out` job as cancelled, and only an annotation tells."""
     log: str | bytes | None = ""
     """What the tests print, or None where GitHub has lost the log."""
     artifacts: dict = field(default_factory=dict)
@@ -110,7 +112,7 @@ class Run:
         carried = [job for job in attempt.jobs if job.name not in names]
         attempt.jobs = carried + [self.ran(job, attempt) for job in jobs]
         seen = {job.conclusion for job in attempt.jobs}
-        red = "failure" if seen & {"failure", "timed_out"} else "cancelled"
+        red = "failure" if "failure" in seen else "cancelled"
         attempt.conclusion = conclusion or (red if seen & set(RED) else "success")
         ends = [job.finished_at for job in attempt.jobs]
         attempt.finished_at = max(self.github.clock(), attempt.started_at, *ends)
@@ -119,6 +121,8 @@ class Run:
         return self
 
     def ran(self, job, attempt):
+        if job.conclusion == "timed_out":
+            job = replace(job, conclusion="cancelled", annotations=(TIMED_OUT, *job.annotations))
         start = attempt.started_at
         end = start + duration([job])
         if job.minutes is None:  # Under a clock that stands still, keep out of the future.

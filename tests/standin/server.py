@@ -51,6 +51,12 @@ class Server:
                 return web.Response(status=400)
             request = Request(raw.method, path, dict(raw.query), None, headers, data)
             reply = await self.loop.run_in_executor(self.workers, self.answer, respond, request)
+            if reply.cut_at is not None and reply.cut_at < len(reply.body):
+                stream = web.StreamResponse()
+                await stream.prepare(raw)
+                await stream.write(reply.body[: reply.cut_at])
+                raw.transport.close()
+                return stream
             if isinstance(reply.body, bytes) or reply.body is None:
                 return web.Response(body=reply.body, status=reply.status, headers=reply.headers)
             return web.json_response(reply.body, status=reply.status, headers=reply.headers)
@@ -86,10 +92,10 @@ class Server:
         if "Authorization" in request.headers:
             raise Refused(401, "Storage takes no Authorization header", blame=True)
         address = f"{request.path}?{request.headers['X-Query']}"
-        data, expires = self.github.downloads.get(address, (None, 0))
+        data, expires, cut_at = self.github.downloads.get(address, (None, 0, None))
         if expires < time.time():
             raise Refused(403, "The signature is wrong or has expired")
-        return Reply(data)
+        return Reply(data, cut_at=cut_at)
 
     def site(self, request):
         github = self.github

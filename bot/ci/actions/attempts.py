@@ -31,7 +31,9 @@ from bot.reports.bundles import read_bundle
 from bot.reports.reading import NotAReport, Unreadable, read_report
 
 ARTIFACTS_PER_JOB = 20
-MOST_ANNOTATED = 12  # jobs with one conclusion: fail-fast cancels a whole matrix
+MOST_ANNOTATED = (
+    12  # jobs with one conclusion, apart from timeouts: fail-fast cancels a whole matrix
+)
 WAIT_FOR_CALLS = 600  # seconds; each look at a run that must wait costs a few
 _SHORT = "the calls that are left this hour are kept for more urgent work"
 
@@ -50,8 +52,13 @@ def collect(
     try:
         return _Attempt(repo, info, run_id, attempt, seed_patterns, thrift).collect(seen_artifacts)
     except (NotFound, Gone) as error:
-        problem = f"Attempt {attempt} of run {run_id} is gone: {error}"
-        return Collected(("actions", str(run_id), attempt), problems=[problem])
+        return missing_run(run_id, attempt, error)
+
+
+def missing_run(run_id: int, attempt: int, error: NotFound | Gone) -> Collected:
+    problem = f"Attempt {attempt} of run {run_id} is gone: {error}"
+    which = ("actions", str(run_id), attempt)
+    return Collected(which, problems=[problem], may_appear=isinstance(error, NotFound))
 
 
 class _Attempt:
@@ -81,8 +88,8 @@ class _Attempt:
         names = job_names(self._run, listed)
         jobs = [JobFindings(job, names[job.id]) for job in listed if ran_in(attempt, job)]
         files = self._actions.artifacts(self._run.id) if jobs else []
+        self._read_annotations(jobs)
         if self._is_worth_reading(jobs, files):
-            self._read_annotations(jobs)
             self._read_logs(jobs, listed)
             self._read_artifacts(jobs, files, seen)
             self._add_runs(jobs, listed)
@@ -149,14 +156,21 @@ class _Attempt:
         return self._actions.attempt(self._run.id, 1).conclusion == "action_required"
 
     def _read_annotations(self, jobs: list[JobFindings]) -> None:
-        """They tell a timeout or a lost runner. Many jobs that end alike have another cause."""
+        """Find timeouts and lost runners, which only a job's annotations tell of.
+
+        GitHub calls a job that timed out cancelled, so this comes before jobs are ranked.
+        """
         asked: Counter[str] = Counter()
-        for found in jobs:
-            asked[conclusion := found.job.conclusion] += 1
-            if conclusion != "success" and asked[conclusion] <= MOST_ANNOTATED:
-                with self._noting(f"The check run of {found.name}"):
-                    notes = self._actions.annotations(found.job)
-                    found.errors = [note.message for note in notes if note.level == "failure"]
+        for found in sorted(jobs, key=lambda found: -found.seconds):  # timeouts take longest
+            conclusion = found.job.conclusion
+            if conclusion == "success" or asked[conclusion] >= MOST_ANNOTATED:
+                continue
+            if not self._spending.has_calls_for_red:
+                raise RetryLater(_SHORT, WAIT_FOR_CALLS)
+            with self._noting(f"The check run of {found.name}"):
+                notes = self._actions.annotations(found.job)
+                found.errors = [note.message for note in notes if note.level == "failure"]
+            asked[conclusion] += not found.timed_out
 
     def _read_logs(self, jobs: list[JobFindings], listed: Sequence[WorkflowJob]) -> None:
         is_wide = len(jobs) >= FEWEST_JOBS
@@ -166,7 +180,8 @@ class _Attempt:
             else nullcontext(RunLogs()) as logs
         ):
             for found in jobs:
-                with self._noting(f"The log of {found.name}"):
+                ran_to_its_end = found.job.conclusion != "cancelled" and not found.runner_fault
+                with self._noting(f"The log of {found.name}", ran_to_its_end or found.timed_out):
                     if log := logs.take(found.job) or self._download_log(found):
                         with log:
                             self._read_log(found, log)
@@ -295,14 +310,15 @@ class _Attempt:
         )
 
     @contextmanager
-    def _noting(self, what: str) -> Iterator[None]:
-        """One file that cannot be had must not cost us the rest. A passing fault goes on up."""
+    def _noting(self, what: str, should_exist: bool = True) -> Iterator[None]:
+        """Note a file that cannot be had, and go on with the rest. Transient errors are raised."""
         try:
             yield
         except Gone:
             self._note(f"{what} has expired")
         except NotFound:
             self._note(f"{what} is missing")
+            self._collected.may_appear |= should_exist
         except (BadInput, Forbidden, Rejected, TooLarge) as error:
             self._note(f"{what} could not be read: {error}")
 

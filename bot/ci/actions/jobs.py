@@ -36,6 +36,17 @@ class JobFindings:
         return self.job.conclusion == "timed_out" or any(_TIMED_OUT in e for e in self.errors)
 
     @property
+    def runner_fault(self) -> str | None:
+        """What its annotations say went wrong with the runner."""
+        faults = (text for sign, text in _RUNNER_FAULTS.items() if sign in "\n".join(self.errors))
+        return next(faults, None)
+
+    @property
+    def seconds(self) -> float:
+        began, ended = self.job.started_at, self.job.completed_at
+        return (ended - began).total_seconds() if began and ended else 0
+
+    @property
     def printed_tests(self) -> bool:
         return self.console is not None and has_tests(self.console)
 
@@ -91,8 +102,8 @@ def explain(report: Report, found: JobFindings) -> bool:
         if report.ending != Ending.CRASH:
             report.ending = Ending.TIMEOUT
         return True
-    if lost := next((sign for sign in _RUNNER_FAULTS for e in found.errors if sign in e), None):
-        report.trouble = _RUNNER_FAULTS[lost]
+    if found.runner_fault:
+        report.trouble = found.runner_fault
         report.trouble_kind = Kind.INFRASTRUCTURE
         if report.ending == Ending.FINISHED and not has_tests(report):
             report.ending = Ending.KILLED

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import BinaryIO, ClassVar
 
-from bot.ci.actions.attempts import collect
+from bot.ci.actions.attempts import collect, missing_run
 from bot.ci.actions.jobs import is_carried_over
 from bot.ci.actions.runs import is_a_trial
 from bot.ci.provider import (
@@ -58,7 +58,7 @@ class ActionsProvider:
             if may_be_a_trial and is_a_trial(self._actions.run(int(run.id)), access.config):
                 return Collected(which)
         except (NotFound, Gone) as error:
-            return Collected(which, problems=[f"the run is gone: {error}"])
+            return missing_run(int(run.id), run.attempt, error)
         return collect(
             self._repo,
             access.info,

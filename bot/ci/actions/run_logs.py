@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
+from bot.errors import RetryLater
 from bot.github.actions import LOG_LIMIT, Actions
 from bot.github.actions_values import WorkflowJob, WorkflowRun
-from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
+from bot.github.errors import REFUSALS, RateLimited
 
 FEWEST_JOBS = 3  # the zip holds each log twice, whole and by step
 _WHOLE_LOG = re.compile(r"-?\d+_([^/]*)\.txt")
@@ -43,12 +44,19 @@ class RunLogs:
 def logs_of(
     actions: Actions, attempt: WorkflowRun, jobs: Sequence[WorkflowJob]
 ) -> Iterator[RunLogs]:
-    """`jobs` are all that the attempt lists, so that a namesake is noticed."""
+    """Open the attempt's archive of logs, or yield an empty one if it cannot be had.
+
+    `jobs` are all that the attempt lists, so that two with the same name are noticed.
+    """
     with ExitStack() as files:
-        logs = RunLogs()
-        with suppress(Forbidden, Gone, NotFound, Rejected, TooLarge, *_DAMAGE):
+        try:
             file = files.enter_context(actions.download_logs(attempt.id, attempt.attempt))
             logs = RunLogs(files.enter_context(zipfile.ZipFile(file)), jobs)
+        except RateLimited:
+            raise
+        except (RetryLater, *REFUSALS, *_DAMAGE):
+            # GitHub cuts off a large archive after about 30 s, so a retry would not help.
+            logs = RunLogs()
         yield logs
 
 

@@ -36,8 +36,12 @@ class Spending:
     def has_just_ended(self) -> bool:
         return bool(self._thrift and self._thrift.now - self._attempt.updated_at < LOG_LAG)
 
+    @property
+    def has_calls_for_red(self) -> bool:
+        return not self._thrift or self._repo.has_calls_for(Need.RED)
+
     def need_of(self, found: JobFindings) -> Need:
-        if found.job.conclusion in ("failure", "timed_out") or self._attempt.attempt > 1:
+        if found.job.conclusion == "failure" or found.timed_out or self._attempt.attempt > 1:
             return Need.RED
         return Need.AWAITED if self._thrift and self._thrift.is_awaited(found.name) else Need.GREEN
 

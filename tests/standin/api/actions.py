@@ -158,7 +158,7 @@ def logs(call):
     run = run_of(call)
     if run.expired:
         raise Refused(410, "Gone")
-    return call.download(packed(run_logs(run, attempt_of(call))))
+    return call.download(packed(run_logs(run, attempt_of(call))), call.github.log_archive_limit)
 
 
 @route("GET", "~/check-runs/{check_run_id}/annotations", "checks:read")
