@@ -7,10 +7,11 @@ from tests.markers.test_python_runners import ELSEWHERE, HERE
 from tests.toolchains import need, outcomes, reformat
 
 PATH = "src/cart.test.ts"
+JEST = {"package.json": '{"scripts": {"test": "jest"}}'}
 
 
 def script(source, **more):
-    return Memory({PATH: source, **more})
+    return Memory({PATH: source, **JEST, **more})
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ CART = 'describe("cart", () => {\n  it("adds", f);\n  it("adds[2]", f);\n});\n'
     ],
 )
 def test_spellings_in_a_monorepo(test, details):
-    project = Memory({f"web/{PATH}": CART, f"api/{PATH}": CART})
+    project = Memory({f"web/{PATH}": CART, f"api/{PATH}": CART, **JEST})
     assert list(project.disable(test, **details).files) == [f"web/{PATH}"]
     assert 'it.skip("adds", f)' in project.text(f"web/{PATH}")
     assert project.refusal("cart adds").reason is Reason.AMBIGUOUS

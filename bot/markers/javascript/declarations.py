@@ -59,6 +59,7 @@ class Declaration:
     group: "Declaration | None"
     is_group: bool
     is_wrapped: bool  # by a function of the project's own, which may have no `.skip`
+    is_subtest: bool = False  # node:test's `t.test(...)`, whose `group` is a test
 
     @property
     def levels(self) -> list["Declaration"]:
@@ -73,6 +74,13 @@ class Declaration:
     def body(self) -> Node | None:
         bodies = (a.child_by_field_name("body") for a in self.arguments if a.type in FUNCTIONS)
         return next((body for body in bodies if body and body.type == "statement_block"), None)
+
+    @property
+    def context(self) -> str:
+        """The name of its function's first parameter."""
+        function = self.arguments[-1]
+        listed = parts(function.child_by_field_name("parameters"))
+        return code_of(listed[0], "pattern") if listed else code_of(function, "parameter")
 
     @property
     def is_table(self) -> bool:
@@ -106,13 +114,16 @@ class Script:
         self.source = code_of(self.root)
         self._names = self._test_functions()
         self.declarations: list[Declaration] = []
+        has_subtests = self.imports("node:test")
         waiting: list[tuple[Node, Declaration | None]] = [(self.root, None)]
         while waiting:
             node, group = waiting.pop()
             found = self._declaration(node, group) if node.type == "call_expression" else None
             if found:
                 self.declarations.append(found)
-            if not found or found.is_group or found.is_wrapped:
+            if found and has_subtests and not found.is_wrapped:
+                waiting += ((child, found) for child in reversed(node.named_children))
+            elif not found or found.is_group or found.is_wrapped:
                 group = found if found and found.is_group else group
                 waiting += ((child, group) for child in reversed(node.named_children))
 
@@ -121,10 +132,19 @@ class Script:
         return [one for one in self.declarations if not one.is_group]
 
     def imports(self, package: str) -> bool:
-        return bool(re.search(rf"""(?:from|require\()\s*["']{package}["']""", self.source))
+        return bool(re.search(rf"""(?:from|require\(|import\()\s*["']{package}["']""", self.source))
+
+    @property
+    def imports_its_test_function(self) -> bool:
+        """Whether `it` or `test` comes from a package, as AVA's does, and is no runner's global."""
+        imported = r"""(?m)^(?:import|const|let|var) ([^;'"]{1,300})(?:from |require\()["'][\w]"""
+        names = (re.findall(r"\w+", names) for names in re.findall(imported, self.source))
+        return any("it" in words or "test" in words for words in names)
 
     def _test_functions(self) -> set[str]:
         names = {*_TESTS, *re.findall(r"\b(?:it|test) as (\w+)", self.source)}
+        by_default = r"""\b(?:import|const) (\w+)[ ,][^;\n]{0,200}?["']node:test["'](?!\)\.)"""
+        names |= set(re.findall(by_default, self.source))
         for name, base in re.findall(r"(\w+)\s*=\s*(\w+)\s*\.extend\b", self.source):
             names |= {name} if base in names else set()
         own = r"(?m)^\s*(?:(?:async )?function (\w+)|const (\w+) = (?:async )?(?:\(|function\b))"
@@ -132,7 +152,12 @@ class Script:
 
     def _declaration(self, call: Node, group: Declaration | None) -> Declaration | None:
         arguments = parts(call.child_by_field_name("arguments"))
-        if len(arguments) < 2 or not (callee := callee_of(call.child_by_field_name("function"))):
+        function = call.child_by_field_name("function")
+        if function and group and not group.is_group and len(arguments) > 1:
+            is_member = function.type == "member_expression" and function.named_child_count == 2
+            if is_member and code_of(function) == f"{group.context}.test":
+                return Declaration(call, Callee(function), arguments[0], group, False, False, True)
+        if len(arguments) < 2 or not (callee := callee_of(function)):
             return None
         outer = call.parent
         if outer and outer.type == "call_expression":  # the table of `it.each(a, b)(...)`

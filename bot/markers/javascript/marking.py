@@ -10,7 +10,12 @@ from tree_sitter import Node
 from bot.markers.braces import put_first, refold
 from bot.markers.files import Files
 from bot.markers.javascript.declarations import Script, names_bound_in
-from bot.markers.javascript.projects import uses_prettier
+from bot.markers.javascript.projects import (
+    marker_style,
+    may_run_in_a_browser,
+    runners_of,
+    uses_prettier,
+)
 from bot.markers.javascript.skips import DIRECTIVE, KEEP_FORMAT, holder_of, our_comment, skips_on
 from bot.markers.javascript.titles import Named, has_words, is_computed
 from bot.markers.reasons import ADDED
@@ -27,6 +32,9 @@ from bot.markers.values import (
 )
 
 _PLATFORMS = {"linux": "linux", "windows": "win32", "macos": "darwin"}
+HAVE_HOOKS = ("vitest", "mocha", "cypress")  # in which a hook can skip a test by its name
+IN_A_BROWSER = "It may run in a browser, which cannot tell the platform, so it is skipped on all."
+_RUN_IN_BROWSERS = ("jasmine", "mocha", "vitest", "jest")
 _WIDTH = 80  # Prettier's default
 _OUR_IMPORT = re.compile(rb"(?m)^import \{ beforeEach \} from .vitest.;? // " + ADDED.encode())
 
@@ -54,30 +62,37 @@ class ScriptTest:
         return {self.path: text.saved(splices)}
 
     def disable(self, target: Target, reason: str, xfail: bool) -> Edit:
-        test, named, framework = self._test, self._named, self._framework
+        test, named = self._test, self._named
         refuse_inside_error(self._text, test.call)
         if test.is_wrapped:
             raise generated(self.test, f"the project's own {code_of(test.callee.base)} declares it")
         if test.callee.has("only") or code_of(test.callee.base) == "fit":
             raise by_hand(self.path, "the test is focused, so a skip would let all others run")
-        terms, cases, is_exact = [], [], True
-        if target.platform:
-            terms.append(f"process.platform === {self._string(_PLATFORMS[target.platform])}")
+        if not (framework := marker_style(runners_of(self._files, self._script, target))):
+            raise by_hand(self.path, "nothing shows which runner it is for, and their skips differ")
+        self._framework = framework  # finding the test could make do with a guess
+        terms, cases, is_exact, platform = [], [], True, target.platform
+        if framework in _RUN_IN_BROWSERS and may_run_in_a_browser(self._files, self.path):
+            platform = None
+        if platform:
+            system = "Cypress" if framework == "cypress" else "process"
+            terms.append(f"{system}.platform === {self._string(_PLATFORMS[platform])}")
         if framework == "playwright":
             projects = self._projects(target)
             cases = [f"{self.test}[{project}]" for project in projects]
             splices = self._in_body(reason, terms, projects)
-        elif named.is_one_of_many and framework in ("vitest", "mocha"):
+        elif named.is_one_of_many and framework in HAVE_HOOKS:
             splices = self._hook(reason, terms)
         elif named.callers:
             raise generated(self.test, "a function declares it for each group that calls it")
         else:
             row = self._row() if named.varying else None
             is_exact = bool(row) or not named.varying
-            splices = self._on_callee(reason, [*terms, *filter(None, [row])])
+            mark = self._in_options if test.is_subtest else self._on_callee
+            splices = mark(reason, [*terms, *filter(None, [row])])
         files = {self.path: self._text.saved(splices)}
-        notes = () if is_exact else (WIDER_THAN_ASKED,)
-        return Edit(files, self.test, tuple(cases), target.platform, notes=notes)
+        notes = [WIDER_THAN_ASKED] * (not is_exact) + [IN_A_BROWSER] * (platform != target.platform)
+        return Edit(files, self.test, tuple(cases), platform, notes=tuple(notes))
 
     def _projects(self, target: Target) -> list[str]:
         found = [re.search(r"\[([^\[\]]+)\]\Z", case) for case in target.cases]
@@ -90,18 +105,45 @@ class ScriptTest:
         self._refuse_twice(condition)
         if callee.choice or our_comment(text, call):
             raise by_hand(self.path, f"the test at line {self.line} has a conditional skip already")
+        stem = text.between(call.start_byte, at)
+        # Jasmine has no `it.skip`.
+        skipped = f"x{stem}" if self._framework == "jasmine" else f"{stem}.skip"
+        if self._framework == "jasmine" and (
+            stem != "it" or self._script.imports_its_test_function
+        ):
+            raise by_hand(self.path, f"Jasmine has no skipped form of {stem}")
         if not terms:
-            change = Splice(at, at, b".skip")
+            change = Splice(call.start_byte, at, skipped.encode())
         elif self._framework == "vitest":
             change = Splice(at, at, f".skipIf({condition})".encode())
         else:
-            stem = text.between(call.start_byte, at)
-            choice = f"{';' * self._needs_semicolon}({condition} ? {stem}.skip : {stem})"
+            choice = f"{';' * self._needs_semicolon}({condition} ? {skipped} : {stem})"
             change = Splice(call.start_byte, at, choice.encode())
         if not text.starts_a_line(call.start_byte):
             return [Splice(call.start_byte, call.start_byte, f"/* {reason} */ ".encode()), change]
-        is_long = len(text.line(self.line)) + len(".skip") > _WIDTH and not self._stays_on_its_line
+        width = len(text.line(self.line)) + len(skipped) - len(stem)
+        is_long = width > _WIDTH and not self._stays_on_its_line
         return [self._above(call, self._comments(reason, bool(terms) or is_long)), change]
+
+    def _in_options(self, reason: str, terms: list[str]) -> list[Splice]:
+        """Mark a subtest of node:test, which has no `t.test.skip`."""
+        test, condition = self._test, " && ".join(terms)
+        self._refuse_twice(condition)
+        _, after_title, *rest = test.arguments
+        option = f"skip: {' && '.join([*terms, self._string(reason)])}"
+        others = parts(after_title) if after_title.type == "object" else []
+        if rest and (not others or re.search(r"\bskip\b|\.\.\.", code_of(after_title))):
+            raise by_hand(self.path, f"the options at line {self.line} may hold a skip already")
+        at = others[0].start_byte if rest else after_title.start_byte
+        change = Splice(at, at, (f"{option}, " if rest else f"{{ {option} }}, ").encode())
+        before = self._text.between(self._text.start_of(self.line), test.call.start_byte).strip()
+        if before not in ("", "await") or not uses_prettier(self._files, self.path):
+            return [change]
+        indent = self._text.indent(self.line)
+        return [
+            self._text.insert_lines(self.line, [f"{indent}// {ADDED}", indent + KEEP_FORMAT]),
+            change,
+        ]
 
     def _row(self) -> str | None:
         """A condition on the titles' own expressions, for a runner that cannot skip as it runs."""
@@ -147,7 +189,7 @@ class ScriptTest:
 
     def _hook(self, reason: str, terms: list[str]) -> list[Splice]:
         named, statement = self._named, holder_of(self._test)[1]
-        if self._framework == "mocha":
+        if self._framework != "vitest":
             terms = [*terms, f"this.currentTest.fullTitle() === {self._string(named.name)}"]
             opening, skip = "beforeEach(function () {", "this.skip()"
         else:

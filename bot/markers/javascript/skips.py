@@ -9,7 +9,7 @@ from tree_sitter import Node
 from bot.markers.braces import take_out
 from bot.markers.javascript.declarations import Declaration, Script
 from bot.markers.javascript.titles import Named, as_written, value_of
-from bot.markers.reasons import SIGNATURE, read_skip
+from bot.markers.reasons import ADDED, SIGNATURE, read_skip
 from bot.markers.syntax import ancestors, code_of, comments_beside, parts, span, walk
 from bot.markers.text import Splice, Text
 from bot.markers.values import Skip
@@ -17,7 +17,7 @@ from bot.markers.values import Skip
 KEEP_FORMAT = "// prettier-ignore"
 # A comment that must stay right above its line.
 DIRECTIVE = re.compile(r"\s*(?://|/\*)\s*(?:@ts-|\w+-(?:disable-next-line|ignore)|\w+ ignore next)")
-_CIRCUMSTANCE = re.compile(r"process\.platform|project\.name")
+_CIRCUMSTANCE = re.compile(r"(?:process|Cypress)\.platform|project\.name")
 _SKIP_CALL = re.compile(r"(?:\w+\.)?(?:skip|fixme)|pending")
 
 
@@ -63,7 +63,8 @@ def skips_on(script: Script, named: Named) -> list[ScriptSkip]:
         if code_of(statement).startswith("beforeEach("):
             found += _guard(script.text, statement, named)
     for group in test.levels[:-1]:
-        found += own_skips(script, as_written(group, named.separator))
+        for outer in own_skips(script, as_written(group, named.separator)):
+            found.append(replace(outer, skip=replace(outer.skip, shared=True)))
     return [*found, *in_block(script.text, script.root, path, shared=True)]
 
 
@@ -77,10 +78,30 @@ def own_skips(script: Script, named: Named) -> Iterator[ScriptSkip]:
         yield from in_block(text, test.body, test_id, shared=test.is_group)
     for option in (pair for one in test.arguments[1:] for pair in parts(one, "pair")):
         value = code_of(option, "value")
-        if code_of(option, "key") == "skip" and value != "false":
+        if code_of(option, "key") == "skip" and SIGNATURE in value:
+            yield from _our_option(text, option, named)
+        elif code_of(option, "key") == "skip" and value != "false":
             is_certain = value == "true" or value[:1] in "'\""
             skip = _read(text, option, test_id, conditional=not is_certain, shared=test.is_group)
             yield ScriptSkip(skip, ())
+
+
+def _our_option(text: Text, option: Node, named: Named) -> Iterator[ScriptSkip]:
+    """Our `skip` among a subtest's options. It goes with its braces if it is alone in them."""
+    options, call, code = option.parent or option, named.declaration.call, code_of(option)
+    if not _is_about(option, named):
+        return
+    taken = options if parts(options) == [option] else option
+    following = taken.next_named_sibling
+    start = taken.start_byte if following else (taken.prev_named_sibling or taken).end_byte
+    lifting = [Splice(start, following.start_byte if following else taken.end_byte)]
+    line = text.line_at(call.start_byte)
+    if text.line(line - 1).strip() == KEEP_FORMAT and ADDED in text.line(line - 2):
+        lifting.append(text.delete_lines(line - 2, line - 1))
+    reason = value_of([node for node in walk(option) if node.type == "string"][-1])
+    conditional = bool(_CIRCUMSTANCE.search(code))
+    skip = read_skip(f"{text.path}::{named.name}", line, reason, conditional=conditional)
+    yield ScriptSkip(skip, tuple(lifting), code)
 
 
 def in_block(text: Text, block: Node, test_id: str, shared: bool) -> Iterator[ScriptSkip]:
