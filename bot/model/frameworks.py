@@ -26,6 +26,7 @@ class Framework:
     readers: tuple[str, ...] = ()  # of its console, in bot/reports/logs/
     suite_names: tuple[str, ...] = ()  # what it calls the suite in JUnit XML
     trace: str = ""  # a pattern that tells its failures in JUnit XML with no such name
+    built_on: str = ""  # the framework that its JUnit XML is taken for
     language: Language | None = None  # None: its skips are edited by hand
     driver: str = ""  # in bot/runner/drivers/; without one, reruns need `rerun.command`
     command: Callable[[str, str | None, bool], list[str]] | None = None  # reproduces a failure
@@ -70,7 +71,7 @@ _ROWS = (
     ),
     Framework(
         "nose",
-        readers=("regrtest:Regrtest",),
+        readers=("django:Django",),
         suite_names=("nosetests",),
         trace=r'[/\\]nose[/\\]case\.py"',
         language=PYTHON,
@@ -79,8 +80,9 @@ _ROWS = (
     ),
     Framework(
         "django",
-        readers=("regrtest:Regrtest",),
-        trace=r'[/\\]django[/\\](?:test|db|core)[/\\]\w[^"\n]{0,100}\.py", line ',
+        built_on="unittest",
+        readers=("django:Django",),
+        trace=r'[/\\]django[/\\](?:test|db)[/\\]\w[^"\n]{0,100}\.py", line ',
         language=PYTHON,
         command=reproduce_commands.django,
         shuffled_with=reproduce_commands.all_of_django,
@@ -88,7 +90,7 @@ _ROWS = (
     ),
     Framework(
         "unittest",
-        readers=("regrtest:Regrtest",),
+        readers=("django:Django",),
         suite_names=("nose2-junit",),
         trace=r"^Traceback \(most recent call last\)",
         language=PYTHON,
@@ -160,7 +162,7 @@ _ROWS = (
     ),
     Framework(
         "mocha",
-        readers=("mocha:Mocha",),
+        readers=("cypress:Cypress",),
         suite_names=("Mocha Tests",),
         language=JAVASCRIPT,
         driver="javascript:MochaDriver",
@@ -182,7 +184,13 @@ _ROWS = (
         command=reproduce_commands.jasmine,
         shuffled_with=reproduce_commands.all_of_jasmine,
     ),
-    Framework("cypress", language=JAVASCRIPT, command=reproduce_commands.cypress),
+    Framework(
+        "cypress",
+        readers=("cypress:Cypress",),
+        built_on="mocha",
+        language=JAVASCRIPT,
+        command=reproduce_commands.cypress,
+    ),
     Framework(
         "maven",
         readers=("maven:Maven",),

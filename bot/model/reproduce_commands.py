@@ -125,6 +125,8 @@ def playwright(test: str, file: str | None, whole_file: bool) -> list[str]:
 def mocha(test: str, file: str | None, whole_file: bool) -> list[str]:
     """`test/cart.js::cart adds`. The console names no file, and gives `cart adds`."""
     path, title = _script_and_title(test, file)
+    if path and re.search(r"(?:^|/)cypress/|\.cy\.\w+\Z", path[0]):  # its XML is Mocha's
+        return cypress(test, file, whole_file)
     title = title.replace("::", " ") if test == title else title  # as its xunit reporter has it
     title, hook, _ = re.split(r'( ?"(?:before|after) (?:all|each)" hook|$)', title, maxsplit=1)
     return ["npx", "mocha", *path, "-g", f"^{literal(title)}{'' if hook else '$'}"]

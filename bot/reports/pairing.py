@@ -101,14 +101,15 @@ def _words(test: str) -> tuple[str, ...]:
 
 def _fits(printed: list[Result], written: list[Result]) -> bool:
     one, other = printed[-1], written[-1]
-    if one.framework in ("pytest", "unittest"):  # a dump or a plugin gave the name, without a class
+    framework = framework_named(one.framework).built_on or one.framework
+    if framework in ("pytest", "unittest"):  # a dump or a plugin gave the name, without a class
         key = without_classes(key_of(other.test))
         is_whole = len(printed) == 1 and one.outcome is not Outcome.FAILED
         return not is_whole and same_test(key_of(one.test), key)
-    if one.framework != other.framework or one.outcome is not other.outcome:
+    if framework != other.framework or one.outcome is not other.outcome:
         return False
     words, full = _words(one.test), _words(other.test)
-    if one.framework == "mocha":
+    if framework == "mocha":
         return re.findall(r"\w+", other.test)[-len(words) :] == list(words)
     if one.framework == "go":  # gotestsum names no package for the module's root
         return "::" not in one.test and other.test.endswith("::" + one.test)

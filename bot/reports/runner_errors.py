@@ -82,6 +82,7 @@ def _dotnet(text: str) -> str:
 _FINDERS: dict[str, Callable[[str], str]] = {
     "vitest": _script,
     "mocha": _mocha,
+    "cypress": _mocha,
     "playwright": _playwright,
     "node": _node,
     "cargo": _rust,
