@@ -11,7 +11,7 @@ from pydantic import SecretStr
 
 from bot.errors import BadInput, RetryLater
 from bot.model.controls import CONTROLS
-from bot.model.redaction import redact
+from bot.model.redaction.credentials import without_doubtful
 from bot.settings import Settings
 
 HIDDEN = "[hidden]"
@@ -38,7 +38,7 @@ def current_delivery() -> str:
 def scrub(text: str) -> str:
     for secret in sorted(_secrets, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
-    return CONTROLS.sub("?", redact(text, HIDDEN, doubtful_too=True))
+    return CONTROLS.sub("?", without_doubtful(text, HIDDEN))
 
 
 def cause(error: BaseException) -> str:

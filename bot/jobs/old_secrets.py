@@ -11,7 +11,7 @@ from sqlmodel import Session, SQLModel, select
 
 from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.model.environments import without_environments
+from bot.model.redaction.environments import without_environments
 from bot.store.tables.commands import CommandRow
 from bot.store.tables.health import IncidentSeen
 from bot.store.tables.posts import Post

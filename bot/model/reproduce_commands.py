@@ -9,6 +9,7 @@ import posixpath
 import re
 
 from bot.model.names import without_case, without_group
+from bot.model.redaction.masks import MASK
 
 
 def pytest(test: str, file: str | None, whole_file: bool) -> list[str]:
@@ -252,8 +253,12 @@ def dotnet(test: str, file: str | None, whole_file: bool) -> list[str]:
 
 
 def literal(text: str) -> str:
-    """Escapes only what every dialect of regular expression lets one escape."""
-    return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text)
+    """Escapes only what every dialect of regular expression lets one escape.
+
+    A masked secret matches anything.
+    """
+    parts = MASK.split(text)
+    return ".*".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", part) for part in parts)
 
 
 def _script_and_title(test: str, file: str | None) -> tuple[list[str], str]:

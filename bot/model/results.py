@@ -63,6 +63,8 @@ class Result:
     framework: str = ""  # an id in bot.model.frameworks, or unknown
     invocation: str = field(default="", compare=False)  # a key of `Report.invocations`
     package: str | None = ""  # as in `Failure`; see bot.triage.packages
+    left_out: str = ""  # as in `Failure`
+    redacted_id: str = field(default="", compare=False)  # replaces `test` once the file is read
 
 
 @dataclass(slots=True)

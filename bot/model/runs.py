@@ -95,6 +95,9 @@ class Failure:
     # Where namesakes exist: the folder that was put before its id, or None if that is not known.
     package: str | None = ""
     command: str = ""  # of a failure in a trial: the runner's own command that reproduces it
+    # A short hash of the plain words that redaction took from `message`, such as a subprocess's
+    # arguments. Two errors that read alike are the same error only if this is equal too.
+    left_out: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

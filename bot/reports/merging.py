@@ -19,6 +19,7 @@ from bot.model.results import (
 )
 from bot.reports.failures import NAMESAKE, NO_BLOCKS, warn
 from bot.reports.limits import MAX_SEEDS
+from bot.reports.masked import share_masks
 from bot.reports.pairing import Attempts, by_test, give_class_to_dead, pair
 from bot.reports.seeds import is_of_run
 
@@ -41,6 +42,7 @@ def merge(reports: Sequence[Report]) -> Report:
             distinct.append(report)
     documents = [report for report in distinct if report.format in DOCUMENTS]
     logs = [report for report in distinct if report.format not in DOCUMENTS]
+    share_masks(logs, documents)
     merged = Report("+".join(dict.fromkeys(report.format for report in [*documents, *logs])))
     _name_invocations(merged, documents, logs)
     written, printed = _in_turn(documents), _in_turn(_without_steps(logs))

@@ -10,7 +10,8 @@ from bot.reports.documents.dotnet import NUnit, Trx, XUnit
 from bot.reports.documents.jest import is_jest_json, read_jest_json
 from bot.reports.documents.junit import JUnit
 from bot.reports.documents.streaming import Dialect, read_xml
-from bot.reports.failures import clean_ids, lend_errors, warn
+from bot.reports.failures import lend_errors, warn
+from bot.reports.ids import clean_ids
 from bot.reports.limits import NotAReport, Unreadable
 from bot.reports.pairing import give_class_to_dead
 from bot.reports.seeds import SeedFinder

@@ -33,6 +33,8 @@ def reproduce(
     whole_file = any(_scope(seed) is Scope.MODULE for seed in usable)
     if not (words := row.command(test, file, whole_file)):
         return None
+    if any(MARK in word for word in words):  # the runner would find no test of that name
+        return None
     if died and row.dump_hides_class and (function := re.fullmatch(r"([^:]+)::(\w+)", words[-1])):
         words[-1:] = [function[1], "-k", function[2]]
     commands = [words]

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 from bot.model.frameworks import FRAMEWORKS, PYTHON
-from bot.model.redaction import redact
+from bot.model.redaction.credentials import without_credentials
 from bot.model.results import Seed
 from bot.reports.limits import MB
 
@@ -216,4 +216,4 @@ def _known(text: str) -> Iterator[Found]:
 
 
 def _is_seed(value: str) -> bool:
-    return len(value) <= 200 and value.isprintable() and redact(value) == value
+    return len(value) <= 200 and value.isprintable() and without_credentials(value) == value

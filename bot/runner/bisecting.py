@@ -3,12 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from bot.model.redaction import redact
 from bot.model.results import Seed
-from bot.model.sent_fields import MAX_TEXT
 from bot.model.trials import Bisected, Problem
 from bot.runner.drivers.base import Driver
-from bot.runner.repeating import skipped
+from bot.runner.repeating import redacted_texts, skipped
 from bot.runner.ruling_out import blames_forking
 from bot.runner.search import narrow
 from bot.runner.values import COMMAND, CannotRun, Execution, RunPlan, Stopped
@@ -49,7 +47,7 @@ def bisect(
         found = hunt.find(recorded)
     except Stopped:
         found = Bisection(Bisected.UNFINISHED)
-    message = redact(hunt.failure.message)[:MAX_TEXT] if hunt.failure else ""
+    message = redacted_texts(hunt.failure)[0] if hunt.failure else ""
     return replace(found, message=message, searched=hunt.searched, trials=hunt.trials)
 
 

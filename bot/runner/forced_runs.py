@@ -12,7 +12,7 @@ from subprocess import DEVNULL
 from time import sleep
 
 from bot.model.diagnoses import Trigger
-from bot.model.redaction import redact
+from bot.model.redaction.credentials import without_credentials
 from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import seeds
@@ -75,7 +75,8 @@ def relocated(trigger: Trigger, folder: Path) -> tuple[str, ...] | None:
     for change in read_changes(trigger.changes):
         if kind_named(change) == "pause" and (line := next(lines, "")):
             file, was = _place_of(change)
-            now = [n for n, one in enumerate(_source(folder / file), 1) if redact(one) == line]
+            source = map(without_credentials, _source(folder / file))
+            now = [number for number, text in enumerate(source, 1) if text == line]
             if not now:
                 return None
             nearest = min((abs(number - was), number) for number in now)[1]

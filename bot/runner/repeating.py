@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
-from bot.model.redaction import redact
+from bot.model.redaction import redact, redact_failure
 from bot.model.results import Seed
 from bot.model.sent_fields import MAX_TEXT
 from bot.model.trials import MAX_CAUSES, Problem, Replay
@@ -57,12 +57,18 @@ class Repetition:
         if run.failed:
             self.failed += 1
             same = self.causes.setdefault((run.outcome, signature_of(run)), [])
-            excerpt = "" if same else redact(run.excerpt)[-MAX_TEXT:]
-            same.append(replace(run, message=redact(run.message)[:MAX_TEXT], excerpt=excerpt))
+            message, excerpt = redacted_texts(run)
+            same.append(replace(run, message=message, excerpt="" if same else excerpt))
+
+
+def redacted_texts(run: Execution) -> tuple[str, str]:
+    """Return a failure's message and excerpt, redacted as those of a CI report are."""
+    redacted = redact_failure(run.message, run.excerpt)
+    return redacted.message[:MAX_TEXT], redacted.output[-MAX_TEXT:]
 
 
 def signature_of(run: Execution) -> str:
-    return signature(redact(run.message)[:MAX_TEXT], redact(run.excerpt)[-MAX_TEXT:])
+    return signature(*redacted_texts(run))
 
 
 Progress = Callable[[Repetition], object]

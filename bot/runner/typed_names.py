@@ -4,8 +4,10 @@ import difflib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from bot.model.names import key_of, short_name, without_case, without_classes, without_group
+from bot.model.redaction import MARK, redact_id
 from bot.model.trials import Problem
 from bot.runner.values import CannotRun
 
@@ -29,10 +31,25 @@ def case_of(test: str) -> str:
 class NameIndex:
     def __init__(self, tests: Iterable[str]) -> None:
         self._by_name: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for test in tests:
+        self._tests = list(tests)
+        for test in self._tests:
             self._by_name[bare(test)][case_of(test)].append(test)
 
     def matches(self, name: str) -> list[str]:
+        """A name from which a secret was masked finds its test, or else all the test's cases."""
+        if (found := self._matches(name)) or MARK not in name:
+            return found
+        index, originals = self._redacted
+        return [originals[test] for test in index._matches(name)] or self._matches(
+            without_case(name)
+        )
+
+    @cached_property
+    def _redacted(self) -> tuple["NameIndex", dict[str, str]]:
+        originals = {redact_id(test): test for test in self._tests}
+        return NameIndex(originals), originals
+
+    def _matches(self, name: str) -> list[str]:
         cases, case = self._by_name.get(bare(name), {}), case_of(name)
         tests = cases.get(case, []) if case else [test for one in cases.values() for test in one]
         wanted = "." + key_of(name)
@@ -49,7 +66,8 @@ class NameIndex:
 def resolve(name: str, tests: Sequence[str]) -> tuple[str, list[str]]:
     """The test's id, and the ids of its cases."""
     cases = [name] if name in tests else NameIndex(tests).matches(name)
-    found = list(dict.fromkeys(without_case(test) + case_of(name) for test in cases))
+    case = "" if MARK in name else case_of(name)
+    found = list(dict.fromkeys(without_case(test) + case for test in cases))
     if len(found) > 1:
         raise ambiguous(name, found)
     if not found:

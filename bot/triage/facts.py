@@ -77,6 +77,7 @@ def _failure(result: Result, position: int, died: bool) -> Failure:
         framework=result.framework,
         invocation=result.invocation,
         package=result.package,
+        left_out=result.left_out,
     )
 
 

@@ -12,6 +12,7 @@ from typer import Option
 from bot.ci.upload import client
 from bot.ci.upload.environment import from_checkout, from_environment
 from bot.ci.upload.fields import REQUIRED, ROUTE, read_claim
+from bot.ci.upload.masking import Masker
 from bot.errors import BadInput, RetryLater
 
 
@@ -54,6 +55,7 @@ def command(
     The token is read from FLAKYBOT_TOKEN; on Actions, `id-token: write` does instead. Flags that
     are left out come from the environment of Actions, Jenkins, TeamCity, GitLab CI, CircleCI or
     Buildkite, then from git. A server that is down does not fail the build, and excuses nothing.
+    The secrets of the environment are masked in the files before they are sent.
     """
     flags = {"repo": repo, "commit": commit, "branch": branch, "job": job, "run": run}
     flags |= {"attempt": attempt, "shard": shard, "pull_request": pull_request, "runner": runner}
@@ -86,8 +88,9 @@ def _send(
 ) -> tuple[dict[str, Any], bool]:
     """The server's answer, and whether every file was sent."""
     claim = read_claim(fields, env)
-    form = [*fields.items(), *(("env", pair) for pair in env)]
-    parts, problems = _parts(files)
+    masker = Masker(os.environ)
+    form = [*fields.items(), *(("env", masker.mask_text(pair)) for pair in env)]
+    parts, problems = _parts(files, masker)
     token = _stored_token(claim.fork)
     answer = client.retrying(
         lambda: client.send(url, token or client.oidc_token(os.environ, url), form, parts),
@@ -125,9 +128,9 @@ def _filled(flags: dict[str, str]) -> dict[str, str]:
     return fields
 
 
-def _parts(patterns: list[str]) -> tuple[list[client.Part], list[str]]:
+def _parts(patterns: list[str], masker: Masker) -> tuple[list[client.Part], list[str]]:
     files, unmatched = client.expand(patterns)
-    parts, problems = client.pack(files)
+    parts, problems = client.pack(files, masker)
     problems += [f"no file matches {pattern}" for pattern in unmatched]
     if not parts:
         raise BadInput("; ".join(problems[:3]))

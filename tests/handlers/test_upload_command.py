@@ -6,13 +6,18 @@ import subprocess
 import sys
 
 import pytest
+from sqlmodel import select
 
 from bot.ci.upload import client
 from bot.errors import RetryLater
 from bot.model.runs import Trust
+from bot.store.shared import shared
+from bot.store.tables.runs import FailureRow, RunRow
 from tests.jenkins.samples import junit
 from tests.postgres import free_port
 from tests.recorded import origins
+from tests.redaction.invented import WORDS
+from tests.reports.reading import suite
 
 FLAGS = ("--repo", "acme/shop", "--commit", "a" * 40, "--job", "unit", "--run", "1")
 
@@ -42,6 +47,22 @@ def test_the_life_of_a_token(cli, world, monkeypatch):
     assert listed["used_at"] and listed["revoked_at"]
     refused = cli(*send, env={"FLAKYBOT_TOKEN": token})
     assert refused.returncode == 2 and "the token was revoked" in refused.stderr
+
+
+@pytest.mark.slow
+def test_a_secret_of_the_environment_does_not_reach_the_server(cli, world, tmp_path):
+    run = world.github.create_repo("acme/shop", {"README.md": "shop"}).ci()
+    record = f'<testcase name="test_a"><failure message="refused {WORDS}"/></testcase>'
+    (tmp_path / "junit.xml").write_text(suite(record))
+    env = {"SHOP_PASSWORD": WORDS, "FLAKYBOT_URL": world.url, **run.oidc_environment}
+    flags = ("--commit", run.sha, "--run", str(run.id), "--env", f"ACCOUNT={WORDS}")
+
+    sent = cli("upload", "junit.xml", *FLAGS, *flags, env=env)
+
+    assert len(origins(world)) == 1, sent.stderr
+    with world.bot.db.read() as session:
+        assert shared(session, session.exec(select(RunRow)).one().env_id) == {"ACCOUNT": "***"}
+        assert session.exec(select(FailureRow)).one().facts.message == "refused ***"
 
 
 @pytest.mark.slow

@@ -3,14 +3,14 @@
 import glob
 import gzip
 import io
-import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, cast
 
 import requests
 
 from bot.ci.upload.fields import MAX_BYTES, MAX_FILES, ROUTE
+from bot.ci.upload.masking import ZIP, Masker
 from bot.errors import BadInput, RetryLater
 
 PAUSES = (1, 2, 4, 8)  # seconds before each retry; the last one repeats
@@ -18,7 +18,6 @@ MAX_PAUSE = 30
 TIMEOUT = (10, 120)  # to connect, and for the answer
 
 _IN_FOLDERS = (".xml", ".log", ".txt", ".json", ".jsonl", ".trx", ".gz", ".zip")
-_COMPRESSED = (b"\x1f\x8b", b"PK")
 
 Part = tuple[str, bytes]
 
@@ -39,17 +38,23 @@ def expand(patterns: Iterable[str]) -> tuple[list[Path], list[str]]:
     return list(files.values()), unmatched
 
 
-def pack(files: Iterable[Path]) -> tuple[list[Part], list[str]]:
-    """Each file, compressed, and why any was left out."""
+def pack(files: Iterable[Path], masker: Masker) -> tuple[list[Part], list[str]]:
+    """Return each file, masked and compressed, and why any was left out."""
     parts: list[Part] = []
     problems = []
     room = MAX_BYTES - 2**20  # the fields count too
     for file in files:
         try:
-            data = _compress(file)
+            data = _compress(file, masker)
         except OSError as error:
-            problems.append(f"{file} cannot be read: {error.strerror}")
+            problems.append(f"{file} cannot be read: {error.strerror or error}")
             continue
+        except BadInput as error:
+            problems.append(f"{file} is left out: {error}")
+            continue
+        if masker.damage:
+            problems.append(f"{file} is not sent whole, as it cannot be masked: {masker.damage[0]}")
+            masker.damage.clear()
         if len(data) > room:
             problems.append(f"{file} is left out: an upload takes {MAX_BYTES >> 20} MB compressed")
             continue
@@ -109,13 +114,14 @@ def _files_in(path: Path) -> list[Path]:
     return sorted(p for p in path.rglob("*") if p.suffix.lower() in _IN_FOLDERS and p.is_file())
 
 
-def _compress(file: Path) -> bytes:
+def _compress(file: Path, masker: Masker) -> bytes:
     packed = io.BytesIO()
     with file.open("rb") as source:
-        if source.peek(2).startswith(_COMPRESSED):
-            return source.read(MAX_BYTES + 1)
-        with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=6, mtime=0) as target:
-            shutil.copyfileobj(source, target)
+        if source.peek(4).startswith(ZIP):
+            masker.copy(source, packed)
+        else:
+            with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=6, mtime=0) as target:
+                masker.copy(source, cast(IO[bytes], target))
     return packed.getvalue()
 
 

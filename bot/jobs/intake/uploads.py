@@ -26,6 +26,7 @@ from bot.jobs.intake.results import record
 from bot.jobs.intake.upload_senders import Sender
 from bot.jobs.repositories import find_repository, run_for
 from bot.model.redaction import redact
+from bot.model.redaction.credentials import without_credentials
 from bot.model.results import Outcome, Report
 from bot.model.runs import Origin, Trust
 from bot.store.runs import find_run
@@ -123,7 +124,7 @@ def _origin(claim: Claim, trusted: bool, now: datetime) -> Origin:
         runner=claim.runner,
         env={name: value for name, _, value in pairs},
         finished_at=min(claim.finished_at or now, now),
-        url=redact(claim.build_url),
+        url=without_credentials(claim.build_url),
     )
 
 

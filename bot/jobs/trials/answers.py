@@ -6,7 +6,8 @@ from datetime import datetime
 
 from bot.jobs.context import Bot
 from bot.model.diagnoses import Weakness
-from bot.model.redaction import redact
+from bot.model.redaction import redact, redact_command, redact_id
+from bot.model.redaction.credentials import without_credentials
 from bot.model.runs import Failure, Repeats
 from bot.model.trials import Answer, Bisected, Cause, Request, combine
 from bot.runner.seeds import read_seeds
@@ -66,18 +67,18 @@ def _redacted(answer: Answer) -> Answer:
             cause,
             message=redact(cause.message),
             excerpt=redact(cause.excerpt),
-            reproduce=redact(cause.reproduce),
+            reproduce=redact_command(cause.reproduce),
         )
         for cause in answer.causes
     )
     return replace(
         answer,
-        test=redact(answer.test),
+        test=redact_id(answer.test),
         detail=redact(answer.detail),
-        candidates=tuple(map(redact, answer.candidates)),
+        candidates=tuple(map(redact_id, answer.candidates)),
         causes=tuple(causes),
-        polluters=tuple(map(redact, answer.polluters)),
-        reproduce=redact(answer.reproduce),
+        polluters=tuple(map(redact_id, answer.polluters)),
+        reproduce=redact_command(answer.reproduce),
         notes=tuple(map(redact, answer.notes)),
         explanation=answer.explanation
         and replace(
@@ -91,24 +92,25 @@ def _redacted(answer: Answer) -> Answer:
         verified=tuple(
             replace(
                 one,
-                test=redact(one.test),
+                test=redact_id(one.test),
                 message=redact(one.message),
-                reproduce=redact(one.reproduce),
+                reproduce=redact_command(one.reproduce),
                 weakness=_redacted_weakness(one.weakness),
             )
             for one in answer.verified
         ),
-        ran_in=answer.ran_in and replace(answer.ran_in, job=redact(answer.ran_in.job)),
+        ran_in=answer.ran_in and replace(answer.ran_in, job=without_credentials(answer.ran_in.job)),
     )
 
 
 def _redacted_weakness(found: Weakness | None) -> Weakness | None:
     return found and replace(
         found,
-        where=tuple(map(redact, found.where)),
+        trigger=replace(found.trigger, earlier=tuple(map(redact_id, found.trigger.earlier))),
+        where=tuple(map(without_credentials, found.where)),
         state=tuple(map(redact, found.state)),
         message=redact(found.message),
-        reproduce=redact(found.reproduce),
+        reproduce=redact_command(found.reproduce),
         tolerance=redact(found.tolerance),
     )
 

@@ -22,6 +22,7 @@ from bot.markers.text import Text
 from bot.markers.values import CannotMark, Definition, Reason, Skip, Target, generated, not_a_test
 from bot.model.frameworks import JAVASCRIPT, framework_named, is_named
 from bot.model.names import without_case
+from bot.model.redaction import MARK, redact_id
 
 _ID = re.compile(r"(?:(.+?\.[cm]?[jt]sx?)(?:::|\Z))?(.*)", re.DOTALL)
 _HOOK = re.compile(r'"(?:before|after) (?:all|each)" hook')
@@ -65,7 +66,9 @@ def _in_script(files: Files, script: Script, target: Target) -> list[ScriptTest]
     found = max(results, key=lambda some: (any(map(_is_spelt_out, some)), bool(some)))
     if not found:
         written = (as_written(test, own) for test in plain)
-        found = [one for one in written if without_case(one.name) == names[-1]]
+        found = [one for one in written if names[-1] in _as_reported(one.name)]
+    if any(MARK in title for named in found if named.varying for title in named.titles):
+        raise generated(target.test, "a marker would have to spell out the secret in its title")
     # A hook picks a test by its name, so it does not matter which of a group's loops makes it.
     holders = {holder_of(one.declaration)[0] for one in found}
     if framework in ("vitest", "mocha") and len(holders) == 1 and all(n.varying for n in found):
@@ -73,6 +76,10 @@ def _in_script(files: Files, script: Script, target: Target) -> list[ScriptTest]
         if all(test.skips() == tests[0].skips() for test in tests):
             return tests[:1]
     return [ScriptTest(files, script, _spelt(one, own), framework) for one in found]
+
+
+def _as_reported(name: str) -> tuple[str, str]:
+    return without_case(name), redact_id(name)
 
 
 def _spelt(named: Named, separator: str) -> Named:

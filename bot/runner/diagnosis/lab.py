@@ -7,13 +7,14 @@ from typing import Any, Final, Literal
 
 from bot.model.diagnoses import FlakeCause, Trigger, Weakness
 from bot.model.redaction import redact
+from bot.model.redaction.credentials import without_credentials
 from bot.model.results import Seed
 from bot.model.sent_fields import MAX_ID, MAX_NAMED, MAX_TEXT
 from bot.runner import seeds
 from bot.runner.changes import kind_named
 from bot.runner.drivers.base import Driver
 from bot.runner.forced_runs import paused_line, run_forced
-from bot.runner.repeating import runs_to_see, signature_of
+from bot.runner.repeating import redacted_texts, runs_to_see, signature_of
 from bot.runner.values import COMMAND, Execution, RunPlan
 from bot.triage.signatures import BLANK
 from bot.triage.statistics import fisher_tail
@@ -155,7 +156,7 @@ class Lab:
             signature,
             forced.seeds,
             forced.changes,
-            tuple(redact(paused_line(pause, driver.setup.folder)) for pause in pauses),
+            tuple(without_credentials(paused_line(pause, driver.setup.folder)) for pause in pauses),
             bounded(forced.earlier),
             enough,
             timeout,
@@ -170,7 +171,7 @@ class Lab:
             runs,
             matches_ci=signature in self.signatures if self.signatures else None,
             where=bounded([failure.seen["failed_at"]] if failure.seen.get("failed_at") else []),
-            message=redact(failure.message)[:MAX_TEXT],
+            message=redacted_texts(failure)[0],
             reproduce=command if len(command) <= MAX_TEXT else "",
         )
 

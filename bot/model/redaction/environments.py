@@ -6,7 +6,7 @@ No pattern knows every secret's name or shape, and a failed assertion may print 
 import re
 from collections.abc import Iterator
 
-from bot.model.redaction import MARK
+from bot.model.redaction.masks import MARK
 
 _MARGIN = r"(?:E(?= )|[#+?-](?= )|[ \t])*+"  # pytest's, TAP's and a diff's
 _NEXT_LINE = rf"\n{_MARGIN}"
@@ -35,14 +35,14 @@ _STYLES = [
         # Python, JSON, JavaScript, Ruby, Rust
         (
             _COLON,
-            rf"{_string(_COLON)}|\[\]string\{{.*?\}}|{_LIST}|[\w.-]++(?=[,}}]|$)",
+            rf"{_string(_COLON)}|\[\]string\{{[^}}\n]*+\}}?|{_LIST}|[\w.-]++(?=[,}}]|$)",
         ),
         (rf"\({_QUOTED_KEY}, ", _string(r"\(")),  # a list of pairs
         (rf"""["']{_UPPER_KEY}=""", r"""(?:\\.|[^\\\n])*?(?=["'](?:[,\]}]|$| ["'])|$)"""),
         # `env`, Java, Go
-        (_EQUALS, rf".*?(?=,? {_EQUALS}|[}}\]]*+$)"),
+        (_EQUALS, rf".*?(?=,? {_EQUALS}|(?<![}}\]])[}}\]]*+$)"),
         (rf"{_HEADER_KEY}:(?=\[)", _LIST),  # Go's http.Header
-        (rf"{_UPPER_KEY}:(?![ \[])", rf".*?(?= {_UPPER_KEY}:|\]*+$)"),
+        (rf"{_UPPER_KEY}:(?![ \[])", rf".*?(?= {_UPPER_KEY}:|(?<!\])\]*+$)"),
         (rf"{_HEADER_KEY}: ", r"[^\s{\[].*"),  # HTTP itself, and YAML
     )
 ]
@@ -59,6 +59,9 @@ _WELL_KNOWN = re.compile(
     r"PATH|HOME|SHELL|PWD|USER|LANG|CI|TERM|HOSTNAME|(?:GITHUB|RUNNER|JENKINS|BUILDKITE|npm)_\w+"
     r"|(?i:content-(?:type|length)|user-agent|accept-encoding|authorization|(?:set-)?cookie|x-[\w-]+)"
 )
+# Every map has one of these in its label or its names, and they are far quicker to look for.
+_CUES = ("env", "header", "dict", "content-", "-agent", "-encoding", "authoriz", "cookie", "x-")
+_CAPITALS = re.compile(r"[A-Z][A-Z0-9_]|_[A-Z]|npm_|\*\*\*")
 _SEED = re.compile(r"""(?i:seed)\w*\W+(?:\d{1,40}|[0-9A-F]{1,16}(?::[0-9A-F]{1,16})?|random)\W*""")
 # pytest may cut the first name short too, and what follows the dots is the end of some value.
 _CUT_OPENING = re.compile(
@@ -69,15 +72,17 @@ _CUT_OPENING = re.compile(
 
 def without_environments(text: str) -> str:
     """The text with `***` for each value in such a map, apart from seeds. Twice is as once."""
+    lower = text.lower()
+    if not (any(cue in lower for cue in _CUES) or _CAPITALS.search(text)):
+        return text
     if "..." in text:
         text = _CUT_OPENING.sub(rf"\1{MARK}", text)
     for style in _STYLES:
         pairs = [pair for run in _runs(style, text) if _is_map(run, text) for pair in run]
         parts, done = [], 0
         for pair in pairs:
-            if not _SEED.fullmatch(
-                re.sub(r"(?i)\A.*?(?=seed\w*\W*\Z)", "", pair["key"]) + pair["value"]
-            ):
+            name = re.sub(r"(?i)\A.*?(?=seed\w*\W*\Z)", "", pair["key"][-100:])
+            if not _SEED.fullmatch(name + pair["value"]):
                 quote = pair.groupdict().get("quote") or ""
                 parts += [text[done : pair.start("value")], f"{quote}{MARK}{quote}"]
                 done = pair.end()

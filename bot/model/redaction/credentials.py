@@ -1,8 +1,8 @@
-"""Takes tokens, keys and passwords out of text before it is stored or shown."""
+"""Masks credentials that a known shape or a name such as `password` gives away."""
 
 import re
 
-MARK = "***"
+from bot.model.redaction.masks import MARK
 
 _NAMES = (
     "token",
@@ -69,7 +69,10 @@ _RULES = [
             rf"""(?i)({_SECRET_NAME}\\?["']?\]?(?: {{0,20}}= {{0,20}}|: {{0,20}}| => )"""
             rf"""(?:b?\\?["'])?)(?:{_QUOTED}|{_BARE})""",
         ),
-        (("--",), rf"""(?i)(--[\w-]{{0,30}}?{_SECRET_NAME} ["']?)(?!-)(?:{_QUOTED}|{_BARE})"""),
+        (
+            ("--",),
+            rf"""(?i)((?<!-)--[\w-]{{0,30}}?{_SECRET_NAME} ["']?)(?!-)(?:{_QUOTED}|{_BARE})""",
+        ),
         (("curl ",), r"""(curl [^\n]{0,300}?(?:-u|--user) ?["']?)[^\s:"']+:[^\s"']+"""),
         (("login ",), r"(login [^\n]{0,200}?-p )\S+"),
         (("<password>",), r"(?i)(<password>)[^<\n]+"),
@@ -89,12 +92,29 @@ _DOUBTFUL = re.compile(
 )
 
 
-def redact(text: str, mark: str = MARK, *, doubtful_too: bool = False) -> str:
-    """The text with `mark` in place of each secret."""
-    if doubtful_too:
-        text = _DOUBTFUL.sub(mark, text)
+def without_credentials(text: str, mark: str = MARK, found: set[str] | None = None) -> str:
+    """Return the text with `mark` in place of each credential, and add those to `found`."""
+
+    def mask(match: re.Match[str]) -> str:
+        if found is not None:
+            found.add(match[0][len(match[1]) :])
+        return match[1] + mark
+
     lower = text.lower()
     for cues, pattern in _RULES:
-        if any(map(lower.__contains__, cues)):
-            text = pattern.sub(rf"\1{mark}", text)
+        if not (present := [cue for cue in cues if cue in lower]):
+            continue
+        if present == ["private key"]:
+            text = pattern.sub(mask, text)
+            continue
+        lines = text.split("\n")  # the patterns are slow, and few lines hold a cue
+        lowered = text.lower().split("\n")
+        for number in {n for cue in present for n, line in enumerate(lowered) if cue in line}:
+            lines[number] = pattern.sub(mask, lines[number])
+        text = "\n".join(lines)
     return text
+
+
+def without_doubtful(text: str, mark: str) -> str:
+    """Also mask what only may be a credential. For the server's own log."""
+    return without_credentials(_DOUBTFUL.sub(mark, text), mark)

@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from bot.model.environments import without_environments
+from bot.model.redaction.environments import without_environments
 from tests.reports.reading import read
 
 VALUE = "q8Zr2LmN4vXc7Tb1"
