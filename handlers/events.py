@@ -11,7 +11,6 @@ from gidgethub.sansio import Event
 
 from bot.ci.actions.runs import RAN_NOTHING
 from bot.errors import BadInput
-from bot.github.values import Pull
 from bot.jobs import catalog
 from bot.jobs.excuses.check import CHECKED_EVENTS
 from bot.jobs.skips.fix_checks import CLAIM
@@ -54,7 +53,7 @@ async def run_completed(event: Event, tasks: list[Task]) -> None:
     run = event.data["workflow_run"]
     run_id, cause = int(run["id"]), str(run.get("event") or "")
     if cause == "workflow_dispatch":
-        tasks.append(task_for(event, catalog.watch_trials(run=run_id)))
+        tasks.append(task_for(event, catalog.collect_trials(run=run_id)))
     if run.get("conclusion") not in RAN_NOTHING:
         attempt = int(run.get("run_attempt") or 1)
         tasks.append(
@@ -104,7 +103,8 @@ async def comment_created(event: Event, tasks: list[Task]) -> None:
 @router.register("issues", action="deleted")
 @router.register("issues", action="transferred")
 async def issue_changed(event: Event, tasks: list[Task]) -> None:
-    tasks.append(task_for(event, catalog.follow_issue(number=int(event.data["issue"]["number"]))))
+    number = int(event.data["issue"]["number"])
+    tasks.append(task_for(event, catalog.publish(changed_issue=number)))
 
 
 @router.register("installation")
@@ -117,13 +117,13 @@ async def installation_changed(event: Event, tasks: list[Task]) -> None:
         int(one["id"]) for one in data.get("repositories" if is_new else "repositories_added") or ()
     ]
     tasks.append(
-        catalog.follow_installation(installation=int(data["installation"]["id"]), added=added)
+        catalog.update_installations(installation=int(data["installation"]["id"]), added=added)
     )
 
 
 @router.register("repository")
 async def repository_changed(event: Event, tasks: list[Task]) -> None:
-    tasks.append(task_for(event, catalog.refresh()))
+    tasks.append(task_for(event, catalog.update_source(changed=True)))
 
 
 @router.register("push")
@@ -134,58 +134,24 @@ async def pushed(event: Event, tasks: list[Task]) -> None:
             [path for one in commits for path in one.get(how) or ()]
             for how in ("added", "modified")
         )
-        tasks.append(task_for(event, catalog.refresh(files_moved=any(map(may_hold_tests, added)))))
-        tasks.append(task_for(event, catalog.sync_skips()))
-        if any(path.startswith(".github/") for path in added + modified):
-            tasks.append(task_for(event, catalog.survey(ci_changed=True)))
+        task = catalog.update_source(
+            changed=True,
+            files_moved=any(map(may_hold_tests, added)),
+            ci_changed=any(path.startswith(".github/") for path in added + modified),
+        )
+        tasks.append(task_for(event, task))
 
 
-@router.register("pull_request", action="opened")
-async def pull_opened(event: Event, tasks: list[Task]) -> None:
-    pull = Pull.from_json(event.data["pull_request"])
-    if not pull.from_fork:
-        where = {"head": pull.head, "branch": pull.head_branch, "base": pull.base_branch}
-        tasks.append(task_for(event, catalog.link_push_runs(number=pull.number, **where)))
-
-
-@router.register("pull_request", action="opened")
-@router.register("pull_request", action="synchronize")
-async def pull_pushed_to(event: Event, tasks: list[Task]) -> None:
-    pull = Pull.from_json(event.data["pull_request"])
-    tasks.append(
-        task_for(event, catalog.note_edits(number=pull.number, head=pull.head, base=pull.base))
-    )
-
-
-@router.register("pull_request", action="opened")
-@router.register("pull_request", action="reopened")
-@router.register("pull_request", action="synchronize")
-async def tests_offered(event: Event, tasks: list[Task]) -> None:
-    number = int(event.data["pull_request"]["number"])
-    tasks.append(task_for(event, catalog.verify_pull(number=number)))
-
-
-@router.register("pull_request", action="closed")
-async def pull_closed(event: Event, tasks: list[Task]) -> None:
-    pull = event.data["pull_request"]
-    if pull.get("merged"):
-        tasks.append(task_for(event, catalog.trust_merged_pull(number=int(pull["number"]))))
-
-
-@router.register("pull_request", action="closed")
-@router.register("pull_request", action="reopened")
-async def proposal_answered(event: Event, tasks: list[Task]) -> None:
-    pull = event.data["pull_request"]
-    if pull["head"]["ref"].startswith("flakybot/"):
-        reopened = int(pull["number"]) if event.data["action"] == "reopened" else None
-        tasks.append(task_for(event, catalog.sync_skips(reopened=reopened)))
-
-
-@router.register("pull_request", action="opened")
-@router.register("pull_request", action="edited")
-@router.register("pull_request", action="reopened")
-@router.register("pull_request", action="synchronize")
-async def fix_offered(event: Event, tasks: list[Task]) -> None:
-    pull = event.data["pull_request"]
-    if CLAIM.search(f"{pull.get('title')}\n{pull.get('body')}"):
-        tasks.append(task_for(event, catalog.check_fix(number=int(pull["number"]))))
+@router.register("pull_request")
+async def pull_changed(event: Event, tasks: list[Task]) -> None:
+    pull, action = event.data["pull_request"], event.data.get("action")
+    number = int(pull["number"])
+    if (
+        action in ("opened", "reopened", "synchronize")
+        or (action == "closed" and pull.get("merged"))
+        or (action == "edited" and CLAIM.search(f"{pull.get('title')}\n{pull.get('body')}"))
+    ):
+        tasks.append(task_for(event, catalog.update_pull(number=number, changed=True)))
+    if action in ("closed", "reopened") and pull["head"]["ref"].startswith("flakybot/"):
+        reopened = number if action == "reopened" else None
+        tasks.append(task_for(event, catalog.update_source(changed=True, reopened=reopened)))

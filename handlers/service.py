@@ -55,7 +55,7 @@ async def serve_until_stopped(
     from aiohttp import web
 
     from handlers.server import make_app
-    from handlers.timers import catch_up
+    from handlers.timers import recover_after_restart
 
     app = make_app(bot)
     token = None if bot.settings.registered else secrets.token_urlsafe(24)
@@ -69,7 +69,7 @@ async def serve_until_stopped(
     await web.SockSite(runner, listener, backlog=1024).start()
     gc.freeze()  # or each full collection would stop everything to walk through the libraries
     announce(bot.settings, listener, token)
-    await asyncio.to_thread(catch_up, bot)
+    await asyncio.to_thread(recover_after_restart, bot)
 
     await stop.wait()
     log.info("Stopping: finishing requests and jobs, for up to %.0f s", timing.drain)

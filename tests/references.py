@@ -10,9 +10,8 @@ from pydantic import BaseModel
 
 from bot.config.repository import Config
 from bot.jobs.catalog import JOBS
-from bot.jobs.dispatch import FUNCTIONS
+from bot.jobs.dispatch import FOR_A_REPOSITORY, FOR_THE_SERVER
 from bot.settings import Settings
-from bot.templates.words import duration
 from handlers.cli import COMMANDS
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -72,14 +71,12 @@ def commands():
 
 
 def jobs():
-    def every(period):
-        return duration(period.total_seconds()) if period else ""
-
     def row(job):
-        file = FUNCTIONS[job.name].__module__.removeprefix("bot.jobs.").replace(".", "/")
-        return f"`{job.name}`", job.lane, every(job.every), job.declared.__doc__, f"`{file}.py`"
+        function = (FOR_A_REPOSITORY | FOR_THE_SERVER)[job.name]
+        file = function.__module__.removeprefix("bot.jobs.").replace(".", "/")
+        return f"`{job.name}`", job.lane, job.declared.__doc__, f"`{file}.py`"
 
-    return table(["Job", "Lane", "Every", "Does", "In `bot/jobs/`"], map(row, JOBS.values()))
+    return table(["Job", "Lane", "Does", "In `bot/jobs/`"], map(row, JOBS.values()))
 
 
 def filled(text):

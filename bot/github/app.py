@@ -3,7 +3,8 @@
 import threading
 import time
 from collections.abc import Callable
-from datetime import datetime
+from contextlib import suppress
+from datetime import UTC, datetime
 
 import jwt
 from github.Auth import AppAuth, Auth, Token
@@ -11,7 +12,8 @@ from github.Auth import AppAuth, Auth, Token
 from bot.errors import BadInput
 from bot.github.api import Api, BeforeWrite, Credentials
 from bot.github.app_values import Delivery, HookConfig, Identity, Installation
-from bot.github.errors import NotFound, Uninstalled
+from bot.github.budget import Need
+from bot.github.errors import GitHubError, NotFound, Uninstalled
 from bot.github.keys import rsa_key
 from bot.github.repo import Repo
 from bot.github.repo_api import RepoApi, repo_path
@@ -56,6 +58,18 @@ class GitHubApp:
     ) -> Repo:
         """`before_write` hears of every write first. It may wait, or raise to prevent it."""
         return Repo(RepoApi(self._wire, self._token(installation_id), full_name, before_write))
+
+    def time(self) -> datetime:
+        """Return the time on GitHub's clock."""
+        reply = self._api.send("GET", "/app")
+        return datetime.fromtimestamp(self._wire.time_of(reply.headers), UTC)
+
+    def refresh_low_limits(self) -> None:
+        """Ask how many calls are left for each installation that was short. Asking is free."""
+        for token in list(self._tokens.values()):
+            if token.rate_remaining is not None and token.rate_remaining <= max(Need):
+                with suppress(GitHubError):
+                    Api(self._wire, token).get("/rate_limit")
 
     def hook_config(self) -> HookConfig:
         return HookConfig.from_json(self._api.get("/app/hook/config"))

@@ -11,6 +11,7 @@ class Need(IntEnum):
 
     RED = 100  # red jobs, and retries, which tell a flake from a breakage
     RUN_LOGS = 500  # the one call that brings all the logs of a green run
+    UPKEEP = 900  # work that a timer or an install starts: daily looks, surveys, digests
     AWAITED = 1000  # green jobs that a verdict waits for
     GREEN = 1700
     PAST = 2000  # the backfill

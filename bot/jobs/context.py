@@ -2,32 +2,30 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from typing import ClassVar
 
-from sqlalchemy import delete
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session
 
 from bot.ci.provider import CiAccess, Provider
 from bot.ci.providers import PROVIDERS
 from bot.errors import DryRun, RetryLater
 from bot.github.app import GitHubApp
-from bot.github.errors import NotFound, RateLimited
+from bot.github.errors import NotFound
 from bot.github.repo import Repo
 from bot.github.values import RepoInfo
 from bot.jobs import catalog
+from bot.jobs.write_pace import WritePace
 from bot.queue.tasks import Queue, Task
 from bot.settings import Settings
 from bot.store.connections import Connections
 from bot.store.database import Database
 from bot.store.histories import Histories
-from bot.store.tables.repositories import Repository, Write
+from bot.store.tables.repositories import Repository
 from bot.triage.history import History
-
-WRITES_AN_HOUR = 480  # GitHub allows 500
-LONGEST_SLEEP = timedelta(minutes=1)  # for a turn to write; a longer wait requeues the task
 
 
 def _utc_now() -> datetime:
@@ -36,6 +34,8 @@ def _utc_now() -> datetime:
 
 @dataclass
 class Bot:
+    offline: ClassVar[bool] = False  # it replays a history, and has no GitHub to ask
+
     settings: Settings
     db: Database
     queue: Queue
@@ -81,11 +81,15 @@ class Bot:
                 return info
         except NotFound:
             pass
-        self.enqueue(catalog.follow_installation(installation=repository.installation))
+        self.enqueue(catalog.update_installations(installation=repository.installation))
         raise RetryLater(f"{repository.full_name} was renamed, archived or taken out of reach")
 
-    def change(self, repository: Repository) -> AbstractContextManager[tuple[Session, Repository]]:
-        return self.db.change(repository.id)
+    @contextmanager
+    def change(self, repository: Repository) -> Iterator[tuple[Session, Repository]]:
+        """Open a transaction on a repository's rows. Its passes then see what has become due."""
+        with self.db.change(repository.id) as (session, row):
+            row.changed = True
+            yield session, row
 
     @contextmanager
     def history(self, repository: Repository) -> Iterator[History]:
@@ -100,7 +104,10 @@ class Bot:
         id: str | None = None,
         delay: float = 0,
     ) -> None:
-        """Queue a task. Call it after the commit, even if a repeated job changed nothing."""
+        """Queue a task. Call it after the commit, even if a repeated job changed nothing.
+
+        The passes of passes.py need no such call.
+        """
         owner = repository.id if repository else task.repository
         self.queue.put(replace(task, repository=owner, id=id, delay=delay))
 
@@ -116,41 +123,14 @@ class Bot:
         )
         return PROVIDERS[provider or access.config.rerun.provider](access)
 
-    def hold_writes(self, repository: Repository, seconds: float) -> None:
-        """Keep every worker from writing. GitHub may ban an App that goes on past a limit."""
-        until = self.now() + timedelta(seconds=seconds)
-        latest = select(func.max(Write.at)).filter_by(installation=repository.installation)
-        if self.settings.write_interval:
-            with self.db.write() as session:
-                held = session.exec(latest).one()
-                if not held or held < until - timedelta(seconds=1):
-                    session.add(Write(installation=repository.installation, at=until))
-
     def _before_write(self, repository: Repository, what: str) -> None:
         if repository.config.dry_run:
             raise DryRun(what)
-        if self.settings.write_interval:
-            turn = self._take_turn(repository.installation)
-            self.sleep(max(0, (turn - self.now()).total_seconds()))
+        self.sleep(self.pace(repository).reserve_turn())
 
-    def _take_turn(self, installation: int) -> datetime:
-        """Reserve and return the time of the next write, spaced out from those of all workers."""
-        now, hour = self.now(), timedelta(hours=1)
-        with self.db.write() as session:
-            if not self.db.is_sqlite:
-                session.exec(select(func.pg_advisory_xact_lock(installation)))
-            ours = col(Write.installation) == installation
-            session.exec(delete(Write).where(ours, col(Write.at) <= now - hour))
-            times = session.exec(select(Write.at).where(ours).order_by(col(Write.at))).all()
-            if len(times) >= WRITES_AN_HOUR:
-                wait = (times[0] + hour - now).total_seconds()
-                raise RateLimited("this hour's writes to GitHub are used up", wait)
-            gap = timedelta(seconds=self.settings.write_interval)
-            turn = max(now, times[-1] + gap) if times else now
-            if turn - now > max(LONGEST_SLEEP, gap):
-                raise RateLimited("writes to GitHub must wait", (turn - now).total_seconds())
-            session.add(Write(installation=installation, at=turn))
-        return turn
+    def pace(self, repository: Repository) -> WritePace:
+        interval = timedelta(seconds=self.settings.write_interval)
+        return WritePace(self.db, repository.installation, interval, self.now())
 
 
 def info_of(repository: Repository) -> RepoInfo:

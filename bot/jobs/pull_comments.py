@@ -4,13 +4,11 @@ If only known flakes failed, their jobs are retried.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 
 from sqlmodel import Session, select
 
 from bot.ci.changes import Changes
-from bot.github.errors import Gone, NotFound
 from bot.github.values import Pull
 from bot.jobs import catalog
 from bot.jobs.context import Bot
@@ -22,7 +20,6 @@ from bot.lifecycle.evidence import is_known_flake
 from bot.model.runs import Origin, Run, Trust
 from bot.model.standing import State
 from bot.store.posts import find_post, want_comment
-from bot.store.runs import find_run, revise
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import RunRow
 from bot.store.tables.tests import Test
@@ -45,55 +42,49 @@ class Line:
     runs: int
 
 
-def queue_pull_comments(bot: Bot, repository: Repository, runs: Iterable[Run]) -> None:
-    """Queue a comment on each of these runs' pull requests, ignoring runs before installation."""
-    runs = (run for run in runs if not run.origin.backfilled)
-    recent = (run.origin for run in runs if run.origin.finished_at >= repository.enrolled_at)
-    origins = list(recent)
-    checked = (one for one in origins if one.red and one.trust != Trust.DEFAULT and one.event)
+def queue_pull_passes(bot: Bot, repository: Repository, runs: Iterable[Run]) -> None:
+    """Queue the pass of these runs' pull requests and checks. Runs before the install get none."""
+    origins = [
+        run.origin
+        for run in runs
+        if not run.origin.backfilled and run.origin.finished_at >= repository.enrolled_at
+    ]
+    checked = (o for o in origins if o.red and o.trust != Trust.DEFAULT and o.event)
     for head in sorted(set(map(_checked_commit, checked))) if repository.config.check.jobs else ():
         bot.enqueue(catalog.update_check(head=head), repository)
     for number in sorted({origin.pull_request for origin in origins if origin.pull_request}):
-        bot.enqueue(catalog.comment_on_pull(number=number), repository)
+        bot.enqueue(catalog.update_pull(number=number), repository)
 
 
-def comment_on_pull(bot: Bot, repository: Repository, number: int) -> None:
+def comment_on_pull(
+    bot: Bot, repository: Repository, number: int, get_pull: Callable[[], Pull]
+) -> None:
     key = f"pull:{number}"
     with bot.db.read() as session:
-        was_told = find_post(session, repository.id, key) is not None
+        has_comment = find_post(session, repository.id, key) is not None
         trial = last_verification(session, repository.id, number)
-
-    @cache
-    def pull() -> Pull:
-        return bot.repo(repository).pulls.get(number)
-
-    try:
-        verified = _about_its_tests(bot, repository, pull, trial, was_told) if trial else ""
-        in_ci = _about_ci(bot, repository, number, pull, was_told and not verified)
-    except (NotFound, Gone):
-        return
+    verified = _about_its_tests(bot, repository, get_pull, trial, has_comment) if trial else ""
+    in_ci = _about_ci(bot, repository, number, get_pull, has_comment and not verified)
     if repository.config.pull_requests.comment and (verified or in_ci):
         body = "\n\n---\n\n".join(filter(None, (in_ci, verified)))
         with bot.change(repository) as (session, _):
             want_comment(session, repository.id, key, body, on=number)
-        bot.enqueue(catalog.publish(), repository)
 
 
 def _about_its_tests(
-    bot: Bot, repository: Repository, pull: Callable[[], Pull], trial: Trial, was_told: bool
+    bot: Bot, repository: Repository, pull: Callable[[], Pull], trial: Trial, has_comment: bool
 ) -> str:
-    """What its verification found. One that was asked for has told that in its own reply."""
-    is_news = not trial.context["comment"] and (
-        trial.verification.flaky or trial.verification.forced
-    )
-    if not (is_news or was_told) or pull().state != "open":
+    """Return what its verification found. One that was asked for has a reply of its own."""
+    found = trial.verification
+    is_news = trial.purpose != "command" and (found.flaky or found.forced)
+    if not (is_news or has_comment) or pull().state != "open":
         return ""
     links = issue_links(bot, repository)
     with bot.db.read() as session:  # a forced push may have gone back to an earlier commit
         own = last_verification(session, repository.id, pull().number, pull().head)
-    if own and (was_told or own.id == trial.id):
+    if own and (has_comment or own.id == trial.id):
         return verification_text(own, links)
-    return say("verification", "not_tried", head=pull().head, links=links) if was_told else ""
+    return say("verification", "not_tried", head=pull().head, links=links) if has_comment else ""
 
 
 def _about_ci(
@@ -101,9 +92,9 @@ def _about_ci(
     repository: Repository,
     number: int,
     get_pull: Callable[[], Pull],
-    was_told: bool,
+    has_comment: bool,
 ) -> str:
-    """Retries the flakes too. `was_told`: a comment stands, which is now out of date."""
+    """Return what to say of its CI runs, and retry the jobs that only known flakes made red."""
     with bot.history(repository) as history, bot.db.read() as session:
         runs = _latest_runs(session, repository, history, number)
         failing = {failure.test for run in runs for failure in run.failures}
@@ -117,7 +108,7 @@ def _about_ci(
         unsteady = [
             one for one in passing_only_on_retry(history, runs) if one.failure.test not in known
         ]
-        if not runs or not (found.any_known or unsteady or was_told):
+        if not runs or not (found.any_known or unsteady or has_comment):
             return ""
         lines = {
             sort: _lines(session, getattr(found, sort), tests)
@@ -132,7 +123,7 @@ def _about_ci(
     retried = [] if is_excused else retry_flakes(bot, repository, found)
     changes = Changes(bot.repo(repository).git)
     unsteady = [one for one in unsteady if changes.added(one.failure, pull.base, pull.head)]
-    if not (found.any_known or unsteady or was_told):
+    if not (found.any_known or unsteady or has_comment):
         return ""
     return render(
         "pull_comment",
@@ -148,25 +139,6 @@ def _about_ci(
         can_retry=can_retry(newest),
         links=issue_links(bot, repository),
     )
-
-
-def link_push_runs(
-    bot: Bot, repository: Repository, number: int, head: str, branch: str, base: str
-) -> None:
-    """Give a new pull request the runs that the push of its branch has had already."""
-    with bot.history(repository) as history:
-        origins = [record.origin for record in history.index.commit[head]]
-    own = [
-        o for o in origins if (o.branch, o.trust, o.pull_request) == (branch, Trust.BRANCH, None)
-    ]
-    if not own:
-        return
-    target = "" if base == repository.default_branch else base
-    with bot.change(repository) as (session, repository):
-        for row in filter(None, (find_run(session, repository.id, origin) for origin in own)):
-            origin = replace(row.facts.origin, pull_request=number, target=target)
-            revise(repository, row, replace(row.facts, origin=origin))
-    bot.enqueue(catalog.review(), repository)
 
 
 def _head_of(origin: Origin) -> str:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import func, select
@@ -13,13 +14,17 @@ from bot.github import codeowners
 from bot.github.errors import NotFound, TooLarge, Uninstalled
 from bot.github.repo import Repo
 from bot.github.values import RepoInfo
-from bot.jobs import catalog
 from bot.jobs.context import Bot
+from bot.jobs.snapshot import Snapshot
+from bot.jobs.standing import apply_config, mark_stale
+from bot.jobs.steps import run_all
+from bot.lifecycle.machine import OPEN
 from bot.store.posts import find_post, want_issue
-from bot.store.survey import old_skips_toggled, want_backfill
+from bot.store.survey import want_backfill
 from bot.store.tables.posts import Content
 from bot.store.tables.repositories import Repository
-from bot.store.tables.survey import Backfill, SurveyRow
+from bot.store.tables.survey import Backfill
+from bot.store.tests import tests_in
 from bot.templates import say
 
 log = logging.getLogger(__name__)
@@ -30,18 +35,23 @@ def run_for(
     repository_id: int,
     seen_as: tuple[str, int | None] | None,
     work: Callable[[Repository], None],
+    as_is: bool = False,
 ) -> None:
-    """Do a job's work, unless the repository is no longer ours to look after."""
+    """Do a job's work for an active repository, whose config is read first if it never was.
+
+    With `as_is`, the work gets any known repository, and nothing is read for it.
+    """
     with bot.db.read() as session:
         repository = session.get(Repository, repository_id)
     if seen_as and not _is_current(repository, *seen_as):
         # A late event may carry an old name, which another repository may have taken since.
         found = _enrol_by_name(bot, seen_as[0])
         repository = found if found and found.id == repository_id else repository
-    if repository is None or not repository.active:
+    if repository is None or not (repository.active or as_is):
         return
     try:
-        work(repository if repository.settings is not None else read_settings(bot, repository))
+        is_ready = as_is or repository.settings is not None
+        work(repository if is_ready else read_settings(bot, repository))
     except Uninstalled:
         if not _enrol_by_name(bot, repository.full_name):
             _retire(bot, [repository])
@@ -93,6 +103,8 @@ def _store(bot: Bot, installation: int, info: RepoInfo, backfill: bool) -> Repos
         repository.default_branch = info.default_branch
         repository.private = info.private
         repository.active = not info.archived
+        repository.has_issues = info.has_issues
+        repository.changed |= backfill or session.is_modified(repository)
         session.add(repository)
         if backfill:
             session.flush()
@@ -102,31 +114,29 @@ def _store(bot: Bot, installation: int, info: RepoInfo, backfill: bool) -> Repos
 
 def _retire(bot: Bot, repositories: Sequence[Repository]) -> None:
     """Mark repositories as inactive. Their history is kept, in case they come back."""
-    for one in repositories:
-        with bot.change(one) as (_, repository):
-            repository.active = False
-        log.info("%s is no longer looked after", one.full_name)
+    for repository in repositories:
+        with bot.change(repository) as (_, row):
+            row.active = False
+        log.info("%s is no longer looked after", repository.full_name)
 
 
-def follow_installations(bot: Bot) -> None:
-    if not bot.settings.registered:
-        return
-    with bot.db.read() as session:
-        known = set(session.exec(select(Repository.installation).filter_by(active=True)))
-    for installation in sorted(known | {one.id for one in bot.github.installations()}):
-        follow_installation(bot, installation)
+def update_installations(
+    bot: Bot, installation: int | None = None, added: Sequence[int] = ()
+) -> None:
+    if installation:
+        _update_installation(bot, installation, added)
+    elif bot.settings.registered:
+        with bot.db.read() as session:
+            known = set(session.exec(select(Repository.installation).filter_by(active=True)))
+        every = sorted(known | {found.id for found in bot.github.installations()})
+        run_all(partial(_update_installation, bot, installation, ()) for installation in every)
 
 
-def look_for_installations(bot: Bot) -> None:
-    if not bot.settings.public_url:
-        follow_installations(bot)
-
-
-def follow_installation(bot: Bot, installation: int, added: Sequence[int] = ()) -> None:
+def _update_installation(bot: Bot, installation: int, added: Sequence[int]) -> None:
     """Enrol and retire repositories. Those `added` are new even if a run's event came first."""
     with bot.db.read() as session:
         ours = select(Repository).filter_by(installation=installation, active=True)
-        before = {one.id: one for one in session.exec(ours)}
+        before = {repository.id: repository for repository in session.exec(ours)}
     try:
         listed = bot.github.repositories(installation)
     except Uninstalled:
@@ -135,13 +145,10 @@ def follow_installation(bot: Bot, installation: int, added: Sequence[int] = ()) 
         with bot.db.read() as session:
             known, backfill = session.get(Repository, info.id), session.get(Backfill, info.id)
         is_new = not (known and known.active) or (info.id in added and backfill is None)
-        repository = enrol(bot, installation, info, backfill=is_new and not info.archived)
-        if before.pop(info.id, None) is None:
-            bot.enqueue(catalog.refresh(), repository)
-        if is_new:
-            bot.enqueue(catalog.backfill(), repository)
+        enrol(bot, installation, info, backfill=is_new and not info.archived)
+        before.pop(info.id, None)
     # A listing can be short, so absence from it is only a reason to ask.
-    _retire(bot, [one for one in before.values() if not _still_ours(bot, one)])
+    _retire(bot, [missing for missing in before.values() if not _still_ours(bot, missing)])
 
 
 def _still_ours(bot: Bot, repository: Repository) -> bool:
@@ -149,24 +156,38 @@ def _still_ours(bot: Bot, repository: Repository) -> bool:
     return found is not None and found.id == repository.id
 
 
-def refresh(bot: Bot, repository: Repository, files_moved: bool = True) -> None:
+def refresh(bot: Bot, repository: Repository) -> None:
+    """Read a repository's name and config again, after GitHub has announced a change."""
     try:
         info = bot.repo(repository).info()
     except NotFound:
+        if _still_ours(bot, repository):
+            raise RetryLater(f"GitHub did not find {repository.full_name} just now") from None
         info = None
     if info is None or info.id != repository.id:
         _retire(bot, [repository])
     elif (repository := enrol(bot, repository.installation, info)).active:
-        config = read_settings(bot, repository, files_moved).config
-        with bot.db.read() as session:
-            survey = session.get(SurveyRow, repository.id)
-        if old_skips_toggled(survey, config):
-            bot.enqueue(catalog.survey(), repository)
+        read_settings(bot, repository)
 
 
-def read_settings(bot: Bot, repository: Repository, files_moved: bool = True) -> Repository:
+def is_configured(snapshot: Snapshot) -> bool:
+    """Return whether the config has been read, or found to be absent."""
+    return snapshot.repository.settings is not None
+
+
+def follow_default_branch(bot: Bot, repository: Repository) -> None:
+    """Read the config again if the default branch has moved, in case no webhook said so."""
+    head = bot.repo(repository).git.head(repository.default_branch) or ""
+    if head != repository.head or repository.settings is None:
+        with bot.change(repository) as (_, row):
+            row.files_listed = False
+        read_settings(bot, repository)
+
+
+def read_settings(bot: Bot, repository: Repository) -> Repository:
     """Read the config and CODEOWNERS from the default branch. A bad config is not stored."""
     repo, settings, problem = bot.repo(repository), None, ""
+    head = repo.git.head(repository.default_branch)
     try:
         config = read_config(first_of(repo, PATHS, MAX_BYTES))
         settings = config.model_dump(mode="json", exclude_unset=True)
@@ -176,13 +197,18 @@ def read_settings(bot: Bot, repository: Repository, files_moved: bool = True) ->
         owners = first_of(repo, codeowners.PLACES, codeowners.SIZE_LIMIT)
     except TooLarge:
         owners = b""
+    if head is None or (repository.settings and not settings and not problem):
+        bot.confirm(repository)  # while it is out of reach, every file seems to be missing
     with bot.change(repository) as (session, repository):
-        repository.files_listed &= not files_moved
+        repository.head = head or ""
         before = None if repository.settings is None else repository.config
         repository.settings = (repository.settings or {}) if settings is None else settings
         repository.config_error = problem
         repository.codeowners = owners.decode("utf-8-sig", errors="replace")
-        has_changed = before not in (None, repository.config)
+        if before not in (None, repository.config):
+            apply_config(session, repository, bot.now())
+            for test in tests_in(session, repository.id, OPEN):
+                mark_stale(session, test)
         if problem or find_post(session, repository.id, "config"):
             content = Content(
                 title=say("config", "title"),
@@ -190,11 +216,6 @@ def read_settings(bot: Bot, repository: Repository, files_moved: bool = True) ->
                 open=bool(problem),
             )
             want_issue(session, repository.id, "config", content)
-    if has_changed:  # an unwanted skip must not wait a day to be withdrawn
-        # It publishes afterwards, so that what a dry run held back meets the new config first.
-        bot.enqueue(catalog.review_tracked(config_changed=True), repository)
-    else:
-        bot.enqueue(catalog.publish(), repository)
     return repository
 
 

@@ -1,34 +1,26 @@
 """Keep the database from growing with time."""
 
-from dataclasses import replace
 from datetime import timedelta
 
-from sqlmodel import select
-
-from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.lifecycle.machine import OPEN
+from bot.store.histories import WINDOW
 from bot.store.retention import delete_old, evidence_of
 from bot.store.tables.repositories import Repository
 from bot.store.tests import tests_in
-
-BATCHES = 25  # then the repository goes to the back of the queue
-
-
-def prune_all(bot: Bot) -> None:
-    """Queue `prune` for every repository, even inactive ones, which no other job reaches."""
-    with bot.db.read() as session:
-        known = session.exec(select(Repository.id)).all()
-    bot.queue.put(*(replace(catalog.prune(of=one), repository=one) for one in known))
+from bot.store.totals import forget_counted
 
 
-def prune(bot: Bot, of: int) -> None:
+def delete_old_rows(bot: Bot, repository: Repository) -> None:
+    """Delete what is past retention, in short transactions. Inactive repositories get this too."""
+    # If our clock is ahead, everything looks old. GitHub's is a second opinion.
+    now = min(bot.now(), bot.github.time()) if repository.last_result_at else bot.now()
     # A worker's copy of the history can be a day older than its window.
-    before = bot.now() - timedelta(days=bot.settings.retention_days + 1)
+    before = now - timedelta(days=bot.settings.retention_days + 1)
     with bot.db.read() as session:
-        evidence = evidence_of(session, tests_in(session, of, OPEN))
-    for _ in range(BATCHES):
-        with bot.db.change(of) as (session, repository):
+        evidence = evidence_of(session, tests_in(session, repository.id, OPEN))
+    while True:
+        with bot.change(repository) as (session, repository):
             if not delete_old(session, repository, before, evidence):
+                forget_counted(session, repository.id, (now - WINDOW - timedelta(days=7)).date())
                 return
-    bot.enqueue(catalog.prune(of=of), repository)

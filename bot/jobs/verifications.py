@@ -12,7 +12,6 @@ from sqlmodel import Session
 from bot.github.errors import Gone, NotFound, Rejected, TooLarge
 from bot.github.repo import Repo
 from bot.github.values import Pull
-from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.text import IssueLinks
 from bot.jobs.source import CommitSource
@@ -23,13 +22,11 @@ from bot.model.names import key_of
 from bot.model.runs import Trust
 from bot.model.sent_fields import MAX_ID, MAX_NAMED
 from bot.model.trials import MAX_REQUEST, ChangedTest, Request
-from bot.store.posts import find_post
 from bot.store.shared import shared
 from bot.store.tables.repositories import Repository
-from bot.store.tables.trials import Trial
+from bot.store.tables.trials import ForVerification, Trial
 from bot.store.trials import (
     find_trial,
-    last_verification,
     latest_by_job,
     minutes_today,
     verification_key,
@@ -44,22 +41,19 @@ PURPOSE = "verify"  # of those that nobody asked for
 MOST_FILES = 60  # each costs two calls to GitHub
 
 
-def verify_pull(bot: Bot, repository: Repository, number: int) -> None:
+def verify_pull(bot: Bot, repository: Repository, pull: Pull) -> None:
     config = repository.config
-    if not config.verify.pull_requests:
+    if not config.verify.pull_requests or pull.state != "open":
         return
+    if pull.author == bot.github.identity().login or (pull.from_fork and not config.probes.forks):
+        return
+    with bot.db.read() as session:
+        if find_trial(session, repository.id, verification_key(pull.number, pull.head)):
+            return
     try:
-        pull = bot.repo(repository).pulls.get(number)
-        is_ours = pull.author == bot.github.identity().login
-        is_allowed = not pull.from_fork or config.probes.forks
-        if pull.state == "open" and is_allowed and not is_ours:
-            _start_unasked(bot, repository, pull)
+        _start_unasked(bot, repository, pull)
     except (NotFound, Gone, Rejected, TooLarge) as error:
-        log.warning("#%d of %s cannot be verified: %s", number, repository.full_name, error)
-    with bot.db.read() as session:  # what was said of an earlier push no longer holds
-        was_told = find_post(session, repository.id, f"pull:{number}")
-        if was_told and last_verification(session, repository.id, number):
-            bot.enqueue(catalog.comment_on_pull(number=number), repository)
+        log.warning("#%d of %s cannot be verified: %s", pull.number, repository.full_name, error)
 
 
 def _start_unasked(bot: Bot, repository: Repository, pull: Pull) -> None:
@@ -71,9 +65,7 @@ def _start_unasked(bot: Bot, repository: Repository, pull: Pull) -> None:
         if used >= repository.config.verify.minutes_per_day:
             log.warning("%s has used up verify.minutes_per_day", repository.full_name)
             return
-        trial = order_verification(bot, session, repository, pull, changed)
-    bot.enqueue(catalog.run_trial(trial=trial.id), repository)
-    bot.enqueue(catalog.update_check(head=pull.head), repository)
+        order_verification(bot, session, repository, pull, changed)
 
 
 def changed_in(repo: Repo, pull: Pull) -> ChangedTests:
@@ -101,20 +93,18 @@ def order_verification(
         return known
     config, sent = repository.config, _as_many_as_fit(changed.tests)
     frameworks, job = {one.framework for one in sent}, _job_for(session, repository, sent)
-    left_out = [one.test[:MAX_ID] for one in changed.tests if one not in sent]
+    kind = ForVerification(
+        pull=pull.number,
+        comment=comment,
+        left_out=tuple(test.test[:MAX_ID] for test in changed.tests if test not in sent),
+        unread=tuple(changed.unread),
+    )
     trial = Trial(
         repository_id=repository.id,
         test_id=None,
         key=key,
-        purpose="command" if comment else PURPOSE,
-        then=catalog.read_verification.name,
-        watched=bool(comment),
-        context={
-            "pull": pull.number,
-            "comment": comment,
-            "left_out": left_out,
-            "unread": changed.unread,
-        },
+        kind=kind,
+        purpose=kind.purpose,
         commit=pull.head,
         trust=Trust.FORK if pull.from_fork else Trust.BRANCH,
         job=job,
@@ -136,16 +126,6 @@ def order_verification(
     session.add(trial)
     session.flush()
     return trial
-
-
-def read_verification(bot: Bot, repository: Repository, trial: int) -> None:
-    with bot.db.read() as session:
-        row = session.get_one(Trial, trial)
-    if row.context["comment"]:
-        bot.enqueue(catalog.reply_with_trial(trial=trial), repository)
-    bot.enqueue(catalog.update_check(head=row.commit), repository)
-    if row.finished_at:
-        bot.enqueue(catalog.comment_on_pull(number=row.context["pull"]), repository)
 
 
 def verification_text(trial: Trial, links: IssueLinks) -> str:

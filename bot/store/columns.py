@@ -1,7 +1,7 @@
 """Column types that behave alike on SQLite and PostgreSQL."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
@@ -78,3 +78,8 @@ def refers_to(table: str, default: Any = ..., **options: Any) -> Any:
     options.setdefault("nullable", default is None)
     stored = sa.Column(Id, target, **options)
     return Field(sa_column=stored) if default is ... else Field(default=default, sa_column=stored)
+
+
+def within(moment: Any, period: timedelta, now: datetime) -> sa.ColumnElement[bool]:
+    """Test whether a column's time is recent. One that a wrong clock put far ahead is not."""
+    return sa.and_(moment > now - period, moment < now + timedelta(hours=1))

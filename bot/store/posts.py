@@ -53,8 +53,3 @@ def _want(session: Session, repository_id: int, key: str, kind: str, content: Co
     elif post.wanted != content:
         post.wanted, post.due, post.logged = content, not post.lost, False
     return post
-
-
-def has_posts_due(session: Session, repository_id: int) -> bool:
-    due = select(Post.id).filter_by(repository_id=repository_id, due=True)
-    return session.exec(due).first() is not None

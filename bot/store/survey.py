@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 
 from sqlmodel import Session, col, select
 
-from bot.config.repository import Config
 from bot.model.standing import Event
 from bot.model.survey import OldIssue
+from bot.store.columns import within
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import Reading, RunRow
@@ -87,9 +87,4 @@ def was_asked_for(session: Session, test: Test) -> bool:
 
 def issues_today(session: Session, repository_id: int, now: datetime) -> list[IssueRow]:
     query = select(IssueRow).filter_by(repository_id=repository_id)
-    return list(session.exec(query.where(IssueRow.opened_at > now - timedelta(days=1))))
-
-
-def old_skips_toggled(survey: SurveyRow | None, config: Config) -> bool:
-    """Whether `probes.old_skips` has been turned on or off since this survey."""
-    return config.probes.old_skips != (survey is not None and survey.probing)
+    return list(session.exec(query.where(within(IssueRow.opened_at, timedelta(days=1), now))))

@@ -59,8 +59,8 @@ def trials_of(session: Session, test: Test, purpose: str | None = None) -> list[
 
 
 def open_trials(session: Session, repository_id: int) -> list[Trial]:
-    """Those that have yet to end, or whose owner has yet to hear that they have."""
-    query = select(Trial).filter_by(repository_id=repository_id, told=False)
+    """Return the trials that have not ended, oldest first."""
+    query = select(Trial).filter_by(repository_id=repository_id, finished_at=None)
     return list(session.exec(query.order_by(col(Trial.id))))
 
 

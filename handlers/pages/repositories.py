@@ -40,8 +40,8 @@ def index(visit: Visit) -> web.Response:
         return as_json(visit, "repositories", shown)
     if visit.bot.settings.registered and not visit.bot.settings.public_url:
         # No webhook can tell of an installation, and whoever just made one comes here next.
-        id = f"look-for-installations:{visit.bot.now():%Y-%m-%dT%H:%M}"
-        visit.bot.enqueue(catalog.look_for_installations(), id=id)
+        id = f"update_installations:{visit.bot.now():%Y-%m-%dT%H:%M}"
+        visit.bot.enqueue(catalog.update_installations(), id=id)
     app_url = _app_url(visit) if is_whole and not listed else ""
     return visit.page("index", page=shown, owner=owner, is_whole=is_whole, app_url=app_url)
 

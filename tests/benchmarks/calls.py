@@ -18,12 +18,11 @@ from pathlib import Path
 
 from bot.errors import RetryLater
 from bot.jobs.dispatch import perform
-from bot.jobs.timers import fire_timers
 from bot.queue.worker import LIMITS
 from bot.store.database import Database
 from bot.store.sources import jobs_left_out
 from tests.scenarios.story import FILE, TESTS, Story, job
-from tests.scenarios.world import World
+from tests.scenarios.world import World, fire_timers
 from tests.standin import contract
 
 LIMIT, MINUTE = 5000, timedelta(minutes=1)

@@ -89,7 +89,7 @@ def build(url, total):
                 for run in runs[start : start + total // 12]:
                     add_run(session, repository, run, list)
                 world.now = repository.last_result_at = run.origin.finished_at
-            world.bot.enqueue(catalog.review(), repository)
+            world.bot.enqueue(catalog.update_repository(), repository)
             world.settle()
 
 

@@ -130,7 +130,7 @@ def cost_after(days):
         with world.bot.change(repository) as (session, row):
             for where, report in simulated(world, random.Random(1), range(past)):
                 add_run(session, row, to_run(where, report), partial(order_of, report))
-        world.bot.enqueue(catalog.review(), repository)
+        world.bot.enqueue(catalog.update_repository(), repository)
         cold = timed(world.settle)
         world.wait(days=2)  # until every issue that was waiting has been written
         world.wait(hours=12, step=timedelta(hours=1))

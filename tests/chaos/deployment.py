@@ -2,15 +2,20 @@
 
 import itertools
 import time
+from dataclasses import replace
 
 from sqlalchemy.exc import DBAPIError
 
+from bot.jobs.context import Bot
+from bot.jobs.timers import wake_changed
 from bot.queue.backlog import read_backlog
 from bot.queue.durable import RETRY, DurableQueue
+from bot.queue.tasks import Lane, Task
 from bot.settings import Settings
+from bot.store.database import Database
 from tests.chaos.forking import Forked, Released, set_clock
 from tests.processes import Service, wait_for
-from tests.scenarios.world import START, task
+from tests.scenarios.world import START, fire_timers, task
 from tests.standin import GitHub
 
 TIMINGS = {
@@ -31,6 +36,8 @@ class Deployment:
         self.env, self.github.hook_url = service.env, f"{service.url}/webhook"
         self.database = Settings(database_url=url).database
         self.queue = DurableQueue(self.database)
+        settings = Settings(**self.github.settings | {"database_url": url})
+        self.bot = Bot(settings, Database(self.database), self.queue, lambda: self.now)
         self.numbers = itertools.count()
         self.started = []
 
@@ -49,6 +56,7 @@ class Deployment:
         for process in self.started:
             process.kill()
         self.queue.close()
+        self.bot.db.close()
         self.github.__exit__(*error)
 
     def start(self, *args):
@@ -81,7 +89,10 @@ class Deployment:
 
     def tick(self):
         """Fire the workers' timers, which go by the real clock."""
-        self.queue.put(task("tick"))
+        if self.release:
+            self.queue.put(Task(job="tick", lane=Lane.DECIDE))
+        else:
+            fire_timers(self.bot)
 
     def unacknowledged(self):
         with self.github.lock:
@@ -98,13 +109,18 @@ class Deployment:
             if meddle() or not all(one.is_ready for one in (self.server, *self.workers)):
                 continue
             try:
+                if not self.release and wake_changed(self.bot):
+                    continue
                 backlog = read_backlog(self.queue)
             except DBAPIError:  # a connection from before the database's restart
                 continue
             if backlog.count("waiting", "running", "retrying") or self.github.outbox:
                 continue
             if self.unacknowledged():
-                self.queue.put(task("recover-deliveries", restarted=True))  # in place of its timer
+                recover = task("recover_deliveries", restarted=True)  # in place of its timer
+                self.queue.put(
+                    replace(recover, job="recover-deliveries") if self.release else recover
+                )
             elif backlog.count("delayed") and not hurried:
                 self.hurry()
                 hurried = True

@@ -15,12 +15,15 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from bot.jobs.posts.closed_by_people import follow_issues
+from bot.jobs.repositories import follow_default_branch
+from bot.jobs.skips.sync import sync_skips
 from bot.settings import Settings
 from bot.store.database import Database
 from tests.scenarios.skipping import EAGER, TEST, bot_pulls, source, with_decorator
 from tests.scenarios.story import FILE, SOURCE, Story
 from tests.scenarios.trials import answer, with_workflow
-from tests.scenarios.world import World, task
+from tests.scenarios.world import World
 
 FATES = st.sampled_from(["prompt", "late", "twice", "lost"])
 EDITS = {
@@ -94,9 +97,7 @@ class Repository(RuleBasedStateMachine):
         self.world.github.outbox += reversed(self.held)
         self.held = []
         self.world.settle()
-        for timer in ("follow-issues", "tend-skips"):
-            self.world.queue.put(task(timer, self.repo.id))
-            self.world.settle()
+        self.repo.run_steps(follow_issues, follow_default_branch, sync_skips)
         issue, is_marked = self.repo.accusations[-1], "pytest.mark" in source(self.repo)
         assert ("Disabled test" in issue.labels) == is_marked
         assert not is_marked or issue.state == "open" or self.person_closed

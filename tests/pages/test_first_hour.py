@@ -7,7 +7,6 @@ from datetime import timedelta
 import pytest
 import requests
 
-from bot.jobs.timers import fire_timers
 from bot.model.standing import FailureRecord, Standing, State
 from bot.store.tests import tests_in as rows_in
 from tests.pages.surfaces import agreed, label_counts, rates
@@ -85,10 +84,9 @@ def test_what_the_first_release_stored_of_the_past_is_put_right(world, old):
         [test] = rows_in(session, old.id, State)
         test.state, test.standing = "suspect", Standing(state=State.SUSPECT)
         test.record = FailureRecord(jobs=test.record.jobs, failures=1, runs=2)
-    world.queue.seen = {f"look-again:{old.id}:{int(world.now.timestamp() // 86400)}"}
+        test.unjudged = True  # as the migration leaves it
 
-    fire_timers(old.bot)
-    old.settle()
+    old.run_steps()
 
     assert agreed(label_counts(old, old.status)) == {"flaky": 1}
     assert agreed(rates(old, "test_dot", old.status)) == (3, 14)

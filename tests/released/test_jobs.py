@@ -1,53 +1,45 @@
 """The jobs that a release left in its queue still run."""
 
 import gzip
-import inspect
 import sqlite3
 from contextlib import closing
 
 import pytest
 
-from bot.jobs import catalog
+from bot.jobs.catalog import JOBS
 from bot.jobs.context import Bot
-from bot.jobs.dispatch import FUNCTIONS
 from bot.queue.durable import DurableQueue
 from bot.queue.storage import migrate_queue
 from bot.settings import Settings
 from bot.store.database import Database
+from migrations.jobs import upgrade
 from tests.recorded import origins
-from tests.released.waiting_jobs import FILES, JOBS, dump_of, tell
+from tests.released.waiting_jobs import FILES, dump_of, tell
 
 
-@pytest.mark.parametrize("name", JOBS)
-def test_a_job_keeps_its_lane_and_its_arguments(name):
-    lane, *arguments = JOBS[name]
-    job = catalog.JOBS[name]
-    given = [None] * (1 + job.for_repository)
-
-    assert job.lane == lane
-    inspect.signature(FUNCTIONS[name]).bind(*given, **dict.fromkeys(arguments))
-
-
-def upgraded(folder):
-    """The address of the release's database, and the tasks that wait in its queue."""
+def upgraded(folder, schema):
+    """The address of the release's database, its waiting tasks, and its dead letters."""
     folder.mkdir()
     for name in FILES:
         with closing(sqlite3.connect(folder / f"{name}.db")) as connection:
-            connection.executescript(gzip.decompress(dump_of("0001", name).read_bytes()).decode())
+            connection.executescript(gzip.decompress(dump_of(schema, name).read_bytes()).decode())
     url = Settings(data_dir=folder).database
     with closing(Database(url)) as database:
         database.migrate()
     migrate_queue(url)
     with closing(DurableQueue(url)) as queue:
-        return url, queue.unfinished()
+        return url, queue.unfinished(), [letter.task for letter in queue.dead_letters()]
 
 
-def test_a_waiting_job_of_each_name_runs_after_an_upgrade(world, tmp_path):
+@pytest.mark.parametrize("schema", ["0001", "0003"])
+def test_a_waiting_job_of_each_name_runs_after_an_upgrade(world, tmp_path, schema):
     repo, _ = tell(world)  # so that GitHub is as the release left it
-    url, tasks = upgraded(tmp_path / "released")
+    url, tasks, _ = upgraded(tmp_path / "released", schema)
     world.bot.db.close()
     vars(world.bot).update(vars(Bot(world.bot.settings, Database(url), world.queue, world.bot.now)))
-    assert {task.job for task in tasks} == JOBS.keys()
+    assert {(task.job, task.lane) for task in tasks} <= {
+        (name, job.lane) for name, job in JOBS.items()
+    }
 
     world.queue.seen.clear()
     world.queue.put(*tasks)
@@ -61,3 +53,15 @@ def test_a_waiting_job_of_each_name_runs_after_an_upgrade(world, tmp_path):
     assert "A double" not in [comment.body for comment in issue.comments]
     assert repo.titled("A double")[0].state == "closed"
     assert repo.titled("Test health")
+
+
+def test_a_dead_letter_keeps_its_command(tmp_path):
+    _, _, letters = upgraded(tmp_path / "released", "0003")
+
+    by_job = {task.job: task.args for task in letters}
+    assert by_job.keys() == {"answer_comment", "update_repository"}
+    assert by_job["answer_comment"]["comment"]["body"] == "@flakybot status"
+
+
+def test_a_current_task_is_left_alone():
+    assert [upgrade(job()) for job in JOBS.values()] == [None] * len(JOBS)

@@ -12,64 +12,18 @@ from pathlib import Path
 
 import requests
 
+from bot.jobs.catalog import JOBS
 from bot.queue.durable import DurableQueue
 from bot.queue.storage import migrate_queue
-from bot.queue.tasks import Lane, Task
 from bot.settings import Settings
 from bot.store.database import Database
 from bot.store.tokens import make_token
 from tests.scenarios.skipping import disabled
 from tests.scenarios.story import Story, job, junit
 from tests.scenarios.trials import trials
-from tests.scenarios.world import World
+from tests.scenarios.world import World, task
 
 FILES = ("flakybot", "flakybot-queue")
-
-# Each job of schema 0001, with its lane and every argument that it takes.
-JOBS = {
-    "backfill": ("fetch",),
-    "check-fix": ("decide", "number"),
-    "check-upload": ("fetch", "key"),
-    "close-double": ("publish", "number"),
-    "close-quiet": ("decide",),
-    "delete-double": ("publish", "comment"),
-    "describe": ("decide",),
-    "digest": ("publish",),
-    "file-issues": ("decide", "cause"),
-    "follow-installation": ("fetch", "installation", "added"),
-    "follow-installations": ("fetch",),
-    "follow-issue": ("publish", "number"),
-    "follow-issues": ("fetch",),
-    "forget-counted": ("decide",),
-    "ingest": ("fetch", "run", "attempt", "event"),
-    "look-again": ("decide",),
-    "look-for-relapse": ("decide", "number"),
-    "note-pull": ("decide", "number"),
-    "obey": ("decide", "comment"),
-    "probe": ("decide",),
-    "prune": ("decide", "of"),
-    "prune-all": ("fetch",),
-    "publish": ("publish",),
-    "read-fix-check": ("decide", "trial"),
-    "read-jenkins": ("fetch", "url", "sha"),
-    "read-probe": ("decide", "trial"),
-    "recover-deliveries": ("fetch", "restarted"),
-    "recover-runs": ("fetch",),
-    "refresh": ("decide",),
-    "reply": ("decide", "trial"),
-    "review": ("decide",),
-    "run-trial": ("fetch", "trial"),
-    "settle-new-suspects": ("decide",),
-    "settle-suspects": ("decide", "trial"),
-    "status": ("decide", "create"),
-    "survey": ("fetch", "anew"),
-    "take-old-skips": ("decide",),
-    "tell-findings": ("decide",),
-    "tend-skips": ("publish", "reopened", "again"),
-    "tick": ("decide",),
-    "trust-pull": ("decide", "number"),
-    "watch-trials": ("fetch", "run"),
-}
 
 
 def tell(world):
@@ -94,31 +48,19 @@ def tell(world):
         headers={"Authorization": f"Bearer {token}"},
         timeout=30,
     ).raise_for_status()
-    tasks = [task for _, task in world.queue.waiting]
+    tasks = [waiting for _, waiting in world.queue.waiting]
     world.queue.waiting.clear()
 
-    probe, asked, *_ = (trial.id for trial in trials(repo))
     usual = {
-        "number": issue.number,
-        "trial": probe,
-        "cause": "actions:1",
-        "installation": repo.installation.id,
-        "added": [],
-        "of": repo.id,
-        "url": "http://127.0.0.1:9/job/shop/1/",
-        "sha": repo.head,
-        "run": repo.runs[0].id,
-        "reopened": None,
-    } | dict.fromkeys(("restarted", "create", "anew", "again"), True)
-    own = {
-        "close-double": {"number": double.number},
-        "delete-double": {"comment": extra.id},
-        "reply": {"trial": asked},
-    } | {name: {"number": pull.number} for name in ("check-fix", "note-pull", "trust-pull")}
-    for name in sorted(JOBS.keys() - {task.job for task in tasks}):
-        lane, *names = JOBS[name]
-        args = own.get(name) or {one: usual[one] for one in names}
-        tasks.append(Task(job=name, args=args, lane=Lane(lane), repository=repo.id))
+        "update_trial": {"trial": trials(repo)[0].id},
+        "collect_trials": {"run": repo.runs[0].id},
+        "read_build": {"url": "http://127.0.0.1:9/job/shop/1/", "sha": repo.head},
+        "remove_double": {"issue": double.number, "comment": extra.id},
+        "update_pull": {"number": pull.number, "changed": True},
+        "update_check": {"head": pull.head},
+    }
+    for name in sorted(JOBS.keys() - {waiting.job for waiting in tasks}):
+        tasks.append(task(name, repo.id, **usual.get(name, {})))
     return repo, tasks
 
 

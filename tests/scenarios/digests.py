@@ -9,10 +9,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import cmarkgfm
 import lxml.html
 
+from bot.jobs.digest.slack import send_to_slack
+from bot.jobs.digest.status_issue import update_status_issue
+from bot.jobs.digest.weekly import post_digest
 from bot.store.health import harm_by_test, last_days, trend
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
-from tests.scenarios.world import task
 
 
 def march(day, hour=9, minute=0):
@@ -23,8 +25,7 @@ def march(day, hour=9, minute=0):
 def at(repo, moment):
     """Set the clock, and run the digest's timers alone."""
     repo.world.now = moment
-    repo.world.queue.put(task("digest", repo.id), task("status", repo.id))
-    repo.settle()
+    repo.run_steps(post_digest, send_to_slack, update_status_issue)
 
 
 def row_of(repo):

@@ -69,6 +69,10 @@ class Story:
     def __setattr__(self, name, value):
         setattr(self.repo, name, value)
 
+    def run_steps(self, *steps):
+        self.world.make_due(self.repo.id, *steps)
+        self.settle()
+
     def configure(self, **config):
         self.push({".github/flakybot.yml": yaml.safe_dump(config)})
 

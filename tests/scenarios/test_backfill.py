@@ -182,7 +182,9 @@ def test_it_leaves_out_old_runs_and_those_that_are_no_tests(old):
 
     old.install()
 
-    assert old.downloads() == []
+    assert (old.downloads(), old.ours) == ([], [])
+
+    old.configure(max_disabled=3)  # a config shows that someone wants to hear from the bot
     assert "found no workflow run" in section(old)
     assert "No test results have been seen" in section(old)
 
@@ -231,6 +233,7 @@ def test_very_many_skips_fit_in_the_issue(old):
     old.push(
         {f"tests/test_{n}.py": with_skips(test_a=marker, test_b=marker)[FILE] for n in range(22)}
     )
+    old.ci()
 
     old.install()
 
@@ -239,13 +242,13 @@ def test_very_many_skips_fit_in_the_issue(old):
     assert sum("/git/blobs/" in request.path for request in old.github.requests) == 0
 
 
-def test_once_it_is_over_its_timers_ask_github_nothing(old):
+def test_once_it_is_over_its_passes_ask_github_nothing(old):
     rerun_workflow.add_to(old.repo)
     old.ci()
     old.install()
     before = len(old.github.requests)
 
-    for name in ("backfill", "survey", "take-old-skips"):
+    for name in ("catch_up", "update_repository"):
         perform(old.bot, task(name, old.id))
 
     assert old.github.requests[before:] == []

@@ -11,6 +11,7 @@ from pydantic import SecretStr
 from bot.github.errors import GitHubError
 from bot.jobs.context import Bot
 from bot.jobs.digest.slack import webhook_of
+from bot.jobs.digest.weekly import post_digest
 from bot.jobs.dispatch import perform
 from bot.settings import Settings
 from tests.scenarios.digests import (
@@ -91,8 +92,9 @@ def test_several_workers_and_restarts_post_one(repo):
     bot = repo.bot
     with chat() as (url, received), ThreadPoolExecutor(4) as pool:
         repo.world.configure(slack_webhooks={"*": url})
+        repo.world.make_due(repo.id, post_digest)
         workers = [Bot(bot.settings, bot.db, bot.queue, bot.now) for _ in range(4)]
-        list(pool.map(lambda worker: perform(worker, task("digest", repo.id)), workers))
+        list(pool.map(lambda worker: perform(worker, task("publish", repo.id)), workers))
         at(repo, march(16, 10))
 
     assert (len(digests(repo)), len(received)) == (1, 1)
@@ -102,7 +104,7 @@ def test_a_comment_that_github_made_and_denied_is_not_made_again(repo):
     repo.github.faults.fail("POST", "/comments", after=True)
 
     repo.world.now = march(16)
-    repo.world.queue.put(task("digest", repo.id))
+    repo.world.queue.put(task("publish", repo.id))
     with suppress(GitHubError):
         repo.settle()
     repo.wait(hours=1)

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from bot.jobs.intake.recovery import MOST_TRIES
+from bot.jobs.intake.recovery import MOST_TRIES, recover_runs
 from tests.scenarios.story import Story, job
 from tests.scenarios.world import task
 
@@ -44,10 +44,10 @@ def test_a_short_delivery_log_is_read_again(repo):
     flake_unheard(repo)
     repo.world.skip(hours=5)
     repo.github.faults.shorten("/deliveries$", times=2)
-    do(repo, "recover-deliveries")
+    do(repo, "recover_deliveries")
     assert repo.accusations == []
 
-    do(repo, "recover-deliveries")
+    do(repo, "recover_deliveries")
 
     assert len(repo.accusations) == 1
 
@@ -58,11 +58,11 @@ def test_a_delivery_that_keeps_failing_is_given_up(repo):
     repo.github.deliver = lambda: repo.github.drop() or [202]
 
     for _ in range(4):
-        do(repo, "recover-deliveries")
+        do(repo, "recover_deliveries")
     assert len(redeliveries(repo)) == 1
     for _ in range(20):
         repo.world.skip(hours=6)
-        do(repo, "recover-deliveries", restarted=True)
+        do(repo, "recover_deliveries", restarted=True)
 
     assert len(redeliveries(repo)) == MOST_TRIES
 
@@ -73,7 +73,7 @@ def test_a_refused_delivery_is_not_asked_for(repo):
     del push.payload["ref"]
     assert repo.github.deliver() == [400]
 
-    do(repo, "recover-deliveries")
+    do(repo, "recover_deliveries")
 
     assert redeliveries(repo) == []
 
@@ -91,13 +91,13 @@ def test_runs_are_found_once_their_deliveries_are_gone(repo):
 def test_the_retry_of_an_old_run_is_found(repo):
     run = repo.ci(fails="test_countsketch")
     repo.world.skip(days=5)
-    do(repo, "recover-runs", repo.id)
+    repo.run_steps(recover_runs)
     repo.world.skip(hours=1)
     run.rerun(job())
     repo.github.drop()
     repo.world.skip(days=8)
 
-    do(repo, "recover-runs", repo.id)
+    repo.run_steps(recover_runs)
 
     assert len(repo.accusations) == 1
 
@@ -106,7 +106,7 @@ def test_with_nothing_missed_it_costs_one_request(repo):
     repo.greens(3)
     before = len(repo.github.requests)
 
-    do(repo, "recover-runs", repo.id)
+    repo.run_steps(recover_runs)
 
     assert [one.path for one in repo.github.requests[before:]] == ["/repos/acme/shop/actions/runs"]
 
@@ -119,6 +119,6 @@ def test_runs_from_before_the_app_are_left_to_the_backfill(world):
     repo.settle()
     before = len(downloads(repo))
 
-    do(repo, "recover-runs", repo.id)
+    repo.run_steps(recover_runs)
 
     assert (repo.accusations, len(downloads(repo))) == ([], before)

@@ -79,7 +79,7 @@ def test_a_new_repository_under_the_old_name_gets_nothing(world, repo, heard):
     newcomer.open_issue("Ours").close("not_planned")
     if not heard:
         world.github.outbox.clear()
-    world.queue.put(task("follow-issue", repo.id, number=known.number))
+    world.queue.put(task("publish", repo.id, changed_issue=known.number))
     repo.settle()
     repo.wait(hours=2)
 

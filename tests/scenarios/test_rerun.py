@@ -210,7 +210,7 @@ def test_it_is_dispatched_exactly_once(repo, talk, tells_the_run, took_effect):
     talk.comment("@flakybot rerun test_dot")
     repo.github.deliver(*repo.github.outbox, *repo.github.outbox)
     repo.settle()
-    repo.world.queue.put(task("run-trial", repo.id, trial=trials(repo)[0].id))
+    repo.world.queue.put(task("update_trial", repo.id, trial=trials(repo)[0].id))
     repo.settle()
 
     [run] = repo.dispatches
@@ -225,7 +225,7 @@ def test_a_second_worker_dispatches_no_second(repo, talk):
     def overtake():
         gate.reached.wait()
         try:
-            perform(repo.bot, task("run-trial", repo.id, trial=trials(repo)[0].id))
+            perform(repo.bot, task("update_trial", repo.id, trial=trials(repo)[0].id))
         finally:
             gate.release()
 
@@ -297,7 +297,7 @@ def test_a_backfill_does_not_take_a_trial_for_ci(repo, talk):
     repo.say(talk, "@flakybot rerun test_dot")
     run = repo.dispatches[0].finish(job("shard 1", fails="test_dot"))
     repo.github.drop()
-    repo.world.queue.put(task("ingest", repo.id, run=run.id, attempt=1))
+    repo.world.queue.put(task("read_workflow_run", repo.id, run=run.id, attempt=1))
     repo.settle()
     assert origins(repo.world) == []
     repo.run(job(), event="workflow_dispatch")

@@ -4,21 +4,22 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
+from bot.jobs.intake.recovery import recover_runs
+from bot.jobs.retention import delete_old_rows
 from bot.store import retention
 from bot.store.shared import shared
 from bot.store.tables import metadata
 from bot.store.tests import find_test
 from bot.store.trials import stored_failures
 from tests.scenarios.story import TESTS, job
-from tests.scenarios.world import START, task
+from tests.scenarios.world import START
 
 KEY = "tests.test_operator.test_countsketch"
 
 
 def prune_after(repo, **length):
     repo.world.skip(**length)
-    repo.world.queue.put(task("prune-all"))
-    repo.settle()
+    repo.run_steps(delete_old_rows)
 
 
 def sizes(repo):
@@ -58,7 +59,6 @@ def test_the_database_stops_growing(repo):
 
 def test_an_open_issue_keeps_its_evidence_until_it_closes(repo, monkeypatch):
     monkeypatch.setattr(retention, "BATCH", 2)
-    monkeypatch.setattr("bot.jobs.retention.BATCHES", 2)
     issue = repo.flaky(seed=1234)
     repo.greens(6)
     [(failure, order)] = before = failures(repo)
@@ -84,16 +84,15 @@ def test_nothing_pruned_is_done_again(repo):
     repo.say(issue, "@flakybot status")
     repo.ci()
     prune_after(repo, days=1)
-    assert (sizes(repo)["askings"], sizes(repo)["readings"]) == (1, 1)
+    assert (sizes(repo)["commands"], sizes(repo)["readings"]) == (1, 1)
     comments = list(issue.comments)
 
     repo.world.queue.seen.clear()
     repo.github.deliver(*old)
-    repo.world.queue.put(task("recover-runs", repo.id))
-    repo.settle()
+    repo.run_steps(recover_runs)
 
     assert (repo.accusations, issue.comments) == ([issue], comments)
-    assert sizes(repo)["askings"] == 1
+    assert sizes(repo)["commands"] == 1
 
 
 def test_a_pull_request_that_wakes_up_keeps_its_one_comment(repo):

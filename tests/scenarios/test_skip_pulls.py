@@ -62,7 +62,7 @@ def test_a_second_worker_makes_no_second(repo):
     def overtake():
         gate.reached.wait()
         try:
-            perform(repo.bot, task("tend-skips", repo.id))
+            perform(repo.bot, task("update_source", repo.id))
         finally:
             gate.release()
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 
 from bot.errors import RetryLater
-from bot.jobs import context
+from bot.jobs import write_pace
 from bot.jobs.dispatch import perform
 from bot.store.posts import want_comment, want_issue
 from bot.store.tables.posts import Content
@@ -50,7 +50,7 @@ def test_workers_take_turns_to_write(repo):
 
 
 def test_repositories_share_their_installations_limits(world, repo, monkeypatch):
-    monkeypatch.setattr(context, "WRITES_AN_HOUR", 85)
+    monkeypatch.setattr(write_pace, "WRITES_AN_HOUR", 85)
     other = Story(world, "acme/tools")
     world.configure(write_interval=1)
     world.github.faults.enforce_write_limits()
@@ -111,7 +111,7 @@ def test_a_double_that_no_worker_heard_of_is_closed(repo):
     stall(repo, "/issues$", after=False, answer_lost=True)
     assert [one.state for one in repo.titled("A notice")] == ["open", "open"]
 
-    repo.wait(hours=6)
+    repo.wait(days=1)
 
     assert [one.state for one in repo.titled("A notice")] == ["open", "closed"]
 

@@ -12,7 +12,8 @@ from bot.errors import RetryLater
 from bot.jobs.catalog import JOBS
 from bot.jobs.context import Bot
 from bot.jobs.dispatch import perform
-from bot.jobs.timers import fire_timers
+from bot.jobs.steps import make_due
+from bot.jobs.timers import TIMERS, wake_changed
 from bot.settings import Settings
 from bot.store.database import Database
 from handlers.server import make_app
@@ -26,6 +27,13 @@ def task(name, repository=0, **args):
     return replace(JOBS[name](**args), repository=repository)
 
 
+def fire_timers(bot):
+    """Fire every timer, and the ones that take a few repositories at a time until none is left."""
+    for timer in TIMERS:
+        while timer(bot):
+            pass
+
+
 class InlineQueue:
     def __init__(self, clock):
         self.clock = clock
@@ -34,9 +42,11 @@ class InlineQueue:
 
     def put(self, *tasks):
         for task in tasks:
-            if task.id is None or task.id not in self.seen:
+            stored = replace(task, args=json.loads(json.dumps(task.args)))
+            now = self.clock()
+            is_waiting = any(when <= now and other == stored for when, other in self.waiting)
+            if task.id not in self.seen if task.id else not is_waiting:
                 self.seen.add(task.id)
-                stored = replace(task, args=json.loads(json.dumps(task.args)))
                 self.waiting.append((self.clock() + timedelta(seconds=task.delay), stored))
 
 
@@ -80,12 +90,21 @@ class World:
         """Move the clock, and let nothing happen."""
         self.now += timedelta(**length)
 
+    def make_due(self, repository_id, *steps):
+        """Let the time of these steps come, and of no others."""
+        with self.bot.db.change(repository_id) as (session, repository):
+            repository.changed = True
+            for step in steps:
+                make_due(session, repository, step)
+
     def settle(self):
-        """Deliver webhooks and run jobs until nothing is left to do for now."""
+        """Deliver webhooks and run jobs until nothing is left to do. No schedule comes due."""
         limit = self.now + PATIENCE
         for _ in range(5000):
             if self.github.outbox:
                 assert set(self.github.deliver()) == {202}
+            if all(when > self.now for when, _ in self.queue.waiting) and wake_changed(self.bot):
+                continue
             if not self.queue.waiting:
                 return
             entry = min(self.queue.waiting, key=lambda entry: max(entry[0], self.now))

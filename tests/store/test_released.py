@@ -91,7 +91,7 @@ def test_the_first_releases_counts_are_put_right(database_url):
 
     with World(database_url) as world:
         world.skip(days=30)
-        perform(world.bot, task("recount", repository.id))
+        perform(world.bot, task("update_repository", repository.id))
         with world.bot.db.read() as session:
             tests = session.exec(select(Test)).all()
 

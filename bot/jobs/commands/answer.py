@@ -8,13 +8,12 @@ from typing import Any
 
 from bot.github.errors import REFUSALS, Forbidden, Gone, NotFound, Rejected
 from bot.grammar import LONGEST_LINE, MOST_COMMANDS, USAGE, Command, Mistake, Verb, read_comment
-from bot.jobs import catalog
 from bot.jobs.commands import label, rerun, retry, states, verify
 from bot.jobs.commands.comment import CommandComment, Refusal, reply
 from bot.jobs.commands.replies import write_reply
 from bot.jobs.context import Bot
 from bot.jobs.digest.status_issue import update_status_issue
-from bot.store.commands import commands_since
+from bot.store.commands import recent_commands
 from bot.store.tables.commands import CommandRow, ReplyPart
 from bot.store.tables.repositories import Repository
 
@@ -53,22 +52,19 @@ def answer_comment(bot: Bot, repository: Repository, comment: dict[str, Any]) ->
     said: dict[str, Any] = comment | {"at": datetime.fromisoformat(comment["at"])}
     asked = CommandComment(bot=bot, repository=repository, **said)
     commands = read_comment(asked.body, bot.github.identity().slug)
-    asking = _accept(asked) if commands else None
-    if asking is None:
+    row = _accept(asked) if commands else None
+    if row is None:
         return
-    asked.may_write = asking.may_write
-    for done in range(len(asking.parts), len(commands)):
+    asked.may_write = row.may_write
+    for done in range(len(row.parts), len(commands)):
         part = _carry_out(asked, commands[done])
         last_words = _at_the_limit(asked) if done + 1 == len(commands) else ()
         with bot.change(repository) as (session, _):
-            asking = session.get_one(CommandRow, (repository.id, asked.id))
-            asking.parts = (*asking.parts[:done], part, *last_words)
+            row = session.get_one(CommandRow, (repository.id, asked.id))
+            row.parts = (*row.parts[:done], part, *last_words)
     if asked.locked:
-        update_status_issue(bot, repository, create=True)
+        update_status_issue(bot, repository)
     write_reply(bot, repository, asked.id)
-    for part in asking.parts:
-        if part.trial:
-            bot.enqueue(catalog.run_trial(trial=part.trial), repository)
 
 
 def _accept(asked: CommandComment) -> CommandRow | None:
@@ -89,7 +85,7 @@ def _accept(asked: CommandComment) -> CommandRow | None:
             asked.repo.issues.react(asked.id)
     except (NotFound, Gone):
         return None
-    asking = CommandRow(
+    row = CommandRow(
         repository_id=repository.id,
         comment_id=asked.id,
         number=asked.number,
@@ -99,13 +95,13 @@ def _accept(asked: CommandComment) -> CommandRow | None:
         at=bot.now(),
     )
     with bot.change(repository) as (session, _):
-        session.add(asking)
-    return asking
+        session.add(row)
+    return row
 
 
 def _answers_left(asked: CommandComment) -> int:
     with asked.bot.db.read() as session:
-        recent = commands_since(session, asked.repository.id, asked.bot.now() - timedelta(hours=1))
+        recent = recent_commands(session, asked.repository.id, asked.bot.now())
     own = sum(one.author == asked.author for one in recent)
     if asked.may_write:
         return FOR_A_WRITER - own

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from sqlmodel import Session
 
-from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.updates import issue_links
 from bot.jobs.verifications import verification_text
@@ -33,15 +32,11 @@ class ShownCause:
     decides: bool | None  # whether the seed causes the failure; None if replays cannot tell
 
 
-def reply_with_trial(bot: Bot, repository: Repository, trial: int) -> None:
-    with bot.db.read() as session:
-        comment = session.get_one(Trial, trial).context["comment"]
-    write_reply(bot, repository, comment)
-
-
 def write_reply(bot: Bot, repository: Repository, comment: int) -> None:
     with bot.change(repository) as (session, repository):
-        asking = session.get_one(CommandRow, (repository.id, comment))
+        asking = session.get(CommandRow, (repository.id, comment))
+        if asking is None:  # it is past retention
+            return
         room = BODY_LIMIT // max(1, len(asking.parts))
         texts = [_text(bot, session, repository, part, room) for part in asking.parts]
         body, where = "\n\n---\n\n".join(dict.fromkeys(texts)), None
@@ -51,7 +46,6 @@ def write_reply(bot: Bot, repository: Repository, comment: int) -> None:
             want_comment(
                 session, repository.id, f"reply:{comment}", body, on=where or asking.number
             )
-    bot.enqueue(catalog.publish(), repository)
 
 
 def _text(bot: Bot, session: Session, repository: Repository, part: ReplyPart, room: int) -> str:

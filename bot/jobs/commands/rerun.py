@@ -2,15 +2,15 @@
 
 from bot.errors import BadInput
 from bot.grammar import Command, Verb
-from bot.jobs import catalog
 from bot.jobs.commands.comment import CommandComment, Refusal, jobs_meant
 from bot.jobs.commands.named_tests import tests_meant
-from bot.jobs.trials.plan import needs_its_polluters, order_trial
+from bot.jobs.trials.plan import Code, Experiment, needs_its_polluters, order_trial
 from bot.model.runs import Trust
 from bot.model.trials import Company, Mode
 from bot.runner.seeds import read_seeds
 from bot.runner.typed_names import case_of, tidy
 from bot.store.tables.commands import ReplyPart
+from bot.store.tables.trials import ForCommand
 from bot.store.trials import find_trial, latest_by_job, open_trials
 
 DIAGNOSIS_MINUTES = 15
@@ -37,29 +37,19 @@ def rerun(asked: CommandComment, command: Command) -> ReplyPart:
     job = _job(asked, command.names[0]) if command.names else None
     with bot.change(asked.repository) as (session, repository):
         test = named.row(session, repository.id)
-        trial = order_trial(
-            session,
-            repository,
-            test,
-            "command",
-            key,
-            now=bot.now(),
-            commit=commit,
-            trust=trust,
+        experiment = Experiment(
             mode=Mode.BISECT if command.verb is Verb.BISECT else Mode.RERUN,
             runs=1 if is_diagnosis else runs,
-            diagnose=is_diagnosis,
-            minutes=min(DIAGNOSIS_MINUTES, config.minutes) if is_diagnosis else None,
             company=Company.ORDER if needs_its_polluters(session, test) else Company.ALONE,
             job=job,
             case=test.name + case_of(tidy(command.test)),
             seed=command.seed,
-            lift=True,
-            pull_request=asked.number if trust is not Trust.DEFAULT else None,
-            then=catalog.reply_with_trial,
-            watched=True,
-            context={"comment": asked.id},
+            diagnose=is_diagnosis,
+            minutes=min(DIAGNOSIS_MINUTES, config.minutes) if is_diagnosis else None,
         )
+        code = Code(commit, trust, asked.number if trust is not Trust.DEFAULT else None)
+        kind = ForCommand(comment=asked.id)
+        trial = order_trial(session, test, kind, key, code, experiment, bot.now())
     return ReplyPart(trial=trial.id)
 
 

@@ -9,7 +9,6 @@ from sqlmodel import Session
 
 from bot.github.errors import NotFound
 from bot.grammar import Command, Verb
-from bot.jobs import catalog
 from bot.jobs.commands.comment import CommandComment, Refusal, reply
 from bot.jobs.commands.named_tests import NamedTest, find, tests_meant, tests_of_issue
 from bot.jobs.issues.text import outlook_of
@@ -126,7 +125,6 @@ def _apply(asked: CommandComment, verb: Verb, named: NamedTest, **details: Any) 
             changed = test.standing != standing
             if verb is Verb.DISABLE and test.state == State.DISABLING:
                 _limit_skip(session, test, details.get("platform"))
-    bot.enqueue(catalog.open_and_follow_up(), repository)
     return reply(
         verb.replace("-", "_"),
         test=test,

@@ -5,7 +5,7 @@ not. The address is a secret, and errors quote it: none of their text is logged 
 """
 
 import logging
-from datetime import timedelta
+from datetime import date, timedelta
 
 import requests
 from requests.exceptions import InvalidSchema, InvalidURL, MissingSchema
@@ -13,6 +13,7 @@ from sqlmodel import col, select
 from urllib3.exceptions import ConnectTimeoutError, LocationValueError
 
 from bot.jobs.context import Bot
+from bot.jobs.snapshot import Snapshot
 from bot.settings import Settings
 from bot.store.tables.health import SentDigest
 from bot.store.tables.repositories import Repository
@@ -31,17 +32,26 @@ def webhook_of(settings: Settings, full_name: str) -> str:
     return next((hook.get_secret_value().strip() for hook in found), "")
 
 
-def send_waiting(bot: Bot, repository: Repository) -> None:
-    url = webhook_of(bot.settings, repository.full_name)
-    if not url or repository.config.dry_run or not repository.config.digest.enabled:
-        return
-    query = select(SentDigest).filter_by(repository_id=repository.id)
-    query = query.where(SentDigest.for_slack != "", col(SentDigest.at) > bot.now() - TRY_FOR)
+def unsent_digest(snapshot: Snapshot) -> date | None:
+    """Return the week of the digest that has yet to go to the webhook."""
+    repository, config = snapshot.repository, snapshot.config
+    if not webhook_of(snapshot.settings, repository.full_name):
+        return None
+    query = select(col(SentDigest.week)).filter_by(repository_id=repository.id)
+    query = query.where(SentDigest.for_slack != "", col(SentDigest.at) > snapshot.now - TRY_FOR)
+    return (
+        snapshot.session.exec(query).first()
+        if config.digest.enabled and not config.dry_run
+        else None
+    )
+
+
+def send_to_slack(bot: Bot, repository: Repository) -> None:
     with bot.db.read() as session:
-        waiting = session.exec(query).first()
-    if waiting is None:
+        week = unsent_digest(Snapshot(session, repository, bot.now(), bot.settings))
+    if week is None:
         return
-    key = (repository.id, waiting.week)
+    url, key = webhook_of(bot.settings, repository.full_name), (repository.id, week)
     with bot.change(repository) as (session, _):
         row = session.get_one(SentDigest, key)
         text, row.for_slack = row.for_slack, ""

@@ -2,10 +2,11 @@
 
 from sqlmodel import Session
 
-from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import links_for, status_text
+from bot.jobs.snapshot import Snapshot
+from bot.lifecycle.machine import OPEN
 from bot.store.health import HARM_DAYS, last_days, trend
 from bot.store.posts import STATUS, find_post, want_issue
 from bot.store.survey import first_findings
@@ -15,17 +16,20 @@ from bot.templates import say
 from bot.templates.markdown import Markdown
 
 
-def update_status_issue(bot: Bot, repository: Repository, create: bool = False) -> None:
-    """Rewrite the status issue if it is out of date. A missing one is made only with `create`."""
+def status_news(snapshot: Snapshot) -> object:
+    """Describe what the status issue shows at once. Its counts of runs wait for the schedule."""
+    post, section = snapshot.status_post, snapshot.survey.section if snapshot.survey else ""
+    if not (is_wanted(post) if post else section):
+        return None
+    return section, [(test.id, test.state) for test in snapshot.tests(OPEN)]
+
+
+def update_status_issue(bot: Bot, repository: Repository) -> None:
+    """Write the status issue, unless a person has closed or deleted it."""
     with bot.db.read() as session:
-        post = find_post(session, repository.id, STATUS)
-        if not (is_wanted(post) if post else create):
-            return
         content = status_content(bot, session, repository)
-    if post is None or post.due or post.wanted != content:
-        with bot.change(repository) as (session, _):
-            want_status(session, repository, content)
-        bot.enqueue(catalog.publish(), repository)
+    with bot.change(repository) as (session, _):
+        want_status(session, repository, content)
 
 
 def is_wanted(post: Post) -> bool:

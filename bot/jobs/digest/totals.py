@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 
 from sqlmodel import Session, select
 
@@ -14,11 +14,10 @@ from bot.model.runs import Identity, Origin, Run, Trust
 from bot.model.verdicts import Call, Incident, Role
 from bot.store.excuses import excused_among
 from bot.store.health import day_of
-from bot.store.histories import WINDOW
 from bot.store.tables.health import IncidentSeen, JobSeen
 from bot.store.tables.repositories import Repository
 from bot.store.tests import tests_by_key
-from bot.store.totals import Attempt, counted_failures, forget_counted, recount
+from bot.store.totals import Attempt, counted_failures, recount
 from bot.triage.history import History
 from bot.triage.records import Record, began
 
@@ -127,9 +126,3 @@ def _note_incidents(
         session.add(row)
     for row in rows.values():
         session.delete(row)
-
-
-def forget_old_counts(bot: Bot, repository: Repository) -> None:
-    before = (bot.now() - WINDOW - timedelta(days=7)).date()
-    with bot.change(repository) as (session, _):
-        forget_counted(session, repository.id, before)

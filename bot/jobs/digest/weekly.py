@@ -4,17 +4,26 @@ from datetime import datetime
 
 from sqlmodel import Session, col, select
 
-from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.digest.schedule import WEEK, Edition, edition_due, latest_edition
-from bot.jobs.digest.slack import send_waiting, webhook_of
+from bot.jobs.digest.slack import webhook_of
 from bot.jobs.digest.status_issue import status_content, want_status
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import digest_text, links_for, slack_text
-from bot.jobs.issues.closed_by_people import follow_issue
+from bot.jobs.posts.closed_by_people import follow_issue
+from bot.jobs.snapshot import Snapshot
 from bot.store.posts import STATUS, find_post, want_comment
 from bot.store.tables.health import SentDigest
 from bot.store.tables.repositories import Repository
+
+
+def digest_due(snapshot: Snapshot) -> object:
+    session, repository = snapshot.session, snapshot.repository
+    # Where the App is installed on a whole organization, many repositories have no CI at all.
+    is_wanted = repository.last_result_at or snapshot.status_post
+    if not (is_wanted and snapshot.config.digest.enabled):
+        return None
+    return _due(session, repository, snapshot.now) or "not yet"
 
 
 def post_digest(bot: Bot, repository: Repository) -> None:
@@ -22,13 +31,10 @@ def post_digest(bot: Bot, repository: Repository) -> None:
     with bot.db.read() as session:
         edition = _due(session, repository, now)
         status = find_post(session, repository.id, STATUS)
-    # Where the App is installed on a whole organisation, many repositories have no CI at all.
-    if edition and (status or repository.last_result_at):
+    if edition:
         if status and status.number:
             follow_issue(bot, repository, status.number)  # its closing may have been missed
         _write(bot, repository, edition, now)
-        bot.enqueue(catalog.publish(), repository)
-    send_waiting(bot, repository)
 
 
 def _due(session: Session, repository: Repository, now: datetime) -> Edition | None:

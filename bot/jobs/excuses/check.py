@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 
-from sqlmodel import col, select
+from sqlmodel import Session, select
 
 from bot.ci.actions.jobs import job_names
 from bot.ci.actions.runs import is_a_trial
@@ -17,7 +17,9 @@ from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.excuses.edits import edits_of
 from bot.jobs.excuses.rulings import Ruled, note_excused, rule_on
+from bot.jobs.snapshot import Snapshot
 from bot.model.runs import Run
+from bot.store.columns import within
 from bot.store.runs import readings_of
 from bot.store.tables.excuses import SentCheck
 from bot.store.tables.repositories import Repository
@@ -28,6 +30,7 @@ from bot.triage.excuses import Ruling
 log = logging.getLogger(__name__)
 
 CHECKED_EVENTS = ("pull_request", "pull_request_target", "merge_group", "push")
+FIRST_LOOK = timedelta(minutes=5)
 LONGEST_WAIT = timedelta(days=2)
 _GREEN = ("success", "skipped", "neutral")
 
@@ -46,13 +49,23 @@ def update_check(bot: Bot, repository: Repository, head: str) -> None:
     check_excuses(bot, repository, head)
 
 
-def update_pending_checks(bot: Bot, repository: Repository) -> None:
-    """In case the event of a run's end was lost."""
-    pending = select(SentCheck.head).filter_by(repository_id=repository.id, conclusion="")
+def has_pending_checks(snapshot: Snapshot) -> bool:
+    has_check = snapshot.config.check.jobs
+    return bool(has_check and _pending(snapshot.session, snapshot.repository, snapshot.now))
+
+
+def queue_pending_checks(bot: Bot, repository: Repository) -> None:
+    """Look again at the checks that have been pending for a while, in case an event was lost."""
     with bot.db.read() as session:
-        heads = session.exec(pending.where(col(SentCheck.at) > bot.now() - LONGEST_WAIT)).all()
-    for head in heads:
-        bot.enqueue(catalog.update_check(head=head), repository)
+        pending = _pending(session, repository, bot.now())
+    for check in pending:
+        if bot.now() - check.at >= FIRST_LOOK:
+            bot.enqueue(catalog.update_check(head=check.head), repository)
+
+
+def _pending(session: Session, repository: Repository, now: datetime) -> Sequence[SentCheck]:
+    query = select(SentCheck).filter_by(repository_id=repository.id, conclusion="")
+    return session.exec(query.where(within(SentCheck.at, LONGEST_WAIT, now))).all()
 
 
 def check_excuses(bot: Bot, repository: Repository, head: str) -> bool:

@@ -6,6 +6,7 @@ from sqlmodel import col, select
 
 from bot.ci.changes import Changes, homes_of
 from bot.github.errors import GitHubError
+from bot.github.values import Pull
 from bot.jobs.context import Bot
 from bot.jobs.excuses.rulings import IsEdited
 from bot.lifecycle.machine import OPEN
@@ -19,8 +20,9 @@ from bot.store.tables.uploads import UploadToken
 from bot.store.tests import tests_in
 
 
-def note_edits(bot: Bot, repository: Repository, number: int, head: str, base: str) -> None:
+def note_edits(bot: Bot, repository: Repository, pull: Pull) -> None:
     """Store them when the pull request is pushed to, for the gate that its CI will ask."""
+    number, head, base = pull.number, pull.head, pull.base
     with bot.db.read() as session:
         flaky = [test for test in tests_in(session, repository.id, OPEN) if test.standing.flaky]
         uploads = select(RunRow.id).filter_by(repository_id=repository.id).limit(1)
@@ -30,7 +32,7 @@ def note_edits(bot: Bot, repository: Repository, number: int, head: str, base: s
         has_token = session.exec(
             select(UploadToken.id).filter_by(repository_id=repository.id).limit(1)
         ).first()
-    if not (flaky and (has_uploads or has_token)):
+    if not (flaky and (has_uploads or has_token)) or pull.state != "open":
         return
     changes = Changes(bot.repo(repository).git)
     paths = changes.paths(base, head)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.lifecycle.evidence import is_known_flake, matches
 from bot.model.runs import Failure, Run
@@ -46,5 +45,3 @@ def note_excused(bot: Bot, repository: Repository, ruling: Ruling) -> None:
         for origin in {one.origin.identity: one.origin for one in ruling.excused}.values():
             tests = {one.failure.test for one in ruling.excused if one.origin is origin}
             note_excuse(session, repository, origin, tests, bot.now())
-    if ruling.excused and repository.reviewed < repository.revision:
-        bot.enqueue(catalog.review(), repository)

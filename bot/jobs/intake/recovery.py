@@ -11,10 +11,10 @@ from bot.ci.actions.runs import ended_attempts
 from bot.errors import RetryLater
 from bot.github.actions_values import WorkflowRun
 from bot.github.app_values import Delivery
-from bot.github.errors import NotFound, Rejected
+from bot.github.errors import REFUSALS, NotFound, Rejected
 from bot.jobs import catalog
-from bot.jobs.catalog import DAY
 from bot.jobs.context import Bot
+from bot.jobs.schedules import DAY
 from bot.store.recovery import attempts_read, forget_deliveries, unsettled_deliveries
 from bot.store.tables.deliveries import DeliveryLog, MissedDelivery
 from bot.store.tables.repositories import Repository
@@ -46,7 +46,7 @@ def recover_deliveries(bot: Bot, restarted: bool = False) -> None:
         _redeliver(bot, one)
     if len(due) > BATCH:
         # The id is made from the time, so that a backlog has one such job however many find it.
-        key = f"recover-deliveries:more:{now:%Y-%m-%dT%H:%M}"
+        key = f"recover_deliveries:more:{now:%Y-%m-%dT%H:%M}"
         bot.enqueue(catalog.recover_deliveries(), id=key, delay=60)
 
 
@@ -110,7 +110,11 @@ def recover_runs(bot: Bot, repository: Repository) -> None:
     # Runs are listed by when they were created, so a re-run hides among the old ones. That takes
     # a long listing, which is made only once the deliveries may be gone.
     since = began - RETRYABLE if began - last > REDELIVERABLE - DAY else last - DAY
-    runs = bot.repo(repository).actions.runs(since, limit=MOST_RUNS)
+    try:
+        runs = bot.repo(repository).actions.runs(since, limit=MOST_RUNS)
+    except REFUSALS as error:  # the next look starts from the same time
+        log.warning("The runs of %s cannot be listed: %s", repository.full_name, error)
+        return
     if any(run.repo_id != repository.id for run in runs):
         return  # another repository has taken the name
     ended = [(run, attempt) for run in runs for attempt in _attempts_since(run, start)]

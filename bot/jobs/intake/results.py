@@ -1,17 +1,16 @@
-"""Store runs from any CI system, and trust a fork's runs once its pull request is merged."""
+"""Store the runs of any CI system."""
 
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.intake.spellings import follow_into_packages, learn_spellings, packages_of
 from bot.jobs.skips.green_runs import StandsFor, count_xfails
 from bot.model.results import Report
 from bot.model.runs import Origin
-from bot.store.runs import add_run, note_reading, trust_pull
+from bot.store.runs import add_run, note_reading
 from bot.store.same_job import join_uploads
 from bot.store.skips import xfailed_tests
 from bot.store.tables.repositories import Repository
@@ -30,7 +29,7 @@ def record(
     artifacts: Sequence[int] = (),
     left_out: int = 0,
 ) -> int:
-    """Store the jobs of one (provider, run, attempt), start triage, and count the new ones."""
+    """Store the jobs of one (provider, run, attempt), and count the new ones."""
     packages = packages_of(bot, repository) if reports else Packages(())
     reports = [(origin, packages.qualify(report, origin.job)) for origin, report in reports]
     runs = [(to_run(origin, report), report) for origin, report in reports]
@@ -49,8 +48,6 @@ def record(
         note_reading(session, repository.id, attempt, bot.now(), problems, artifacts, left_out)
     for problem in problems:
         log.warning("%s run %s, attempt %s: %s", *attempt, problem)
-    if runs:
-        bot.enqueue(catalog.review(), repository)
     return len(new)
 
 
@@ -64,9 +61,3 @@ def _settings(bot: Bot, repository: Repository) -> Iterator[StandsFor]:
             yield history.stands_for
     else:
         yield lambda job, jobs: job in jobs
-
-
-def trust_merged_pull(bot: Bot, repository: Repository, number: int) -> None:
-    with bot.change(repository) as (session, repository):
-        trust_pull(session, repository, number, bot.now())
-    bot.enqueue(catalog.review(), repository)

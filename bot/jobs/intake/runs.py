@@ -27,7 +27,6 @@ def read_workflow_run(
     if overtaken:  # the backfill read it first, and took it for a run of the past
         with bot.change(repository) as (session, repository):
             count_as_news(session, repository, run, attempt)
-        bot.enqueue(catalog.review(), repository)
 
 
 def read_build(bot: Bot, repository: Repository, url: str, sha: str) -> None:
@@ -38,7 +37,7 @@ def read_build(bot: Bot, repository: Repository, url: str, sha: str) -> None:
         # made from the time, so that all of those wait as one.
         if bot.now() - build.started_at < LONGEST_BUILD:
             turn = int(bot.now().timestamp() // LOOK_AGAIN)
-            key = f"read-jenkins:{repository.id}:{build.url}:{sha}:{turn}"
+            key = f"read_build:{repository.id}:{build.url}:{sha}:{turn}"
             task = catalog.read_build(url=build.url, sha=sha)
             bot.enqueue(task, repository, id=key, delay=LOOK_AGAIN)
 
@@ -65,5 +64,3 @@ def read_run(bot: Bot, repository: Repository, run: CiRun, backfilled: bool = Fa
         if found.sources:
             with bot.change(repository) as (session, _):
                 note_sources(session, repository.id, found.sources, bot.now())
-    elif repository.reviewed < repository.revision:  # an earlier try may have died before asking
-        bot.enqueue(catalog.review(), repository)

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlmodel import Session, col, or_, select
 
-from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.adoption import find_matches, issue_for
 from bot.jobs.issues.existing import Match, Use
+from bot.jobs.snapshot import Snapshot
 from bot.jobs.standing import add_to_timeline, apply_event
 from bot.lifecycle.decide import as_waiting, kind_of_issue, signatures_of, steady_failures
 from bot.lifecycle.issue_limits import Waiting, next_issues
@@ -18,27 +18,35 @@ from bot.model.standing import Event
 from bot.store.survey import issues_today, was_asked_for
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
+from bot.store.tables.runs import RunRow
 from bot.store.tables.tests import IssueRow, Test
 from bot.store.tests import find_test, past_issues
 from bot.triage.history import History
 
 
-def open_issues(bot: Bot, repository: Repository, cause: str) -> None:
-    """Give waiting tests an issue. `cause`, the CI run behind this, may open only so many."""
-    with bot.db.read() as session:
-        if not waiting_tests(session, repository):
-            return
-    # Without a run to charge them to, the issues that waited go out a few an hour.
-    charged = cause or f"{bot.now():%Y-%m-%dT%H}"
+def tests_without_issue(snapshot: Snapshot) -> object:
+    tests = snapshot.tests(OPEN) and waiting_tests(snapshot.session, snapshot.repository)
+    return tests and ([(test.id, test.standing) for test in tests], snapshot.repository.reviewed)
+
+
+def open_issues(bot: Bot, repository: Repository) -> None:
+    """Give waiting tests an issue, as far as the limits allow."""
     with bot.history(repository) as history, bot.db.read() as session:
-        _, groups = _plan(session, repository, history, bot.now(), charged)
+        cause = _cause(session, repository, bot.now())
+        _, groups = _plan(session, repository, history, bot.now(), cause)
     matches = find_matches(bot, repository, [test for group in groups for test in group])
     with bot.history(repository) as history, bot.change(repository) as (session, repository):
-        is_done = _file(session, repository, history, bot.now(), charged, matches)
-    if groups:
-        bot.enqueue(catalog.write_findings(), repository)
-    if not is_done:
-        bot.enqueue(catalog.open_and_follow_up(cause=cause), repository)
+        _file(session, repository, history, bot.now(), cause, matches)
+
+
+def _cause(session: Session, repository: Repository, now: datetime) -> str:
+    """Return what new issues count against: the CI run that was just read, or else this hour."""
+    last_at = repository.last_result_at
+    if last_at and now - last_at < timedelta(hours=1):
+        query = select(RunRow.provider, RunRow.run).filter_by(repository_id=repository.id)
+        if last := session.exec(query.order_by(col(RunRow.revision).desc()).limit(1)).first():
+            return ":".join(last)
+    return f"{now:%Y-%m-%dT%H}"
 
 
 def waiting_tests(session: Session, repository: Repository) -> list[Test]:
@@ -74,12 +82,11 @@ def _file(
     now: datetime,
     cause: str,
     matches: Mapping[int, Match | None],
-) -> bool:
-    """Put the planned tests in issues. Returns False if another pass may file more at once."""
+) -> None:
+    """Put the planned tests in issues."""
     joining, groups = _plan(session, repository, history, now, cause)
     for test, issue in joining:
         _place(session, history, test, issue, "joined", now)
-    is_done = True
     for group in groups:
         dismissed = [
             (test, match.issue)
@@ -89,14 +96,12 @@ def _file(
         for test, theirs in dismissed:
             apply_event(session, test, Event.DISMISSED, now, by=theirs.closed_by, url=theirs.url)
         if dismissed or any(test.id not in matches for test in group):
-            is_done = False
             continue
         found = [match for test in group if (match := matches[test.id])]
         match = min(found, key=lambda match: match.use != Use.ADOPT, default=None)
         issue = _issue(session, repository, group[0], match, now, cause)
         for test in group:
             _place(session, history, test, issue, "filed", now)
-    return is_done
 
 
 def _issue(

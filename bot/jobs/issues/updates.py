@@ -21,6 +21,7 @@ from bot.jobs.issues.text import (
     title_of,
 )
 from bot.jobs.skips.progress import way_back
+from bot.jobs.snapshot import Snapshot
 from bot.jobs.source import CommitSource, target_of
 from bot.lifecycle.machine import wants_open_issue
 from bot.lifecycle.rates import counted
@@ -37,6 +38,10 @@ from bot.triage.history import History
 
 MOST_OUTLOOKS = 10
 _NUMBER = re.compile(r"(?<=[ (*])\d[\d,.]*(?=[ %)*])")
+
+
+def outdated_issues(snapshot: Snapshot) -> list[int]:
+    return [issue.id for issue in stale_issues(snapshot.session, snapshot.repository.id)]
 
 
 def update_issues(bot: Bot, repository: Repository) -> None:

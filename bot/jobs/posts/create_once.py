@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from itertools import count
 
-from sqlmodel import col, func, select
+from sqlmodel import func, select
 
 from bot.errors import RetryLater
 from bot.github.errors import Gone, NotFound
@@ -19,6 +19,7 @@ from bot.github.values import Comment, Issue
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.model.runs import CLOCK_SKEW
+from bot.store.columns import within
 from bot.store.tables.posts import Content, Post
 from bot.store.tables.repositories import Repository
 
@@ -69,14 +70,9 @@ def create_issue(bot: Bot, repository: Repository, post: Post) -> bool:
         if row.number is None:
             row.number, row.sent, row.created_at = found.number, sent, bot.now()
         post.number, post.sent = row.number, row.sent
-    if post.number != found.number:  # this worker was paused in mid-request, and another took over
-        bot.enqueue(catalog.close_double(number=found.number), repository)
+    if post.number != found.number:  # this worker froze in mid-request, and another took over
+        bot.enqueue(catalog.remove_double(issue=found.number), repository)
     return True
-
-
-def close_double(bot: Bot, repository: Repository, number: int) -> None:
-    bot.confirm(repository)
-    bot.repo(repository).issues.edit(number, state="closed", state_reason="duplicate")
 
 
 def prepare_labels(bot: Bot, repository: Repository, labels: Sequence[str]) -> None:
@@ -99,12 +95,18 @@ def create_comment(bot: Bot, repository: Repository, post: Post, number: int) ->
         row = session.get_one(Post, post.id)
         row.comment_id = post.comment_id = row.comment_id or found.id
     if post.comment_id != found.id:
-        bot.enqueue(catalog.delete_double(comment=found.id), repository)
+        bot.enqueue(catalog.remove_double(comment=found.id), repository)
     return post.comment_id == found.id and found.body == framed(post)
 
 
-def delete_double(bot: Bot, repository: Repository, comment: int) -> None:
-    bot.repo(repository).issues.delete_comment(comment)
+def remove_double(
+    bot: Bot, repository: Repository, issue: int | None = None, comment: int | None = None
+) -> None:
+    bot.confirm(repository)
+    if issue:
+        bot.repo(repository).issues.edit(issue, state="closed", state_reason="duplicate")
+    if comment:
+        bot.repo(repository).issues.delete_comment(comment)
 
 
 def _claim(bot: Bot, repository: Repository, post: Post) -> Repo:
@@ -198,7 +200,7 @@ def _find_comment(bot: Bot, repo: Repo, post: Post, number: int) -> Comment | No
 
 def _opened_today(bot: Bot, repository: Repository) -> int:
     """How many issues were created in the last day: a second guard on the limit, for all kinds."""
-    recent = col(Post.created_at) > bot.now() - timedelta(days=1)
+    recent = within(Post.created_at, timedelta(days=1), bot.now())
     with bot.db.read() as session:
         return session.exec(
             select(func.count()).where(Post.repository_id == repository.id, recent)

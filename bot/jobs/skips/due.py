@@ -1,13 +1,14 @@
 """What the database says is left to do about skips. Nothing here calls GitHub."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
 from sqlmodel import Session, select
 
 from bot.lifecycle.machine import OPEN
 from bot.model.standing import State
-from bot.store.skips import live_proposals, markers_of
+from bot.store.skips import markers_of
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Marker, Probing
 from bot.store.tables.tests import Test
@@ -15,13 +16,20 @@ from bot.store.tests import tests_in
 
 SKIP, UNSKIP = "skip", "unskip"
 AFTERLIFE = timedelta(days=90)  # how long a closed issue's test is still followed in the source
-ENDED = (State.FIXED, State.GONE, State.IGNORED)
+PROPOSED = {State.DISABLING, State.DISABLED, State.ENABLING}
+FOLLOWED = {*OPEN, State.FIXED, State.GONE, State.IGNORED}
 
 
 def wanted_pulls(session: Session, repository_id: int) -> dict[tuple[int, str], list[Test]]:
     """The tests that wait for a pull request, by issue and kind. Skips come first."""
-    markers, wanted = markers_of(session, repository_id), defaultdict(list)
-    for test in tests_in(session, repository_id, (State.DISABLING, State.DISABLED, State.ENABLING)):
+    return pulls_for(tests_in(session, repository_id, PROPOSED), markers_of(session, repository_id))
+
+
+def pulls_for(
+    tests: Iterable[Test], markers: Mapping[int, Marker]
+) -> dict[tuple[int, str], list[Test]]:
+    wanted = defaultdict(list)
+    for test in tests:
         too_narrow = test.id in markers and markers[test.id].widening == "due"
         if test.issue_id and (test.state != State.DISABLED or too_narrow):
             wanted[test.issue_id, UNSKIP if test.state == State.ENABLING else SKIP].append(test)
@@ -29,12 +37,12 @@ def wanted_pulls(session: Session, repository_id: int) -> dict[tuple[int, str], 
 
 
 def followed_tests(
-    session: Session, repository_id: int, now: datetime
+    tests: Iterable[Test], markers: Mapping[int, Marker], now: datetime
 ) -> list[tuple[Test, Marker | None]]:
-    markers = markers_of(session, repository_id)
+    """Return those of `tests` whose place in the source is kept up to date, with their markers."""
     return [
         (test, marker)
-        for test in tests_in(session, repository_id, {*OPEN, *ENDED})
+        for test in tests
         if ((marker := markers.get(test.id)) and not marker.commit)
         or (test.state in OPEN and not test.standing.held)
         or test.standing.marked
@@ -44,19 +52,6 @@ def followed_tests(
 
 def needs_a_look(test: Test, marker: Marker | None) -> bool:
     return marker is None or not marker.commit or marker.skipped != test.standing.marked
-
-
-def are_skips_behind(session: Session, repository_id: int, now: datetime) -> bool:
-    """Whether a test's standing has changed since the proposals or markers were last synced."""
-    wanted, live = wanted_pulls(session, repository_id), live_proposals(session, repository_id)
-    return (
-        bool({issue for issue, _ in wanted} - {one.issue_id for one in live})
-        or any(
-            {test.id for test in wanted.get((one.issue_id, one.kind), ())} != set(one.tests)
-            for one in live
-        )
-        or any(needs_a_look(*pair) for pair in followed_tests(session, repository_id, now))
-    )
 
 
 def is_probed(test: Test) -> bool:

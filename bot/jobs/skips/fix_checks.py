@@ -7,10 +7,10 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from bot.github.values import Pull
-from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.skips.drafts import can_probe
 from bot.jobs.skips.probes import TRIGGER_RUNS, order_probe
+from bot.jobs.trials.plan import Code, Experiment
 from bot.lifecycle import streaks
 from bot.lifecycle.machine import OPEN
 from bot.model.runs import Trust
@@ -20,8 +20,8 @@ from bot.store.skips import live_probing
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import FixCheck, Probing
 from bot.store.tables.tests import Test
-from bot.store.tables.trials import Trial
-from bot.store.tests import issue_numbered, tests_in, tests_of
+from bot.store.tables.trials import ForFix, Trial
+from bot.store.tests import issue_numbered, tests_of
 from bot.store.trials import minutes_today
 from bot.templates import say
 
@@ -41,29 +41,16 @@ def claimed_in(text: str, full_name: str) -> list[int]:
     return list(dict.fromkeys(ours))[:20]
 
 
-def check_fix(bot: Bot, repository: Repository, number: int) -> None:
-    config = repository.config
+def check_fix(bot: Bot, repository: Repository, pull: Pull) -> None:
     with bot.db.read() as session:
-        tests = tests_in(session, repository.id, OPEN)
-        if not (
-            config.probes.minutes_per_day and any(t.standing.marked or t.weakness for t in tests)
-        ):
-            return
-    pull = bot.repo(repository).pulls.get(number)
-    with bot.db.read() as session:
-        if not _said_to_be_fixed(session, repository, pull) or config.dry_run:
+        if repository.config.dry_run or not _said_to_be_fixed(session, repository, pull):
             return
     if not can_probe(bot, repository):
         return
     with bot.change(repository) as (session, repository):
-        trials = [
+        for test, probing in _said_to_be_fixed(session, repository, pull):
             _check(session, repository, pull, test, probing, bot.now())
-            for test, probing in _said_to_be_fixed(session, repository, pull)
-        ]
-        _comment(session, repository, number)
-    for trial in filter(None, trials):
-        bot.enqueue(catalog.run_trial(trial=trial), repository)
-    bot.enqueue(catalog.publish(), repository)
+        _comment(session, repository, pull.number)
 
 
 def _said_to_be_fixed(
@@ -85,8 +72,8 @@ def _check(
     test: Test,
     probing: Probing | None,
     now: datetime,
-) -> int | None:
-    """Order a probe of the fix if due; return the running trial's id. Later pushes wait for it."""
+) -> None:
+    """Order a probe of the pull request's head, unless it has had one or another is running."""
     which: dict[str, Any] = {
         "repository_id": repository.id,
         "pull": pull.number,
@@ -95,7 +82,7 @@ def _check(
     check = session.exec(select(FixCheck).filter_by(**which)).first() or FixCheck(**which)
     session.add(check)
     if check.trial_id or check.commit == pull.head:
-        return check.trial_id
+        return
     config, check.commit = repository.config, pull.head
     left = config.probes.minutes_per_day - minutes_today(session, repository.id, now)
     if pull.from_fork and not config.probes.forks:
@@ -107,48 +94,43 @@ def _check(
         check.rounds += 1
         trigger = test.weakness.trigger if test.weakness else None
         check.text = say("pulls", "fix_running", test=test, commit=pull.head)
-        check.trial_id = order_probe(
-            session,
-            repository,
-            test,
-            probing,
-            f"fix:{pull.number}:{test.id}:{check.rounds}",
-            now=now,
-            commit=pull.head,
-            trust=Trust.FORK if pull.from_fork else Trust.BRANCH,
-            runs=streaks.greens_needed(probing.streak, config)
-            if probing and not trigger
-            else TRIGGER_RUNS,
-            trigger=trigger,
+        needed = streaks.greens_needed(probing.streak, config) if probing else TRIGGER_RUNS
+        experiment = Experiment(
+            runs=TRIGGER_RUNS if trigger else needed,
             company=Company.ALONE if trigger else None,
+            trigger=trigger,
             minutes=min(left, config.rerun.minutes),
-            then=catalog.read_fix_check,
-        ).id
-    return check.trial_id
+        )
+        kind, key = ForFix(pull=pull.number), f"fix:{pull.number}:{test.id}:{check.rounds}"
+        code = Code(pull.head, Trust.FORK if pull.from_fork else Trust.BRANCH)
+        check.trial_id = order_probe(session, test, kind, key, code, experiment, now).id
 
 
-def read_fix_check(bot: Bot, repository: Repository, trial: int) -> None:
+def read_fix_checks(bot: Bot, repository: Repository, number: int) -> bool:
+    """Report the probes of a pull request that have ended. Return whether it has had any probe."""
+    query = select(FixCheck).filter_by(repository_id=repository.id, pull=number)
+    with bot.db.read() as session:
+        if not session.exec(query).first():
+            return False
     with bot.change(repository) as (session, repository):
-        query = select(FixCheck).filter_by(repository_id=repository.id, trial_id=trial)
-        check, ended = session.exec(query).first(), session.get_one(Trial, trial)
-        if check and ended.finished_at:
-            test, answer = session.get_one(Test, check.test_id), ended.answer
-            probing = session.get(Probing, test.id)
-            check.trial_id = None
-            check.text = say(
-                "pulls",
-                "fix_result",
-                test=test,
-                trial=ended,
-                replays=[one for one in answer.replays if one.recorded] if answer else [],
-                confidence=streaks.confidence(probing.streak, answer.runs)
-                if answer and probing
-                else None,
-            )
-            _comment(session, repository, check.pull)
-    bot.enqueue(catalog.publish(), repository)
-    if check:
-        bot.enqueue(catalog.check_fix(number=check.pull), repository)
+        for check in session.exec(query).all():
+            trial = session.get(Trial, check.trial_id) if check.trial_id else None
+            if trial and trial.finished_at:
+                check.trial_id, check.text = None, _result(session, check, trial)
+        _comment(session, repository, number)
+    return True
+
+
+def _result(session: Session, check: FixCheck, trial: Trial) -> str:
+    answer, probing = trial.answer, session.get(Probing, check.test_id)
+    return say(
+        "pulls",
+        "fix_result",
+        test=session.get_one(Test, check.test_id),
+        trial=trial,
+        replays=[replay for replay in answer.replays if replay.recorded] if answer else [],
+        confidence=streaks.confidence(probing.streak, answer.runs) if answer and probing else None,
+    )
 
 
 def _comment(session: Session, repository: Repository, number: int) -> None:

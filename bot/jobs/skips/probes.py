@@ -1,5 +1,6 @@
 """Run each skipped test every day, with its marker lifted, and count what comes back."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -7,14 +8,14 @@ from typing import Any
 from sqlmodel import Session
 
 from bot.config.repository import Config
-from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.skips.drafts import can_probe
 from bot.jobs.skips.due import is_probed, is_urgent
 from bot.jobs.skips.green_runs import count_greens, end_streak, finish_if_done, heard, stall
 from bot.jobs.skips.scope import respelt
+from bot.jobs.snapshot import Snapshot
 from bot.jobs.standing import apply_event, mark_stale
-from bot.jobs.trials.plan import has_failed, is_plain, job_today, order_trial
+from bot.jobs.trials.plan import Code, Experiment, has_failed, is_plain, job_today, order_trial
 from bot.lifecycle import streaks
 from bot.lifecycle.probe_budget import SHORTEST, Turn, share_out
 from bot.lifecycle.streaks import TriggerState
@@ -25,7 +26,7 @@ from bot.store.skips import live_probing, probings_of
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Marker, Probing
 from bot.store.tables.tests import Test
-from bot.store.tables.trials import Trial
+from bot.store.tables.trials import ForFix, ForProbe, Trial
 from bot.store.trials import minutes_today, trials_of
 
 KEPT_BACK = 0.1  # of a day's minutes, for a test that someone says is fixed
@@ -34,36 +35,38 @@ TRIGGER_RUNS = 20  # a trigger fails four runs in five or more
 MISSES = 2  # probes without a result, before the issue is told
 
 
-def probe(bot: Bot, repository: Repository) -> None:
-    start_probes(bot, repository)
-    bot.enqueue(catalog.follow_up(), repository)
+def skipped_tests(snapshot: Snapshot) -> object:
+    return [
+        (
+            test.standing,
+            probing.streak,
+            probing.trial_id,
+            probing.trouble,
+            _is_due(test, probing, snapshot.now),
+            _obstacle(snapshot.markers[test.id], probing, test, snapshot.config),
+        )
+        for test, probing in snapshot.probings
+    ]
 
 
 def start_probes(bot: Bot, repository: Repository) -> None:
     now, config = bot.now(), repository.config
-    with bot.db.read() as session:
-        if not probings_of(session, repository.id):
-            return
     with bot.change(repository) as (session, _):
         if not _shares(session, repository, now):
             _check_progress(session, repository, now)
             return
     possible = can_probe(bot, repository)
     head = bot.repo(repository).git.head(repository.default_branch) if possible else None
-    ordered = []
     with bot.history(repository) as history, bot.change(repository) as (session, repository):
         for test_id, seconds in _shares(session, repository, now).items():
             test, probing = session.get_one(Test, test_id), session.get_one(Probing, test_id)
             probing.probed_at, probing.again = now, False
             if head and not config.dry_run:
-                where = {"commit": head, "job": job_today(history, test), "minutes": seconds / 60}
-                probing.trial_id = _order(session, repository, test, probing, now, **where)
-                ordered.append(probing.trial_id)
+                usual = Experiment(job=job_today(history, test), minutes=seconds / 60)
+                probing.trial_id = _order(session, test, probing, config, Code(head), usual, now)
             elif not possible and not session.get_one(Marker, test_id).xfail:
                 stall(session, test, probing, now, "no-workflow")
         _check_progress(session, repository, now)
-    for trial in ordered:
-        bot.enqueue(catalog.run_trial(trial=trial), repository)
 
 
 def _check_progress(session: Session, repository: Repository, now: datetime) -> None:
@@ -103,7 +106,7 @@ def _obstacle(marker: Marker, probing: Probing, test: Test, config: Config) -> s
 
 
 def _is_due(test: Test, probing: Probing, now: datetime) -> bool:
-    is_new_day = probing.probed_at is None or probing.probed_at.date() < now.date()
+    is_new_day = probing.probed_at is None or probing.probed_at.date() != now.date()
     return is_new_day or probing.again or is_urgent(test, probing)
 
 
@@ -141,81 +144,90 @@ def _batch(probing: Probing, config: Config, now: datetime) -> int:
 
 def _order(
     session: Session,
-    repository: Repository,
     test: Test,
     probing: Probing,
+    config: Config,
+    code: Code,
+    usual: Experiment,
     now: datetime,
-    **where: Any,
 ) -> int:
     past = trials_of(session, test)
     key = f"probe:{test.id}:{len(past)}:{now:%Y-%m-%dT%H:%M}"
     if test.weakness and probing.streak.trigger is TriggerState.DUE:
-        how = {"trigger": test.weakness.trigger, "runs": TRIGGER_RUNS, "then": catalog.read_probe}
-        return order_probe(session, repository, test, probing, key, now=now, **how, **where).id
+        forced = replace(
+            usual, runs=TRIGGER_RUNS, company=Company.ALONE, trigger=test.weakness.trigger
+        )
+        return order_probe(session, test, ForProbe(), key, code, forced, now).id
     # Running its whole file each time is costly, so a first probe, the scout, tries it alone.
     always_alone = framework_named(test.framework).runs_programs
     is_scout = not always_alone and not any(
-        has_failed(one)
-        or (one.answer and one.answer.runs and one.context.get("scout") and not one.fault)
-        for one in filter(is_plain, past)
+        has_failed(trial)
+        or (trial.answer and trial.answer.runs and _is_scout(trial) and not trial.fault)
+        for trial in filter(is_plain, past)
     )
-    config = repository.config
-    trial = order_probe(
-        session,
-        repository,
-        test,
-        probing,
-        key,
-        now=now,
-        runs=streaks.greens_needed(probing.streak, config)
-        if is_scout
-        else _batch(probing, config, now),
-        company=Company.ALONE if is_scout or always_alone else None,
-        then=catalog.read_probe,
-        context={"scout": is_scout},
-        **where,
+    runs = (
+        streaks.greens_needed(probing.streak, config) if is_scout else _batch(probing, config, now)
     )
+    plain = replace(usual, runs=runs, company=Company.ALONE if is_scout or always_alone else None)
+    trial = order_probe(session, test, ForProbe(scout=is_scout), key, code, plain, now)
     owed_first = sorted(trial.request.replay, key=lambda seeds: seeds in probing.streak.passed)
     trial.request = replace(trial.request, replay=tuple(owed_first))
     return trial.id
 
 
+def _is_scout(trial: Trial) -> bool:
+    return trial.kind == ForProbe(scout=True)
+
+
 def order_probe(
     session: Session,
-    repository: Repository,
     test: Test,
-    probing: Probing | None,
+    kind: ForProbe | ForFix,
     key: str,
-    **how: Any,
+    code: Code,
+    experiment: Experiment,
+    now: datetime,
 ) -> Trial:
     """Order a probe of the case and platform that failed: a pass of any other does not count."""
+    probing = live_probing(session, test)
     cases, platform = (probing.failing.cases, probing.failing.platform) if probing else ((), None)
     is_narrow = probing and session.get_one(Marker, test.id).conditional
     case = respelt(cases[0], test) if is_narrow and len(cases) == 1 else None
-    trial = order_trial(session, repository, test, "probe", key, case=case, lift=True, **how)
+    trial = order_trial(session, test, kind, key, code, replace(experiment, case=case), now)
     if not (trial.labels or trial.on_jenkins) and platform in ("windows", "macos"):
         trial.labels = (f"{platform}-latest",)
     return trial
 
 
-def read_probe(bot: Bot, repository: Repository, trial: int) -> None:
+def ended_probes(snapshot: Snapshot) -> list[int]:
+    return [trial.id for _, _, trial in _ended(snapshot.session, snapshot.probings)]
+
+
+def read_probes(bot: Bot, repository: Repository) -> None:
+    """Count the green runs, or the failure, of each probe that has ended."""
+    now = bot.now()
     with bot.change(repository) as (session, repository):
-        ended = session.get_one(Trial, trial)
-        test = session.get_one(Test, ended.test_id)
-        probing = live_probing(session, test)
-        if probing and probing.trial_id == trial and ended.finished_at:
-            probing.trial_id = None
+        for test, probing, trial in _ended(session, probings_of(session, repository.id)):
+            answer, probing.trial_id = trial.answer, None
             mark_stale(session, test)
-            answer = ended.answer
-            if ended.fault and not has_failed(ended):
-                stall(
-                    session, test, probing, bot.now(), ended.fault, _fault_detail(ended), ended.url
-                )
-            elif answer and not answer.problem and (answer.runs or has_failed(ended)):
-                _count(session, test, probing, ended, answer, repository.config, bot.now())
+            if trial.fault and not has_failed(trial):
+                stall(session, test, probing, now, trial.fault, _fault_detail(trial), trial.url)
+            elif answer and not answer.problem and (answer.runs or has_failed(trial)):
+                _count(session, test, probing, trial, answer, repository.config, now)
             else:
-                _miss(session, test, probing, ended, bot.now())
-    bot.enqueue(catalog.follow_up(), repository)
+                _miss(session, test, probing, trial, now)
+
+
+def _ended(
+    session: Session, probings: Sequence[tuple[Test, Probing]]
+) -> list[tuple[Test, Probing, Trial]]:
+    return [
+        (test, probing, trial)
+        for test, probing in probings
+        if probing.trial_id
+        and (trial := session.get(Trial, probing.trial_id))
+        and trial.finished_at
+    ]
 
 
 def _fault_detail(trial: Trial) -> str:
@@ -243,7 +255,7 @@ def _count(
         end_streak(
             session, test, probing, trial.ordered_at, now, answer.failed, answer.runs, **where
         )
-    elif trial.context.get("scout"):
+    elif _is_scout(trial):
         probing.again = True
         heard(probing, now)
     else:

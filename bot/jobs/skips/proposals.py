@@ -29,9 +29,9 @@ ASKED = {SKIP: Event.SKIP_ASKED, UNSKIP: Event.UNSKIP_ASKED}
 DECLINED = {SKIP: Event.SKIP_DECLINED, UNSKIP: Event.UNSKIP_DECLINED}
 
 
-def new_proposals(bot: Bot, repository: Repository) -> tuple[list[Proposal], bool]:
-    """Make the proposals due. Also returns whether one awaits its issue, which the marker links."""
-    made, waiting = [], False
+def new_proposals(bot: Bot, repository: Repository) -> list[Proposal]:
+    """Make the proposals that are due. One waits for its issue's number, which its marker links."""
+    made = []
     with bot.change(repository) as (session, _):
         taken = {test for one in live_proposals(session, repository.id) for test in one.tests}
         for (issue_id, kind), tests in wanted_pulls(session, repository.id).items():
@@ -39,7 +39,6 @@ def new_proposals(bot: Bot, repository: Repository) -> tuple[list[Proposal], boo
             if live_proposal(session, issue_id) or taken & {test.id for test in tests}:
                 continue
             if post is None or post.number is None:
-                waiting = True
                 continue
             proposal = Proposal(
                 repository_id=repository.id,
@@ -53,7 +52,7 @@ def new_proposals(bot: Bot, repository: Repository) -> tuple[list[Proposal], boo
             session.add(proposal)
             session.flush()
             made.append(proposal)
-    return made, waiting
+    return made
 
 
 def reconcile(

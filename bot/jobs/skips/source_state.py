@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from sqlmodel import Session
 
 from bot.jobs.context import Bot
-from bot.jobs.skips.due import followed_tests, needs_a_look
+from bot.jobs.skips.due import FOLLOWED, followed_tests, needs_a_look
 from bot.jobs.skips.green_runs import sync_streak
 from bot.jobs.skips.source_search import Look, is_about_flakiness, look_for
 from bot.jobs.source import CommitSource
@@ -15,18 +15,19 @@ from bot.lifecycle.machine import OPEN, is_tracked
 from bot.markers.values import Presence, Skip
 from bot.model.names import key_of
 from bot.model.standing import Event, State
-from bot.store.skips import issue_numbers
+from bot.store.skips import issue_numbers, markers_of
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Marker
 from bot.store.tables.tests import Test
-from bot.store.tests import add_alias, find_test
+from bot.store.tests import add_alias, find_test, tests_in
 
 SEARCH_AGAIN = timedelta(days=7)  # for a test that could not be found
 
 
 def follow_source(bot: Bot, repository: Repository, source: CommitSource) -> None:
     with bot.db.read() as session:
-        followed = followed_tests(session, repository.id, bot.now())
+        tests = tests_in(session, repository.id, FOLLOWED)
+        followed = followed_tests(tests, markers_of(session, repository.id), bot.now())
     tracked = {key for test, _ in followed for key in (test.key, key_of(test.name))}
     unchanged = []
     for test, marker in followed:

@@ -1,43 +1,68 @@
-"""Sync the markers in the source and the proposals in one job, since a merge changes both."""
+"""Sync the markers in the source and the proposals in one step, since a merge changes both."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
-from bot.errors import DryRun, RetryLater
-from bot.github.errors import GitHubError, RateLimited, Uninstalled
+from bot.github.errors import RateLimited
 from bot.github.values import Pull
 from bot.jobs import catalog
 from bot.jobs.context import Bot
-from bot.jobs.skips.due import followed_tests
-from bot.jobs.skips.proposals import new_proposals, reconcile, revive
+from bot.jobs.skips.due import (
+    FOLLOWED,
+    PROPOSED,
+    followed_tests,
+    needs_a_look,
+    pulls_for,
+)
+from bot.jobs.skips.proposals import new_proposals, reconcile
 from bot.jobs.skips.pull_writes import find_pull
 from bot.jobs.skips.source_state import follow_source
+from bot.jobs.snapshot import Snapshot
 from bot.jobs.source import CommitSource
+from bot.jobs.steps import run_all
 from bot.store.skips import live_proposals
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Proposal
+from bot.store.tests import post_of
 
-log = logging.getLogger(__name__)
-
-SECOND_LOOK = 60  # seconds, for GitHub to number an issue or to try a merge
+SECOND_LOOK = 60  # seconds, for GitHub to work out whether a pull request can be merged
 
 
-def sync_skips(
-    bot: Bot, repository: Repository, reopened: int | None = None, again: bool = False
-) -> None:
-    if reopened:
-        revive(bot, repository, reopened)
+def skips_to_sync(snapshot: Snapshot) -> object:
+    session, repository = snapshot.session, snapshot.repository
+    if not (followed := followed_tests(snapshot.tests(FOLLOWED), snapshot.markers, snapshot.now)):
+        return None
+    behind = [
+        (test.id, test.standing.marked, needs_a_look(test, marker))
+        for test, marker in followed
+        if needs_a_look(test, marker) or (marker and marker.commit != repository.head)
+    ]
+    wanted = [
+        (kind, [(test.id, test.standing) for test in tests], post and post.number)
+        for (_, kind), tests in pulls_for(snapshot.tests(PROPOSED), snapshot.markers).items()
+        for post in [post_of(session, tests[0], even_deleted=True)]
+    ]
+    live = [(proposal.id, proposal.tests) for proposal in live_proposals(session, repository.id)]
+    return (behind or wanted or live) and (repository.head, behind, wanted, live)
+
+
+def sync_skips(bot: Bot, repository: Repository) -> None:
     with bot.db.read() as session:
         live = live_proposals(session, repository.id)
-        if not (live or followed_tests(session, repository.id, bot.now())):
-            return
     bot.confirm(repository)
-    troubles: list[Exception] = []
+    # Each action runs before the next is made, and one proposal's error holds up no other.
+    run_all(_actions(bot, repository, live), stop_at=RateLimited)
+
+
+def _actions(
+    bot: Bot, repository: Repository, live: Sequence[Proposal]
+) -> Iterator[Callable[[], None]]:
     found: list[tuple[Proposal, Pull | None]] = []
-    for proposal in live:
-        with _collecting(troubles, proposal):
-            found.append((proposal, find_pull(bot, repository, proposal)))
+
+    def find(proposal: Proposal) -> None:
+        found.append((proposal, find_pull(bot, repository, proposal)))
+
+    yield from (partial(find, proposal) for proposal in live)
     repo = bot.repo(repository)
     # Read after the pull requests, so that it holds the merge of any that was seen merged.
     if (head := repo.git.head(repository.default_branch)) is None:
@@ -45,29 +70,9 @@ def sync_skips(
     source = CommitSource(repo, head)
     follow_source(bot, repository, source)
     for proposal, pull in found:
-        with _collecting(troubles, proposal):
-            reconcile(bot, repository, source, proposal, pull)
-    made, waiting = new_proposals(bot, repository)
-    for proposal in made:
-        with _collecting(troubles, proposal):
-            reconcile(bot, repository, source, proposal, None)
-    untried = any(pull and pull.state == "open" and pull.mergeable is None for _, pull in found)
-    if (waiting or untried) and not again:
-        bot.enqueue(catalog.sync_skips(again=True), repository, delay=SECOND_LOOK)
-    bot.enqueue(catalog.follow_up(), repository)
-    if troubles:
-        raise troubles[-1]
-
-
-@contextmanager
-def _collecting(troubles: list[Exception], proposal: Proposal) -> Iterator[None]:
-    """Collect one proposal's error in `troubles`, so that it holds up no other."""
-    try:
-        yield
-    except (RateLimited, Uninstalled):
-        raise
-    except DryRun as write:
-        log.info("dry run: would %s, for the branch %s", write, proposal.branch)
-    except (RetryLater, GitHubError) as error:
-        log.warning("%s has to wait: %s", proposal.branch, error)
-        troubles.append(error)
+        yield partial(reconcile, bot, repository, source, proposal, pull)
+    for proposal in new_proposals(bot, repository):
+        yield partial(reconcile, bot, repository, source, proposal, None)
+    if any(pull and pull.state == "open" and pull.mergeable is None for _, pull in found):
+        once, task = f"mergeable:{repository.id}:{head}", catalog.update_source(changed=True)
+        bot.enqueue(task, repository, id=once, delay=SECOND_LOOK)

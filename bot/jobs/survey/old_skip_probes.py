@@ -4,10 +4,11 @@ from datetime import datetime
 
 from sqlmodel import Session
 
-from bot.jobs import catalog
+from bot.config.repository import Config
 from bot.jobs.context import Bot
 from bot.jobs.issues.adoption import view_of
 from bot.jobs.issues.new_issues import waiting_tests
+from bot.jobs.snapshot import Snapshot
 from bot.jobs.standing import apply_event
 from bot.lifecycle.evidence import matches
 from bot.lifecycle.machine import is_tracked
@@ -24,11 +25,25 @@ from bot.store.tables.survey import SurveyRow
 from bot.store.tests import ensure_test, find_test, twins_of
 
 
+def old_skips_left(snapshot: Snapshot) -> object:
+    row = snapshot.survey if snapshot.config.probes.old_skips else None
+    return row and _untracked(row, snapshot.config) and row.survey.commit
+
+
+def _untracked(row: SurveyRow, config: Config) -> list[OldSkip]:
+    taken = set(row.taken)
+    return [
+        skip
+        for skip in row.survey.skips
+        if _can_be_probed(skip)
+        and key_of(skip.test) not in taken
+        and not matches(skip.test, config.ignore)
+    ]
+
+
 def track_old_skips(bot: Bot, repository: Repository) -> None:
     """Track a few old skips, oldest first, leaving room in the day's issue limit for new flakes."""
     config = repository.config
-    if not config.probes.old_skips:
-        return
     with bot.db.read() as session:
         row = session.get(SurveyRow, repository.id)
         if row is None or waiting_tests(session, repository):
@@ -36,13 +51,7 @@ def track_old_skips(bot: Bot, repository: Repository) -> None:
         today = len(issues_today(session, repository.id, bot.now()))
     share = max(1, config.issues.per_day - config.issues.per_run)
     room = max(0, min(config.issues.per_run, share - today))
-    due = [
-        skip
-        for skip in row.survey.skips
-        if _can_be_probed(skip)
-        and key_of(skip.test) not in row.taken
-        and not matches(skip.test, config.ignore)
-    ][:room]
+    due = _untracked(row, config)[:room]
     source = view_of(bot, repository).source if due else None
     if source is None:
         return
@@ -54,8 +63,6 @@ def track_old_skips(bot: Bot, repository: Repository) -> None:
         for skip, finding in findings.items():
             if _still_stands(finding):
                 _take(session, repository, skip, finding, bot.now())
-    bot.enqueue(catalog.open_and_follow_up(), repository)
-    bot.enqueue(catalog.sync_skips(), repository)
 
 
 def _can_be_probed(skip: OldSkip) -> bool:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.adoption import is_kept_up, matcher_for, view_of
 from bot.jobs.issues.existing import RepoView
+from bot.jobs.snapshot import Snapshot
 from bot.jobs.survey import gaps
 from bot.jobs.survey.findings import Findings, findings_text, tests_found, with_issues
 from bot.jobs.survey.old_skips import survey_skips
@@ -14,27 +14,36 @@ from bot.jobs.survey.past_runs import DAYS
 from bot.lifecycle.machine import is_tracked
 from bot.model.standing import State
 from bot.model.survey import Gap
-from bot.store.survey import issue_posts, old_skips_toggled, reading_problems
+from bot.store.survey import issue_posts, reading_problems
 from bot.store.tables.repositories import Repository
 from bot.store.tables.survey import Backfill, SurveyRow
 from bot.store.tests import tests_in
 
-SKIPS_KEEP = timedelta(days=7)
+SKIPS_KEEP = timedelta(days=6)  # so that a weekly survey never finds them fresh
 PROBLEMS_KEEP = timedelta(days=7)
 SECTION_LIMIT = 15_000
 
 
-def survey(bot: Bot, repository: Repository, anew: bool = False, ci_changed: bool = False) -> None:
-    """Survey the skips weekly. Recheck the gaps when CI changes, and daily while any last."""
+def survey_inputs(snapshot: Snapshot) -> object:
+    """Describe when to survey: after the backfill, and then on each day with a CI result."""
+    backfill, last = snapshot.backfill, snapshot.repository.last_result_at
+    if backfill is None:
+        return snapshot.config.probes.old_skips
+    # In an organization most repositories have no CI, and want to hear nothing.
+    is_wanted = backfill.listed or backfill.problem or last or snapshot.repository.settings
+    if not is_wanted or not (backfill.finished_at or backfill.paused):
+        return None
+    return backfill.finished_at, last and last.date()
+
+
+def survey(bot: Bot, repository: Repository) -> None:
+    """Look for faults in the set-up. Once a week, also list the skips that people wrote."""
     with bot.db.read() as session:
         row, backfill = session.get(SurveyRow, repository.id), session.get(Backfill, repository.id)
-    is_old = row is not None and bot.now() - row.at >= SKIPS_KEEP
-    is_due = anew or is_old or old_skips_toggled(row, repository.config)
-    if not is_due and not (row and (row.gaps or ci_changed)):
-        return
     project = view_of(bot, repository)
     missing = tuple(_gaps(bot, repository, project, backfill)) if backfill else ()
-    if row and not is_due:
+    # The probes of old skips go by the list, so they get a fresh one for each survey.
+    if row and abs(bot.now() - row.at) < SKIPS_KEEP and not repository.config.probes.old_skips:
         found, at = row.survey, row.at
     elif row and project.source and project.source.commit == row.survey.commit:
         found, at = row.survey, bot.now()
@@ -44,10 +53,7 @@ def survey(bot: Bot, repository: Repository, anew: bool = False, ci_changed: boo
         row = session.get(SurveyRow, repository.id)
         row = row or SurveyRow(repository_id=repository.id, taken=[])
         row.at, row.survey, row.gaps = at, found, missing
-        row.probing = repository.config.probes.old_skips
         session.add(row)
-    bot.enqueue(catalog.write_findings(), repository)
-    bot.enqueue(catalog.track_old_skips(), repository)
 
 
 def _gaps(bot: Bot, repository: Repository, project: RepoView, backfill: Backfill) -> list[Gap]:
@@ -65,12 +71,21 @@ def _gaps(bot: Bot, repository: Repository, project: RepoView, backfill: Backfil
     return found + gaps.workflow_gaps(project.repo, repository.config)
 
 
+def findings_inputs(snapshot: Snapshot) -> object:
+    row, backfill = snapshot.survey, snapshot.backfill
+    if row is None or backfill is None:
+        return None
+    tests = snapshot.tests(set(State))
+    held = [(test.id, test.state, test.record) for test in tests if test.standing.held]
+    issues = [(test.id, test.issue_id) for test in tests if test.issue_id]
+    return row.at, row.gaps, backfill.finished_at, held, issues
+
+
 def write_findings(bot: Bot, repository: Repository) -> None:
     """Write the status issue's section. A test drops out of it once it has an issue."""
     with bot.db.read() as session:
-        row, backfill = session.get(SurveyRow, repository.id), session.get(Backfill, repository.id)
-        if row is None or backfill is None:
-            return
+        row = session.get_one(SurveyRow, repository.id)
+        backfill = session.get_one(Backfill, repository.id)
         tests = tests_in(session, repository.id, set(State) - {State.HEALTHY})
         posts = issue_posts(session, repository.id).items()
     tracked = {test.key for test in tests if is_tracked(test.standing)}
@@ -94,4 +109,3 @@ def write_findings(bot: Bot, repository: Repository) -> None:
     section = findings_text(findings, repository.config, project.url, bot.now(), SECTION_LIMIT)
     with bot.change(repository) as (session, _):
         session.get_one(SurveyRow, repository.id).section = section
-    bot.enqueue(catalog.update_status_issue(create=True), repository)

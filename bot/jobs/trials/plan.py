@@ -3,16 +3,14 @@
 import math
 import secrets
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from difflib import get_close_matches
-from typing import Any
 
 from sqlmodel import Session
 
 from bot.config.rerun import Rerun
-from bot.jobs.catalog import Job
 from bot.model.diagnoses import Trigger
 from bot.model.results import Seed
 from bot.model.runs import Origin, Trust
@@ -21,7 +19,7 @@ from bot.model.trials import MAX_CAUSES, Bisected, Company, Mode, Request, usabl
 from bot.store.shared import shared
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
-from bot.store.tables.trials import Trial
+from bot.store.tables.trials import ForSuspect, Trial, TrialKind
 from bot.store.trials import (
     StoredFailure,
     find_trial,
@@ -39,79 +37,62 @@ SECONDS_A_RUN = 0.5  # until a trial has measured it
 SHARD_SECONDS = 600  # below this, another machine's set-up costs more than it saves
 
 
+@dataclass(frozen=True)
+class Code:
+    """The code that a trial tests."""
+
+    commit: str
+    trust: Trust = Trust.DEFAULT
+    pull_request: int | None = None  # whose failures guide the trial, even if it is a fork's
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment:
+    """What a trial does to a test. What is None is worked out from the test's failures."""
+
+    mode: Mode = Mode.RERUN
+    runs: int = 1
+    company: Company | None = None
+    job: str | None = None
+    case: str | None = None
+    seed: str | None = None
+    diagnose: bool = False
+    trigger: Trigger | None = None
+    minutes: float | None = None  # for all shards together; by default, the config's most
+
+
 def order_trial(
     session: Session,
-    repository: Repository,
     test: Test,
-    purpose: str,
+    kind: TrialKind,
     key: str,
-    *,
+    code: Code,
+    experiment: Experiment,
     now: datetime,
-    commit: str,
-    trust: Trust = Trust.DEFAULT,
-    mode: Mode = Mode.RERUN,
-    runs: int = 100,
-    company: Company | None = Company.ALONE,
-    job: str | None = None,
-    case: str | None = None,
-    seed: str | None = None,
-    replay: bool = True,
-    lift: bool | None = None,
-    diagnose: bool = False,
-    trigger: Trigger | None = None,
-    minutes: float | None = None,
-    pull_request: int | None = None,
-    then: Job[...] | None = None,
-    watched: bool = False,
-    context: Mapping[str, Any] | None = None,
 ) -> Trial:
-    """The trial for `key`, made if need be. Needs `Bot.change`; then queue `catalog.run_trial`.
-
-    With `company=None` the test runs in the company that it is known to fail in. `minutes` bounds
-    all shards together. The failures on `pull_request` are drawn on even if it is a fork's.
-    """
+    """Return the trial for `key`, storing it first if it is new. Needs `Bot.change`."""
+    repository = session.get_one(Repository, test.repository_id)
     if known := find_trial(session, repository.id, key):
         return known
     config = repository.config.rerun
-    failures = _failures_to_follow(session, test, pull_request)
+    failures = _failures_to_follow(session, test, code.pull_request)
     past = _answered(session, test)
-    ran_in = [one.run.origin for one in failures] or where_it_runs(session, test)
-    job = job or _likeliest_job(test, ran_in)
-    failures.sort(key=lambda one: one.run.origin.job != job)
-    company = Company.ORDER if mode is Mode.BISECT else company or _company_it_fails_in(past)
-    earlier: Sequence[str] = ()
-    if company is Company.ORDER or diagnose:
-        earlier = (mode is Mode.RERUN and _polluters(past)) or _recorded_order(session, failures)
-    request = Request(
-        nonce=secrets.token_hex(12),
-        commit=commit,
-        test=(case or test.name)[:MAX_ID],
-        framework=test.framework,
-        file=test.path,
-        mode=mode,
-        runs=min(runs, MAX_RUNS),
-        seed=seed,
-        replay=_recorded_seeds(failures, past, mode) if replay and not (seed or trigger) else (),
-        company=company,
-        earlier=tuple(earlier),
-        lift=test.standing.marked if lift is None else lift,
-        diagnose=diagnose,
-        signatures=_errors_in_ci(test, failures) if diagnose else (),
-        trigger=trigger,
-    )
+    ran_in = [failure.run.origin for failure in failures] or where_it_runs(session, test)
+    job = experiment.job or _likeliest_job(test, ran_in)
+    failures.sort(key=lambda failure: failure.run.origin.job != job)
+    request = _request(session, test, code.commit, experiment, failures, past)
+    request = replace(request, lift=test.standing.marked or not isinstance(kind, ForSuspect))
     trial = Trial(
         repository_id=repository.id,
         test_id=test.id,
         key=key,
-        purpose=purpose,
-        then=then.name if then else "",
-        watched=watched,
-        context=dict(context or {}),
-        commit=commit,
-        trust=trust,
+        kind=kind,
+        purpose=kind.purpose,
+        commit=code.commit,
+        trust=code.trust,
         job=job,
         labels=labels_of(session, repository, job, ran_in),
-        request=_spread(request, config, past, minutes),
+        request=_spread(request, config, past, experiment.minutes),
         workflow=config.jenkins_job or config.workflow,
         on_jenkins=bool(config.jenkins_job),
         ordered_at=now,
@@ -119,6 +100,38 @@ def order_trial(
     session.add(trial)
     session.flush()
     return trial
+
+
+def _request(
+    session: Session,
+    test: Test,
+    commit: str,
+    experiment: Experiment,
+    failures: Sequence[StoredFailure],
+    past: Sequence[Trial],
+) -> Request:
+    mode, is_forced = experiment.mode, experiment.seed or experiment.trigger
+    company = experiment.company or _company_it_fails_in(past)
+    company = Company.ORDER if mode is Mode.BISECT else company
+    earlier: Sequence[str] = ()
+    if company is Company.ORDER or experiment.diagnose:
+        earlier = (mode is Mode.RERUN and _polluters(past)) or _recorded_order(session, failures)
+    return Request(
+        nonce=secrets.token_hex(12),
+        commit=commit,
+        test=(experiment.case or test.name)[:MAX_ID],
+        framework=test.framework,
+        file=test.path,
+        mode=mode,
+        runs=min(experiment.runs, MAX_RUNS),
+        seed=experiment.seed,
+        replay=() if is_forced else _recorded_seeds(failures, past, mode),
+        company=company,
+        earlier=tuple(earlier),
+        diagnose=experiment.diagnose,
+        signatures=_errors_in_ci(test, failures) if experiment.diagnose else (),
+        trigger=experiment.trigger,
+    )
 
 
 def needs_its_polluters(session: Session, test: Test) -> bool:

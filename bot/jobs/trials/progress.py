@@ -1,4 +1,4 @@
-"""Start a trial once, collect its answers, and queue its `then` job however it ends."""
+"""Start a trial once, and collect its answers."""
 
 import logging
 from collections.abc import Sequence
@@ -12,8 +12,9 @@ from bot.ci.provider import CannotGoOn, Ended, Provider, Started
 from bot.errors import BadInput, RetryLater
 from bot.github.errors import REFUSALS
 from bot.jobs import catalog
-from bot.jobs.catalog import QUARTER_HOUR
 from bot.jobs.context import Bot
+from bot.jobs.schedules import QUARTER_HOUR
+from bot.jobs.snapshot import Snapshot
 from bot.jobs.standing import mark_stale
 from bot.jobs.trials.answers import accepted, as_repeats, fault_of
 from bot.jobs.trials.plan import has_failed, is_plain
@@ -37,30 +38,29 @@ MOST_TRIES = 3
 POLL = 60  # seconds
 
 
-def watch_trials(bot: Bot, repository: Repository, run: int | None = None) -> None:
-    """Queue a look at open trials: when `run` ends, or in case a webhook or worker was lost."""
+def unfinished_trials(snapshot: Snapshot) -> list[int]:
+    return [trial.id for trial in open_trials(snapshot.session, snapshot.repository.id)]
+
+
+def queue_trials(bot: Bot, repository: Repository) -> None:
+    """Queue each new trial. Look at the others every quarter hour, in case of a lost event."""
     with bot.db.read() as session:
         trials = open_trials(session, repository.id)
     for trial in trials:
-        if run is None or trial.run in (run, None):
-            bot.enqueue(catalog.run_trial(trial=trial.id), repository)
+        once = f"trial:{trial.request.nonce}:{(bot.now() - trial.ordered_at) // QUARTER_HOUR}"
+        bot.enqueue(catalog.update_trial(trial=trial.id), repository, id=once)
 
 
-def run_trial(bot: Bot, repository: Repository, trial: int) -> None:
+def collect_trials(bot: Bot, repository: Repository, run: int) -> None:
     with bot.db.read() as session:
-        row = session.get(Trial, trial)
-    if row is None or row.told:
-        return
-    if row.finished_at or _advance(bot, repository, row):
-        bot.enqueue(catalog.review(), repository)
-        if row.then:
-            bot.enqueue(catalog.JOBS[row.then](trial=trial), repository)
-        with bot.change(repository) as (session, _):
-            session.get_one(Trial, trial).told = True
+        trials = open_trials(session, repository.id)
+    for trial in trials:
+        if trial.run in (run, None):
+            bot.enqueue(catalog.update_trial(trial=trial.id), repository)
 
 
-def _advance(bot: Bot, repository: Repository, trial: Trial) -> bool:
-    """Start the trial, or check on it. Returns whether it has now ended."""
+def advance(bot: Bot, repository: Repository, trial: Trial) -> None:
+    """Start the trial, or check on it and store how it has ended."""
     waited = bot.now() - (trial.sent_at or trial.ordered_at)
     overdue = waited > timedelta(seconds=trial.request.seconds) + GRACE
     try:
@@ -77,7 +77,7 @@ def _advance(bot: Bot, repository: Repository, trial: Trial) -> bool:
         _finish(bot, repository, trial, TrialState.TIMED_OUT, problems=[str(error)])
     else:
         if ended is None:
-            return False
+            return
         answer, problems = accepted(trial.request, ended.answers)
         unanswered = TrialState.TIMED_OUT if ended.given_up else TrialState.UNANSWERED
         state = TrialState.CANCELLED if ended.cancelled else unanswered
@@ -88,7 +88,6 @@ def _advance(bot: Bot, repository: Repository, trial: Trial) -> bool:
             fault, detail = fault_of(bot, repository, trial, answer, ended.machine)
             problems = [detail] if fault else problems
         _finish(bot, repository, trial, state, answer, ended.seconds, problems, fault)
-    return True
 
 
 def _is_empty(answer: Answer) -> bool:
@@ -115,8 +114,8 @@ def _look(
 def _poll(bot: Bot, repository: Repository, trial: Trial) -> None:
     """Queue the next look at the trial. Its id holds the time, so all waiters share one task."""
     turn, past = divmod(bot.now().timestamp(), POLL)
-    key = f"run-trial:{trial.id}:{turn:.0f}"
-    bot.enqueue(catalog.run_trial(trial=trial.id), repository, id=key, delay=POLL - past + 1)
+    key = f"update_trial:{trial.id}:{turn:.0f}"
+    bot.enqueue(catalog.update_trial(trial=trial.id), repository, id=key, delay=POLL - past + 1)
 
 
 def _dispatch(bot: Bot, repository: Repository, trial: Trial, ci: Provider) -> Started:
@@ -150,8 +149,6 @@ def _note_start(bot: Bot, repository: Repository, trial: Trial, started: Started
             if row.run in (None, started.run):
                 row.run, row.url = started.run, row.url or started.url
     trial.state, trial.run, trial.url = TrialState.RUNNING, row.run, row.url
-    if row.url and row.watched:
-        bot.enqueue(catalog.JOBS[row.then](trial=trial.id), repository)
 
 
 def _finish(

@@ -10,29 +10,31 @@ from datetime import datetime, timedelta
 from sqlmodel import Session
 
 from bot.config.repository import Config
-from bot.jobs import catalog
-from bot.jobs.catalog import DAY, HOUR
 from bot.jobs.context import Bot
-from bot.jobs.trials.plan import has_failed, order_trial
+from bot.jobs.schedules import DAY
+from bot.jobs.snapshot import Snapshot
+from bot.jobs.trials.plan import Code, Experiment, has_failed, order_trial
 from bot.model.frameworks import framework_named, is_named
 from bot.model.runs import Trust
 from bot.model.standing import State
 from bot.model.trials import Company, Mode
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
-from bot.store.tables.trials import Trial
+from bot.store.tables.trials import ForSuspect, Trial
 from bot.store.tests import tests_in
 from bot.store.trials import last_ended, minutes_today, stored_failures, trials_of, where_it_runs
 
-PURPOSE = "suspect"
+PURPOSE = ForSuspect.purpose
 SHARE = 0.25  # of the day's minutes; the rest is for probes
 MOST_MINUTES = 10  # for one trial
 FEWEST_MINUTES = 3
 RUNS = {Company.ALONE: 300, Company.ORDER: 10}
+TOO_NEW = timedelta(minutes=10)
 STILL_NEW = timedelta(days=14)
-SETTLED_FOR = timedelta(days=30)  # even if it is cleared and suspected again meanwhile
+NOT_AGAIN_FOR = timedelta(days=30)  # even if it is cleared and suspected again meanwhile
 MOST_UNANSWERED = 2
 DIAGNOSED = (State.FLAKY, State.DISABLING, State.DISABLED)
+STATES = (State.SUSPECT, *DIAGNOSED)
 
 
 @dataclass(frozen=True)
@@ -45,22 +47,23 @@ class NextTrial:
     diagnose: bool = False
 
 
-def rerun_new_suspects(bot: Bot, repository: Repository) -> None:
-    """Rerun only new suspects. The rest go daily: with no workflow, each look costs a request."""
-    _settle(bot, repository, 2 * HOUR)
+def recent_suspects(snapshot: Snapshot) -> object:
+    if snapshot.config.dry_run or not snapshot.config.probes.suspects:
+        return None
+    tests = _recent(snapshot.tests(STATES), snapshot.now)
+    last = last_ended(snapshot.session, snapshot.repository.id) if tests else None
+    return tests and ([(test.id, test.state) for test in tests], last and last.id)
 
 
-def rerun_suspects(bot: Bot, repository: Repository, trial: int | None = None) -> None:
-    """Order each suspect's next trial. Runs daily, and when such a `trial` has ended."""
-    _settle(bot, repository, STILL_NEW)
+def _recent(tests: Sequence[Test], now: datetime) -> list[Test]:
+    return [test for test in tests if now - (test.standing.since or now) <= STILL_NEW]
 
 
-def _settle(bot: Bot, repository: Repository, within: timedelta) -> None:
-    config, now = repository.config, bot.now()
-    if config.dry_run or not config.probes.suspects:
-        return
+def rerun_suspects(bot: Bot, repository: Repository) -> None:
+    """Order each suspect's next trial, within the day's budget."""
+    now = bot.now()
     with bot.db.read() as session:
-        steps = _steps_due(session, repository, now, within)
+        steps = _steps_due(session, repository, now)
         if (
             not steps
             or not _minutes(session, repository, now)
@@ -75,23 +78,17 @@ def _settle(bot: Bot, repository: Repository, within: timedelta) -> None:
         with bot.change(repository) as (session, repository):
             if not (minutes := _minutes(session, repository, now)):
                 return
-            trial = order_trial(
-                session,
-                repository,
-                step.test,
-                PURPOSE,
-                f"{PURPOSE}:{step.test.id}:{step.number}",
-                now=now,
-                commit=step.after.commit if step.after else head,
-                job=step.after.job if step.after else None,
+            experiment = Experiment(
                 mode=step.mode,
-                company=step.company,
                 runs=1 if step.diagnose else RUNS[step.company],
+                company=step.company,
+                job=step.after.job if step.after else None,
                 diagnose=step.diagnose,
                 minutes=minutes,
-                then=catalog.rerun_suspects,
             )
-        bot.enqueue(catalog.run_trial(trial=trial.id), repository)
+            key = f"{PURPOSE}:{step.test.id}:{step.number}"
+            code = Code(step.after.commit if step.after else head)
+            order_trial(session, step.test, ForSuspect(), key, code, experiment, now)
 
 
 def _minutes(session: Session, repository: Repository, now: datetime) -> float:
@@ -110,21 +107,24 @@ def _last_trial_went_unanswered(session: Session, repository: Repository, now: d
     return bool(last and last.finished_at and not last.answer and now - last.finished_at < DAY / 2)
 
 
-def _steps_due(
-    session: Session, repository: Repository, now: datetime, within: timedelta
-) -> list[NextTrial]:
+def _steps_due(session: Session, repository: Repository, now: datetime) -> list[NextTrial]:
     """The trials to order: for tests already begun first, then suspects, then the newest."""
-    tests = tests_in(session, repository.id, (State.SUSPECT, *DIAGNOSED))
-    tests = [test for test in tests if now - (test.standing.since or now) <= within]
+    tests = _recent(tests_in(session, repository.id, STATES), now)
+    tests = [test for test in tests if _has_waited(session, test, now)]
     tests.sort(key=lambda test: (test.state != State.SUSPECT, now - (test.standing.since or now)))
     steps = filter(None, (_next_step(test, trials_of(session, test, PURPOSE)) for test in tests))
     runnable = (one for one in steps if one.after or _can_run(session, one.test, repository.config))
     return sorted(runnable, key=lambda step: step.after is None)
 
 
+def _has_waited(session: Session, test: Test, now: datetime) -> bool:
+    """Return whether a retry in CI has had its chance, or the test's trials have begun anyway."""
+    return now - (test.standing.since or now) >= TOO_NEW or bool(trials_of(session, test, PURPOSE))
+
+
 def _next_step(test: Test, past: Sequence[Trial]) -> NextTrial | None:
     since = test.standing.since
-    recent = [one for one in past if since is None or one.ordered_at > since - SETTLED_FOR]
+    recent = [one for one in past if since is None or one.ordered_at > since - NOT_AGAIN_FOR]
     answered = [one for one in recent if one.answer]
     is_waiting = any(one.finished_at is None for one in past)
     if is_waiting or len(recent) - len(answered) >= MOST_UNANSWERED:

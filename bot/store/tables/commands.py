@@ -18,7 +18,7 @@ class ReplyPart:
 class CommandRow(SQLModel, table=True):
     """A comment that gave commands, and how far they have been carried out."""
 
-    __tablename__ = "askings"
+    __tablename__ = "commands"
     __table_args__ = (Index(None, "repository_id", "at"),)
 
     repository_id: int = refers_to("repositories", primary_key=True)

@@ -1,7 +1,7 @@
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, Index
+from sqlalchemy import JSON, Boolean, Index
 from sqlmodel import SQLModel
 
 from bot.config.repository import Config
@@ -17,9 +17,12 @@ class Repository(SQLModel, table=True):
     default_branch: str = column(Words)
     private: bool = True
     active: bool = True  # false while archived, suspended or uninstalled
+    has_issues: bool = True
     enrolled_at: datetime = column(Moment)
+    changed: bool = column(Boolean, True, index=True)  # its passes have yet to be asked what is due
 
     settings: dict[str, Any] | None = column(JSON, None)  # the last good config; None until read
+    head: str = column(Words, "")  # of the default branch, when the config was last read
     config_error: str = column(Words, "")
     codeowners: str = column(Words, "")
     namesakes: str = column(Words, "")  # test files that have had another's name, one a line
@@ -54,6 +57,7 @@ class Write(SQLModel, table=True):
     id: int = row_id()
     installation: int = column(Id)
     at: datetime = column(Moment)
+    is_hold: bool = False  # no write: GitHub has asked for none until `at`
 
 
 class MergedPull(SQLModel, table=True):

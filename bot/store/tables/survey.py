@@ -19,6 +19,7 @@ class Backfill(SQLModel, table=True):
     listed: int = 0
     tries: int = 0  # at the first of those
     problem: str = column(Words, "")  # why GitHub would not show them
+    paused: bool = False  # it has had to wait for GitHub's limit, so the survey did not wait for it
     finished_at: datetime | None = column(Moment, None)
 
 
@@ -32,7 +33,6 @@ class SurveyRow(SQLModel, table=True):
     survey: Survey = column(Value(Survey))
     gaps: tuple[Gap, ...] = column(Value(tuple[Gap, ...]), ())
     section: str = column(Words, "")  # of the status issue, as Markdown
-    probing: bool = False  # `probes.old_skips` was on
     taken: list[str] = column(JSON)  # the keys of old skips that have been dealt with
 
 

@@ -29,6 +29,7 @@ class Test(SQLModel, table=True):
     standing: Standing = column(Value(Standing), Standing())
     record: FailureRecord = column(Value(FailureRecord), FailureRecord())
     issue_id: int | None = refers_to("issues", None, index=True)  # its latest
+    unjudged: bool = False  # it must be judged again, although it has no new result
     diagnosed: Diagnosed | None = column(Value(Diagnosed), None)
 
     @property

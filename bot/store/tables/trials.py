@@ -1,7 +1,8 @@
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import ClassVar, Literal
 
-from sqlalchemy import JSON, Index, UniqueConstraint
+from sqlalchemy import Index, UniqueConstraint
 from sqlmodel import SQLModel
 
 from bot.model.runs import Trust
@@ -10,13 +11,67 @@ from bot.model.verification import Verification
 from bot.store.columns import Id, Moment, Value, Words, column, refers_to, row_id
 
 
+@dataclass(frozen=True, kw_only=True)
+class ForCommand:
+    """Someone asked for a rerun, a bisection or a diagnosis."""
+
+    name: Literal["command"] = "command"
+    comment: int
+    purpose: ClassVar[str] = "command"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForSuspect:
+    """To find out whether, or why, a test is flaky."""
+
+    name: Literal["suspect"] = "suspect"
+    purpose: ClassVar[str] = "suspect"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForProbe:
+    """To count a skipped test's green runs."""
+
+    name: Literal["probe"] = "probe"
+    scout: bool = False  # it only finds out whether the test fails alone
+    purpose: ClassVar[str] = "probe"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForFix:
+    """To check a pull request that says it fixes the test."""
+
+    name: Literal["fix"] = "fix"
+    pull: int
+    purpose: ClassVar[str] = "probe"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForVerification:
+    """To try the tests that a pull request adds or edits."""
+
+    name: Literal["verification"] = "verification"
+    pull: int
+    comment: int | None = None  # the one that asked for it
+    left_out: tuple[str, ...] = ()  # tests that did not fit in the request
+    unread: tuple[str, ...] = ()  # why some of the changed files could not be read
+
+    @property
+    def purpose(self) -> str:
+        return "command" if self.comment else "verify"
+
+
+# Why a trial runs. Its `purpose` names the budget that pays for it.
+TrialKind = ForCommand | ForSuspect | ForProbe | ForFix | ForVerification
+
+
 class Trial(SQLModel, table=True):
     """One rerun, bisection, probe, diagnosis or verification, on the repository's own CI."""
 
     __tablename__ = "trials"
     __table_args__ = (
         UniqueConstraint("repository_id", "key"),
-        Index(None, "repository_id", "told"),
+        Index(None, "repository_id", "finished_at"),
         Index(None, "repository_id", "ordered_at"),
     )
 
@@ -24,10 +79,8 @@ class Trial(SQLModel, table=True):
     repository_id: int = refers_to("repositories")
     test_id: int | None = refers_to("tests", index=True, nullable=True)  # None: a verification
     key: str = column(Words)  # one trial for each
-    purpose: str = column(Words)  # command, probe, suspect or verify
-    then: str = column(Words, "")  # the owner's job, which gets `trial=<id>` once it has ended
-    watched: bool = False  # that job also runs once the trial has an address
-    context: dict[str, Any] = column(JSON)  # the owner's
+    kind: TrialKind = column(Value(TrialKind))
+    purpose: str = column(Words)  # `kind.purpose` again, for queries
 
     commit: str = column(Words)
     trust: Trust = column(Value(Trust))
@@ -51,7 +104,6 @@ class Trial(SQLModel, table=True):
     ordered_at: datetime = column(Moment)
     sent_at: datetime | None = column(Moment, None)  # of the last dispatch
     finished_at: datetime | None = column(Moment, None)
-    told: bool = False  # it has ended, and the owner's job has been queued
 
     @property
     def verification(self) -> Verification:

@@ -217,4 +217,4 @@ def store(bot, repository, jobs):
         for origin, report in jobs:
             add_run(session, row, to_run(origin, report), list)
         row.last_result_at = bot.now()
-    bot.enqueue(catalog.review(), repository)
+    bot.enqueue(catalog.update_repository(), repository)

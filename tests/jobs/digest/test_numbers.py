@@ -12,6 +12,7 @@ from bot.jobs.context import Bot
 from bot.jobs.digest.summary import summarise
 from bot.jobs.digest.text import digest_text, links_for
 from bot.jobs.dispatch import perform
+from bot.jobs.retention import delete_old_rows
 from bot.model.runs import Repeats, Trust
 from bot.store.health import job_health
 from bot.store.runs import add_repeats
@@ -160,7 +161,7 @@ def test_a_review_that_runs_twice_counts_once(repo):
         session.exec(update(Repository).values(reviewed=0))
     restarted = Bot(repo.bot.settings, repo.bot.db, repo.bot.queue, repo.bot.now)
 
-    perform(restarted, task("review", repo.id))
+    perform(restarted, task("update_repository", repo.id))
 
     assert_as_booked(repo, project)
 
@@ -172,7 +173,7 @@ def test_the_sums_outlive_the_runs(repo):
         session.exec(delete(RunRow))
     project.now = repo.world.now = project.now + timedelta(days=100)
     project.jobs.clear()
-    repo.world.queue.put(task("forget-counted", repo.id))
+    repo.run_steps(delete_old_rows)
 
     project.retried(FLAKE, pull=None)
     tell(repo, project)

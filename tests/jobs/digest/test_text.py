@@ -16,7 +16,7 @@ from bot.store.health import Days, Week
 from bot.store.tables.health import CiDay, HarmDay, IncidentSeen, JobSeen
 from bot.store.tables.skips import Probing, Proposal, Reach
 from bot.store.tables.tests import IssueRow, Test
-from bot.store.tables.trials import Trial
+from bot.store.tables.trials import ForSuspect, Trial
 from bot.templates import BODY_LIMIT
 from tests.jobs.digest.invented import Project, store
 from tests.scenarios.digests import march, rendered, row_of, rows_under
@@ -80,11 +80,18 @@ def busy_week(repo, name, many):
                 "trust": Trust.DEFAULT,
                 "job": "",
                 "workflow": "",
-                "context": {},
+                "kind": ForSuspect(),
             }
             what = {"test_id": test.id, "key": str(day), "purpose": purpose, "request": request}
             session.add(
-                Trial(ordered_at=march(day), seconds=600, told=True, **where, **what, **ours)
+                Trial(
+                    ordered_at=march(day),
+                    seconds=600,
+                    finished_at=march(day),
+                    **where,
+                    **what,
+                    **ours,
+                )
             )
 
 

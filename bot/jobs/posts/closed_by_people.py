@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from sqlmodel import col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from bot.github.errors import Gone, NotFound
 from bot.github.values import Issue
@@ -12,7 +13,7 @@ from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.maintainers import closed_by_stranger
 from bot.jobs.posts.create_once import is_ours
-from bot.jobs.posts.publish import DISMISSALS
+from bot.jobs.snapshot import Snapshot
 from bot.jobs.standing import apply_event
 from bot.model.standing import Event, State
 from bot.store.posts import STATUS
@@ -21,6 +22,7 @@ from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
 from bot.store.tests import issue_numbered, tests_of
 
+DISMISSALS = ("not_planned", "duplicate")
 LATE = timedelta(minutes=5)  # a close that is noticed later may have had runs and commits after it
 
 
@@ -46,7 +48,6 @@ def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
         with bot.change(repository) as (session, _):
             row = session.get_one(Post, post.id)
             row.lost, row.due = "closed by a stranger", False  # so its tests get one of our own
-        bot.enqueue(catalog.open_and_follow_up(), repository)
         return
     if event == Event.CLOSED and issue is None:
         event = Event.ISSUE_DELETED  # which says nothing of a fix
@@ -67,19 +68,19 @@ def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
                 replace(row.wanted, open=is_open),
                 replace(row.sent, open=is_open),
             )
+            if not story and not is_open:  # a closed status issue keeps the text that it had
+                row.wanted, row.due = row.sent, False
             by = issue.closed_by if issue and not is_open else ""
             for test in _tests_affected(tests_of(session, story), event) if story else ():
                 # Probes measure from the time of the close, and have gone on without it.
                 at = missed_at if missed_at and not test.standing.marked else bot.now()
                 apply_event(session, test, event, at, commit=fix, by=by)
+                test.unjudged |= bool(missed_at)  # it may have failed again since
         row.dismissed = _is_dismissed(issue)
         if issue is None or (issue.locked and issue.state == "closed" and row.wanted.open):
             row.lost, row.due = "locked" if issue else DELETED, False
         elif row.dismissed and not story and row.sent:
             row.sent = replace(row.sent, open=row.wanted.open)  # so it is never reopened
-    if missed_at:
-        bot.enqueue(catalog.review_closed(number=number), repository)
-    bot.enqueue(catalog.open_and_follow_up(), repository)
 
 
 def _tests_affected(tests: list[Test], event: Event) -> list[Test]:
@@ -96,7 +97,6 @@ def _undo_own_close(bot: Bot, repository: Repository, post: Post) -> None:
         row = session.get_one(Post, post.id)
         if row.sent:
             row.sent, row.due = replace(row.sent, open=False), True
-    bot.enqueue(catalog.publish(), repository)
 
 
 def _is_dismissed(issue: Issue | None) -> bool:
@@ -114,21 +114,29 @@ def _what_happened(post: Post, issue: Issue | None) -> Event | None:
     return None
 
 
+def has_issues(snapshot: Snapshot) -> bool:
+    query = _open_to_changes(snapshot.repository).with_only_columns(col(Post.id)).limit(1)
+    return snapshot.session.scalar(query) is not None
+
+
 def follow_issues(bot: Bot, repository: Repository) -> None:
     """Find the changes to issues that webhooks missed, and issues that were created twice."""
     with bot.db.read() as session:
-        query = select(Post).filter_by(repository_id=repository.id, kind="issue", lost="")
-        ours = {p.number: p for p in session.exec(query.where(col(Post.number).is_not(None)))}
+        ours = {post.number: post for post in session.exec(_open_to_changes(repository))}
     began = bot.now()
-    if ours:
-        since = (repository.issues_read_at or repository.enrolled_at) - timedelta(days=1)
-        for issue in bot.repo(repository).issues.list("all", since=since):
-            if issue.number in ours and _what_happened(ours[issue.number], issue):
-                bot.enqueue(catalog.follow_issue(number=issue.number), repository)
-            elif issue.number not in ours and _is_double(bot, issue, ours.values()):
-                bot.enqueue(catalog.close_double(number=issue.number), repository)
+    since = min(repository.issues_read_at or repository.enrolled_at, began) - timedelta(days=1)
+    for issue in bot.repo(repository).issues.list("all", since=since):
+        if issue.number in ours and _what_happened(ours[issue.number], issue):
+            follow_issue(bot, repository, issue.number)
+        elif issue.number not in ours and _is_double(bot, issue, ours.values()):
+            bot.enqueue(catalog.remove_double(issue=issue.number), repository)
     with bot.change(repository) as (_, repository):
         repository.issues_read_at = began
+
+
+def _open_to_changes(repository: Repository) -> SelectOfScalar[Post]:
+    query = select(Post).filter_by(repository_id=repository.id, kind="issue", lost="")
+    return query.where(col(Post.number).is_not(None))
 
 
 def _is_double(bot: Bot, issue: Issue, posts: Iterable[Post]) -> bool:

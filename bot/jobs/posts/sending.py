@@ -3,13 +3,14 @@
 import logging
 from dataclasses import replace
 
-from sqlmodel import col, select
+from sqlalchemy import exists
+from sqlmodel import Session, col, select
 
 from bot.errors import RetryLater
 from bot.github.errors import Forbidden, GitHubError, Gone, NotFound, RateLimited, Uninstalled
 from bot.github.values import Issue
-from bot.jobs import catalog
 from bot.jobs.context import Bot
+from bot.jobs.posts.closed_by_people import DISMISSALS, follow_issue
 from bot.jobs.posts.create_once import (
     create_comment,
     create_issue,
@@ -17,56 +18,77 @@ from bot.jobs.posts.create_once import (
     prepare_labels,
     with_section,
 )
+from bot.jobs.snapshot import Snapshot
+from bot.store.posts import STATUS
 from bot.store.tables.posts import Content, Post
 from bot.store.tables.repositories import Repository
+from bot.store.tables.tests import IssueRow
 
 log = logging.getLogger(__name__)
 
-DISMISSALS = ("not_planned", "duplicate")
 BATCH = 25  # then the repository goes to the back of the queue
-MOST_FAULTS = 5  # then GitHub is taken to be down
+MOST_TRANSIENT_ERRORS = 5  # then GitHub is taken to be down
 
 
-def publish(bot: Bot, repository: Repository) -> None:
+def due_posts(snapshot: Snapshot) -> object:
+    posts = _due(snapshot.session, snapshot.repository)
+    return [(post.id, post.number, post.wanted, post.sent) for post in posts]
+
+
+def send_posts(bot: Bot, repository: Repository) -> None:
     with bot.db.read() as session:
-        query = select(Post).filter_by(repository_id=repository.id, due=True)
-        due = sorted(session.exec(query.order_by(col(Post.id))), key=_urgency)
+        due = sorted(_due(session, repository), key=_urgency)
     if repository.config.dry_run:
-        # The issue about a bad config is still opened while that pauses the bot, and later closed.
-        notices = [
-            post for post in due if post.key == "config" and (repository.paused or post.number)
-        ]
-        _log_only(bot, repository, [post for post in due if post not in notices])
-        due = notices
+        _log_only(bot, repository, [post for post in due if not _is_notice(post, repository)])
+        due = [post for post in due if _is_notice(post, repository)]
         repository = Repository(**repository.model_dump())
         repository.settings, repository.config_error = {}, ""  # a copy that may write
+    if bot.pace(repository).is_busy():  # they wait for a quieter moment, and hold up no flake
+        due = [post for post in due if post.key.partition(":")[0] not in (STATUS, "digest")]
     if due and not bot.confirm(repository).has_issues:
         log.warning("%s has issues switched off, so its issues wait", repository.full_name)
-        due = [post for post in due if post.kind == "comment" and post.parent_id is None]
+        with bot.change(repository) as (_, row):
+            row.has_issues = False
+        return
     sent, refusal = 0, None
-    faults: list[RetryLater] = []
+    transient: list[RetryLater] = []
     for post in due:
-        if len(faults) == MOST_FAULTS:
-            break
-        if sent == BATCH:
-            bot.enqueue(catalog.publish(), repository)
+        if sent == BATCH or len(transient) == MOST_TRANSIENT_ERRORS:
             break
         try:
             sent += _send(bot, repository, post.id)
         except RateLimited as limit:
-            bot.hold_writes(repository, limit.seconds)
+            bot.pace(repository).hold(limit.seconds)
             raise
         except Uninstalled:
             raise
-        except (RetryLater, GitHubError) as error:  # one post's trouble holds up no other
+        except (RetryLater, GitHubError) as error:  # one post's error holds up no other
             log.warning("%s was not published: %s", post.key, error)
             if isinstance(error, RetryLater):
-                faults.append(error)
+                transient.append(error)
             else:
                 refusal = error
-    # Prefer raising a fault: a refusal soon sets the task aside, with posts that only need time.
-    if trouble := min(faults, key=lambda fault: fault.seconds, default=refusal):
-        raise trouble
+    # A refusal soon ends the job's retries, which posts with a transient error still need.
+    if first := min(transient, key=lambda error: error.seconds, default=refusal):
+        raise first
+
+
+def _due(session: Session, repository: Repository) -> list[Post]:
+    """Return the posts that are due and can be acted on now."""
+    query = select(Post).filter_by(repository_id=repository.id, due=True).order_by(col(Post.id))
+    # An issue is not opened with a text that is about to be rewritten, as after a dry run.
+    is_outdated = exists().where(col(IssueRow.post_id) == Post.id, col(IssueRow.stale))
+    posts = list(session.exec(query.where(col(Post.number).is_not(None) | ~is_outdated)))
+    if posts and repository.config.dry_run:
+        return [post for post in posts if not post.logged or _is_notice(post, repository)]
+    if not repository.has_issues:
+        return [post for post in posts if post.kind == "comment" and post.parent_id is None]
+    return posts
+
+
+def _is_notice(post: Post, repository: Repository) -> bool:
+    """Return whether this is the issue about a bad config, which even a paused bot writes."""
+    return post.key == "config" and bool(repository.paused or post.number) and repository.has_issues
 
 
 def _urgency(post: Post) -> int:
@@ -138,7 +160,7 @@ def _send_issue(bot: Bot, repository: Repository, post: Post) -> bool:
     except (NotFound, Gone):
         issue = None
     if issue is None or _would_override_a_person(post, post.sent, issue):
-        bot.enqueue(catalog.follow_issue(number=post.number), repository)
+        follow_issue(bot, repository, post.number)
         return False
     _update(bot, repository, post, post.sent, issue)
     _done(bot, repository, post, post.wanted)
@@ -146,7 +168,9 @@ def _send_issue(bot: Bot, repository: Repository, post: Post) -> bool:
 
 
 def _would_override_a_person(post: Post, sent: Content, issue: Issue) -> bool:
-    """Whether reopening would override what someone did since the bot last looked."""
+    """Return whether an edit would override what someone did since the bot last looked."""
+    if post.key == STATUS and sent.open and issue.state == "closed":
+        return True
     reopening = post.wanted.open and not sent.open and issue.state == "closed"
     return reopening and (issue.locked or (issue.state_reason in DISMISSALS and not post.dismissed))
 
@@ -184,6 +208,5 @@ def _done(
         if sent and row.sent and post.sent and row.sent.open != post.sent.open:
             sent = replace(sent, open=row.sent.open)  # a person's doing, noticed meanwhile
         row.sent, row.lost, row.done_at = sent or row.sent, lost or row.lost, bot.now()
+        # This worker may have been paused, and have written over a later text.
         row.due = not row.lost and row.wanted != post.wanted
-    if row.due:  # this worker may have been paused, and have written over a later text
-        bot.enqueue(catalog.publish(), repository)
