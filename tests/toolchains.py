@@ -81,11 +81,11 @@ def need(*tools):
             pytest.skip(f"{tool} is not installed; run .ci/tools")
 
 
-def link_node_modules(folder):
+def link_node_modules(folder, packages=NODE_MODULES):
     """Link by link, so that a runner's caches land in the project."""
     if not (folder / "node_modules").exists():
         (folder / "node_modules").mkdir()
-        for package in NODE_MODULES.iterdir():
+        for package in packages.iterdir():
             (folder / "node_modules" / package.name).symlink_to(package)
 
 

@@ -84,6 +84,7 @@ _ROWS = (
         readers=("django:Django",),
         trace=r'[/\\]django[/\\](?:test|db)[/\\]\w[^"\n]{0,100}\.py", line ',
         language=PYTHON,
+        driver="unittest:DjangoDriver",
         command=reproduce_commands.django,
         shuffled_with=reproduce_commands.all_of_django,
         errors_come_last=True,
@@ -109,6 +110,7 @@ _ROWS = (
     Framework(
         "ginkgo",
         language=GO,
+        driver="ginkgo:GinkgoDriver",
         command=reproduce_commands.ginkgo,
         shuffled_with=reproduce_commands.ginkgo_suite,
     ),
@@ -173,6 +175,7 @@ _ROWS = (
         "node",
         readers=("node:NodeSpec",),
         language=JAVASCRIPT,
+        driver="node:NodeDriver",
         command=reproduce_commands.node,
         shuffled_with=reproduce_commands.node_file,
         one_record_a_test=True,
@@ -181,6 +184,7 @@ _ROWS = (
     Framework(
         "jasmine",
         language=JAVASCRIPT,
+        driver="javascript:JasmineDriver",
         command=reproduce_commands.jasmine,
         shuffled_with=reproduce_commands.all_of_jasmine,
     ),

@@ -220,6 +220,7 @@ class RanIn:
     tool: Annotated[str, sent(max_length=40)] = ""  # python, go, node, java or rust
     version: Annotated[str, sent(max_length=40)] = ""  # of that tool
     job: Id = ""  # the CI job whose set-up the workflow copied, if it says
+    hooked: StrictBool = False  # the project's own command started the runner
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bot.model.trials import Problem, Verified
+from bot.model.trials import Verified
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,6 @@ class Verification:
     @property
     def not_run(self) -> list[Verified]:
         return [one for one in self.tests if one.problem]
-
-    @property
-    def broken(self) -> list[Verified]:
-        """Those that do not build or import, or whose runner would not start."""
-        return [one for one in self.not_run if one.problem in (Problem.BUILD_FAILED, Problem.ERROR)]
 
     @property
     def left_out(self) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -22,8 +23,10 @@ from bot.runner.drivers.base import Driver
 from bot.runner.drivers.cmake import Gtest
 from bot.runner.drivers.pytest import PytestDriver
 from bot.runner.drivers.template import Template
+from bot.runner.drivers.unittest import DjangoDriver, UnittestDriver
 from bot.runner.processes import Processes
-from bot.runner.values import COMMAND, CannotRun, Setup
+from bot.runner.project_command import Listener
+from bot.runner.values import COMMAND, CannotRun, Launch, Setup
 
 DRIVERS: dict[str, type[Driver]] = {
     row.id: resolve_name(f"bot.runner.drivers.{row.driver}")
@@ -43,6 +46,8 @@ def driver_for(name: str, setup: Setup, processes: Processes) -> Iterator[Driver
 def _find(name: str, setup: Setup, processes: Processes) -> Driver:
     if not name:
         raise CannotRun(Problem.UNKNOWN, "the test's name is empty")
+    if setup.command:
+        return _through_command(name, setup, setup.command, processes)
     framework = framework_named(setup.framework)
     has_command = setup.runner or setup.binaries or setup.config.rerun.command
     has_driver = framework.driver or framework.language is PYTHON
@@ -60,8 +65,55 @@ def _find(name: str, setup: Setup, processes: Processes) -> Driver:
     is_lost = not has_command and not any(error.candidates for error in errors)
     if is_lost and (tests := _foreign_tests(name, setup)):
         raise _needs_command(tests)
-    # The runner that got furthest says most.
-    raise max(errors, key=lambda e: (e.problem is Problem.BUILD_FAILED, bool(e.candidates)))
+    raise _most_telling(errors)
+
+
+def _through_command(name: str, setup: Setup, command: Listener, processes: Processes) -> Driver:
+    """Start from the first of the command's runners that has the test."""
+    errors, own_environment = [], processes.environment
+    for launch in command.launches(processes):
+        for make in _drivers_of(launch, setup):
+            processes.environment = launch.environment
+            try:
+                driver = make(name, replace(setup, launch=launch), processes)
+            except CannotRun as error:
+                errors.append(error)
+                if error.problem is Problem.AMBIGUOUS:
+                    raise
+            else:
+                command.used = launch
+                return driver
+    processes.environment = own_environment
+    if not errors and Gtest.suits(setup) and setup.framework in ("", "gtest", "ctest"):
+        driver = _find(name, replace(setup, command=None), processes)
+        driver.notes["command"] = (
+            "A test binary that the command starts itself cannot be hooked, so these runs lack "
+            "any options and variables that the command gives it."
+        )
+        return driver
+    raise command.unreached(_most_telling(errors) if errors else None)
+
+
+def _drivers_of(launch: Launch, setup: Setup) -> list[Callable[..., Driver]]:
+    wanted = framework_named(setup.framework or setup.runner or "")
+    if launch.runner == "ctest":
+        runners = [wanted.id] if wanted.id in ("gtest", "ctest") else ["ctest", "gtest"]
+    elif launch.runner == "go":
+        runners = ["ginkgo"] if wanted.id == "ginkgo" else ["go", "ginkgo"]
+    else:
+        runners = [launch.runner]
+    # A report may name the wrong runner of a language, but not the wrong language.
+    return [
+        UnittestDriver if runner == "unittest" else DRIVERS[runner]
+        for runner in runners
+        if wanted.language in (None, FRAMEWORKS[runner].language)
+    ]
+
+
+def _most_telling(errors: list[CannotRun]) -> CannotRun:
+    """That of the runner which got furthest."""
+    order = {Problem.SKIPPED: 2, Problem.BUILD_FAILED: 1}
+    return max(errors, key=lambda error: (order.get(error.problem, 0), bool(error.candidates)))
 
 
 def _needs_command(tests: str) -> CannotRun:
@@ -93,6 +145,14 @@ def _suiting(setup: Setup) -> list[str]:
     return [runner for runner, driver in DRIVERS.items() if driver.suits(setup)]
 
 
+def _is_djangos(name: str, setup: Setup) -> bool:
+    """Whether it looks like a Python test, in a project with a manage.py and no pytest set-up."""
+    if framework_named(setup.framework).language not in (None, PYTHON):
+        return False
+    is_python = typed_names.bare(name).startswith("test")
+    return is_python and DjangoDriver.suits(setup) and not pytest_files.is_set_up(setup.folder)
+
+
 def _likely(name: str, setup: Setup) -> list[str]:
     language = framework_named(setup.runner or "").language
     if setup.runner and setup.framework and language in _SEVERAL_RUNNERS:
@@ -101,6 +161,9 @@ def _likely(name: str, setup: Setup) -> list[str]:
         is_right = setup.runner in kin or language is RUST
         own = [setup.runner] if is_right or not kin else kin
         return [COMMAND] if setup.config.rerun.command else own
+    is_open = setup.runner is None or (setup.framework and setup.runner == PytestDriver.runner)
+    if is_open and not setup.config.rerun.command and _is_djangos(name, setup):
+        return [DjangoDriver.runner, PytestDriver.runner]
     if setup.runner:
         return [setup.runner]
     if setup.binaries:
@@ -109,7 +172,7 @@ def _likely(name: str, setup: Setup) -> list[str]:
         return [COMMAND]
     if name.partition("::")[0].endswith(".py"):
         return [PytestDriver.runner]
-    others = _suiting(setup)
+    others = [runner for runner in _suiting(setup) if runner != DjangoDriver.runner]
     if name.partition("::")[0].endswith(JAVASCRIPT.suffixes):
         others = [runner for runner in others if FRAMEWORKS[runner].language is JAVASCRIPT]
         return others or [PytestDriver.runner]

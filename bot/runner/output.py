@@ -128,7 +128,7 @@ def _notes(tally: Repetition, driver: Driver) -> Iterator[str]:
     if tally.failed == tally.runs > 5 and not driver.setup.changes:
         yield "Every run failed, so it is broken here rather than flaky."
     if not tally.failed and tally.runs > 1 and not driver.setup.changes:
-        if 0 < len(tally.hash_seeds) < min(tally.runs, 8) and not seeds.own_hash_seed():
+        if 0 < len(tally.hash_seeds) < min(tally.runs, 8) and not seeds.own_hash_seed(driver.setup):
             yield (
                 f"The runs shared {count(len(tally.hash_seeds), 'value')} of {seeds.HASH}; "
                 "--isolate process gives each its own."

@@ -1,7 +1,7 @@
 """Carries out the server's request in this checkout, on Actions or Jenkins alike."""
 
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from bot.runner.diagnosis.lab import Lab
 from bot.runner.drivers.base import Driver
 from bot.runner.forced_runs import relocated, repeat_forced
 from bot.runner.processes import Processes, cores
+from bot.runner.project_command import Listener
 from bot.runner.repeating import replay
 from bot.runner.ruling_out import blames_forking, checked_repeat
 from bot.runner.values import CannotRun, Setup, Stopped
@@ -29,14 +30,19 @@ from bot.runner.verifying import verify
 
 REPLAY_SHARE = 0.5  # of the budget, after which no more recorded seeds are begun
 
-Lift = Callable[[Path, Request], Sequence[str]]
 
-
-def perform(request: Request, shard: int, folder: Path, processes: Processes, lift: Lift) -> Answer:
+def perform(
+    request: Request,
+    shard: int,
+    folder: Path,
+    processes: Processes,
+    lifted: bool = False,
+    command: Listener | None = None,
+) -> Answer:
     """Whatever goes wrong with the test is in the answer, and not raised."""
     answer = Answer(request.nonce, checked_out(folder), shard)
     try:
-        answer = _carry_out(request, answer, folder, processes, lift)
+        answer = _carry_out(request, answer, folder, processes, lifted, command)
     except Stopped:
         finding = Bisected.UNFINISHED if request.mode is Mode.BISECT else None
         answer = replace(answer, partial=True, finding=finding)
@@ -64,13 +70,19 @@ def text(words: str) -> str:
 
 
 def _carry_out(
-    request: Request, answer: Answer, folder: Path, processes: Processes, lift: Lift
+    request: Request,
+    answer: Answer,
+    folder: Path,
+    processes: Processes,
+    lifted: bool,
+    command: Listener | None,
 ) -> Answer:
     if answer.commit and not answer.commit.startswith(request.commit):
         raise BadInput(f"the checkout is at {answer.commit}, not at {request.commit}")
     config, is_bisect = local_config(folder), request.mode is Mode.BISECT
     if request.verify:
-        verified = verify(request.verify, Setup(folder, config, config.rerun.timeout), processes)
+        setup = Setup(folder, config, config.rerun.timeout, command=command)
+        verified = verify(request.verify, setup, processes)
         # Those that failed are kept, if there are too many.
         verified.sort(key=lambda one: not (one.failed or one.weakness))
         return replace(answer, verified=tuple(verified[: trials.MAX_VERIFIED]))
@@ -88,7 +100,9 @@ def _carry_out(
         pinned=pinned or (request.replay[0] if is_bisect and request.replay else ()),
         runs=1 if is_bisect else request.runs_of(answer.shard),
         whole_suite=is_bisect or request.company is Company.ORDER,
-        lifted=request.lift and bool(lift(folder, request)),
+        lifted=lifted,
+        takes_its_time=True,
+        command=command,
     )
     carry_out = _bisect if is_bisect else _rerun
     if is_diagnosis:

@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Self
@@ -28,12 +28,12 @@ class Child:
     ) -> None:
         # Inherited by all that it starts, so that even a daemon is known to be its own.
         self._mark = f"FLAKYBOT_CHILD_{uuid.uuid4().hex}"
-        inherited = {k: v for k, v in os.environ.items() if k != "FLAKYBOT_REQUEST"}
+        self._older = _running()
         try:
             self.process = subprocess.Popen(
                 command,
                 cwd=folder,
-                env={**inherited, **env, self._mark: "1"},
+                env={**env, self._mark: "1"},
                 start_new_session=True,
                 **streams,
             )
@@ -41,6 +41,7 @@ class Child:
             raise CannotRun(Problem.ERROR, f"cannot start {command[0]}: {error.strerror}") from None
         self.deadline = math.inf
         self.timed_out = False
+        self.is_done: Callable[[], bool] = bool
         self.dumps_stack = False  # on SIGUSR2
         self.group: int | None = None  # a second process group that is its own just now
         self._killed = False
@@ -50,7 +51,7 @@ class Child:
         self.deadline = time.monotonic() + seconds
 
     def check(self) -> None:
-        if self.process.poll() is not None:
+        if self.process.poll() is not None or self.is_done():
             self.kill()  # what it left running may hold our pipe open
         elif time.monotonic() > self.deadline:
             asked_already, self.timed_out = self.timed_out, True
@@ -81,12 +82,17 @@ class Child:
 
     def _kill_strays(self) -> bool:
         found = False
-        for environ in Path("/proc").glob("[0-9]*"):
+        for process in _running() - self._older:
             with contextlib.suppress(OSError):
-                if self._mark.encode() in (environ / "environ").read_bytes():
-                    os.kill(int(environ.name), signal.SIGKILL)
+                if self._mark.encode() in Path(f"/proc/{process}/environ").read_bytes():
+                    os.kill(int(process), signal.SIGKILL)
                     found = True
         return found
+
+
+def _running() -> set[str]:
+    """The names in /proc, which on Linux include every process's id."""
+    return set(os.listdir("/proc")) if sys.platform == "linux" else set()  # noqa: PTH208 (speed)
 
 
 @dataclass(frozen=True)
@@ -101,6 +107,8 @@ class Processes:
     def __init__(self, budget: float | None = None, within: "Processes | None" = None) -> None:
         self._within = within  # it stops when that does
         self.started = time.monotonic()
+        self._clock_stopped_at: float | None = None
+        self.environment: Mapping[str, str] = dict(os.environ)  # that every child starts from
         self.budget = budget or math.inf
         self.stopped = ""
         self._children: set[Child] = set()
@@ -121,7 +129,18 @@ class Processes:
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self.started
+        return (self._clock_stopped_at or time.monotonic()) - self.started
+
+    @contextlib.contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        """The time spent inside does not count against the budget."""
+        self._clock_stopped_at = began = time.monotonic()
+        try:
+            with self._within.clock_stopped() if self._within else contextlib.nullcontext():
+                yield
+        finally:
+            self.started += time.monotonic() - began
+            self._clock_stopped_at = None
 
     def scratch(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._scratch.name))
@@ -150,7 +169,9 @@ class Processes:
         self, command: Sequence[str], folder: Path, env: Mapping[str, str], **streams: Any
     ) -> Child:
         self.check()
-        child = Child(command, folder, env, **streams)
+        variables = {**self.environment, **env}
+        variables.pop("FLAKYBOT_REQUEST", None)
+        child = Child(command, folder, variables, **streams)
         self._children.add(child)
         return child
 
@@ -164,11 +185,14 @@ class Processes:
         folder: Path,
         env: Mapping[str, str] | None = None,
         timeout: float = math.inf,
+        until: Callable[[], bool] = bool,
     ) -> Finished:
+        """Run it to its end, or kill it once `until` is true."""
         with tempfile.TemporaryFile() as output:
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
             child = self.start(command, folder, env or {}, **streams)
             child.allow(timeout)
+            child.is_done = until
             code = child.process.wait()
             self.end(child)
             self.check()

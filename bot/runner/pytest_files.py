@@ -55,6 +55,12 @@ def package_of(file: str, folder: Path) -> str:
     return manifests[0] if manifests else ""
 
 
+def is_set_up(folder: Path) -> bool:
+    """Whether this folder, or one right below it, has settings or a conftest for pytest."""
+    folders = [folder, *(path for path in folder.iterdir() if path.is_dir())]
+    return any(_configures_pytest(path) or (path / "conftest.py").exists() for path in folders)
+
+
 def _configures_pytest(folder: Path) -> bool:
     return any(
         (folder / name).is_file() and heading in (folder / name).read_bytes()

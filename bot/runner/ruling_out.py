@@ -11,7 +11,7 @@ from bot.model.results import Seed
 from bot.runner import seeds
 from bot.runner.drivers.base import Driver
 from bot.runner.repeating import REPLAYED_FAILURES, Progress, Repetition, repeat, signature_of
-from bot.runner.values import Isolate, RunPlan, Stopped
+from bot.runner.values import Isolate, Recount, RunPlan, Stopped
 from bot.templates.words import count
 from bot.triage.statistics import interval
 
@@ -27,6 +27,15 @@ def checked_repeat(
     jobs: int,
     earlier: Sequence[str] = (),
     progress: Progress = lambda _: None,
+) -> Repetition:
+    try:
+        return _checked_repeat(driver, runs, jobs, earlier, progress)
+    except Recount:
+        return _checked_repeat(driver, runs, jobs, earlier, progress)
+
+
+def _checked_repeat(
+    driver: Driver, runs: int, jobs: int, earlier: Sequence[str], progress: Progress
 ) -> Repetition:
     tally = repeat(driver, runs, jobs, earlier, progress)
     if tally.doubted:

@@ -1,6 +1,5 @@
 """The seeds of a run: one fresh number, under every name that the project may read."""
 
-import os
 import re
 import shlex
 from collections.abc import Iterable, Sequence
@@ -41,16 +40,20 @@ def configured(setup: Setup) -> list[str]:
     return [n for n in names if re.fullmatch(SEED_NAME, n) and not n.startswith("-") and n != HASH]
 
 
+def names(setup: Setup) -> tuple[str, ...]:
+    """The variables that hold a run's number."""
+    return (OURS, *KNOWN, *configured(setup))
+
+
 def pinned_number(setup: Setup, pinned: Sequence[Seed]) -> str | None:
     """Pinning any name of the one number pins them all."""
     values = {seed.name: seed.value for seed in pinned}
-    names = (OURS, *KNOWN, *configured(setup), RANDOMLY)
-    return next((values[name] for name in names if name in values), None)
+    return next((values[name] for name in (*names(setup), RANDOMLY) if name in values), None)
 
 
-def own_hash_seed() -> str | None:
+def own_hash_seed(setup: Setup) -> str | None:
     """The one that the project's environment sets, which stands."""
-    value = os.environ.get(HASH, "")
+    value = setup.environment.get(HASH, "")
     return value if value.isdecimal() else None
 
 
@@ -61,7 +64,7 @@ def draw(setup: Setup) -> str:
 def variables(setup: Setup, pinned: Sequence[Seed], number: str) -> dict[str, str]:
     given = {seed.name: seed.value for seed in pinned}
     names = [n for n in (*KNOWN, *configured(setup), OURS) if DERIVED_FROM.get(n) not in given]
-    names = [name for name in names if name == OURS or name not in os.environ]
+    names = [name for name in names if name == OURS or name not in setup.environment]
     own = {name: value for name, value in given.items() if not name.startswith("-")}
     return own | {name: number for name in names if name not in own}
 

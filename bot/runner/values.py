@@ -1,16 +1,20 @@
 """The plain values that the drivers, the loop and the search share."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bot.config.repository import Config
 from bot.errors import BadInput
 from bot.model.results import Seed
 from bot.model.trials import Problem
+
+if TYPE_CHECKING:
+    from bot.runner.project_command import Listener
 
 COMMAND = "command"  # the runner that fills in `rerun.command`, for any framework
 
@@ -22,6 +26,17 @@ class Isolate(StrEnum):
 
 
 @dataclass(frozen=True)
+class Launch:
+    """How the project's own command started a runner, as a hook saw it from inside."""
+
+    runner: str
+    words: tuple[str, ...]
+    folder: Path
+    environment: Mapping[str, str]
+    details: Mapping[str, Any]  # whatever else the hook for that language knows
+
+
+@dataclass(frozen=True)
 class Setup:
     """Where and how tests are run."""
 
@@ -29,7 +44,7 @@ class Setup:
     config: Config
     timeout: float
     python: str | None = None
-    runner: str | None = None  # a key of `finding.DRIVERS`
+    runner: str | None = None  # a key of `choose_driver.DRIVERS`
     isolate: Isolate | None = None  # None: fork, unless that would spoil the seeds
     binaries: tuple[str, ...] = ()
     framework: str = ""  # these two as CI named them
@@ -37,12 +52,19 @@ class Setup:
     pinned: tuple[Seed, ...] = ()
     runs: int = 1  # how many are expected
     whole_suite: bool = False  # the tests around it will be needed too
+    takes_its_time: bool = False  # nobody waits, so more runs get a process of their own
     lifted: bool = False  # a skip marker was lifted, perhaps after the build
     changes: tuple[str, ...] = ()  # forced on every run; see changes.py
     diagnosing: bool = False  # runs are watched, and kept from the network
     hosts: tuple[str, ...] = ()  # those that they may reach all the same
     program: str = "flakybot"  # as a reproduce command should call us
     random: Random = field(default_factory=Random)
+    command: "Listener | None" = None  # the project's own, which starts the runner
+    launch: Launch | None = None  # the runner of that command which the driver starts from
+
+    @property
+    def environment(self) -> Mapping[str, str]:
+        return self.launch.environment if self.launch else os.environ
 
 
 @dataclass(frozen=True)
@@ -62,6 +84,12 @@ class RunPlan:
     observe: tuple[str, ...] = ()  # what is costly to note: `lines`, `state`
     sweep: float = 0  # seconds for which to try one seed after another, in a single fork
     when_ready: Callable[[], object] = lambda: None  # called just before the test starts
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether it is just one more run of a count, with a fresh seed and no company."""
+        special = (self.pinned, self.earlier, self.isolated, self.fresh, self.plain, self.changes)
+        return not any(special)
 
 
 @dataclass(frozen=True)
@@ -87,6 +115,10 @@ class CannotRun(BadInput):
             named += f" and {len(candidates) - 10:,} more"
         ending = f"; did you mean {named}?" if problem is Problem.UNKNOWN else f": {named}"
         super().__init__(detail + ending * bool(candidates))
+
+
+class Recount(Exception):
+    """The runs so far shared processes in a way that may have changed their results."""
 
 
 class Stopped(Exception):

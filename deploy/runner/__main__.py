@@ -38,13 +38,13 @@ def install(bundle: Path, folder: Path) -> None:
     command.chmod(0o755)
 
 
-def perform(folder: Path, output: Path) -> None:
+def carry_out(folder: Path, arguments: list[str]) -> None:
     sys.path.insert(1, str(folder / "packages"))
     from bot.errors import BadInput
-    from bot.runner.in_ci import answer_request
+    from bot.runner.in_ci import answer_request, arm
 
     try:
-        print(answer_request(output))
+        print(arm() if arguments == ["arm"] else answer_request(Path(arguments[2]), arguments[4:]))
     except BadInput as error:
         sys.exit(f"flakybot: {error}")
 
@@ -52,9 +52,10 @@ def perform(folder: Path, output: Path) -> None:
 if sys.version_info < (3, 11):  # noqa: UP036  it is run by whatever Python a CI machine has
     sys.exit("flakybot: its runner needs Python 3.11 or later")
 here, arguments = Path(sys.argv[0]).resolve(), sys.argv[1:]
+shape = " ".join(word.replace(" ", "_") for word in arguments)
 if here.is_file() and len(arguments) == 1:
     install(here, Path(arguments[0]).resolve())
-elif arguments[:2] == ["perform", "--output"] and len(arguments) == 3:
-    perform(here, Path(arguments[2]))
+elif arguments == ["arm"] or re.fullmatch(r"perform --output \S+( -- .+)?", shape):
+    carry_out(here, arguments)
 else:
     sys.exit(__doc__)

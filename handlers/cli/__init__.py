@@ -31,6 +31,7 @@ COMMANDS = {
     "verify": "Try the tests that this branch adds or edits for flakiness.",
     "disable": "Add a skip marker to a test.",
     "enable": "Lift a test's skip marker.",
+    "arm": "Hook the test steps of a rerun workflow.",
     "perform": "Carry out the server's request, inside a rerun workflow.",
 }
 
@@ -46,7 +47,8 @@ class Commands(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, _, rest = super().resolve_command(ctx, args)
         one = typer.Typer(add_completion=False, rich_markup_mode=None)
-        one.command(name)(importlib.import_module(f"handlers.cli.{name}").command)
+        module = importlib.import_module(f"handlers.cli.{name}")
+        one.command(name, cls=getattr(module, "Parser", TyperCommand))(module.command)
         return name, typer.main.get_command(one), rest
 
 

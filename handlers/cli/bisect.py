@@ -6,10 +6,13 @@ from bot.errors import BadInput
 from bot.runner import orders, output
 from bot.runner.bisecting import bisect
 from bot.templates.words import count
-from handlers.cli import rerun_options
+from handlers.cli import project_command, rerun_options
+
+Parser = project_command.Parser
 
 
 def command(
+    ctx: typer.Context,
     test: rerun_options.Test,
     order: rerun_options.Order = None,
     seed: rerun_options.Seeds = None,
@@ -29,7 +32,7 @@ def command(
     how = {"python": python, "runner": runner, "whole_suite": True}
     with (
         rerun_options.progress_line() as show,
-        rerun_options.found(test, seed, timeout, budget, binary, **how) as driver,
+        rerun_options.found(ctx, test, seed, timeout, budget, binary, **how) as driver,
     ):
         earlier = None if recorded is None else orders.earlier_in(recorded, driver)
         if earlier == []:

@@ -11,10 +11,13 @@ from bot.runner.diagnosis.lab import Lab
 from bot.runner.orders import read_failures, read_order
 from bot.templates.words import count, duration
 from bot.triage.signatures import signature
-from handlers.cli import rerun_options
+from handlers.cli import project_command, rerun_options
+
+Parser = project_command.Parser
 
 
 def command(
+    ctx: typer.Context,
     test: rerun_options.Test,
     budget: Annotated[
         float, typer.Option(metavar="S", help="Stop after this many seconds in all.")
@@ -47,7 +50,7 @@ def command(
     how = {"python": python, "runner": runner, "diagnosing": True, "hosts": hosts}
     with (
         rerun_options.progress_line() as show,
-        rerun_options.found(test, None, timeout, budget, binary, **how) as driver,
+        rerun_options.found(ctx, test, None, timeout, budget, binary, **how) as driver,
     ):
         failures = read_failures(report, driver) if report else []
         signatures = [signature(one.message, one.excerpt) for one in failures]

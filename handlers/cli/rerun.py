@@ -14,10 +14,13 @@ from bot.runner.repeating import Repetition
 from bot.runner.ruling_out import checked_repeat
 from bot.runner.values import Isolate
 from bot.templates.words import duration
-from handlers.cli import rerun_options
+from handlers.cli import project_command, rerun_options
+
+Parser = project_command.Parser
 
 
 def command(
+    ctx: typer.Context,
     test: rerun_options.Test,
     count: Annotated[str, typer.Argument(metavar="COUNT", help="Runs, as in 1000x.")] = "100x",
     isolate: Annotated[
@@ -66,7 +69,7 @@ def command(
     with (
         rerun_options.progress_line() as show,
         rerun_options.found(
-            test, seed, timeout, budget, binary, whole_suite=has_company, **how
+            ctx, test, seed, timeout, budget, binary, whole_suite=has_company, **how
         ) as driver,
     ):
         earlier = driver.before() if after_earlier else orders.named(after or (), driver)

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,8 +18,10 @@ from bot.errors import BadInput
 from bot.runner.choose_driver import DRIVERS, driver_for
 from bot.runner.drivers.base import Driver
 from bot.runner.processes import Processes
+from bot.runner.project_command import may_be_jvm, running
 from bot.runner.seeds import read_seeds
 from bot.runner.values import Setup, Stopped
+from handlers.cli import project_command
 
 Test = Annotated[str, typer.Argument(metavar="TEST", help="A bare name, dotted name or node id.")]
 Seeds = Annotated[
@@ -68,7 +71,18 @@ def setup_here(
 
 
 @contextmanager
+def through_command(ctx: typer.Context, setup: Setup) -> Iterator[Setup]:
+    """Start the command after `--`, if there is one. Drivers then start from its runners."""
+    words = project_command.words(ctx)
+    if words and (setup.python or setup.binaries):
+        raise BadInput("the command after -- decides what runs, so give no --python or --binary")
+    with running(words, setup.folder, bool(words) and may_be_jvm(setup.folder)) as listener:
+        yield replace(setup, command=listener)
+
+
+@contextmanager
 def found(
+    ctx: typer.Context,
     test: str,
     seeds: list[str] | None,
     timeout: float | None,
@@ -81,6 +95,7 @@ def found(
         with (
             Processes(budget) as processes,
             processes.stopping_on_signals(),
+            through_command(ctx, setup) as setup,
             driver_for(test, setup, processes) as driver,
         ):
             yield driver

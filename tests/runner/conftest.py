@@ -8,6 +8,7 @@ import pytest
 from bot.config.reading import local_config
 from bot.runner.choose_driver import driver_for
 from bot.runner.processes import Processes
+from bot.runner.project_command import may_be_jvm, running
 from bot.runner.seeds import read_seeds
 from bot.runner.values import Setup
 
@@ -24,7 +25,11 @@ class Project:
         file.write_text(imports * is_python + textwrap.dedent(text))
         return self
 
-    def driver(self, test="test_it", seeds=(), timeout=600, **how):
+    def driver(self, test="test_it", seeds=(), timeout=600, through="", **how):
+        """`through` is a shell command of the project's, which starts the runner."""
+        if through:
+            command = running(["sh", "-c", through], self.folder, may_be_jvm(self.folder))
+            how["command"] = self._stack.enter_context(command)
         pinned = read_seeds(seeds)
         config = local_config(self.folder)
         setup = Setup(self.folder, config, timeout, pinned=pinned, random=Random(1), **how)

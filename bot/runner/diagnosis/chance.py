@@ -72,7 +72,7 @@ def draws_numbers(lab: Lab) -> bool:
 def hash_order(lab: Lab) -> Steps:
     """New processes, which also vary the random numbers that are drawn at import."""
     if not lab.varies_hashes:
-        own = seeds.own_hash_seed()
+        own = seeds.own_hash_seed(lab.driver.setup)
         lab.say(f"left out: the project sets {seeds.HASH}" if own else "left out: it is Python's")
         return
     is_apart = lab.sees_inside and not lab.seen.get("resources") and not lab.seen.get("is_timed")

@@ -79,7 +79,8 @@ class Lab:
 
     @property
     def varies_hashes(self) -> bool:
-        return self.driver.runner in ("pytest", COMMAND) and not seeds.own_hash_seed()
+        is_python = self.driver.runner in ("pytest", "django", "unittest", COMMAND)
+        return is_python and not seeds.own_hash_seed(self.driver.setup)
 
     def run(self, conditions: Conditions, **how: Any) -> Execution:
         self.progress(self)

@@ -86,8 +86,13 @@ class Driver(ABC):
         words += [word for binary in setup.binaries for word in ("--binary", binary)]
         if setup.python:
             words += ["--python", setup.python]
-        if setup.runner and (setup.config.rerun.command or self.runner != "pytest"):
+        project_command = setup.command.words if setup.command else ()
+        if (
+            setup.runner
+            and not project_command
+            and (setup.config.rerun.command or self.runner != "pytest")
+        ):
             words += ["--runner", self.runner]
         if setup.timeout != setup.config.rerun.timeout:
             words += ["--timeout", f"{setup.timeout:g}"]
-        return shlex.join(words)
+        return shlex.join([*words, "--", *project_command] if project_command else words)

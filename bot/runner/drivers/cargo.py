@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +13,19 @@ from bot.markers.tree import WorkingTree
 from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import endings, seeds, typed_names
+from bot.runner.drivers.options import split_options
 from bot.runner.drivers.program import BUILD_SECONDS, Program
+from bot.runner.hooks.report import TEST_PROGRAM
 from bot.runner.processes import Finished, Processes
-from bot.runner.values import CannotRun, Execution, Setup
+from bot.runner.values import CannotRun, Execution, Launch, Setup
 
 _LIBRARIES = {"win32": "PATH", "darwin": "DYLD_FALLBACK_LIBRARY_PATH"}.get(
     sys.platform, "LD_LIBRARY_PATH"
 )
 _KINDS = ("bin", "test", "bench", "example")
+_NEXTEST = {"NEXTEST": "1", "NEXTEST_EXECUTION_MODE": "process-per-test"}
+_WITH_VALUE = ("--format", "--color", "--test-threads", "--logfile", "--shuffle-seed", "-Z")
+_REPLACED = re.compile("|".join([*_WITH_VALUE, "-q|--quiet|--shuffle|--report-time"]))
 _PANIC = re.compile(r"(?m)^thread '.*' (?:\(\d+\) )?panicked at (?:\S+:\n)?|^Error: ")
 
 
@@ -37,38 +42,81 @@ class CargoDriver(Program):
         if re.search(r"\.rs - ", name):
             raise CannotRun(Problem.ERROR, "an example in a doc comment needs rerun.command")
         name = re.sub(r"^[^:]*[./]", "", name)  # a monorepo's folder
-        targets = [(p, t) for p in self._packages() for t in p["targets"] if t["test"]]
+        self._flags: list[str] = []
+        if setup.launch:
+            self._start_from(setup.launch, name)
+        else:
+            self._build_for(name)
+        self.cases = [self.test]
+        self.suite = list(self._paths)
+
+    def _start_from(self, launch: Launch, name: str) -> None:
+        """Use the binary that the command built, if it has the test and would run it."""
+        at = max(n for n, word in enumerate(launch.words) if re.search(TEST_PROGRAM["cargo"], word))
+        self._program, given = list(launch.words[: at + 1]), list(launch.words[at + 1 :])
+        stem = Path(launch.words[at]).stem.rpartition("-")[0]
+        self._workspace = launch.folder
+        packages = self._packages(launch.folder)
+        self._package = next(
+            (p for p in packages if Path(p["manifest_path"]).parent == launch.folder), packages[0]
+        )
+        targets = [t for t in self._package["targets"] if t["name"].replace("-", "_") == stem]
+        if not targets:
+            raise typed_names.unknown(name, [])
+        if "--list" in given:  # nextest, which goes on to give each test a process of its own
+            self.runner, given = "nextest", []
+            self.environment |= _NEXTEST
+        given, _ = split_options(given, _REPLACED, takes_value=_WITH_VALUE.__contains__)
+        paths = self._list([*self._program, *given])
+        self._flags = [flag for flag in given if flag in ("--ignored", "--include-ignored")]
+        # A library and a program of one name get binaries that cannot be told apart.
+        named = (target for target in targets if self._path_in(self._package, target, name))
+        self._target = next(named, targets[0])
+        prefix = self.prefix(self._package, self._target)
+        self._paths = {f"{prefix}::{path}": path for path in paths}
+        exact = self._path_in(self._package, self._target, name)
+        self.test = _choose(name, self._paths, [f"{prefix}::{exact}"] * (exact in paths))
+        self._path = self._paths[self.test]
+        if self.runner == "nextest":
+            self._paths = {self.test: self._path}
+
+    def _build_for(self, name: str) -> None:
+        self._find_workspace()
+        targets = [(p, t) for p in self._packages(self._workspace) for t in p["targets"]]
+        targets = [(package, target) for package, target in targets if target["test"]]
         named = [one for one in targets if self._path_in(*one, name) is not None]
         listed: dict[str, tuple[Any, Any, str, str]] = {}
         exact = []
         for package, target in named or targets:
             binary = self._build(package, target)
             self._enter(package, binary)
-            for path in self._list(binary):
+            for path in self._list([binary]):
                 test = f"{self.prefix(package, target)}::{path}"
                 listed[test] = (package, target, binary, path)
                 exact += [test] * (path == self._path_in(package, target, name))
-        found = exact or [test for test in listed if f"::{test}".endswith(f"::{name}")]
-        if len(found) > 1:
-            raise typed_names.ambiguous(name, found)
-        if not found:
-            raise typed_names.unknown(name, list(listed))
-        self.test, self.cases = found[0], found
-        self._package, self._target, self._binary, self._path = listed[self.test]
-        self._paths = {test: one[3] for test, one in listed.items() if one[2] == self._binary}
-        self.suite = list(self._paths)
-        self._enter(self._package, self._binary)
+        self.test = _choose(name, listed, exact)
+        self._package, self._target, binary, self._path = listed[self.test]
+        self._paths = {test: where[3] for test, where in listed.items() if where[2] == binary}
+        self._program = [binary]
+        self._enter(self._package, binary)
 
     def prefix(self, package: Any, target: Any) -> str:
-        return _prefixes(package, target)[0]
+        return _prefixes(package, target)[self.runner == "nextest"]
 
     def arguments(self, run_seeds: Sequence[Seed], earlier: Sequence[str]) -> list[str]:
         """libtest runs them in the order of their names."""
         paths = [self._paths[test] for test in (*earlier, self.test)]
-        return [self._binary, "--exact", "--test-threads=1", "--color=never", *paths]
+        return [
+            *self._program,
+            *self._flags,
+            "--exact",
+            "--test-threads=1",
+            "--color=never",
+            *paths,
+        ]
 
-    def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
-        options = self.arguments(pinned, earlier)[1:]
+    def own_command(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
+        options = self.arguments(pinned, earlier)[len(self._program) :]
         options = [
             one for one in options if one != "--color=never" and (earlier or "threads" not in one)
         ]
@@ -97,7 +145,7 @@ class CargoDriver(Program):
         message = _PANIC.split(excerpt, maxsplit=1)[-1].partition("\nstack backtrace:")[0]
         return Execution("failed", message=message or "Failed", excerpt=endings.last_lines(excerpt))
 
-    def _packages(self) -> list[Any]:
+    def _find_workspace(self) -> None:
         folders = [self.setup.folder, *self.setup.folder.parents]
         self._workspace = self.setup.folder
         if not any((one / "Cargo.toml").exists() for one in folders):
@@ -108,14 +156,17 @@ class CargoDriver(Program):
             if not paths:
                 raise CannotRun(Problem.UNKNOWN, "there is no Cargo.toml in this folder")
             self._workspace = (self.setup.folder / min(holding or paths, key=len)).parent
+
+    def _packages(self, folder: Path) -> list[Any]:
         command = ["cargo", "metadata", "--no-deps", "--format-version=1"]
-        printed = self.must_run(command, self._workspace, "cargo cannot read the workspace")
+        printed = self.must_run(command, folder, "cargo cannot read the workspace")
         return list(_messages(printed)[-1]["packages"])
 
     def _path_in(self, package: Any, target: Any, name: str) -> str | None:
         """The rest of the name, if it begins as cargo or nextest would begin it for this target."""
         prefixes = _prefixes(package, target)
-        own = [self.prefix(package, target)] if self.setup.framework else prefixes
+        is_known = self.setup.framework and not self.setup.launch
+        own = [self.prefix(package, target)] if is_known else prefixes
         return next((name[len(one) + 2 :] for one in own if name.startswith(f"{one}::")), None)
 
     def _build(self, package: Any, target: Any) -> str:
@@ -129,8 +180,8 @@ class CargoDriver(Program):
         built = [one for one in _messages(finished.output) if one.get("executable")]
         return str(next(one["executable"] for one in built if one["profile"]["test"]))
 
-    def _list(self, binary: str) -> list[str]:
-        command = [binary, "--list", "--format=terse"]
+    def _list(self, program: Sequence[str]) -> list[str]:
+        command = [*program, "--list", "--format=terse"]
         printed = self.processes.run(command, self.folder, self.environment, self.setup.timeout)
         return re.findall(r"(?m)^(.+): test\r?$", printed.output)
 
@@ -159,10 +210,16 @@ class NextestDriver(CargoDriver):
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(name, setup, processes)
         self.suite = [self.test]
-        self.environment |= {"NEXTEST": "1", "NEXTEST_EXECUTION_MODE": "process-per-test"}
+        self.environment |= _NEXTEST
 
-    def prefix(self, package: Any, target: Any) -> str:
-        return _prefixes(package, target)[1]
+
+def _choose(name: str, tests: Collection[str], exact: list[str]) -> str:
+    found = exact or [test for test in tests if f"::{test}".endswith(f"::{name}")]
+    if len(found) > 1:
+        raise typed_names.ambiguous(name, found)
+    if not found:
+        raise typed_names.unknown(name, list(tests))
+    return found[0]
 
 
 def _kind(target: Any) -> str:

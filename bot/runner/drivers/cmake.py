@@ -12,11 +12,15 @@ from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import seeds, typed_names
 from bot.runner.changes import FROM_OUTSIDE, value_of
-from bot.runner.drivers.program import Program
+from bot.runner.drivers.batching import Batching
+from bot.runner.drivers.options import split_options
 from bot.runner.processes import Finished, Processes
 from bot.runner.values import CannotRun, Execution, Setup
 
 GTEST_SEED = "GTEST_RANDOM_SEED"
+# ctest's options that spread, repeat or report the tests.
+_WITH_VALUE = re.compile(r"-j|--parallel|--repeat(-until-fail)?|--output-(junit|log)|-O|-T|-D")
+_REPLACED = re.compile(rf"{_WITH_VALUE.pattern}|-j\d+|-V+|--(extra-)?verbose|--progress|-Q|--quiet")
 
 
 def build_folder(setup: Setup) -> Path | None:
@@ -29,7 +33,9 @@ def build_folder(setup: Setup) -> Path | None:
     return None
 
 
-class Built(Program):
+class Built(Batching):
+    seed_words = ("random_seed", GTEST_SEED)
+
     @staticmethod
     def suits(setup: Setup) -> bool:
         return bool(build_folder(setup) or setup.config.rerun.binaries)
@@ -37,8 +43,12 @@ class Built(Program):
     def __init__(self, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)
         self.build = build_folder(setup)
-        if setup.lifted and self.build and (self.build / "CMakeCache.txt").exists():
-            self.must_run(["cmake", "--build", "."], self.build, "the build failed")
+        self.options: list[str] = []  # the command's own, for ctest
+        if launch := setup.launch:
+            self.options, _ = split_options(launch.words[1:], _REPLACED, _WITH_VALUE.fullmatch)
+            self.build = launch.folder
+        if setup.lifted and (built := build_folder(setup)) and (built / "CMakeCache.txt").exists():
+            self.must_run(["cmake", "--build", "."], built, "the build failed")
 
     def own_seeds(self, number: str, pinned: Sequence[Seed]) -> dict[str, str]:
         for seed in pinned:
@@ -47,9 +57,10 @@ class Built(Program):
         return {GTEST_SEED: str(zlib.crc32(number.encode()) % 99_999 + 1)}  # gtest's range
 
     def ctest_tests(self) -> list[dict[str, object]]:
-        if not self.build or not (self.build / "CTestTestfile.cmake").exists():
+        if not self.build or not (self.options or (self.build / "CTestTestfile.cmake").exists()):
             return []
-        output = self.must_run(["ctest", "--show-only=json-v1"], self.build, "ctest failed")
+        listing = ["ctest", *self.options, "--show-only=json-v1"]
+        output = self.must_run(listing, self.build, "ctest failed")
         return list(json.JSONDecoder().raw_decode(output[output.index("{") :])[0]["tests"])
 
     def relative(self, path: Path) -> str:
@@ -78,6 +89,7 @@ class Gtest(Built):
             raise CannotRun(Problem.AMBIGUOUS, choice, [self.relative(home) for home in homes])
         self._binary = homes[0]
         self.folder = self._folders.get(self._binary, setup.folder)
+        self.environment = self._variables.get(self._binary, {})
         self.suite = [_id(one) for one in listed[self._binary]]
         if not setup.lifted and all("DISABLED_" in one for one in self._wanted):
             raise CannotRun(Problem.SKIPPED, f"{self.test} is skipped: it is named DISABLED_")
@@ -97,9 +109,19 @@ class Gtest(Built):
 
     def forced(self, arguments: list[str], changes: Sequence[str]) -> list[str]:
         times = value_of("times", changes)
-        return arguments + [f"--gtest_repeat={times}"] * bool(times)
+        return self.batch_arguments(arguments, int(times)) if times else arguments
 
-    def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
+    def batch_arguments(self, arguments: list[str], runs: int) -> list[str]:
+        return [*arguments, f"--gtest_repeat={runs}"]
+
+    def judge_batch(self, finished: Finished, runs: int) -> Sequence[Execution]:
+        parts = finished.output.split("Repeating all tests (iteration ")[1:]
+        results = [self.judge(Finished(0, part)) for part in parts]
+        is_explained = not finished.code or any(run.outcome == "failed" for run in results)
+        has_crashed = any(run.outcome == "crash" for run in results)
+        return results if len(results) == runs and is_explained and not has_crashed else ()
+
+    def own_command(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
         binary = os.path.relpath(self._binary, self.folder)
         line = seeds.shell_line(pinned, [f"./{binary}", *self.arguments(pinned, earlier)[1:]])
         if self.folder == self.setup.folder:
@@ -126,12 +148,16 @@ class Gtest(Built):
     def _binaries(self) -> list[Path]:
         """Those that are named, or else those that ctest knows: nothing else is run unasked."""
         self._folders: dict[Path, Path] = {}
+        self._variables: dict[Path, dict[str, str]] = {}
         for test in self.ctest_tests():
             match test:
                 case {"command": [str(program), *_], "properties": list(properties)}:
                     for one in properties:
                         if one["name"] == "WORKING_DIRECTORY":
                             self._folders[Path(program).resolve()] = Path(one["value"])
+                        elif one["name"] == "ENVIRONMENT":
+                            pairs = (pair.partition("=")[::2] for pair in one["value"])
+                            self._variables[Path(program).resolve()] = dict(pairs)
         folder = self.setup.folder
         named = [folder / binary for binary in self.setup.binaries] or [
             path for pattern in self.setup.config.rerun.binaries for path in folder.glob(pattern)
@@ -158,6 +184,7 @@ class Gtest(Built):
 
 class Ctest(Built):
     runner = "ctest"
+    reloads = True
 
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)
@@ -166,12 +193,21 @@ class Ctest(Built):
             raise CannotRun(Problem.UNKNOWN, "found no ctest tests; set rerun.build_folder")
         plain = name if name in self.suite else name.partition("::")[2] or name
         self.test, self.cases = typed_names.resolve(plain, self.suite)
-        self._folder = self.relative(self.build)
+        if not setup.launch:
+            self.options = ["--test-dir", self.relative(self.build)]
 
     def arguments(self, run_seeds: Sequence[Seed], earlier: Sequence[str]) -> list[str]:
         names = (re.sub(r"([\\.+*?()|\[\]^$])", r"\\\1", test) for test in [*earlier, self.test])
         selection = ["-R", f"^({'|'.join(names)})$", "--no-tests=error", "-j1"]
-        return ["ctest", "--test-dir", self._folder, *selection, "--output-on-failure"]
+        return ["ctest", *self.options, *selection, "--output-on-failure"]
+
+    def batch_arguments(self, arguments: list[str], runs: int) -> list[str]:
+        return [*arguments, "--repeat", f"until-fail:{runs}"]
+
+    def judge_batch(self, finished: Finished, runs: int) -> Sequence[Execution]:
+        """It ends at the first failure."""
+        parts = re.split(rf"(?m)^(?= +Start +\d+: {re.escape(self.test)}$)", finished.output)[1:]
+        return [self.judge(Finished(finished.code, part)) for part in parts]
 
     def judge(self, finished: Finished) -> Execution:
         line = rf"Test +#\d+: {re.escape(self.test)} \.* *(?:\*\*\*)?(.*?) +[\d.]+ sec$"

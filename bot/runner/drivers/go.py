@@ -11,9 +11,10 @@ from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import seeds, typed_names
 from bot.runner.changes import FROM_OUTSIDE, value_of
-from bot.runner.drivers.program import Program
+from bot.runner.drivers.batching import Batching
+from bot.runner.drivers.options import fits, split_options
 from bot.runner.processes import Finished, Processes
-from bot.runner.values import CannotRun, Execution, Setup
+from bot.runner.values import CannotRun, Execution, Launch, Setup
 
 _LISTING = (
     "{{range .TestGoFiles}}{{$.ImportPath}}\t{{$.Dir}}\t{{.}}\n{{end}}"
@@ -21,9 +22,15 @@ _LISTING = (
 )
 _FUNCTION = re.compile(r"^func ((?!TestMain\b)(?:Test|Fuzz|Example)\w*) *\(", re.MULTILINE)
 _SHUFFLE = ("-shuffle", "-test.shuffle")
+# Of the flags that `go test` gives a binary, those that choose, repeat or record the tests.
+REPLACED_FLAGS = re.compile(
+    r"--?test\.(?:run|skip|count|v|shuffle|timeout|failfast|paniconexit0|testlogfile|gocoverdir"
+    r"|bench\w*|fuzz\w*|\w*profile|outputdir|trace)"
+)
+PASSED = Execution("passed")
 
 
-class Go(Program):
+class Go(Batching):
     runner = "go"
     can_force = FROM_OUTSIDE | {"times", "race"}
 
@@ -34,21 +41,24 @@ class Go(Program):
 
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)
-        folders = self._tests()
-        subtest = re.search(r"(?:^|[.:])(?:Test|Fuzz)\w*(/[^:]*)$", name)
-        case = subtest[1] if subtest else ""
-        parent, self.cases = typed_names.resolve(name.removesuffix(case), list(folders))
-        self.test = parent + case.replace(" ", "_")
+        self._flags: list[str] = []
+        subtest = re.search(r"(?:^|[.:])(?:Test|Fuzz)\w*(/.*)$", name)
+        self.case = subtest[1] if subtest else ""
+        function = name.removesuffix(self.case)
+        folders = self._tests_of(setup.launch, function) if setup.launch else self._tests()
+        parent, self.cases = typed_names.resolve(function, list(folders))
+        self.test = parent + self.case.replace(" ", "_")
         self.folder = folders[parent]
         self.suite = [test for test, folder in folders.items() if folder == self.folder]
         self._name = self.test.partition("::")[2]
-        self._binary = str(processes.scratch() / "package.test.exe")
-        build = ["go", "test", "-c", "-vet=off", "-o", self._binary, "."]
-        self.must_run(build, self.folder, f"{parent.partition('::')[0]} does not build")
+        if not setup.launch:
+            self._binary = str(processes.scratch() / "package.test.exe")
+            build = ["go", "test", "-c", "-vet=off", "-o", self._binary, "."]
+            self.must_run(build, self.folder, f"{parent.partition('::')[0]} does not build")
 
     def arguments(self, run_seeds: Sequence[Seed], earlier: Sequence[str]) -> list[str]:
-        options = ["-v", *self._options(run_seeds, earlier)]
-        return [self._binary, "-test.paniconexit0", *(f"-test.{one[1:]}" for one in options)]
+        options = ["-v", "-paniconexit0", *self._options(run_seeds, earlier)]
+        return [self._binary, *(f"-test.{option[1:]}" for option in options), *self._flags]
 
     def forced(self, arguments: list[str], changes: Sequence[str]) -> list[str]:
         if value_of("race", changes):
@@ -57,9 +67,22 @@ class Go(Program):
                 build = ["go", "test", "-c", "-race", "-vet=off", "-o", racing, "."]
                 self.must_run(build, self.folder, "it does not build with -race")
             arguments = [racing, *arguments[1:]]
-        return [*arguments, f"-test.count={value_of('times', changes) or 1}"]
+        return self.batch_arguments(arguments, int(value_of("times", changes) or 1))
 
-    def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
+    def batch_arguments(self, arguments: list[str], runs: int) -> list[str]:
+        return [arguments[0], f"-test.count={runs}", *arguments[1:]]
+
+    def judge_batch(self, finished: Finished, runs: int) -> Sequence[Execution]:
+        start, passed = f"=== RUN   {self._name.partition('/')[0]}\n", f"--- PASS: {self._name} ("
+        results = [
+            PASSED if passed in part else self.judge(Finished(1, start + part))
+            for part in finished.output.split(start)[1:]
+        ]
+        is_explained = not finished.code or any(run.outcome == "failed" for run in results)
+        has_crashed = any(run.outcome == "crash" for run in results)
+        return results if len(results) == runs and is_explained and not has_crashed else ()
+
+    def own_command(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
         package = Path(os.path.relpath(self.folder, self.setup.folder)).as_posix()
         options = ["-count=1", *self._options(pinned, earlier)]
         return seeds.shell_line(pinned, ["go", "test", *options, f"./{package}".removesuffix("/.")])
@@ -106,3 +129,24 @@ class Go(Program):
         if not tests:
             raise CannotRun(Problem.UNKNOWN, "go list found no tests in this folder")
         return tests
+
+    def _tests_of(self, launch: Launch, function: str) -> dict[str, Path]:
+        """The tests that the command compiled into this binary, and chose to run."""
+        self._binary, *given = launch.words
+        self._flags, replaced = split_options(given, REPLACED_FLAGS, takes_value=lambda _: False)
+        self.can_force -= {"race"}  # a second build would lack the command's flags
+        sources = (path.read_text(errors="replace") for path in launch.folder.glob("*_test.go"))
+        names = [name for source in sources for name in _FUNCTION.findall(source)]
+        if typed_names.bare(function) not in names:
+            raise typed_names.unknown(function, names)
+        compiled = Path(self._binary).read_bytes()
+        wanted, unwanted = (replaced.get(f"-test.{flag}", "") for flag in ("run", "skip"))
+        listing = ["go", "list", "-e", "-find", "."]
+        package = self.must_run(listing, launch.folder, "go list failed").split()[-1]
+        return {
+            f"{package}::{name}": launch.folder
+            for name in names
+            if f".{name}\0".encode() in compiled  # its file may need a build tag
+            and fits(wanted.partition("/")[0], name)
+            and not (unwanted and "/" not in unwanted and fits(unwanted, name))
+        }

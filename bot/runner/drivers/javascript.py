@@ -1,4 +1,4 @@
-"""Jest, Vitest, Mocha and Playwright. A test that passed only on a retry has failed."""
+"""Jest, Vitest, Mocha, Jasmine and Playwright. A test that passed only on a retry has failed."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from bot.model.reproduce_commands import literal
 from bot.model.results import Seed
 from bot.runner import seeds
 from bot.runner.drivers.reloading import INSIDE, RUNS_A_PROCESS, Reloading
-from bot.runner.drivers.scripts import Reported, ScriptRunner, failure_from
+from bot.runner.drivers.scripts import BatchedScript, Reported, ScriptRunner, failure_from
 from bot.runner.processes import Finished
 from bot.runner.values import Execution, RunPlan
 
@@ -36,10 +36,28 @@ def _in_jests_format(report: Any) -> Iterator[Reported]:
             yield Reported(file["name"], (), "failed", file.get("message", ""))
 
 
-class JestDriver(ScriptRunner):
+class JestDriver(BatchedScript):
     runner = package = "jest"
     report_start = r'\{"numFailedTestSuites"'
     kept_options = ("--config=", "-c=", "--env=", "--rootDir=", "--testTimeout=", "--forceExit")
+    replaced = (
+        r"--(json|coverage|collectCoverage|ci|run-?[iI]n-?[bB]and|watch(All)?|onlyChanged|verbose"
+        r"|runTestsByPath|randomize|bail|colors?)|-[iob]"
+    )
+    replaced_with_value = (
+        r"-[tw]|--(testNamePattern|max-?[wW]orkers|shard|outputFile|seed|changedSince|reporters"
+        r"|testSequencer|testResultsProcessor)"
+    )
+    switches = r"--(silent|forceExit|detectOpenHandles|passWithNoTests|logHeapUsage|expand)"
+    has_lists = reloads = True
+    seed_words = ("getSeed", "fast-check")
+
+    def batch_arguments(self, arguments: list[str], runs: int) -> list[str]:
+        return [*arguments, f"--testSequencer={INSIDE / 'jest_sequencer.cjs'}"]
+
+    def reports_of_batch(self, output: str) -> Iterator[Any]:
+        files = (self.report_in(output) or {}).get("testResults", ())
+        return ({"testResults": [file]} for file in files)
 
     def options(self, files: Sequence[str], pattern: str) -> list[str]:
         paths = ["--runInBand", "--runTestsByPath", *files] if files else []
@@ -80,6 +98,10 @@ class VitestDriver(ScriptRunner, Reloading):
         "--globals",
         "--project=",
     )
+    subcommands = ("run", "watch", "dev")
+    replaced = r"--(run|watch|coverage(\.enabled)?|ui|changed|sequence\.shuffle.*)|-w"
+    replaced_with_value = r"-t|--(testNamePattern|reporter|outputFile.*|shard|retry|bail|repeats)"
+    switches = r"--(globals|dom|silent|isolate|passWithNoTests|typecheck|allowOnly|logHeapUsage)"
 
     def options(self, files: Sequence[str], pattern: str) -> list[str]:
         report = self.processes.scratch() / "report.json"
@@ -110,7 +132,7 @@ class VitestDriver(ScriptRunner, Reloading):
             "runs": RUNS_A_PROCESS,
         }
         (requests / "asked.json").write_text(json.dumps(asked))
-        return ["node", *self.node_options, str(INSIDE / "vitest_host.mjs"), str(requests)]
+        return [self.node, *self.node_options, str(INSIDE / "vitest_host.mjs"), str(requests)]
 
     def run(self, trial: RunPlan) -> Execution:
         run = super().run(trial)
@@ -119,7 +141,7 @@ class VitestDriver(ScriptRunner, Reloading):
         return run
 
 
-class MochaDriver(ScriptRunner):
+class MochaDriver(BatchedScript):
     runner = package = "mocha"
     report_start = r'\{\s+"stats"'
     kept_options = (
@@ -127,13 +149,25 @@ class MochaDriver(ScriptRunner):
         *("--timeout=", "-t=", "--node-option=", "-n=", "--extension=", "--recursive"),
     )
     shares_a_process = True
+    replaced = r"--(parallel|bail|watch|exit|no-exit|invert|forbid-pending)|-[pbwi]"
+    replaced_with_value = r"-[ROjgf]|--(reporter(-options?)?|jobs|retries|grep|fgrep)"
+    switches = r"--(recursive|check-leaks|colors?|forbid-only|full-trace|sort|inline-diffs)|-[cS]"
+    title_filters = ()
+
+    def selects(self, file: Path) -> bool:
+        return True  # its listing loads only what the command would
 
     def options(self, files: Sequence[str], pattern: str) -> list[str]:
+        # Any of the command's files may hold hooks or globals that the test needs.
+        files = self.paths if self.setup.launch else files
         plain = ["--no-parallel", "--no-bail", "--retries=0", "--exit"]
         return [*files, *self.kept, *plain, "--reporter=json", f"--grep={pattern}"]
 
     def listing(self, files: Sequence[str]) -> list[str]:
         return [*self.options(files, "^"), "--dry-run"]
+
+    def batch_arguments(self, arguments: list[str], runs: int) -> list[str]:
+        return [*arguments, f"--require={INSIDE / 'mocha_repeat.cjs'}"]
 
     def results(self, report: Any) -> Iterator[Reported]:
         tests = report["tests"]
@@ -148,12 +182,56 @@ class MochaDriver(ScriptRunner):
             )
 
 
-class PlaywrightDriver(ScriptRunner):
+class JasmineDriver(BatchedScript):
+    runner = package = "jasmine"
+    report_start = r'\{"flakybotJasmine"'
+    kept_options = ("--config=", "--require=", "--helper=")
+    shares_a_process = True
+    replaced = r"--(reporter|filter|parallel|random|seed|fail-fast)"
+    switches = ".*"  # its values follow a `=`
+    title_filters = ("--filter",)
+
+    def selects(self, file: Path) -> bool:
+        return True  # its listing loads only what the command would
+
+    def options(self, files: Sequence[str], pattern: str) -> list[str]:
+        files = self.paths if self.setup.launch else files
+        reporter = f"--reporter={INSIDE / 'jasmine_reporter.cjs'}"
+        return [*filter(None, files), *self.kept, reporter, "--random=false", f"--filter={pattern}"]
+
+    def results(self, report: Any) -> Iterator[Reported]:
+        for spec in report["flakybotJasmine"]:
+            file = (spec.get("file") or "").removeprefix("file://")
+            if "node_modules" in file or not Path(file).is_file():  # Jasmine 4 names no file
+                file = str(self._named_file or "")
+            outcome = spec["status"] if spec["status"] in ("passed", "failed") else "skipped"
+            yield Reported(
+                file, (spec["title"],) if "title" in spec else (), outcome, spec["error"]
+            )
+
+
+class PlaywrightDriver(BatchedScript):
     runner, package = "playwright", "@playwright/test"
     separator = " \u203a "
     report_start = r'\{\s+"config"'
     kept_options = ("--config=", "-c=")
+    subcommands = ("test",)
+    replaced = r"--(ui|fail-on-flaky-tests|last-failed|only-changed)|-x"
+    replaced_with_value = r"-[gj]|--(grep|reporter|retries|workers|shard|repeat-each|max-failures)"
+    switches = r"--(headed|quiet|forbid-only|fully-parallel|pass-with-no-tests|ignore-snapshots)"
+    title_filters = ()
+    reloads = True
     _alone = threading.Lock()
+
+    def batch_arguments(self, arguments: list[str], runs: int) -> list[str]:
+        return [*arguments, f"--repeat-each={runs}"]
+
+    def judge_batch(self, finished: Finished, runs: int) -> Sequence[Execution]:
+        results = self._read(finished.output) or []
+        repeats = [[test for test in results if self._id(test) == case] for case in self.cases]
+        if any(len(tests) != runs for tests in repeats) or not all(t.titles for t in results):
+            return ()
+        return [self.verdict(tests, Finished(0, "")) for tests in zip(*repeats, strict=True)]
 
     def run(self, trial: RunPlan) -> Execution:
         with self._alone:  # runs would share the port of its web server, and its folder of results

@@ -17,12 +17,18 @@ from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import seeds, typed_names
 from bot.runner.drivers.jvm_launch import argument_file, compile_java, watch
+from bot.runner.drivers.options import split_options
 from bot.runner.drivers.reloading import INSIDE, Reloading, answer_in
 from bot.runner.processes import Finished, Processes
 from bot.runner.values import CannotRun, Execution, Isolate, RunPlan, Setup
 
 _MACHINERY = re.compile(
     r"\s+(?:at (?:org\.junit|flakybot|java\.base/|sun\.|jdk\.|java\.)|\.\.\. \d+ more)"
+)
+_MAVEN_OPTIONS = (
+    *(f"-D{plugin}.failIfNoSpecifiedTests=false" for plugin in ("surefire", "failsafe", "it")),
+    *(f"-D{plugin}.useModulePath=false" for plugin in ("surefire", "failsafe")),
+    "-DfailIfNoTests=false",
 )
 
 
@@ -44,27 +50,31 @@ class JUnitDriver(Reloading):
         if not builds:
             raise CannotRun(Problem.UNKNOWN, f"no {self.build_files[0]} is above {self._source}")
         self._module, self._top = builds[0].parent, builds[-1].parent
-        self.folder = self._top
+        self.folder = setup.launch.folder if setup.launch else self._top
         self.suite = self._neighbours()
-        self._launch = watch(self, self.build_command(), self.test.partition("::")[0])
-        self.folder, self.environment = self._launch.folder, self._launch.variables
+        build = self.narrowed(setup.launch.words) if setup.launch else self.build_command()
+        self._jvm = watch(self, build, self.test.partition("::")[0])
+        self.folder, self.environment = self._jvm.folder, self._jvm.variables
         self._classes = processes.scratch()
         jars = [
             one
-            for one in self._launch.class_path
+            for one in self._jvm.class_path
             if re.search("junit|opentest|apiguard", Path(one).name)
         ]
         is_platform = all(any(part in one for one in jars) for part in ("jupiter-api", "launcher"))
         engine = INSIDE / ("junit5" if is_platform else "junit4") / "Engine.java"
-        compile_java(self, [INSIDE / "Host.java", engine], jars, self._classes)
+        compile_java(processes, [INSIDE / "Host.java", engine], jars, self._classes)
         # A JVM cannot change its variables, so each seed needs a JVM of its own.
-        names = (seeds.OURS, *seeds.KNOWN, *seeds.configured(setup))
-        if self.forks and not all(map(self.never_mentions, names)):
+        if self.forks and not self.never_mentions(*seeds.names(setup)):
             self.isolate = Isolate.PROCESS
 
     @abstractmethod
     def build_command(self) -> list[str]:
         """Compiles what the test needs, and runs it."""
+
+    @abstractmethod
+    def narrowed(self, words: Sequence[str]) -> list[str]:
+        """The project's own build command, made to run no test but this one."""
 
     def program(self, wrapper: str, installed: str) -> str:
         own = self._top / (
@@ -74,10 +84,10 @@ class JUnitDriver(Reloading):
 
     def arguments(self, run_seeds: Sequence[Seed], earlier: Sequence[str]) -> list[str]:
         flags = [seeds.spelt(seed) for seed in run_seeds if seed.name.startswith("-D")]
-        return self._java(self._launch.class_path, flags, earlier)
+        return self._java(self._jvm.class_path, flags, earlier)
 
     def host_command(self, requests: Path) -> Sequence[str]:
-        paths = self._launch.class_path
+        paths = self._jvm.class_path
         folders = [one for one in paths if not Path(one).is_file()]
         jars = [one for one in paths if one not in folders]
         return [*self._java(jars, [], ()), str(requests), *folders]
@@ -88,14 +98,14 @@ class JUnitDriver(Reloading):
         scratch = self.processes.scratch()
         (scratch / "tests").write_text("\n".join([*earlier, self.test]), "utf-8")
         options = [
-            *self._launch.options,
+            *self._jvm.options,
             *flags,
             "-cp",
             os.pathsep.join([*paths, str(self._classes)]),
         ]
-        is_java_8 = Path(self._launch.java).parents[1].name == "jre"
+        is_java_8 = Path(self._jvm.java).parents[1].name == "jre"
         given = options if is_java_8 else [argument_file(scratch / "options", options)]
-        return [self._launch.java, *given, "flakybot.Host", str(scratch / "tests")]
+        return [self._jvm.java, *given, "flakybot.Host", str(scratch / "tests")]
 
     def judge(self, finished: Finished) -> Execution:
         return answer_in(finished.output) or self.died(finished)
@@ -105,7 +115,7 @@ class JUnitDriver(Reloading):
         lines = [line for line in run.excerpt.splitlines() if not _MACHINERY.match(line)]
         return replace(run, excerpt="\n".join(lines[:30]))
 
-    def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
+    def own_command(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
         command = FRAMEWORKS[self.runner].command
         if earlier or not command:
             return self.command(1, pinned, earlier)
@@ -148,9 +158,17 @@ class MavenDriver(JUnitDriver):
             *(self.program("mvnw", "mvn"), "-B", "-q", "test"),
             *(["-pl", module, "-am"] if module != "." else []),
             f"-Dtest={self.test.replace('::', '#')}",
-            *("-Dsurefire.failIfNoSpecifiedTests=false", "-DfailIfNoTests=false"),
-            *("-Dsurefire.useModulePath=false", "-Djacoco.skip=true"),
+            *(*_MAVEN_OPTIONS, "-Djacoco.skip=true"),
         ]
+
+    def narrowed(self, words: Sequence[str]) -> list[str]:
+        """`-Dtest` overrides Surefire's includes, so a class named for Failsafe goes to that."""
+        selection, name = self.test.replace("::", "#"), Path(self._source).stem
+        is_late = {"verify", "install", "deploy", "integration-test"}.intersection(words)
+        is_failsafes = is_late and re.search(r"^IT|IT(Case)?$", name)
+        unit, integration = ("NoSuchTest", selection) if is_failsafes else (selection, "NoSuchTest")
+        own = [word for word in words if not word.startswith(("-Dtest=", "-Dit.test="))]
+        return [*own, f"-Dtest={unit}", f"-Dit.test={integration}", *_MAVEN_OPTIONS]
 
 
 class GradleDriver(JUnitDriver):
@@ -172,3 +190,8 @@ class GradleDriver(JUnitDriver):
             ),
             *(f"clean{task[0].upper()}{task[1:]}", task, "--tests", self.test.replace("::", ".")),
         ]
+
+    def narrowed(self, words: Sequence[str]) -> list[str]:
+        own, _ = split_options(words, re.compile("--tests|--daemon|--scan"), "--tests".__eq__)
+        only = f"-Dflakybot.test={self.test.replace('::', '.')}"
+        return [*own, "--no-daemon", only, "--init-script", str(INSIDE / "only_one_test.gradle")]

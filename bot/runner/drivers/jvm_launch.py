@@ -14,6 +14,7 @@ from bot.model.trials import Problem
 from bot.runner import endings
 from bot.runner.drivers.program import BUILD_SECONDS, Program
 from bot.runner.drivers.reloading import INSIDE
+from bot.runner.processes import Processes
 from bot.runner.values import CannotRun
 
 _NOT_THE_PROJECTS = re.compile(
@@ -28,7 +29,7 @@ _ERROR = re.compile(
 
 
 @dataclass(frozen=True)
-class Launch:
+class TestJvm:
     java: str
     folder: Path
     class_path: list[str]
@@ -36,29 +37,32 @@ class Launch:
     variables: dict[str, str]
 
 
-def watch(driver: Program, build: Sequence[str], cls: str) -> Launch:
+def watch(driver: Program, build: Sequence[str], cls: str) -> TestJvm:
     """The build compiles the project and runs the test, whose result does not count."""
     scratch = driver.processes.scratch()
-    compile_java(driver, [INSIDE / "Spy.java"], [], scratch)
-    with zipfile.ZipFile(scratch / "flakybot-spy.jar", "w") as jar:
-        jar.writestr("META-INF/MANIFEST.MF", "Premain-Class: flakybot.Spy\n")
-        jar.write(scratch / "flakybot/Spy.class", "flakybot/Spy.class")
+    agent = build_agent(INSIDE / "Spy.java", scratch, driver.processes)
+    given = driver.setup.environment
     env = {
-        "JAVA_TOOL_OPTIONS": f'{os.getenv("JAVA_TOOL_OPTIONS", "")} "-javaagent:{jar.filename}"',
+        "JAVA_TOOL_OPTIONS": f'{given.get("JAVA_TOOL_OPTIONS", "")} "-javaagent:{agent}"',
         "FLAKYBOT_SPY_CLASS": cls.partition("$")[0],
         "FLAKYBOT_SPY_NOTES": str(scratch / "notes"),
         "FLAKYBOT_SPY_MILLISECONDS": str(
             int(1000 * min(driver.setup.timeout, BUILD_SECONDS)) + 10_000
         ),
     }
-    output = driver.processes.run(build, driver.folder, env, BUILD_SECONDS).output
-    if not (scratch / "notes").exists():
-        said = _ERROR.search(without_colour(output))
+    # What the build does after its tests, such as packaging or publishing, is not wanted.
+    is_done = (scratch / "notes").exists
+    finished = driver.processes.run(build, driver.folder, env, BUILD_SECONDS, until=is_done)
+    if not is_done():
+        if driver.setup.launch and finished.code == 0:
+            raise CannotRun(Problem.UNKNOWN, f"{driver.runner} did not run {cls}")
+        said = _ERROR.search(without_colour(output := finished.output))
         why = said[1][:500] if said else endings.gist(output)
         raise CannotRun(
             Problem.BUILD_FAILED,
-            f"{driver.runner} did not get to run {cls}: {why}\n"
-            "If the build needs a profile or options of its own, set rerun.command.",
+            f"{driver.runner} did not get to run {cls}: {why}"
+            + "\nIf it needs options of its own, give the project's test command after --."
+            * (not driver.setup.launch),
         )
     notes = defaultdict(list)
     for note in (scratch / "notes").read_text("utf-8").split("\0"):
@@ -79,21 +83,34 @@ def watch(driver: Program, build: Sequence[str], cls: str) -> Launch:
         if not _SET_BY_THE_JVM.match(name) and not _NOT_THE_PROJECTS.search(name)
     ]
     is_its_own = re.compile(r"(?!FLAKYBOT_|JAVA_TOOL_OPTIONS$)\w+").fullmatch
-    return Launch(
+    return TestJvm(
         str(Path(properties["java.home"], "bin", "java")),
         Path(properties["user.dir"]),
         list(filter(None, notes["path"])),
         options,
-        {n: v for n, v in variables.items() if is_its_own(n) and os.environ.get(n) != v},
+        {n: v for n, v in variables.items() if is_its_own(n) and given.get(n) != v},
     )
 
 
-def compile_java(driver: Program, sources: Sequence[Path], jars: Sequence[str], into: Path) -> None:
-    javac = shutil.which("javac", path=str(Path(os.environ.get("JAVA_HOME", ""), "bin")))
+def build_agent(source: Path, folder: Path, processes: Processes) -> Path:
+    """Return the jar of an agent that is one class."""
+    compile_java(processes, [source], [], folder)
+    with zipfile.ZipFile(path := folder / f"flakybot-{source.stem.lower()}.jar", "w") as jar:
+        jar.writestr("META-INF/MANIFEST.MF", f"Premain-Class: flakybot.{source.stem}\n")
+        jar.write(folder / f"flakybot/{source.stem}.class", f"flakybot/{source.stem}.class")
+    return path
+
+
+def compile_java(
+    processes: Processes, sources: Sequence[Path], jars: Sequence[str], into: Path
+) -> None:
+    javac = shutil.which("javac", path=Path(processes.environment.get("JAVA_HOME", ""), "bin"))
     quick = ["-J-XX:TieredStopAtLevel=1", "-J-XX:+UseSerialGC", "-proc:none", "-nowarn"]
     options = ["-source", "8", "-target", "8", "-cp", os.pathsep.join(jars) or str(into)]
     command = [javac or "javac", *quick, *options, "-d", str(into), *map(str, sources)]
-    driver.must_run(command, into, "flakybot's JUnit runner does not compile here")
+    if (finished := processes.run(command, into, timeout=BUILD_SECONDS)).code != 0:
+        why = endings.gist(finished.output)
+        raise CannotRun(Problem.BUILD_FAILED, f"flakybot's Java code does not compile here: {why}")
 
 
 def argument_file(path: Path, words: Sequence[str]) -> str:

@@ -3,10 +3,11 @@
 import math
 import os
 import shlex
-import shutil
+import subprocess
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
 
@@ -25,11 +26,14 @@ BUILD_SECONDS = 3600
 class Program(Driver):
     def __init__(self, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)
-        self.folder = setup.folder  # where a run starts
+        self.folder = setup.launch.folder if setup.launch else setup.folder  # where a run starts
         self.environment: dict[str, str] = {}  # what its runner adds to every run's variables
-        self._unused = {name for name in seeds.KNOWN if self.never_mentions(name)}
         if setup.isolate not in (None, Isolate.PROCESS):
             self.notes["isolate"] = "--isolate is for pytest. Each run gets a fresh process."
+
+    @cached_property
+    def _unused(self) -> set[str]:
+        return {name for name in seeds.KNOWN if self.never_mentions(name)}
 
     @abstractmethod
     def arguments(self, run_seeds: Sequence[Seed], earlier: Sequence[str]) -> list[str]: ...
@@ -52,13 +56,16 @@ class Program(Driver):
         values |= {seed.name: seed.value for seed in trial.pinned}
         return {} if trial.plain else values
 
+    def variables(self, seed_values: dict[str, str]) -> dict[str, str]:
+        return self.environment | {
+            name: value for name, value in seed_values.items() if not name.startswith("-")
+        }
+
     def run(self, trial: RunPlan) -> Execution:
         values = self.seed_values(trial)
         run_seeds = seeds.as_seeds(values)
         arguments = self.forced(self.arguments(run_seeds, trial.earlier), trial.changes)
-        env = self.environment | {
-            name: value for name, value in values.items() if not name.startswith("-")
-        }
+        env = self.variables(values)
         if zone := value_of("zone", trial.changes):
             env["TZ"] = zone
         timeout = min(trial.patience or math.inf, self.setup.timeout) * (len(trial.earlier) + 1)
@@ -67,6 +74,12 @@ class Program(Driver):
         return replace(self.judge(finished), seeds=run_seeds)
 
     def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
+        if self.setup.command and self.setup.command.words:  # which the runner's own would lack
+            return self.command(1, pinned, earlier)
+        return self.own_command(pinned, earlier)
+
+    def own_command(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
+        """The runner's own shell command for one run."""
         return seeds.shell_line(pinned, self.arguments(pinned, earlier))
 
     def from_folder(self, folder: Path, line: str) -> str:
@@ -107,9 +120,20 @@ class Program(Driver):
             raise CannotRun(Problem.BUILD_FAILED, f"{failing}: {endings.gist(finished.output)}")
         return finished.output
 
-    def never_mentions(self, name: str) -> bool:
-        search = ["git", "grep", "--quiet", "--untracked", "--fixed-strings", name]
-        return bool(shutil.which("git")) and self.processes.run(search, self.folder).code == 1
+    def never_mentions(self, *names: str) -> bool:
+        return not _may_mention(self.setup.folder, names)
+
+
+def _may_mention(folder: Path, names: tuple[str, ...]) -> bool:
+    is_checkout = any((above / ".git").exists() for above in (folder, *folder.parents))
+    where = ["--untracked"] if is_checkout else ["--no-index", "--exclude-standard"]
+    patterns = [word for name in names for word in ("-e", name)]
+    search = ["git", "grep", "--quiet", "-I", *where, "--fixed-strings", *patterns]
+    try:
+        done = subprocess.run([*search, "--", ":!*node_modules/*"], cwd=folder, capture_output=True)
+    except OSError:
+        return True
+    return done.returncode != 1
 
 
 def results_in(output: str) -> list[Result]:

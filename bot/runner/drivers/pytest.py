@@ -1,21 +1,24 @@
 """pytest, and through it unittest and nose-style tests."""
 
 import math
+import os
 import re
 import shlex
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from bot.model.results import Seed
 from bot.runner import seeds
 from bot.runner.changes import KINDS, value_of
 from bot.runner.drivers.base import Driver
-from bot.runner.drivers.pytest_search import PytestSearch, file_of, find_python
-from bot.runner.drivers.worker import PytestProcess, Start
+from bot.runner.drivers.interpreter import find_python
+from bot.runner.drivers.pytest_search import CollectedTest, PytestSearch, file_of
+from bot.runner.drivers.worker import Interpreter, PytestProcess, Start
 from bot.runner.leftovers import Leftovers
 from bot.runner.processes import Processes
 from bot.runner.values import Execution, Isolate, RunPlan, Setup
@@ -31,12 +34,20 @@ SLOW_FIXTURES = 0.05  # seconds; quicker ones are not worth sharing
 
 class PytestDriver(Driver):
     runner = "pytest"
+    collects_by_file = True
     can_force = frozenset(KINDS) - {"race"}
 
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)
         self.isolate = setup.isolate or Isolate.FORK
-        self._python = find_python(setup)
+        self.entry: Mapping[str, Any] = {}
+        self._variables: dict[str, str] = {}
+        if launch := setup.launch:
+            self._python, self.entry = launch.words[0], launch.details
+        else:
+            file = setup.folder / name.partition("::")[0]
+            near = file.parent if os.path.isfile(file) else setup.folder  # noqa: PTH113 (any length)
+            self._python, self._variables = find_python(setup, self.runner, near)
         self._idle: list[PytestProcess] = []
         self._lock = threading.Lock()
         self._leftovers = Leftovers(setup.folder)
@@ -45,19 +56,22 @@ class PytestDriver(Driver):
         self._may_fork = setup.isolate is not Isolate.PROCESS
         self._may_share = setup.isolate is None and setup.runs > 2
 
-        found = PytestSearch(setup, self._start).find(name)
+        found = self._search(name)
         self.test, self.cases, worker = found.test, found.cases, found.worker
         self._package = worker.start.package
         self.suite = worker.hello["tests"]
         self._deselected = set(self.suite[worker.hello["selected"] :])
         self._file = file_of(self.test)
         self._all_files = worker.start.files if setup.whole_suite else (self._file,)
-        if not setup.whole_suite:
+        if not setup.whole_suite and self.collects_by_file:
             if {file_of(test) for test in self.suite} != {self._file}:
                 worker.close()
                 return
             worker.start = Start((self._file,), setup.pinned, package=self._package)
         self._idle.append(worker)
+
+    def _search(self, name: str) -> CollectedTest:
+        return PytestSearch(self.setup, self._start).find(name)
 
     def before(self) -> list[str]:
         return [test for test in super().before() if test not in self._deselected]
@@ -72,6 +86,7 @@ class PytestDriver(Driver):
     def _run(self, trial: RunPlan) -> Execution:
         files = tuple(dict.fromkeys([*map(file_of, trial.earlier), self._file]))
         files = self._all_files if trial.whole_suite else files
+        files = files if self.collects_by_file else ()
         start = Start(files, trial.pinned, package=self._package, plain=trial.plain)
         is_fresh = trial.fresh or trial.plain
         number = None
@@ -132,17 +147,18 @@ class PytestDriver(Driver):
             options.append("--randomly-dont-reorganize")
         arguments = ["-m", "pytest", *options, *map(self._from_package, [*earlier, self.test])]
         # Plain pytest would let a connection through, and leave its files behind.
-        if self.setup.diagnosing:
+        if self.setup.diagnosing or self.entry:
             return self.reproduce(pinned, earlier)
         if len(earlier) <= 20 and all("::" in test for test in earlier):
             env = {seed.name: seed.value for seed in pinned if not seed.name.startswith("-")}
             command = [self._python, *arguments, "-rfE", "--color=no"]
             folder = self.setup.folder / self._package
             allowed = self.setup.timeout * (len(earlier) + 1)
-            output = self.processes.run(command, folder, env, allowed).output
+            output = self.processes.run(command, folder, self._variables | env, allowed).output
             inside = re.escape(self.test.partition("::")[2])
             if re.search(rf"^(FAILED|ERROR) \S*::{inside}(\[| - |$)", output, re.MULTILINE):
                 python = self.setup.python or Path(self._python).stem
+                python = os.path.relpath(self._python) if self._variables else python
                 if not self._package:
                     return seeds.shell_line(pinned, [python, *arguments])
                 line = seeds.shell_line(
@@ -190,7 +206,8 @@ class PytestDriver(Driver):
         return test.removeprefix(f"{self._package}/")
 
     def _start(self, start: Start) -> PytestProcess:
-        worker = PytestProcess(self._python, start, self.setup, self.processes, self._leftovers)
+        interpreter = Interpreter(self._python, self.runner, self._variables, self.entry)
+        worker = PytestProcess(interpreter, start, self.setup, self.processes, self._leftovers)
         self._start_seconds += worker.start_seconds
         self._randomly = worker.hello["randomly"]
         return worker
@@ -202,7 +219,7 @@ class PytestDriver(Driver):
                     self._idle.remove(worker)
                     return worker
             # A process that has imported a big project is too heavy to keep for nothing.
-            spare = [worker for worker in self._idle if worker.start.files]
+            spare = [idle for idle in self._idle if idle.start.files or not self.collects_by_file]
             if self.setup.diagnosing:  # where a change and its control take turns
                 spare = spare[:-KEPT_PROCESSES]
             self._idle = [worker for worker in self._idle if worker not in spare]
@@ -230,7 +247,7 @@ class PytestDriver(Driver):
         if not worker.alive or Isolate.PROCESS in (isolate, self.isolate):
             return True
         is_pinned = any(seed.name == seeds.HASH for seed in worker.start.pinned)
-        is_pinned |= bool(seeds.own_hash_seed())
+        is_pinned |= bool(seeds.own_hash_seed(self.setup))
         if isolate is Isolate.NONE or is_pinned or self.setup.runs == 1:
             return False
         worked = time.monotonic() - worker.ready_at

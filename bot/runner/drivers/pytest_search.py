@@ -1,7 +1,7 @@
 """Finds a pytest test, and the folder to run it in, by collecting as little as it can."""
 
+import os
 import re
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from bot.model.names import without_case
 from bot.model.trials import Problem
 from bot.runner import endings, pytest_files, typed_names
 from bot.runner.drivers.worker import PytestProcess, Start
-from bot.runner.values import CannotRun, Setup
+from bot.runner.values import CannotRun, Launch, Setup
 
 _MISSING = (Problem.UNKNOWN, Problem.BUILD_FAILED)
 
@@ -31,6 +31,8 @@ class PytestSearch:
     def find(self, name: str) -> CollectedTest:
         """Looks in the likeliest places first, since importing a whole suite is slow."""
         folder = self.setup.folder
+        if self.setup.launch:
+            return self._in_launch(name, self.setup.launch)
         if file := pytest_files.named_file(name, folder):
             return self._in_its_package(file, name)
         try:
@@ -71,40 +73,46 @@ class PytestSearch:
             starts += [everywhere] * (not file or "::" not in name)
         for start in starts[:-1]:
             try:
-                return self._look(name, file, start)
+                return look(self._start(start), name, file, self.setup.folder)
             except CannotRun as error:
                 may_need_its_root = (
                     file and not start.files and error.problem is Problem.BUILD_FAILED
                 )
                 if error.problem is not Problem.UNKNOWN and not may_need_its_root:
                     raise
-        return self._look(name, file, starts[-1])
+        return look(self._start(starts[-1]), name, file, self.setup.folder)
 
-    def _look(self, name: str, file: str | None, start: Start) -> CollectedTest:
-        worker = self._start(start)
-        hidden = list(_uncollected_homes(worker, name, file, self.setup.folder))
+    def _in_launch(self, name: str, launch: Launch) -> CollectedTest:
+        """Among the tests that the project's command selects."""
+        top = self.setup.folder
+        if file := pytest_files.named_file(name, launch.folder):
+            file = Path(os.path.relpath(launch.folder / file, top.resolve())).as_posix()
         try:
-            test, cases = typed_names.resolve(name, worker.hello["tests"])
-            if hidden and name == typed_names.bare(name):
-                tests = [test, *(f"{module['file']}::{name}" for module in hidden)]
-                raise typed_names.ambiguous(name, tests)
+            return self._in(file or pytest_files.named_file(name, top), name)
         except CannotRun as error:
-            worker.close()
-            if hidden and error.problem is Problem.UNKNOWN:
-                raise _not_collected(hidden[0]) from None
-            raise
-        return CollectedTest(test, cases, worker)
+            if error.problem is not Problem.UNKNOWN or "--pyargs" not in launch.words:
+                raise
+        return self._in(None, name.removeprefix("src/"))  # in the installed copy
+
+
+def look(worker: PytestProcess, name: str, file: str | None, folder: Path) -> CollectedTest:
+    """Find the test among those that the worker collected, or else close the worker."""
+    hidden = list(_uncollected_homes(worker, name, file, folder))
+    try:
+        test, cases = typed_names.resolve(name, worker.hello["tests"])
+        if hidden and name == typed_names.bare(name):
+            tests = [test, *(f"{module['file']}::{name}" for module in hidden)]
+            raise typed_names.ambiguous(name, tests)
+    except CannotRun as error:
+        worker.close()
+        if hidden and error.problem is Problem.UNKNOWN:
+            raise _not_collected(hidden[0]) from None
+        raise
+    return CollectedTest(test, cases, worker)
 
 
 def file_of(test: str) -> str:
     return test.partition("::")[0]
-
-
-def find_python(setup: Setup) -> str:
-    for name in [setup.python] if setup.python else ["python", "python3"]:
-        if found := shutil.which(name):
-            return str(Path(found).absolute())  # not resolved: a venv's python is a link
-    raise CannotRun(Problem.ERROR, f"{setup.python or 'python'} was not found; give --python")
 
 
 def _uncollected_homes(

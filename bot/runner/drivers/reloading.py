@@ -95,7 +95,7 @@ class Reloading(Program):
         self.isolate, self.notes["isolate"] = Isolate.PROCESS, reason
 
     def run(self, trial: RunPlan) -> Execution:
-        if not self.forks or replace(trial, more=0) != RunPlan():
+        if not self.forks or not trial.is_ordinary:
             self.close()  # what they hold, such as a port, is no fault of this run
             return super().run(trial)
         with self._lock:

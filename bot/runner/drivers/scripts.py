@@ -9,6 +9,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,11 @@ from bot.model.reproduce_commands import literal
 from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import endings, seeds, typed_names
+from bot.runner.drivers.batching import Batching
+from bot.runner.drivers.options import fits, split_paths
 from bot.runner.drivers.program import BUILD_SECONDS, Program
 from bot.runner.processes import Finished, Processes
-from bot.runner.values import CannotRun, Execution, Setup
+from bot.runner.values import CannotRun, Execution, Launch, Setup
 
 NOTHING = "(?!)"  # a pattern that no title fits
 _ID = re.compile(r"(?:(.+?\.[cm]?[jt]sx?)(?:::|\Z))?(.*)", re.DOTALL)
@@ -44,6 +47,12 @@ class ScriptRunner(Program):
     report_start: str  # a pattern
     kept_options: tuple[str, ...] = ()  # of the package's own script; `=` marks one with a value
     shares_a_process = False  # among files
+    # Patterns for the options of a command that starts this runner:
+    replaced = replaced_with_value = "(?!)"  # those that choose, repeat or report tests
+    switches = "(?!)"  # others that take no value; one that is missing here only costs time
+    title_filters: tuple[str, ...] = ("-t", "--testNamePattern")
+    subcommands: tuple[str, ...] = ()
+    has_lists = False  # an option may take several words
 
     @classmethod
     def suits(cls, setup: Setup) -> bool:
@@ -60,7 +69,7 @@ class ScriptRunner(Program):
 
     @classmethod
     def _is_named_in(cls, manifest: Path) -> bool:
-        said = _manifest(manifest)
+        said = manifest_of(manifest)
         needs = {**said.get("dependencies", {}), **said.get("devDependencies", {})}
         return cls.package in needs or bool(cls._script(said))
 
@@ -76,27 +85,62 @@ class ScriptRunner(Program):
 
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)
+        self.node, self.node_options = "node", list[str]()
+        self.kept: list[str] = []
+        self.paths: list[str] = []  # by which the project's command chooses files
+        self._title_filter = ""
         written = _ID.fullmatch(name)
         assert written
         self._find(name, written[2], self._file(written[1]))
 
     def _find(self, name: str, title: str, file: Path | None) -> None:
         setup = self.setup
-        self.folder = self._package_of(file) if file else setup.folder
-        self._take_from_script()
-        self.home = self._installed()
+        if setup.launch:
+            self._start_from(setup.launch)
+            if file and not self.selects(file):
+                raise typed_names.unknown(name, [])
+        else:
+            self.folder = self._package_of(file) if file else setup.folder
+            self._take_from_script()
+            self.home = self._installed()
+        self._named_file = file
         is_wide = self.shares_a_process and setup.whole_suite
         listed = self._list([str(file)] if file else [])
         self._known = {self._id(one): one for one in listed if one.titles}
         self.test, self.cases = self._resolve(name, title, file, listed)
         self.own = self._known[self.cases[0]]
         own_file = Path(self.own.file).resolve()
-        if not file and self._package_of(own_file) != self.folder.resolve():
+        if not file and not setup.launch and self._package_of(own_file) != self.folder.resolve():
             self._find(name, title, own_file)  # again, with its own package's options
             return
         if is_wide and file:
             self._known = {self._id(one): one for one in self._list([]) if one.titles} | self._known
         self.suite = [t for t, one in self._known.items() if is_wide or one.file == self.own.file]
+
+    def _start_from(self, launch: Launch) -> None:
+        self.node, self.node_options = launch.words[0], launch.details["flags"]
+        script, words = Path(launch.details["script"]), launch.details["arguments"]
+        self.home = next(up for up in script.parents if (up / "package.json").exists())
+        words = words[1:] if words and words[0] in self.subcommands else words
+        switches = re.compile(f"--no-.*|{self.switches}|{self.replaced}")
+        options, self.paths = split_paths(words, switches, self.has_lists)
+        taken = {}
+        for option, *values in options:
+            name, _, value = option.partition("=")
+            if re.fullmatch(f"{self.replaced}|{self.replaced_with_value}", name):
+                taken[name] = value or " ".join(values)
+            else:
+                self.kept += [option, *values]
+        self._title_filter = next((taken[n] for n in self.title_filters if n in taken), "")
+
+    def selects(self, file: Path) -> bool:
+        """Whether the paths of the project's command take in this file."""
+        spellings = (file.as_posix(), "./" + _relative(str(file), self.folder))
+        return not self.paths or any(
+            fits(f"(?i){path}", spelling) or file.is_relative_to((self.folder / path).resolve())
+            for path in self.paths
+            for spelling in spellings
+        )
 
     @abstractmethod
     def options(self, files: Sequence[str], pattern: str) -> list[str]:
@@ -109,7 +153,9 @@ class ScriptRunner(Program):
         return self.options(files, NOTHING)
 
     def pattern(self, tests: Sequence[Reported]) -> str:
-        names = dict.fromkeys(literal(" ".join(one.titles).strip()) for one in tests)
+        # Vitest joins titles with " > " since version 5, and with a space before that.
+        titles = ([literal(title) for title in test.titles if title] for test in tests)
+        names = dict.fromkeys("(?: >)? ".join(parts).strip() for parts in titles)
         return rf"^\s*(?:{'|'.join(names)})\s*$"
 
     def seed_flags(self, run_seeds: Sequence[Seed]) -> list[str]:
@@ -123,7 +169,7 @@ class ScriptRunner(Program):
         ]
         return [*self.start, *self.options(files, self.pattern(tests)), *self.seed_flags(run_seeds)]
 
-    def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
+    def own_command(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
         command = FRAMEWORKS[self.runner].command
         if earlier or not command:
             return self.command(1, pinned, earlier)
@@ -135,8 +181,9 @@ class ScriptRunner(Program):
 
     def judge(self, finished: Finished) -> Execution:
         results = self._read(finished.output)
-        if results is None:
-            return self.died(finished)
+        return self.died(finished) if results is None else self.verdict(results, finished)
+
+    def verdict(self, results: Sequence[Reported], finished: Finished) -> Execution:
         own = [one for one in results if one.titles and self._id(one) in self.cases]
         failed = [one for one in own if one.outcome == "failed"]
         others_failed = any(one.titles and one.outcome == "failed" for one in results)
@@ -145,6 +192,8 @@ class ScriptRunner(Program):
         if failed:
             error = without_colour(failed[0].error).strip()
             return failure_from(error, self._id(failed[0]) if failed[0].case else "")
+        if not own and finished.code != 0:
+            return self.died(finished)
         if not any(one.outcome == "passed" for one in own):
             return Execution("skipped", message=f"{self.runner} skipped it")
         if finished.code and not others_failed:
@@ -166,13 +215,21 @@ class ScriptRunner(Program):
     def _read(self, output: str) -> list[Reported] | None:
         return list(self.results(report)) if (report := self.report_in(output)) else None
 
+    def relative(self, file: Path) -> str:
+        return _relative(str(file), self.setup.folder)
+
     def _list(self, files: Sequence[str]) -> list[Reported]:
         command = [*self.start, *self.listing(files)]
         finished = self.processes.run(command, self.folder, self.environment, BUILD_SECONDS)
         if (listed := self._read(finished.output)) is None:
             why = endings.gist(without_colour(finished.output))
             raise CannotRun(Problem.BUILD_FAILED, f"{self.runner} could not list its tests: {why}")
-        return listed
+        return [test for test in listed if not test.titles or self._is_selected(test)]
+
+    def _is_selected(self, test: Reported) -> bool:
+        titles = (joint.join(test.titles) for joint in (" ", self.separator))
+        is_titled = any(fits(self._title_filter, title) for title in titles)
+        return is_titled and self.selects(Path(test.file))
 
     def _resolve(
         self, name: str, title: str, file: Path | None, listed: list[Reported]
@@ -212,7 +269,7 @@ class ScriptRunner(Program):
         top = self.setup.folder.resolve()
         folders = [folder for folder in file.parents if folder.is_relative_to(top)]
         for folder in folders:
-            said = _manifest(folder / "package.json")
+            said = manifest_of(folder / "package.json")
             configs = (*folder.glob(f"{self.runner}.config.*"), *folder.glob(f".{self.runner}rc*"))
             if configs or self.runner in said or self._script(said):
                 return folder
@@ -221,7 +278,7 @@ class ScriptRunner(Program):
     def _take_from_script(self) -> None:
         """Such as `NODE_OPTIONS=--experimental-vm-modules` and `--require ts-node/register`."""
         try:
-            words = shlex.split(self._script(_manifest(self.folder / "package.json")))
+            words = shlex.split(self._script(manifest_of(self.folder / "package.json")))
         except ValueError:
             words = []
         at = next((n for n, word in enumerate(words) if Path(word).stem == self.runner), 0)
@@ -229,7 +286,7 @@ class ScriptRunner(Program):
         settings = (word.partition("=") for word in before if re.match(r"\w+=[^$]*$", word))
         self.environment = {name: value for name, _, value in settings}
         self.node_options = [word for word in before if word.startswith("--") and "node" in before]
-        self.kept: list[str] = []
+        self.kept = []
         for place, word in enumerate(after):
             option, has_value, _ = word.partition("=")
             if word in self.kept_options or f"{option}=" in self.kept_options:
@@ -247,14 +304,39 @@ class ScriptRunner(Program):
 
     @property
     def start(self) -> list[str]:
-        programs = _manifest(self.home / "package.json")["bin"]
+        if self.setup.launch:
+            return [self.node, *self.node_options, self.setup.launch.details["script"]]
+        programs = manifest_of(self.home / "package.json")["bin"]
         program = programs if isinstance(programs, str) else programs[self.runner]
-        return ["node", *self.node_options, str(self.home / program)]
+        return [self.node, *self.node_options, str(self.home / program)]
 
     @property
     def version(self) -> tuple[int, ...]:
-        written = _manifest(self.home / "package.json").get("version", "0")
+        written = manifest_of(self.home / "package.json").get("version", "0")
         return tuple(map(int, re.findall(r"\d+", written)))
+
+
+class BatchedScript(ScriptRunner, Batching):
+    """By default a batch prints one report for each run."""
+
+    most_runs = 1000  # its reports must fit in the output that is kept
+
+    def batch_variables(self, runs: int) -> dict[str, str]:
+        return {"FLAKYBOT_RUNS": str(runs)}
+
+    def batch_arguments(self, arguments: list[str], runs: int) -> list[str]:
+        return arguments
+
+    def reports_of_batch(self, output: str) -> Iterator[Any]:
+        for start in re.finditer(self.report_start, output):
+            with suppress(ValueError):
+                yield json.JSONDecoder().raw_decode(output, start.start())[0]
+
+    def judge_batch(self, finished: Finished, runs: int) -> Sequence[Execution]:
+        reports = self.reports_of_batch(finished.output)
+        results = [self.verdict(list(self.results(part)), Finished(0, "")) for part in reports]
+        is_explained = not finished.code or any(run.failed for run in results)
+        return results if len(results) == runs and is_explained else ()
 
 
 def failure_from(error: str, case: str = "") -> Execution:
@@ -270,7 +352,7 @@ def failure_from(error: str, case: str = "") -> Execution:
     )
 
 
-def _manifest(path: Path) -> dict[str, Any]:
+def manifest_of(path: Path) -> dict[str, Any]:
     try:
         said = json.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError):
@@ -283,5 +365,6 @@ def _folded(title: str) -> str:
     return " ".join(re.sub("::| [>\u203a] ", " ", title).split())
 
 
+@lru_cache(maxsize=1000)
 def _relative(file: str, folder: Path) -> str:
     return Path(os.path.relpath(file, folder.resolve())).as_posix()

@@ -9,7 +9,7 @@ import os
 import subprocess
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -39,15 +39,31 @@ class Start:
     changes: tuple[str, ...] = ()  # forced on its imports too
 
 
+@dataclass(frozen=True)
+class Interpreter:
+    """How to get to the runner."""
+
+    python: str
+    runner: str
+    variables: Mapping[str, str]
+    entry: Mapping[str, Any]  # a script or module that starts it; see hooks/python_hook.py
+
+
 class PytestProcess:
     def __init__(
-        self, python: str, start: Start, setup: Setup, processes: Processes, leftovers: Leftovers
+        self,
+        interpreter: Interpreter,
+        start: Start,
+        setup: Setup,
+        processes: Processes,
+        leftovers: Leftovers,
     ) -> None:
+        python, entry = interpreter.python, interpreter.entry
         self._leftovers = leftovers
         self.refused: list[list[str]] = []  # each host and the call, since the last run ended
         self.start, self._setup, self._processes = start, setup, processes
         given = {seed.name: seed.value for seed in start.pinned}
-        self.hash_seed = given.get(seeds.HASH) or seeds.own_hash_seed() or seeds.draw(setup)
+        self.hash_seed = given.get(seeds.HASH) or seeds.own_hash_seed(setup) or seeds.draw(setup)
         # Its first run must have the number that its imports saw.
         self._first_number = seeds.pinned_number(setup, start.pinned) or seeds.draw(setup)
         self.read_at_import: set[str] = set()
@@ -65,9 +81,9 @@ class PytestProcess:
         options = [f"--basetemp={scratch / 'tmp'}", *seeds.flags(start.pinned)]
         with self._log.open("ab") as log:
             self._child = processes.start(
-                [python, str(LAUNCH), *options, *files],
-                setup.folder / start.package,
-                env,
+                [python, *entry.get("flags", ()), str(LAUNCH), *options, *([] if entry else files)],
+                Path(entry["started_in"]) if entry else setup.folder / start.package,
+                {**interpreter.variables, **env},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -75,6 +91,9 @@ class PytestProcess:
         self._replies = self._lines()
         self._child.allow(START_SECONDS)
         self._send(
+            runner=interpreter.runner,
+            entry=entry,
+            files=start.files,
             watched=[name for name in env if name != seeds.HASH],
             pinned=list(given),
             number=int(self._first_number) if self._first_number.isdecimal() else 0,
@@ -89,7 +108,7 @@ class PytestProcess:
         )
         if not (hello := self._receive("tests")):
             self.close()
-            raise _not_started(python, self._output(0))
+            raise _not_started(interpreter, self._output(0))
         self._child.allow(float("inf"))
         self.hello = hello
         self.ready_at = time.monotonic()
@@ -213,10 +232,11 @@ class PytestProcess:
             return tail(log, start)
 
 
-def _not_started(python: str, output: str) -> CannotRun:
-    if "No module named 'pytest'" in output:
+def _not_started(interpreter: Interpreter, output: str) -> CannotRun:
+    python, runner = interpreter.python, interpreter.runner
+    if f"No module named '{runner}'" in output:
         return CannotRun(
             Problem.ERROR,
-            f"{python} has no pytest; activate the project's environment or give --python",
+            f"{python} has no {runner}; give the project's test command after --, or --python",
         )
-    return CannotRun(Problem.BUILD_FAILED, f"pytest did not start: {endings.gist(output)}")
+    return CannotRun(Problem.BUILD_FAILED, f"{runner} did not start: {endings.gist(output)}")

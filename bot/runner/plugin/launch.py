@@ -1,13 +1,20 @@
 """`python launch.py ARGS` is `python -m pytest ARGS` with flakybot's plugin.
 
-Nothing is added to PYTHONPATH or PYTEST_PLUGINS, so a test that starts pytest gets a plain one.
+If the settings name an entry, that script or module is run in place of pytest, and flakybot takes
+over when it gets to pytest, Django's runner or unittest. Nothing is added to PYTHONPATH or
+PYTEST_PLUGINS, so a test that starts pytest gets a plain one.
 """
+
+from __future__ import annotations
 
 import atexit
 import importlib.util
 import os
+import runpy
 import sys
+import traceback
 from pathlib import Path
+from typing import Any, NoReturn
 
 
 def main() -> None:
@@ -20,7 +27,12 @@ def main() -> None:
 
     channel = importlib.import_module("_flakybot.channel").Channel()
     settings = channel.receive()
+    entry = settings["entry"]
+    sys.path[:] = entry.get("path", sys.path)
     seeding = importlib.import_module("_flakybot.seeding").Seeding(settings, channel)
+    if settings["runner"] != "pytest":
+        importlib.import_module("_flakybot.unittest_serving").take_over(settings, channel, seeding)
+        _run(entry)
     import pytest
 
     forcing = None
@@ -29,10 +41,57 @@ def main() -> None:
     serving = importlib.import_module("_flakybot.serving").Serving(
         settings, channel, seeding, forcing
     )
-    code = pytest.main(sys.argv[1:], plugins=[one for one in (serving, forcing) if one])
+    plugins = [plugin for plugin in (serving, forcing) if plugin]
+    if entry:
+        _take_over_pytest(sys.argv[1:], plugins)
+        _run(entry)
+    _exit(pytest.main(sys.argv[1:], plugins=plugins))
+
+
+def _take_over_pytest(options: list[str], ours: list[Any]) -> None:
+    import _pytest.config
+    import pytest
+
+    prepare = _pytest.config._prepareconfig
+
+    class Ending:
+        @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+        def pytest_cmdline_main(self) -> Any:
+            """Whatever the script would do after its tests is not done."""
+            if not (yield).excinfo:
+                _exit(0)
+
+    def with_ours(args: Any = None, plugins: Any = None, **more: Any) -> Any:
+        _pytest.config._prepareconfig = prepare
+        given = list(sys.argv[1:] if args is None else args)
+        end = given.index("--") if "--" in given else len(given)
+        given[end:end] = options
+        return prepare(given, [*(plugins or ()), *ours, Ending()], **more)
+
+    _pytest.config._prepareconfig = with_ours
+
+
+def _run(entry: dict[str, Any]) -> NoReturn:
+    *option, target = entry["entry"]
+    sys.argv = [target, *entry["arguments"]]
+    try:
+        if option:
+            runpy.run_module(target, run_name="__main__", alter_sys=True)
+        else:
+            runpy.run_path(target, run_name="__main__")
+    except SystemExit as ending:
+        if isinstance(ending.code, str):
+            print(ending.code, file=sys.stderr)
+    except BaseException:
+        traceback.print_exc()
+    _exit(1)
+
+
+def _exit(code: int) -> NoReturn:
     # An ordinary exit would wait for any thread that the project left running.
     atexit._run_exitfuncs()
     sys.stdout.flush()
+    sys.stderr.flush()
     os._exit(code)
 
 

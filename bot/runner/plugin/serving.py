@@ -21,6 +21,7 @@ from _pytest.runner import runtestprotocol
 
 from . import forking
 from .channel import Channel
+from .narrowing import Narrowing
 from .seeding import Seeding
 from .sharing import WideFixtures
 from .verdicts import MAX_TEXT, verdict_of, words_of
@@ -49,6 +50,8 @@ OVERRIDES = {
     "showlocals": False,
     "tbstyle": "short",
     "color": "no",
+    "report_log": None,
+    "json_report": False,
 }
 MOST_LEADS = 30
 
@@ -67,6 +70,7 @@ class Serving:
         self.reports: list[Any] = []
         self.twins: dict[Any, Any] = {}
         self.log = os.dup(2)
+        self.narrowing: Narrowing | None = None
         self.read_capture: Callable[[], object] | None = None
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -76,6 +80,9 @@ class Serving:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: Any) -> Wrapper:
+        if self.settings["entry"]:
+            self.narrowing = Narrowing([self.folder / file for file in self.settings["files"]])
+            config.pluginmanager.register(self.narrowing)
         options = vars(config.option)
         options.update({name: value for name, value in OVERRIDES.items() if name in options})
         options["cov_source"] = []
@@ -132,7 +139,8 @@ class Serving:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> bool:
         self.config = session.config
-        self.items = {self._id(item): item for item in session.items + self.deselected}
+        others = list(self.narrowing.selected) if self.narrowing else self.deselected
+        self.items = {self._id(item): item for item in session.items + others}
         self.seeding.end_of_imports()
         self.config.pluginmanager.register(self.wide)
         if self.forcing:
@@ -151,7 +159,7 @@ class Serving:
         gc.freeze()  # or a child's first collection copies the whole heap
         self.channel.send(
             tests=list(self.items),
-            selected=len(session.items),
+            selected=len(self.items if self.narrowing else session.items),
             uncollected=self.uncollected,
             unsafe=unsafe,
             drawn_at_import=sorted(self.seeding.drawn_at_import),

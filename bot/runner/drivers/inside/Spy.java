@@ -59,7 +59,8 @@ public final class Spy implements ClassFileTransformer {
 
   private void write() {
     if (properties == null) return;
-    try (OutputStream out = new FileOutputStream(System.getenv("FLAKYBOT_SPY_NOTES"))) {
+    String notes = System.getenv("FLAKYBOT_SPY_NOTES");
+    try (OutputStream out = new FileOutputStream(notes + ".draft")) {
       for (String path : classPath()) note(out, "path", path);
       for (String one : ManagementFactory.getRuntimeMXBean().getInputArguments()) {
         note(out, "argument", one);
@@ -68,7 +69,9 @@ public final class Spy implements ClassFileTransformer {
       for (Object one : System.getenv().entrySet()) note(out, "variable", one);
     } catch (Exception error) {
       error.printStackTrace();
+      return;
     }
+    new File(notes + ".draft").renameTo(new File(notes));
   }
 
   private Set<String> classPath() throws Exception {

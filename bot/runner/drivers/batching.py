@@ -1,0 +1,139 @@
+"""Many runs from one start of the runner, as with its own repeat option."""
+
+import math
+import threading
+import time
+from abc import abstractmethod
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from bot.runner import seeds
+from bot.runner.drivers.program import Program
+from bot.runner.processes import Finished, Processes, cores
+from bot.runner.values import Execution, Isolate, Recount, RunPlan, Setup
+
+# A repeat in one process cannot show a failure that only a process's first run has. So this many
+# runs are never batched, and a longer count starts with some that each have their own process.
+SHORT_COUNT = 100
+SINGLE_SECONDS = 0.1
+BATCH_SECONDS = 20  # aimed at, since a batch that is stopped counts for nothing
+MOST_RUNS = 20_000
+STICKY_FAILURES = 3  # in a row at its end: something was left behind in that process
+
+
+class Batching(Program):
+    reloads = False  # each run of a batch loads the project's code afresh
+    seed_words: tuple[str, ...] = ()  # by which a project's code asks its runner for a seed
+    most_runs = MOST_RUNS  # in a batch
+
+    def __init__(self, setup: Setup, processes: Processes) -> None:
+        super().__init__(setup, processes)
+        self.notes.pop("isolate", None)
+        is_long = setup.runs > (4 if self.reloads else SHORT_COUNT)
+        is_plain = not (setup.changes or setup.diagnosing or setup.pinned)
+        self._may_batch = is_long and is_plain and setup.isolate is not Isolate.PROCESS
+        self._ready: deque[Execution] = deque()
+        self._turn = threading.Condition()
+        self._left, self._under_way, self._starts, self._batched = setup.runs, 0, 0, 0
+        self._single_seconds = self._start_seconds = self._run_seconds = 0.0
+
+    @abstractmethod
+    def batch_arguments(self, arguments: list[str], runs: int) -> list[str]:
+        """Turn the command line of one run into that of several."""
+
+    def batch_variables(self, runs: int) -> dict[str, str]:
+        return {}
+
+    @abstractmethod
+    def judge_batch(self, finished: Finished, runs: int) -> Sequence[Execution]:
+        """Return one result for each run, or none if the process did not end as it should."""
+
+    @cached_property
+    def _reads_no_seed(self) -> bool:
+        """The runs of a batch share their variables, so a seed needs a process of its own."""
+        return self.never_mentions(*seeds.names(self.setup), *self.seed_words)
+
+    @property
+    def forks(self) -> bool:
+        return self._may_batch and self._reads_no_seed
+
+    def stop_forking(self, reason: str) -> None:
+        self._may_batch = False
+        self.isolate, self.notes["isolate"] = Isolate.PROCESS, reason
+
+    def stop_sharing(self) -> bool:
+        """The count starts again."""
+        self._ready.clear()
+        self._left = self.setup.runs
+        return False
+
+    def run(self, trial: RunPlan) -> Execution:
+        if not self.forks or not trial.is_ordinary:
+            return super().run(trial)
+        with self._turn:
+            self._turn.wait_for(lambda: self._ready or self._left > 0 or not self._under_way)
+            if self._ready:
+                return self._ready.popleft()
+            size = self._next_size(lanes=1 if trial.more else cores())
+            self._left, self._under_way = self._left - size, self._under_way + 1
+        runs: Sequence[Execution] = ()
+        try:
+            runs = self._batch(trial, size) if size > 1 else [self._single(trial)]
+            return runs[0]
+        finally:
+            with self._turn:
+                self._ready.extend(runs[1:])
+                self._left, self._under_way = self._left + size - len(runs), self._under_way - 1
+                self._turn.notify_all()
+
+    def _next_size(self, lanes: int) -> int:
+        single_runs = SHORT_COUNT * (self.setup.takes_its_time and not self.reloads)
+        if self._single_seconds < SINGLE_SECONDS or self._starts < single_runs:
+            return 1
+        seconds = min(BATCH_SECONDS, (self.processes.budget - self.processes.seconds) / 4)
+        share = math.ceil(self._left / max(lanes - self._under_way, 1))
+        return max(1, min(int(seconds / self._run_seconds), share, self.most_runs))
+
+    def _single(self, trial: RunPlan) -> Execution:
+        began = time.monotonic()
+        run = super().run(trial)
+        self._start_seconds = time.monotonic() - began
+        self._run_seconds = self._run_seconds or self._start_seconds
+        self._single_seconds += self._start_seconds
+        self._starts += 1
+        if run.outcome == "skipped" or (run.failed and not self.reloads):
+            self._give_up()
+        return run
+
+    def _batch(self, trial: RunPlan, size: int) -> Sequence[Execution]:
+        began, values = time.monotonic(), self.seed_values(trial)
+        arguments = self.batch_arguments(self.arguments(seeds.as_seeds(values), ()), size)
+        timeout = self.setup.timeout + 5 * BATCH_SECONDS
+        variables = self.variables(values) | self.batch_variables(size)
+        finished = self.processes.run(arguments, self.folder, variables, timeout)
+        runs = self.judge_batch(finished, size) if finished.code is not None else ()
+        is_sticky = all(run.outcome != "passed" for run in runs[-STICKY_FAILURES:])
+        if not runs or (not self.reloads and (runs[0].failed or is_sticky)):
+            self._give_up()
+            return [super().run(trial)]
+        # Most of a first run may have been the start, which a batch pays once.
+        spent = time.monotonic() - began
+        self._run_seconds = max(spent - self._start_seconds, spent / 20) / len(runs)
+        self._starts, self._batched = self._starts + 1, self._batched + len(runs)
+        self.isolate = Isolate.FORK if self.forks else Isolate.PROCESS
+        if self.forks and not self.reloads:
+            self.notes["isolate"] = (
+                f"The runs were made in {self._starts:,} processes, so a failure that only a "
+                "process's first run has may be missed. --isolate process gives each its own."
+            )
+        run_seeds = seeds.as_seeds(values)
+        return [replace(run, seeds=run_seeds) if run.failed else run for run in runs]
+
+    def _give_up(self) -> None:
+        if self.forks:
+            self.stop_forking("")
+            del self.notes["isolate"]
+            if self._batched or self._under_way > 1:
+                raise Recount

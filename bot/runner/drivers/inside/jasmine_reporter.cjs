@@ -1,0 +1,43 @@
+// Prints one JSON report for each run of Jasmine's specs, and makes FLAKYBOT_RUNS of those.
+const { writeSync } = require("fs");
+
+function errorOf({ failedExpectations: [failure] }) {
+  if (!failure) return "";
+  const stack = failure.stack ?? "";
+  return stack.includes(failure.message) ? stack : `${failure.message}\n${stack}`;
+}
+
+function print(text) {
+  for (let rest = Buffer.from(text); rest.length; ) rest = rest.subarray(writeSync(1, rest));
+}
+
+module.exports = class Reporter {
+  constructor() {
+    const runs = Number(process.env.FLAKYBOT_RUNS ?? 1);
+    const env = jasmine.getEnv();
+    const { execute } = env;
+    env.configure({ autoCleanClosures: false });
+    env.execute = async (...words) => {
+      for (let run = 1; run < runs; run++) await execute.apply(env, words);
+      return execute.apply(env, words);
+    };
+  }
+
+  jasmineStarted() {
+    this.results = [];
+  }
+
+  specDone(spec) {
+    const { fullName: title, filename: file, status } = spec;
+    this.results.push({ title, file, status, error: errorOf(spec) });
+  }
+
+  suiteDone(suite) {
+    if (errorOf(suite)) this.results.push({ status: "failed", error: errorOf(suite) });
+  }
+
+  jasmineDone(run) {
+    this.suiteDone(run);
+    print(`\n${JSON.stringify({ flakybotJasmine: this.results })}\n`);
+  }
+};
