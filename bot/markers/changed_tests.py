@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from bot.markers.blocks import ANNOTATION, depth_of, end_of
 from bot.markers.files import Files, language_of, may_hold_tests
 from bot.markers.languages import support_for
+from bot.markers.limits import MAX_DEPTH, too_deep
 from bot.markers.text import Text
 from bot.markers.values import CannotMark, Definition
 from bot.model.frameworks import LANGUAGES
@@ -30,6 +31,8 @@ _SET_UP = re.compile(
     r"(?i)\b(?:set_?up|tear_?down)\w*\(|autouse *= *True|^\s*pytestmark\b|\bTestMain\("
     r"|^\s*(?:test\.|@)?(?:before|after)(?:each|all|class)?\b"
 )
+
+_Digest = tuple[int, set[str]]  # a hash of some lines, and the helpers that they name
 
 
 @dataclass
@@ -51,34 +54,34 @@ def changed_tests(
 ) -> ChangedTests:
     """`paths` are those that changed, and `before` gives their old contents, or nothing."""
     found, present = ChangedTests(), set(files.paths)
-    old: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-    now: list[tuple[str, Definition, tuple[str, ...]]] = []
+    old: dict[str, set[int]] = defaultdict(set)
+    now: list[tuple[str, Definition, int]] = []
     for path in worth_reading(paths):
         try:
             if path in present:
-                now += [(path, *one) for one in _with_lines(files, files.text(path))]
+                now += [(path, *one) for one in _with_fingerprints(files, files.text(path))]
         except CannotMark as refusal:
             found.unread.append(str(refusal))
             continue
         try:
-            for one, lines in _with_lines(files, Text(path, before(path))):
-                old[one.test.removeprefix(path)].add(lines)
+            for one, fingerprint in _with_fingerprints(files, Text(path, before(path))):
+                old[one.test.removeprefix(path)].add(fingerprint)
         except CannotMark:
             continue  # so all of its tests count as new
     # By the name within the file, so that a test which only moved is not taken for a new one.
     changed = {
         one.test: ChangedTest(one.test, path, one.framework, one.pattern, not old[name])
-        for path, one, lines in now
-        if lines not in old[name := one.test.removeprefix(path)]
+        for path, one, fingerprint in now
+        if fingerprint not in old[name := one.test.removeprefix(path)]
     }
     found.tests = sorted(changed.values(), key=lambda one: not one.is_new)
     return found
 
 
-def _with_lines(files: Files, text: Text) -> list[tuple[Definition, tuple[str, ...]]]:
+def _with_fingerprints(files: Files, text: Text) -> list[tuple[Definition, int]]:
     tests = support_for(language_of(text.path) or "").definitions(files, text)
     outline = _Outline(text, tests) if tests else None
-    return [(one, outline.lines_for(one)) for one in tests if outline]
+    return [(one, outline.fingerprint(one)) for one in tests if outline]
 
 
 @dataclass
@@ -87,6 +90,7 @@ class _Group:
 
     shared: list[str]  # its heading and set-up
     helpers: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    digests: dict[str | None, _Digest] = field(default_factory=dict)
 
 
 class _Outline:
@@ -103,21 +107,36 @@ class _Outline:
         self._lines = [text.line(n) for n in self._numbers]
         self._groups: dict[int, list[_Group]] = {}  # by a test's first line
         self._read(0, len(self._lines), [_Group([])])
+        holders = {id(group): group for groups in self._groups.values() for group in groups}
+        self._helper_names = {name for group in holders.values() for name in group.helpers}
 
-    def lines_for(self, test: Definition) -> tuple[str, ...]:
+    def fingerprint(self, test: Definition) -> int:
+        """Return a hash of the test's own lines and all that it needs in its file."""
         groups = self._groups.get(test.first, [])
         own = (self._text.line(n) for n in range(test.first, test.last + 1))
         lines = _tidy([line for line in own if not _COMMENT.match(line)])
-        lines += [line for group in groups for line in group.shared]
-        lines.append(test.heir)
+        needed = [self._digest(lines), self._digest([test.heir])]
+        needed += [self._digest_of(group, None) for group in groups if group.shared]
         named: set[str] = set()
-        for line in lines:  # which grows by each helper that is named
-            for word in sorted(set(re.findall(r"\w+", line)) - named):
-                named.add(word)
-                lines += [one for group in groups for one in group.helpers.get(word, ())]
-        return tuple(lines)
+        for _, names in needed:  # which grows by each helper that is named
+            for name in sorted(names - named):
+                named.add(name)
+                needed += [self._digest_of(g, name) for g in groups if g.helpers.get(name)]
+        return hash(tuple(digest for digest, _ in needed))
+
+    def _digest(self, lines: list[str]) -> _Digest:
+        text = "\n".join(lines)
+        return hash(text), self._helper_names.intersection(re.findall(r"\w+", text))
+
+    def _digest_of(self, group: _Group, helper: str | None) -> _Digest:
+        """Of one helper or the shared lines. Thousands of tests may need the same long table."""
+        if helper not in group.digests:
+            group.digests[helper] = self._digest(group.helpers[helper] if helper else group.shared)
+        return group.digests[helper]
 
     def _read(self, start: int, stop: int, groups: list[_Group]) -> None:
+        if len(groups) > MAX_DEPTH:
+            raise too_deep(self._text.path, self._numbers[start - 1])
         for first, heading, end in self._statements(start, stop):
             lines, numbers = self._lines[first:end], self._numbers[first:end]
             title = self._lines[first : heading + 1]

@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
+from bot.markers.limits import MAX_DEPTH, too_deep
 from bot.markers.text import Text
 from bot.markers.values import CannotMark, Reason
 
@@ -30,7 +32,7 @@ class CMakeCommand:
     last: int
     blocks: tuple[str, ...]  # those that it stands in, outermost first
 
-    @property
+    @cached_property
     def words(self) -> list[str]:
         return [argument.value for argument in self.arguments]
 
@@ -57,6 +59,8 @@ def commands(text: Text) -> list[CMakeCommand]:
             lines = text.line_at(name.start()), text.line_at(token.start())
             found.append(CMakeCommand(word, tuple(arguments), *lines, tuple(blocks)))
             blocks += [word] if word in _OPENERS else []
+            if len(blocks) > MAX_DEPTH:
+                raise too_deep(text.path, lines[0])
             name, depth, arguments = None, 0, []
         else:
             name = token

@@ -1,6 +1,7 @@
 """Markers for ctest: the DISABLED property, or a filter that drops one case from one target."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -39,24 +40,42 @@ class _TargetSkip:
     condition: str = ""
 
 
+class _ListFile:
+    """A CMake file's commands and our notes in it, by the name of the test that each is about."""
+
+    def __init__(self, text: Text) -> None:
+        self.text, self.commands = text, commands(text)
+        self.places = {id(command): place for place, command in enumerate(self.commands)}
+        self.adding = defaultdict[str | None, list[CMakeCommand]](list)
+        self.configuring = defaultdict[str, list[CMakeCommand]](list)
+        self.filter_notes = defaultdict[str, list[tuple[int, re.Match[str]]]](list)  # with lines
+        for command in self.commands:
+            self.adding[_adds(command)].append(command)
+            for name in dict.fromkeys(_configures(command)):
+                self.configuring[name].append(command)
+        for line in range(1, len(text.lines) + 1):
+            if (note := _NOTE.search(text.line(line))) and note[3]:
+                self.filter_notes[note[3]].append((line, note))
+
+
 class CTestTarget:
     """With `case`, only the skips that stop that gtest case are seen."""
 
-    def __init__(self, text: Text, listed: list[CMakeCommand], name: str, case: str | None = None):
-        self._text, self._commands, self._case = text, listed, case
-        self._added = next((c for c in listed if _adds(c) == name), None)
-        self.test, self.path = name, text.path
+    def __init__(self, file: _ListFile, name: str, case: str | None = None):
+        self._file, self._text, self._commands, self._case = file, file.text, file.commands, case
+        self._added = next(iter(file.adding[name]), None)
+        self.test, self.path = name, file.text.path
         self.line = self._added.first if self._added else 1
 
     def _settings(self) -> list[CMakeCommand]:
-        return [command for command in self._commands if self.test in _configures(command)]
+        return self._file.configuring[self.test]
 
     def _standing(self) -> Iterator[_TargetSkip]:
         text = self._text
         for command in filter(_disables, self._settings()):
             note = _NOTE.search(text.line(command.last))
             first, last, condition = command.first, command.last, ""
-            index = self._commands.index(command)
+            index = self._file.places[id(command)]
             around = self._commands[max(index - 1, 0) : index + 2]
             if note and [one.name for one in around] == ["if", command.name, "endif"]:
                 marked = _NOTE.search(text.line(around[0].last))
@@ -73,9 +92,8 @@ class CTestTarget:
             reason = note[1] if note else ""
             skip = read_skip(self.test, first, reason, comments, conditional=partly, shared=others)
             yield _TargetSkip(skip, text.delete_lines(first, last), None, condition)
-        for line in range(1, len(text.lines) + 1):
-            note = _NOTE.search(text.line(line))
-            if note and note[3] == self.test and self._case in (None, note[2]):
+        for line, note in self._file.filter_notes[self.test]:
+            if self._case in (None, note[2]):
                 skip = read_skip(self.test, line, note[1], conditional=self._case is None)
                 yield _TargetSkip(skip, text.delete_lines(line, line), note[2])
 
@@ -209,14 +227,13 @@ def find(files: Files, target: Target) -> Sequence[Located]:
             raise CannotMark(Reason.NOT_FOUND, f"{target.gtest_case} is not of the form Suite.Case")
     found = []
     for path in files.mentioning(_paths(files, target, name), name):
-        text = files.text(path)
-        listed = commands(text)
-        added = [command for command in listed if _adds(command) == name]
+        file = _ListFile(files.text(path))
+        added = file.adding[name]
         if len(added) > 1:
             raise ambiguous(name, [f"{path}:{command.first}" for command in added])
         if added and not _NAME.fullmatch(name):
             raise by_hand(path, f"the name {name} would need quoting")
-        found += [CTestTarget(text, listed, name, case)] if added else []
+        found += [CTestTarget(file, name, case)] if added else []
     if found or not (target.framework or case):
         return found
     # gtest_discover_tests makes a target of each case, with its value or type at the end.
@@ -248,10 +265,9 @@ def elsewhere(files: Files, target: Target) -> list[CTestTarget]:
 
 
 def survey(text: Text) -> list[Skip]:
-    listed = commands(text)
-    names = {name for command in listed for name in _configures(command)}
-    names |= {note[3] for note in _NOTE.finditer(text.between(0, len(text.data))) if note[3]}
-    return [skip for name in sorted(names) for skip in CTestTarget(text, listed, name).skips()]
+    file = _ListFile(text)
+    names = sorted({*file.configuring, *file.filter_notes})
+    return [skip for name in names for skip in CTestTarget(file, name).skips()]
 
 
 def definitions(files: Files, text: Text) -> list[Definition]:

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 import tree_sitter_cpp
-from tree_sitter import Language, Parser
 
 from bot.markers.braces import put_first, refold, take_out
 from bot.markers.files import Files
 from bot.markers.reasons import read_skip
+from bot.markers.syntax import tree_of
 from bot.markers.text import Splice, Text
 from bot.markers.values import (
     WIDER_THAN_ASKED,
@@ -46,7 +46,7 @@ def _only_code(text: Text) -> bytes:
     Macros keep most real C++ from parsing cleanly, so the tree is trusted for its tokens only.
     """
     code = bytearray(text.data)
-    waiting = [Parser(Language(tree_sitter_cpp.language())).parse(text.data).root_node]
+    waiting = [tree_of(text, tree_sitter_cpp.language())]
     while waiting:
         node = waiting.pop()
         if node.type in _NOT_CODE:

@@ -1,16 +1,40 @@
 """What the languages that are read with tree-sitter share."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from tree_sitter import Language, Node, Parser
 
+from bot.markers.limits import MAX_DEPTH, MAX_ON_A_LINE, past_limit, too_deep
 from bot.markers.text import Text
 from bot.markers.values import CannotMark, Reason
 
+_STATEMENTS = ("_statement", "_declaration", "_definition", "_item")
+
 
 def tree_of(text: Text, grammar: object) -> Node:
-    """It may hold errors: a grammar is often older than its language."""
-    return Parser(Language(grammar)).parse(text.data).root_node
+    """Parse a file within the limits. The tree may hold errors, as a grammar may be out of date."""
+    root = Parser(Language(grammar)).parse(text.data).root_node
+    _check_shape(text, root)
+    return root
+
+
+def _check_shape(text: Text, root: Node) -> None:
+    """Refuse deep nesting and minified code. A chain such as `a + b + c` is not nested."""
+    on_line = Counter[int]()
+    waiting = [(root, 0)]
+    while waiting:
+        node, depth = waiting.pop()
+        if depth > MAX_DEPTH:
+            raise too_deep(text.path, text.line_at(node.start_byte))
+        for child in node.named_children:
+            if child.type.endswith(_STATEMENTS) and child.type != "parameter_declaration":
+                on_line[text.line_at(child.start_byte)] += 1
+            if child.descendant_count > min(MAX_ON_A_LINE, MAX_DEPTH - depth):
+                waiting.append((child, depth + (child.start_byte > node.start_byte)))
+    for line, count in on_line.most_common(1):
+        if count > MAX_ON_A_LINE:
+            raise past_limit(text.path, f"line {line} holds more than {MAX_ON_A_LINE} statements")
 
 
 def does_not_parse(text: Text, root: Node) -> CannotMark:

@@ -176,4 +176,4 @@ def test_nesting_has_a_limit():
     nested = 'g.Describe("Cart", func() {\n' * 3000 + "})\n" * 3000
     project = shop(f'package cart\nimport g "github.com/onsi/ginkgo"\nvar _ = {nested}')
 
-    assert "nested over 100 deep" in str(project.refusal("Cart Suite::Cart Cart", **IN_CI))
+    assert "400 levels deep" in str(project.refusal("Cart Suite::Cart Cart", **IN_CI))

@@ -8,10 +8,8 @@ from tree_sitter import Node
 
 from bot.markers.go.syntax import imports, local_name
 from bot.markers.syntax import code_of, parts
-from bot.markers.values import CannotMark, Reason
 
 ANY = "\ue000"  # stands for the part of a text that only running the code would tell
-MAX_DEPTH = 100
 
 _GINKGO = re.compile(r'"github\.com/onsi/ginkgo(?P<v2>/v2)?(?:/dsl/core)?"')
 _CALL = re.compile(
@@ -79,8 +77,6 @@ def specs_in(root: Node, says_when: bool) -> Iterator[Spec]:
             inner = _inside(node, outer)
             waiting += ((child, inner) for child in reversed(node.named_children))
             continue
-        if len(outer.calls) == MAX_DEPTH:
-            raise CannotMark(Reason.DOES_NOT_PARSE, f"specs are nested over {MAX_DEPTH} deep")
         text = text_of(arguments[0])
         if kind == "own":  # it may add words of its own
             text = f"{ANY} {text} {ANY}"
@@ -133,7 +129,7 @@ def _kind_of(node: Node) -> str:
 def _inside(node: Node, outer: Spec) -> Spec:
     """A function may be called under any containers, and more than once."""
     if node.type in ("function_declaration", "method_declaration", "func_literal"):
-        return Spec(outer.calls, (*outer.texts[: 2 * MAX_DEPTH], ANY), None, True)
+        return Spec(outer.calls, (*outer.texts, ANY), None, True)
     return Spec(outer.calls, outer.texts, None, True) if node.type == "for_statement" else outer
 
 

@@ -145,9 +145,11 @@ class Script:
         names = {*_TESTS, *re.findall(r"\b(?:it|test) as (\w+)", self.source)}
         by_default = r"""\b(?:import|const) (\w+)[ ,][^;\n]{0,200}?["']node:test["'](?!\)\.)"""
         names |= set(re.findall(by_default, self.source))
-        for name, base in re.findall(r"(\w+)\s*=\s*(\w+)\s*\.extend\b", self.source):
+        for name, base in re.findall(r"\b(\w++)\s*+=\s*+(\w++)\s*+\.extend\b", self.source):
             names |= {name} if base in names else set()
-        own = r"(?m)^\s*(?:(?:async )?function (\w+)|const (\w+) = (?:async )?(?:\(|function\b))"
+        own = (
+            r"(?m)^[ \t]*+(?:(?:async )?function (\w+)|const (\w+) = (?:async )?(?:\(|function\b))"
+        )
         return names - {a or b for a, b in re.findall(own, self.source)}
 
     def _declaration(self, call: Node, group: Declaration | None) -> Declaration | None:

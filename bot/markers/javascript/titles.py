@@ -2,7 +2,6 @@
 
 import glob
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 
 import regex
@@ -10,6 +9,7 @@ from tree_sitter import Node
 
 from bot.markers.javascript.declarations import Declaration
 from bot.markers.syntax import code_of, parts
+from bot.markers.values import CannotMark, Reason
 
 # What stands between a group's title and its test's.
 SEPARATORS = {"vitest": " > ", "node": " > ", "playwright": " \u203a "}
@@ -18,6 +18,7 @@ _ESCAPE = re.compile(r"\\(u\{[\da-fA-F]{1,5}\}|u[\da-fA-F]{4}|x[\da-fA-F]{2}|\r\
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0": "\0"}
 _ESCAPED |= {"\n": "", "\r\n": ""}
 _UNKNOWN = "\ue000"  # stands for what only running the file would tell
+_MAX_COMPARED = 30  # computed titles that fit one name; with more, it is ambiguous
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,14 @@ def as_written(declaration: Declaration, separator: str) -> Named:
 
 def value_of(node: Node) -> str:
     """A string's value, with a stand-in for each part that is computed."""
-    if node.type == "binary_expression" and code_of(node, "operator") == "+":
-        return "".join(map(value_of, parts(node)))
+    values = []
+    while node.type == "binary_expression" and code_of(node, "operator") == "+":
+        node, right = parts(node)[0], parts(node)[-1]
+        values.append(_literal(right))
+    return "".join([_literal(node), *reversed(values)])
+
+
+def _literal(node: Node) -> str:
     if node.type not in ("string", "template_string"):
         return _UNKNOWN
     pieces = (_UNKNOWN if p.type == "template_substitution" else code_of(p) for p in parts(node))
@@ -108,6 +115,10 @@ def _pattern(shape: str) -> str:
 
 def _match(test: Declaration, name: str, separator: str, is_suffix: bool) -> Named | None:
     levels = test.levels
+    # Compiling a pattern is slow, and a title's words rule out nearly every test of a file.
+    for level in (test,) if is_suffix else reversed(levels):
+        if any(word not in name for word in _shape(level).replace(_UNKNOWN, " ").split()):
+            return None
     between = rf"\s*?{re.escape(separator)}\s*?"
     groups = [f"({_pattern(_shape(level))})" for level in levels]
     pattern = groups[-1]
@@ -117,15 +128,19 @@ def _match(test: Declaration, name: str, separator: str, is_suffix: bool) -> Nam
         pattern = f"(?:{group}{between}){'?' * may_lack}{pattern}"
     callers = f"(?:(.+?){between})??" if test.helper else "()"
     tags = r"(?: @\S+)*" if separator == SEPARATORS["playwright"] else ""
-    with suppress(TimeoutError):
-        if found := regex.fullmatch(rf"{callers}\s*?{pattern}{tags}\s*", name, re.S, timeout=1):
-            outside, *titles = found.groups()
-            known = (
-                title if title is not None and is_computed(level) else spelling(level)
-                for level, title in zip(levels, titles, strict=True)
-            )
-            return Named(test, tuple(known), separator, (outside,) if outside else ())
-    return None
+    try:
+        found = regex.fullmatch(rf"{callers}\s*?{pattern}{tags}\s*", name, re.S, timeout=1)
+    except TimeoutError:
+        message = f"the title {spelling(test)} has too many computed parts to compare with {name}"
+        raise CannotMark(Reason.AMBIGUOUS, message) from None
+    if not found:
+        return None
+    outside, *titles = found.groups()
+    known = (
+        title if title is not None and is_computed(level) else spelling(level)
+        for level, title in zip(levels, titles, strict=True)
+    )
+    return Named(test, tuple(known), separator, (outside,) if outside else ())
 
 
 def _outline(test: Declaration, separator: str) -> str:
@@ -139,6 +154,8 @@ def making(
     found = [named for test in tests if (named := _match(test, name, separator, is_suffix))]
     if spelt := [one for one in found if _UNKNOWN not in _outline(one.declaration, separator)]:
         return [one for one in spelt if not one.callers] or spelt
+    if len(found) > _MAX_COMPARED:
+        return found
 
     def includes(wide: Named, narrow: Named) -> bool:
         outline = _outline(narrow.declaration, separator)

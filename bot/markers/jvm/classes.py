@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from bot.markers.files import Files, language_of, may_hold_tests, nearest_first
 from bot.markers.jvm.syntax import CompilationUnit, Member
+from bot.markers.limits import MAX_BASES, too_many_bases
 from bot.model.frameworks import JVM
 
 _SPARE_READS = 20
@@ -50,8 +51,9 @@ class JvmProject:
 
     def base(self, cls: Member, name: str) -> Member | None:
         unit = cls.unit
+        namesakes = unit.classes_by_name.get(re.split(r"[.$]", name)[-1], [])
         inside = (
-            c for c in unit.classes() if f".{c.binary_name}".replace("$", ".").endswith(f".{name}")
+            c for c in namesakes if f".{c.binary_name}".replace("$", ".").endswith(f".{name}")
         )
         if own := next((c for c in inside if c != cls), None):
             return own
@@ -68,6 +70,8 @@ class JvmProject:
         for one in found:
             bases = (self.base(one, name) for name in one.bases)
             found += [base for base in bases if base and base not in found]
+            if len(found) - 1 > MAX_BASES:
+                raise too_many_bases(cls.unit.text.path, cls.name)
         return found
 
     def foreign_bases(self, cls: Member) -> list[str]:

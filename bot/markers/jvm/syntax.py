@@ -122,9 +122,16 @@ class CompilationUnit:
     def classes(self) -> Iterator[Member]:
         """Nested ones too."""
         waiting = [Member(self, node, None) for node in parts(self.root, *_CLASSES)]
-        while waiting:
-            yield (found := waiting.pop(0))
+        for found in waiting:
+            yield found
             waiting += found.classes
+
+    @cached_property
+    def classes_by_name(self) -> dict[str, list[Member]]:
+        named: dict[str, list[Member]] = {}
+        for cls in self.classes():
+            named.setdefault(cls.name.rpartition("$")[2], []).append(cls)
+        return named
 
     def meanings(self, name: str) -> list[str]:
         """The full names that a class's name may stand for here."""

@@ -6,6 +6,7 @@ import re
 from fnmatch import fnmatchcase
 
 from bot.markers.files import Files
+from bot.markers.limits import MAX_BASES, too_many_bases
 from bot.markers.python.module import Function, Module, spelling
 from bot.markers.text import Text
 from bot.markers.values import Definition
@@ -63,6 +64,8 @@ def _lineage(module: Module, cls: ast.ClassDef) -> list[ast.ClassDef]:
     for one in found:
         bound = (b for base in one.bases for b in module.bindings().get(spelling(base), [])[-1:])
         found += [base for base in bound if isinstance(base, ast.ClassDef) and base not in found]
+        if len(found) - 1 > MAX_BASES:
+            raise too_many_bases(module.path, cls.name)
     return found
 
 

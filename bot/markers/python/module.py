@@ -53,9 +53,13 @@ class Module:
                 return value
         return node
 
-    def classes(self) -> Iterator[tuple[ast.ClassDef, ...]]:
+    def classes(self) -> list[tuple[ast.ClassDef, ...]]:
         """Each class, after those that it is nested in."""
-        return _classes(self.tree.body, ())
+        return self._all_classes
+
+    @cached_property
+    def _all_classes(self) -> list[tuple[ast.ClassDef, ...]]:
+        return list(_classes(self.tree.body, ()))
 
     def start(self, node: Placed) -> int:
         return self.text.start_of(node.lineno) + node.col_offset
@@ -89,14 +93,11 @@ def last_line(node: Placed) -> int:
 
 
 def spelling(node: ast.expr) -> str:
-    match node:
-        case ast.Name(id=name):
-            return name
-        case ast.Attribute(value=value, attr=name):
-            return f"{spelling(value)}.{name}"
-        case ast.Subscript(value=value):
-            return spelling(value)
-    return ""
+    names = []
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        names += [node.attr] if isinstance(node, ast.Attribute) else []
+        node = node.value
+    return ".".join([node.id if isinstance(node, ast.Name) else "", *reversed(names)])
 
 
 def keyword(call: ast.Call, name: str) -> ast.keyword | None:
@@ -105,12 +106,13 @@ def keyword(call: ast.Call, name: str) -> ast.keyword | None:
 
 def statements(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
     """Those of one scope, inside its `if`, `try`, `with` and loops too."""
-    for statement in body:
-        yield statement
+    waiting = list(reversed(body))
+    while waiting:
+        yield (statement := waiting.pop())
         if not isinstance(statement, Function | ast.ClassDef):
-            for part in (statement, *getattr(statement, "handlers", ())):
-                for block in ("body", "orelse", "finalbody"):
-                    yield from statements(getattr(part, block, ()))
+            for part in reversed((statement, *getattr(statement, "handlers", ()))):
+                for block in ("finalbody", "orelse", "body"):
+                    waiting += reversed(getattr(part, block, ()))
 
 
 def without_docstring(body: list[ast.stmt]) -> list[ast.stmt]:

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bot.markers.files import Files, nearest_first
+from bot.markers.limits import MAX_BASES, too_many_bases
 from bot.markers.python.module import Module, imports_of, spelling
 from bot.markers.values import CannotMark, Reason
 
@@ -114,12 +115,15 @@ class PythonProject:
                 return Class(heir.module, node)
         return None
 
-    def lineage(self, heir: Class) -> list[Class]:
+    def lineage(self, heir: Class, depth: int = 0) -> list[Class]:
         """The class, then its bases in the order that Python searches them."""
         if heir not in self._lineages:
+            if depth + len(heir.node.bases) > MAX_BASES:
+                raise too_many_bases(heir.module.path, f"a subclass of {heir.node.name}")
             self._lineages[heir] = [heir]  # ends a cycle
             bases = [base for node in heir.node.bases if (base := self.base(heir, node))]
-            self._lineages[heir] = [heir, *_merged([*map(self.lineage, bases), bases])]
+            orders = [self.lineage(base, depth + 1) for base in bases]
+            self._lineages[heir] = [heir, *_merged([*orders, bases])]
         return self._lineages[heir]
 
     def foreign_bases(self, heir: Class) -> list[str]:
@@ -163,7 +167,7 @@ class PythonProject:
     def importers(self, module: Module) -> list[str]:
         """Test files that take all its names, among those named after it: `test_op_gpu.py`."""
         stem = posixpath.basename(module.path).removesuffix(".py")
-        star = re.compile(rb"(?m)^\s*from [\w.]*\b%s import \*" % re.escape(stem).encode())
+        star = re.compile(rb"(?m)^[ \t]*+from [\w.]*\b%s import \*" % re.escape(stem).encode())
         return [
             path
             for path in self.neighbours(module)[1:]
