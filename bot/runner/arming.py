@@ -6,7 +6,7 @@
 | Node's runners | `--require` in NODE_OPTIONS |
 | Go, cargo | the program through which each runs a test binary |
 | Maven, Gradle | an agent in JAVA_TOOL_OPTIONS |
-| ctest | a script on PATH |
+| ctest, the ginkgo program | a script on PATH |
 
 A command may set those variables itself, so scripts on PATH named `python`, `node`, `go` and `mvn`
 put them back.
@@ -53,6 +53,15 @@ rest=${{rest#:}}; PATH=${{rest%:}}
 _ADD_VARIABLE = """value={value}
 case ${name} in *"$value"*) ;; *) export {name}="$value${{{name}:+{separator}${name}}}" ;; esac
 exec {program} "$@"
+"""
+# The ginkgo program has `go` build each suite, and then runs and deletes that binary itself.
+_GINKGO = """if [ "$1 $2" = "test -c" ] && ps -o comm= -p $PPID | grep -q ginkgo; then
+    go "$@" || exit
+    for word; do [ "$last" = -o ] && built=$word; last=$word; done
+    [ -f "$built" ] && mv "$built" "$ours/$$.test" || exit 0
+    printf '#!/bin/sh\\nexec "%s" "%s" "$@"\\n' {reporter} "$ours/$$.test" >"$built"
+    exec chmod +x "$built"
+fi
 """
 _CTEST = """case " $* " in *" --version "* | *" -N "* | *" --show-only"*) exec ctest "$@" ;; esac
 exec {report} ctest '{{}}' ctest "$@"
@@ -182,7 +191,8 @@ def _shims(folder: Path, variables: Variables, report: list[str]) -> str:
             body = _ADD_VARIABLE.format(
                 program=program, name=name, value=shlex.quote(value), separator=separator
             )
-            _script(folder / program, head + body)
+            ginkgo = _GINKGO.format(reporter=shlex.quote(value.removeprefix("-exec=")))
+            _script(folder / program, head + ginkgo * (program == "go") + body)
     if shutil.which("ctest"):
         _script(folder / "ctest", head + _CTEST.format(report=shlex.join(report)))
     return str(folder)

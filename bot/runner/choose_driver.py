@@ -162,7 +162,8 @@ def _likely(name: str, setup: Setup) -> list[str]:
         own = [setup.runner] if is_right or not kin else kin
         return [COMMAND] if setup.config.rerun.command else own
     is_open = setup.runner is None or (setup.framework and setup.runner == PytestDriver.runner)
-    if is_open and not setup.config.rerun.command and _is_djangos(name, setup):
+    is_said = setup.runner == setup.framework == DjangoDriver.runner  # its pytest plugin may run it
+    if not setup.config.rerun.command and (is_said or (is_open and _is_djangos(name, setup))):
         return [DjangoDriver.runner, PytestDriver.runner]
     if setup.runner:
         return [setup.runner]

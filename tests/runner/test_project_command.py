@@ -15,6 +15,7 @@ from bot.runner.bisecting import bisect
 from bot.runner.processes import Processes
 from bot.runner.repeating import repeat
 from bot.runner.values import CannotRun, RunPlan
+from tests.toolchains import TOOLS
 
 slow = pytest.mark.slow
 CONFTEST = """
@@ -260,3 +261,18 @@ def test_django_and_unittest(project, module, command):
     assert driver.run(RunPlan(failure.seeds, fresh=True)).message == failure.message
     driver.close()
     assert not list(project.folder.glob("*.db"))
+
+
+@slow
+def test_the_oldest_pytest_and_django_that_are_named(project, monkeypatch):
+    if not (packages := TOOLS / "python-oldest").exists():
+        pytest.skip("pytest 7.0 and Django 4.2 are not installed; run .ci/tools")
+    monkeypatch.setenv("PYTHONPATH", str(packages))
+    project.write(SETTINGS, "settings.py").write(MANAGE, "manage.py")
+    project.write(UNITTEST % ("django.test", SAVES), "test_cart.py")
+    project.write("def test_it(): assert pytest.__version__ < '7'", "tests/test_it.py")
+
+    assert outcome(project.driver("test_has_stock", through="python manage.py test")) == "passed"
+    for command in ("", "python -m pytest tests"):
+        driver = project.driver("tests/test_it.py::test_it", through=command)
+        assert "assert '7.0." in outcome(driver)

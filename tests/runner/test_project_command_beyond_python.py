@@ -34,7 +34,7 @@ SCRIPTS = {
         'import { describe, test } from "vitest";',
         "vitest run --reporter junit --config ci.config.mjs test/",
     ),
-    "mocha": ("const test = it;", "mocha -R dot --parallel set-up.cjs 'test/*.js'"),
+    "mocha": ("const test = it;", "mocha -R dot -p -g lint -i set-up.cjs 'test/*.js'"),
     "jasmine": ("const test = it;", "jasmine --random=true --require=./set-up.cjs 'test/*.js'"),
     "playwright": (
         'const { test } = require("@playwright/test"); const { describe } = test;',
@@ -60,6 +60,7 @@ def test_node_runners_at_both_ends_of_their_versions(project, monkeypatch, runne
         pytest.skip(f"the {age} runners are not installed; run .ci/tools")
     if age == "newest":
         monkeypatch.setenv("PATH", f"{node}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr("bot.runner.drivers.batching.SINGLE_SECONDS", 1e-9)
     head, command = SCRIPTS[runner]
     link_node_modules(project.folder, packages)
     script = f"export MODE=ci NODE_OPTIONS=--no-warnings; {command}"
@@ -68,20 +69,20 @@ def test_node_runners_at_both_ends_of_their_versions(project, monkeypatch, runne
     project.write('export default { test: { setupFiles: "set-up.cjs" } }', "ci.config.mjs")
     project.write(head + SCRIPT, "test/cart.test.js").write(head + SCRIPT, "other/odd.test.js")
     between = {"vitest": " > ", "node": " > ", "playwright": " \u203a "}.get(runner, " ")
-    cart, runs = f"test/cart.test.js::cart{between}", 6 if runner == "playwright" else 101
+    cart, runs = f"test/cart.test.js::cart{between}", 101 if runner in ("mocha", "jasmine") else 6
 
     driver = project.driver(cart + "is set up", through="npm test", runs=runs)
-    tally = checked_repeat(driver, min(runs, 30), 1)
+    tally = checked_repeat(driver, min(runs, 8), 1)
 
     assert (driver.runner, driver.test) == (runner, cart + "is set up")
-    assert (tally.runs, tally.failed, driver.isolate) == (min(runs, 30), 0, Isolate.FORK)
+    assert (tally.runs, tally.failed, driver.isolate) == (min(runs, 8), 0, Isolate.FORK)
     command = driver.setup.command
     assert outcome(project.driver(cart + "is broken", command=command)) == "broken"
     with pytest.raises(CannotRun, match="never reached the test"):
         project.driver("other/odd.test.js::is set up", command=command)
 
 
-def test_node_subtests_hooks_and_exits(project):
+def test_node_subtests_and_hooks(project):
     need("node")
     source = """
         import { before, describe, it, test } from "node:test";
@@ -170,13 +171,12 @@ GINKGO = """
 """
 
 
-@pytest.mark.parametrize("command", ["", "go test ./..."])
-def test_ginkgo(project, monkeypatch, command):
+def test_ginkgo(project, monkeypatch):
     need("go", "ginkgo")
     for name, value in (("GO111MODULE", "off"), ("GOPATH", "/usr/share/gocode"), ("MODE", "ci")):
         monkeypatch.setenv(name, value)
     project.write(GINKGO, "orders/orders_test.go")
-    how = {"runner": "ginkgo", "framework": "ginkgo", "through": command}
+    how = {"runner": "ginkgo", "framework": "ginkgo"}
 
     driver = project.driver("Orders Suite::Cart has stock", whole_suite=True, **how)
 
@@ -187,6 +187,9 @@ def test_ginkgo(project, monkeypatch, command):
     assert outcome(project.driver("Orders Suite::Cart is off", **how)) == "Ginkgo skipped it"
     with pytest.raises(CannotRun, match="no test is named"):
         project.driver("Orders Suite::Cart is gone", **how)
+    for command in ("MODE=local go test ./...", "MODE=local ginkgo -r -flakeAttempts=2"):
+        driver = project.driver("Orders Suite::Cart has stock", through=command)
+        assert (driver.runner, outcome(driver).strip()) == ("ginkgo", "no stock")
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from bot.model.redaction import redact
 from bot.runner import seeds
 from bot.runner.drivers.program import Program
 from bot.runner.processes import Finished, Processes, cores
@@ -36,7 +37,8 @@ class Batching(Program):
         self._may_batch = is_long and is_plain and setup.isolate is not Isolate.PROCESS
         self._ready: deque[Execution] = deque()
         self._turn = threading.Condition()
-        self._left, self._under_way, self._starts, self._batched = setup.runs, 0, 0, 0
+        self._left, self._under_way, self._starts = setup.runs, 0, 0
+        self._has_batched = False
         self._single_seconds = self._start_seconds = self._run_seconds = 0.0
 
     @abstractmethod
@@ -76,7 +78,8 @@ class Batching(Program):
             self._turn.wait_for(lambda: self._ready or self._left > 0 or not self._under_way)
             if self._ready:
                 return self._ready.popleft()
-            size = self._next_size(lanes=1 if trial.more else cores())
+            size = self._next_size(lanes=1 if trial.more else cores()) if self.forks else 1
+            self._has_batched |= size > 1
             self._left, self._under_way = self._left - size, self._under_way + 1
         runs: Sequence[Execution] = ()
         try:
@@ -104,7 +107,7 @@ class Batching(Program):
         self._single_seconds += self._start_seconds
         self._starts += 1
         if run.outcome == "skipped" or (run.failed and not self.reloads):
-            self._give_up()
+            self._give_up([run])
         return run
 
     def _batch(self, trial: RunPlan, size: int) -> Sequence[Execution]:
@@ -116,12 +119,12 @@ class Batching(Program):
         runs = self.judge_batch(finished, size) if finished.code is not None else ()
         is_sticky = all(run.outcome != "passed" for run in runs[-STICKY_FAILURES:])
         if not runs or (not self.reloads and (runs[0].failed or is_sticky)):
-            self._give_up()
+            self._give_up(runs or [self.died(finished)])
             return [super().run(trial)]
         # Most of a first run may have been the start, which a batch pays once.
         spent = time.monotonic() - began
         self._run_seconds = max(spent - self._start_seconds, spent / 20) / len(runs)
-        self._starts, self._batched = self._starts + 1, self._batched + len(runs)
+        self._starts += 1
         self.isolate = Isolate.FORK if self.forks else Isolate.PROCESS
         if self.forks and not self.reloads:
             self.notes["isolate"] = (
@@ -131,9 +134,14 @@ class Batching(Program):
         run_seeds = seeds.as_seeds(values)
         return [replace(run, seeds=run_seeds) if run.failed else run for run in runs]
 
-    def _give_up(self) -> None:
-        if self.forks:
-            self.stop_forking("")
-            del self.notes["isolate"]
-            if self._batched or self._under_way > 1:
-                raise Recount
+    def _give_up(self, runs: Sequence[Execution]) -> None:
+        """From now on each run gets a process, and any that shared one no longer count."""
+        was_batching, self._may_batch, self.isolate = self._may_batch, False, Isolate.PROCESS
+        if was_batching and self._has_batched:
+            said = next((run.message for run in runs if run.outcome != "passed"), "")
+            headline = redact(said).strip().partition("\n")[0][:200]
+            self.notes["isolate"] = (
+                f"Not counted: a first try with many runs in each process, which ended at: "
+                f"{headline}\nThe runs above each had their own process."
+            )
+            raise Recount

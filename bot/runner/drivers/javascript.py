@@ -45,7 +45,7 @@ class JestDriver(BatchedScript):
         r"|runTestsByPath|randomize|bail|colors?)|-[iob]"
     )
     replaced_with_value = (
-        r"-[tw]|--(testNamePattern|max-?[wW]orkers|shard|outputFile|seed|changedSince|reporters"
+        r"-w|--(max-?[wW]orkers|shard|outputFile|seed|changedSince|reporters"
         r"|testSequencer|testResultsProcessor)"
     )
     switches = r"--(silent|forceExit|detectOpenHandles|passWithNoTests|logHeapUsage|expand)"
@@ -100,7 +100,7 @@ class VitestDriver(ScriptRunner, Reloading):
     )
     subcommands = ("run", "watch", "dev")
     replaced = r"--(run|watch|coverage(\.enabled)?|ui|changed|sequence\.shuffle.*)|-w"
-    replaced_with_value = r"-t|--(testNamePattern|reporter|outputFile.*|shard|retry|bail|repeats)"
+    replaced_with_value = r"--(reporter|outputFile.*|shard|retry|bail|repeats)"
     switches = r"--(globals|dom|silent|isolate|passWithNoTests|typecheck|allowOnly|logHeapUsage)"
 
     def options(self, files: Sequence[str], pattern: str) -> list[str]:
@@ -150,9 +150,10 @@ class MochaDriver(BatchedScript):
     )
     shares_a_process = True
     replaced = r"--(parallel|bail|watch|exit|no-exit|invert|forbid-pending)|-[pbwi]"
-    replaced_with_value = r"-[ROjgf]|--(reporter(-options?)?|jobs|retries|grep|fgrep)"
+    replaced_with_value = r"-[ROj]|--(reporter(-options?)?|jobs|retries)"
     switches = r"--(recursive|check-leaks|colors?|forbid-only|full-trace|sort|inline-diffs)|-[cS]"
-    title_filters = ()
+    title_filters = ("-g", "--grep", "-f", "--fgrep", "-i", "--invert")
+    lists_without_running = True
 
     def selects(self, file: Path) -> bool:
         return True  # its listing loads only what the command would
@@ -164,7 +165,8 @@ class MochaDriver(BatchedScript):
         return [*files, *self.kept, *plain, "--reporter=json", f"--grep={pattern}"]
 
     def listing(self, files: Sequence[str]) -> list[str]:
-        return [*self.options(files, "^"), "--dry-run"]
+        *options, everything = self.options(files, "^")
+        return [*options, "--dry-run", *(self.title_options or [everything])]
 
     def batch_arguments(self, arguments: list[str], runs: int) -> list[str]:
         return [*arguments, f"--require={INSIDE / 'mocha_repeat.cjs'}"]
@@ -187,7 +189,7 @@ class JasmineDriver(BatchedScript):
     report_start = r'\{"flakybotJasmine"'
     kept_options = ("--config=", "--require=", "--helper=")
     shares_a_process = True
-    replaced = r"--(reporter|filter|parallel|random|seed|fail-fast)"
+    replaced = r"--(reporter|parallel|random|seed|fail-fast)"
     switches = ".*"  # its values follow a `=`
     title_filters = ("--filter",)
 
@@ -217,10 +219,10 @@ class PlaywrightDriver(BatchedScript):
     kept_options = ("--config=", "-c=")
     subcommands = ("test",)
     replaced = r"--(ui|fail-on-flaky-tests|last-failed|only-changed)|-x"
-    replaced_with_value = r"-[gj]|--(grep|reporter|retries|workers|shard|repeat-each|max-failures)"
+    replaced_with_value = r"-j|--(reporter|retries|workers|shard|repeat-each|max-failures)"
     switches = r"--(headed|quiet|forbid-only|fully-parallel|pass-with-no-tests|ignore-snapshots)"
-    title_filters = ()
-    reloads = True
+    title_filters = ("-g", "--grep")
+    lists_without_running = reloads = True
     _alone = threading.Lock()
 
     def batch_arguments(self, arguments: list[str], runs: int) -> list[str]:
@@ -251,7 +253,7 @@ class PlaywrightDriver(BatchedScript):
 
     def listing(self, files: Sequence[str]) -> list[str]:
         paths = (literal(Path(file).as_posix()) + "$" for file in files)
-        return ["test", *paths, *self.kept, "--list", "--reporter=json"]
+        return ["test", *paths, *self.kept, *self.title_options, "--list", "--reporter=json"]
 
     def pattern(self, tests: Sequence[Reported]) -> str:
         """It is matched against the file and the titles, each with its tags."""

@@ -133,8 +133,10 @@ class NodeDriver(BatchedScript):
                 yield self._with_its_cause(result, test, report)
                 continue
             self._suites.add(result.titles)
-            if result.error and test["isOwnError"]:  # of a hook
-                yield replace(result, titles=())
+            # Node 20 also runs the hooks of suites that hold no selected test.
+            if self.cases and result.error and test["isOwnError"]:
+                is_around = self.own.titles[: len(result.titles)] == result.titles
+                yield replace(result, titles=()) if is_around else result
 
     def _with_its_cause(self, result: Reported, test: Any, report: Any) -> Reported:
         """In place of "1 subtest failed", the error of that subtest, or of the hook above it."""

@@ -48,10 +48,11 @@ class ScriptRunner(Program):
     kept_options: tuple[str, ...] = ()  # of the package's own script; `=` marks one with a value
     shares_a_process = False  # among files
     # Patterns for the options of a command that starts this runner:
-    replaced = replaced_with_value = "(?!)"  # those that choose, repeat or report tests
+    replaced = replaced_with_value = "(?!)"  # those that spread, repeat or report tests
     switches = "(?!)"  # others that take no value; one that is missing here only costs time
     title_filters: tuple[str, ...] = ("-t", "--testNamePattern")
     subcommands: tuple[str, ...] = ()
+    lists_without_running = False  # so the listing can be given the command's title filters
     has_lists = False  # an option may take several words
 
     @classmethod
@@ -88,7 +89,7 @@ class ScriptRunner(Program):
         self.node, self.node_options = "node", list[str]()
         self.kept: list[str] = []
         self.paths: list[str] = []  # by which the project's command chooses files
-        self._title_filter = ""
+        self.title_options: list[str] = []  # by which it chooses tests
         written = _ID.fullmatch(name)
         assert written
         self._find(name, written[2], self._file(written[1]))
@@ -124,14 +125,12 @@ class ScriptRunner(Program):
         words = words[1:] if words and words[0] in self.subcommands else words
         switches = re.compile(f"--no-.*|{self.switches}|{self.replaced}")
         options, self.paths = split_paths(words, switches, self.has_lists)
-        taken = {}
         for option, *values in options:
             name, _, value = option.partition("=")
-            if re.fullmatch(f"{self.replaced}|{self.replaced_with_value}", name):
-                taken[name] = value or " ".join(values)
-            else:
+            if name in self.title_filters:
+                self.title_options += [name, *filter(None, [value]), *values]
+            elif not re.fullmatch(f"{self.replaced}|{self.replaced_with_value}", name):
                 self.kept += [option, *values]
-        self._title_filter = next((taken[n] for n in self.title_filters if n in taken), "")
 
     def selects(self, file: Path) -> bool:
         """Whether the paths of the project's command take in this file."""
@@ -228,8 +227,10 @@ class ScriptRunner(Program):
 
     def _is_selected(self, test: Reported) -> bool:
         titles = (joint.join(test.titles) for joint in (" ", self.separator))
-        is_titled = any(fits(self._title_filter, title) for title in titles)
-        return is_titled and self.selects(Path(test.file))
+        pattern = "" if self.lists_without_running else "".join(self.title_options[-1:])
+        return any(fits(f"(?i){pattern}", title) for title in titles) and self.selects(
+            Path(test.file)
+        )
 
     def _resolve(
         self, name: str, title: str, file: Path | None, listed: list[Reported]

@@ -4,7 +4,6 @@ import threading
 from contextlib import nullcontext
 from pathlib import Path
 
-from bot.model.names import key_of
 from bot.model.trials import Problem
 from bot.runner import pytest_files
 from bot.runner.changes import FROM_OUTSIDE
@@ -52,9 +51,6 @@ class DjangoDriver(UnittestDriver):
     def _search(self, name: str) -> CollectedTest:
         if not self.entry:
             self.entry = self._manage_py(name)
-        if ".py::" in name:  # as pytest, and so `verify`, spells it
-            owner, _, method = key_of(name).rpartition(".")
-            name = f"{owner}::{method}"
         return super()._search(name)
 
     def _manage_py(self, name: str) -> dict[str, object]:

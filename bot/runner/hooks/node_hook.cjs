@@ -38,9 +38,11 @@ function report() {
   const words = process.argv.slice(2);
   const runner = runnerOf(script.replaceAll("\\", "/"), words);
   if (!runner) return;
-  const details = { flags: process.execArgv, script, arguments: words, version: process.versions.node };
+  // Node 24 hands a test file's process the NODE_OPTIONS among its flags.
+  const flags = process.execArgv.filter((flag) => !flag.endsWith(path.basename(__filename)));
+  const details = { flags, script, arguments: words, version: process.versions.node };
   const [program, ...rest] = hooks.report;
-  const command = [process.execPath, ...process.execArgv, script, ...words];
+  const command = [process.execPath, ...flags, script, ...words];
   const { status } = childProcess.spawnSync(
     program,
     [...rest, runner, JSON.stringify(details), ...command],

@@ -1,5 +1,6 @@
 // Prints one JSON report for each run of Jasmine's specs, and makes FLAKYBOT_RUNS of those.
-const { writeSync } = require("fs");
+const { realpathSync, writeSync } = require("fs");
+const { createRequire } = require("module");
 
 function errorOf({ failedExpectations: [failure] }) {
   if (!failure) return "";
@@ -14,12 +15,13 @@ function print(text) {
 module.exports = class Reporter {
   constructor() {
     const runs = Number(process.env.FLAKYBOT_RUNS ?? 1);
-    const env = jasmine.getEnv();
-    const { execute } = env;
-    env.configure({ autoCleanClosures: false });
-    env.execute = async (...words) => {
-      for (let run = 1; run < runs; run++) await execute.apply(env, words);
-      return execute.apply(env, words);
+    if (runs === 1) return;
+    const { prototype } = createRequire(realpathSync(process.argv[1]))("../lib/jasmine.js");
+    const { loadSpecs } = prototype;
+    prototype.loadSpecs = async function () {
+      this.env.configure({ autoCleanClosures: false });
+      await loadSpecs.call(this);
+      for (let run = 1; run < runs; run++) await this.env.execute(); // Jasmine makes the last
     };
   }
 
