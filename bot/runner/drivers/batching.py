@@ -39,6 +39,7 @@ class Batching(Program):
         self._turn = threading.Condition()
         self._left, self._under_way, self._starts = setup.runs, 0, 0
         self._has_batched = False
+        self.lanes = 1  # how many runs may overlap
         self._single_seconds = self._start_seconds = self._run_seconds = 0.0
 
     @abstractmethod
@@ -78,7 +79,8 @@ class Batching(Program):
             self._turn.wait_for(lambda: self._ready or self._left > 0 or not self._under_way)
             if self._ready:
                 return self._ready.popleft()
-            size = self._next_size(lanes=1 if trial.more else cores()) if self.forks else 1
+            self.lanes = 1 if trial.more else cores()
+            size = self._next_size() if self.forks else 1
             self._has_batched |= size > 1
             self._left, self._under_way = self._left - size, self._under_way + 1
         runs: Sequence[Execution] = ()
@@ -91,12 +93,12 @@ class Batching(Program):
                 self._left, self._under_way = self._left + size - len(runs), self._under_way - 1
                 self._turn.notify_all()
 
-    def _next_size(self, lanes: int) -> int:
+    def _next_size(self) -> int:
         single_runs = SHORT_COUNT * (self.setup.takes_its_time and not self.reloads)
         if self._single_seconds < SINGLE_SECONDS or self._starts < single_runs:
             return 1
         seconds = min(BATCH_SECONDS, (self.processes.budget - self.processes.seconds) / 4)
-        share = math.ceil(self._left / max(lanes - self._under_way, 1))
+        share = math.ceil(self._left / max(self.lanes - self._under_way, 1))
         return max(1, min(int(seconds / self._run_seconds), share, self.most_runs))
 
     def _single(self, trial: RunPlan) -> Execution:

@@ -226,7 +226,7 @@ class PlaywrightDriver(BatchedScript):
     _alone = threading.Lock()
 
     def batch_arguments(self, arguments: list[str], runs: int) -> list[str]:
-        return [*arguments, f"--repeat-each={runs}"]
+        return [*arguments, f"--repeat-each={runs}", f"--workers={self.lanes}"]
 
     def judge_batch(self, finished: Finished, runs: int) -> Sequence[Execution]:
         results = self._read(finished.output) or []
