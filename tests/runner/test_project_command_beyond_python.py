@@ -23,7 +23,7 @@ pytestmark = pytest.mark.slow
 SCRIPT = """
     const check = (ok, why) => { if (!ok) throw new Error(why); };
     describe("cart", () => {
-      test("is set up", () => check(process.env.MODE === "ci" && globalThis.isSetUp, "not set up"));
+      test("is set up", () => check(process.env.LEG === "ci" && globalThis.isSetUp, "not set up"));
       test("is broken", () => check(false, "broken"));
     });
 """
@@ -63,7 +63,7 @@ def test_node_runners_at_both_ends_of_their_versions(project, monkeypatch, runne
     monkeypatch.setattr("bot.runner.drivers.batching.SINGLE_SECONDS", 1e-9)
     head, command = SCRIPTS[runner]
     link_node_modules(project.folder, packages)
-    script = f"export MODE=ci NODE_OPTIONS=--no-warnings; {command}"
+    script = f"export LEG=ci NODE_OPTIONS=--no-warnings; {command}"
     project.write(json.dumps({"scripts": {"test": script}}), "package.json")
     project.write("globalThis.isSetUp = true;", "set-up.cjs")
     project.write('export default { test: { setupFiles: "set-up.cjs" } }', "ci.config.mjs")
@@ -189,7 +189,9 @@ def test_ginkgo(project, monkeypatch):
         project.driver("Orders Suite::Cart is gone", **how)
     for command in ("MODE=local go test ./...", "MODE=local ginkgo -r -flakeAttempts=2"):
         driver = project.driver("Orders Suite::Cart has stock", through=command)
-        assert (driver.runner, outcome(driver).strip()) == ("ginkgo", "no stock")
+        run = driver.run(RunPlan())
+        assert (driver.runner, run.outcome) == ("ginkgo", "failed")
+        assert "no stock" in run.message + run.excerpt
 
 
 @pytest.mark.parametrize(
