@@ -9,6 +9,7 @@ from itertools import accumulate
 
 from sqlmodel import Session
 
+from bot.ci.pull_sources import changed_tests_limited
 from bot.github.errors import Gone, NotFound, Rejected, TooLarge
 from bot.github.repo import Repo
 from bot.github.values import Pull
@@ -16,8 +17,7 @@ from bot.jobs.context import Bot
 from bot.jobs.issues.text import IssueLinks
 from bot.jobs.source import CommitSource
 from bot.jobs.trials.plan import labels_of
-from bot.markers.changed_tests import ChangedTests, changed_tests, worth_reading
-from bot.markers.files import Files
+from bot.markers.changed_tests import ChangedTests, worth_reading
 from bot.model.names import key_of
 from bot.model.runs import Trust
 from bot.model.sent_fields import MAX_ID, MAX_NAMED
@@ -72,8 +72,9 @@ def changed_in(repo: Repo, pull: Pull) -> ChangedTests:
     if not (paths := worth_reading(repo.git.changed_paths(pull.base, pull.head))):
         return ChangedTests()
     base = repo.git.merge_base(pull.base, pull.head)
-    files = Files(CommitSource(repo, pull.head))
-    changed = changed_tests(files, paths[:MOST_FILES], lambda p: repo.git.file(p, base) or b"")
+    changed = changed_tests_limited(
+        CommitSource(repo, pull.head), paths[:MOST_FILES], lambda p: repo.git.file(p, base) or b""
+    )
     if paths[MOST_FILES:]:
         changed.unread.append(f"only the first {MOST_FILES} of {len(paths)} test files are read")
     return changed

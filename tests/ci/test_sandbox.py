@@ -14,12 +14,14 @@ import pytest
 from bot.ci import sandbox
 from bot.ci.jenkins.builds import read_build
 from bot.ci.jenkins.results import collect
+from bot.ci.pull_sources import changed_tests_limited
 from bot.ci.sandbox import Stopped, merge_limited, run_limited
 from bot.errors import RetryLater
 from bot.reports.merging import merge
 from bot.reports.reading import NotAReport, read_report
 from tests.ci.workflow_runs import collected, console, outcomes
 from tests.jenkins import Stage
+from tests.markers.sources import Memory
 from tests.reports.reading import SAMPLES, sample
 from tests.standin import Job
 
@@ -102,6 +104,25 @@ def test_merging_is_limited_too(monkeypatch):
     reports[1].results *= 10_000
     assert merge_limited(reports, notes.append).format == "none"
     assert "2 reports and logs could not be read as one" in notes[0]
+
+
+def test_a_pull_requests_sources_are_fetched_as_they_are_needed():
+    files = {"go.mod": "module m", "a_test.go": "package m\nfunc TestA(t *testing.T) {}", "b": ""}
+    source = Memory(files)
+
+    changed = changed_tests_limited(source, ["a_test.go"], lambda _: b"")
+
+    assert [test.test for test in changed.tests] == ["m::TestA"]
+    assert source.reads == ["a_test.go", "go.mod"]
+
+
+def test_a_source_file_that_the_parser_cannot_finish_is_stopped(monkeypatch):
+    monkeypatch.setattr(sandbox, "MAX_SECONDS", 0.5)
+    source = Memory({"ATest.java": "class ATest { int a = " + "a<" * 200_000 + "}"})
+
+    changed = changed_tests_limited(source, ["ATest.java"], lambda _: b"")
+
+    assert "s of CPU time" in changed.unread[0]
 
 
 @pytest.mark.slow
