@@ -3,17 +3,21 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from difflib import SequenceMatcher
 from functools import cache
 
 from bot.github.errors import NotFound, Rejected, TooLarge
 from bot.github.git import Git
-from bot.markers.blocks import edits_test, has_test
+from bot.markers.blocks import edits_test, has_test, tests_in
 from bot.markers.files import may_hold_tests
+from bot.model.edits import SuiteEdits
 from bot.model.names import short_name
 from bot.model.runs import Failure
 from bot.triage.episodes import Episode
 
 MOST_FILES = 3  # that may be the test's, and are read
+MOST_COMPARED = 30  # changed files that may hold tests, and are read
+MOST_LINES = 10_000  # of a file in which a line is followed
 
 
 class Changes:
@@ -53,6 +57,38 @@ class Changes:
                 for path in homes_of(failure, self.paths(base, head))
             )
         return False
+
+    def suite_edits(self, base: str, head: str, paths: Iterable[str]) -> SuiteEdits:
+        """Return which tests these files gain and lose between two commits."""
+        files = sorted(filter(may_hold_tests, paths))
+        added, removed, kept, emptied = {}, list[str](), list[str](), []
+        for path in files[:MOST_COMPARED]:
+            old, new = (dict(tests_in(self._file(path, at) or b"")) for at in (base, head))
+            # A new test that has a word for skipping may have no result.
+            fewest = min(old.values(), default=0)
+            if names := [name for name in new if name not in old and new[name] <= fewest]:
+                added[path] = tuple(names)
+            gone = [name for name in old if name not in new or new[name] > old[name]]
+            removed += gone
+            kept += [name for name in old if name not in gone]
+            if len(gone) == len(old) and not names:
+                emptied += [path] if old or self._file(path, head) is None else []
+        return SuiteEdits(
+            base=base,
+            added=added,
+            removed=tuple(removed),
+            kept=tuple(kept),
+            emptied=tuple(emptied),
+            is_complete=len(files) <= MOST_COMPARED,
+        )
+
+    def moved_line(self, path: str, line: int, base: str, head: str) -> int | None:
+        """Return where a line of `base` is at `head`: 0 if it is gone, None if a file is."""
+        old, new = self._file(path, base), self._file(path, head)
+        if old is None or new is None or max(old.count(b"\n"), new.count(b"\n")) > MOST_LINES:
+            return None
+        blocks = SequenceMatcher(None, old.split(b"\n"), new.split(b"\n")).get_matching_blocks()
+        return next((line + b - a for a, b, size in blocks if a < line <= a + size), 0)
 
     def _reverted(self, good: str, bad: str, after: str) -> bool:
         twice = set(self.paths(bad, after)).intersection(self.paths(good, bad))

@@ -4,15 +4,36 @@ import re
 from collections.abc import Iterator
 
 _OPENS_A_TEST = re.compile(
-    r"\s*(?:(?:async\s+)?def\s+test|func\s+(?:Test|Fuzz)|(?:it|test)(?:\.\w+)*\s*[(`'\"]|TEST\w*\("
+    r"\s*(?:(?:async\s+)?def\s+test|func\s+(?:Test|Fuzz)|(?:it|test|F?It)(?:\.\w+)*\s*[(`'\"]|TEST\w*\("
     r"|@(?:\w+\.)*\w*Test\b|#\[(?:\w+::)*test\b|\[(?:Test|Fact|Theory)\w*[\](])"
 )
 ANNOTATION = re.compile(r"\s*(?:@|#\[|\[)")
+_TITLE = re.compile(r"""\s*+(?:it|test|F?It)(?:\.\w++)*+\s*+\(?\s*+(['"`])(.*?)(?<!\\)\1""")
+_FUNCTION = re.compile(r"\s*+TEST\w*+\([^,]*+,\s*+(\w++)|[^(`]*+`([^`]++)`|.*?\b(\w++)\s*+(?:\(|$)")
+_SKIP = re.compile(r"(?i)skip|ignore|disabled|xfail|fixme|todo|pending|\b[xp](?:it|describe)\b")
 _CLOSES = re.compile(r"\s*(?:[)\]}{]|end\b)")
 
 
 def has_test(source: bytes, name: str) -> bool:
     return any(_is_named(block, name) for block in _blocks(source) if block[0])
+
+
+def tests_in(source: bytes) -> list[tuple[str, int]]:
+    """Return each test's function name or title, and how many words that skip it may have."""
+    blocks = list(_blocks(source))
+    shared = sum(len(_SKIP.findall(line)) for size, lines in blocks if not size for line in lines)
+    return [
+        (_name_of(size, lines), shared + sum(len(_SKIP.findall(line)) for line in lines))
+        for size, lines in blocks
+        if size
+    ]
+
+
+def _name_of(size: int, lines: list[str]) -> str:
+    if title := _TITLE.match(" ".join(lines[size - 1 : size + 1])[:1000]):
+        return re.sub(r"\\(.)", r"\1", title[2])
+    found = _FUNCTION.match(lines[size - 1][:1000])
+    return found[found.lastindex or 0] if found else ""
 
 
 def edits_test(before: bytes, after: bytes, name: str, helpers_too: bool = True) -> bool:

@@ -38,6 +38,8 @@ class Framework:
     errors_come_last: bool = False  # its console tells no error until the run ends
     needs_suite_in_title: bool = False  # a test's own name, such as `Basic`, says little
     xml_omits_file: bool = False  # its JUnit XML names a test by its title alone
+    xml_hides_errors: bool = False  # its JUnit XML leaves out errors outside tests
+    counts_tasks: bool = False  # its console counts no tests in a green run
     flags_come_first: bool = False  # its command takes no flag after a file
     variable_flag: str = ""  # without which its tests do not see a variable
     one_record_a_test: bool = False  # in JUnit XML, so a second with that name is a namesake's
@@ -148,6 +150,7 @@ _ROWS = (
         "vitest",
         readers=("vitest:Vitest",),
         suite_names=("vitest tests",),
+        xml_hides_errors=True,
         language=JAVASCRIPT,
         driver="javascript:VitestDriver",
         command=reproduce_commands.vitest,
@@ -157,6 +160,7 @@ _ROWS = (
     Framework(
         "playwright",
         readers=("playwright:Playwright",),
+        xml_hides_errors=True,
         language=JAVASCRIPT,
         driver="javascript:PlaywrightDriver",
         command=reproduce_commands.playwright,
@@ -206,6 +210,7 @@ _ROWS = (
     Framework(
         "gradle",
         readers=("gradle:Gradle",),
+        counts_tasks=True,
         trace=r"^[ \t]*+at (?:\S+/)?org\.gradle\.",
         language=JVM,
         driver="jvm:GradleDriver",

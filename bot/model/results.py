@@ -61,6 +61,7 @@ class Result:
     seconds: float | None = None
     file: str | None = None  # the test's source file, as the runner printed it
     framework: str = ""  # an id in bot.model.frameworks, or unknown
+    group: str = field(default="", compare=False)  # as in `Failure`
     invocation: str = field(default="", compare=False)  # a key of `Report.invocations`
     package: str | None = ""  # as in `Failure`; see bot.triage.packages
     left_out: str = ""  # as in `Failure`
@@ -91,6 +92,9 @@ class Report:
     # Why the run was red although no test failed, or why it died: a build error, a lost runner.
     trouble: str = ""
     trouble_kind: Kind | None = None
+    # What the runner's summary holds beside the failed tests, such as an unhandled error.
+    other_error: str = ""
+    ran_to_end: bool = False  # each runner's summary shows that it ran every test that it found
     versions: dict[str, str] = field(default_factory=dict)  # dependencies that the log names
     # By a name that stays the same from run to run. A result that names none is of the first.
     invocations: dict[str, Invocation] = field(default_factory=dict, compare=False)

@@ -84,6 +84,9 @@ class Failure:
     kind: Kind
     message: str = ""
     excerpt: str = ""
+    # The messages and excerpts of its later attempts, and of its parent test, where they differ.
+    also: tuple[tuple[str, str], ...] = ()
+    group: str = ""  # its Go package, which `Run.unnamed_in` holds if all its tests pass unnamed
     seeds: tuple[Seed, ...] = ()
     position: int = 0  # among the run's executed tests, from 0
     cases: int = 0  # how many cases of the test ran; 0 where the report does not name them all
@@ -115,6 +118,10 @@ class Run:
     stopped_early: bool = False
     trouble: str = ""
     trouble_kind: Kind | None = None
+    other_error: str = ""  # these two as in Report
+    ran_to_end: bool = False
+    executed: int = 0  # cases, named or not, counted once in each invocation; 0 if not known
+    skips: int = 0  # named or not
     file_sizes: tuple[int, ...] = ()  # how many marks each file of `unnamed_in` printed
     marks: Mapping[str, str] = field(default_factory=dict)  # of those files, if not all dots
     invocations: tuple[str, ...] = ()  # the job's starts of a runner: steps, sessions or reports

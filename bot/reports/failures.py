@@ -88,6 +88,16 @@ def note_trouble(report: Report, text: str, kind: Kind | None = None) -> None:
         report.trouble_kind = kind or kind_of(report.trouble)
 
 
+def note_other_error(report: Report, text: str) -> None:
+    """Record that the run would be red even if its failed tests had passed."""
+    report.other_error = report.other_error or shortened(clean(text).strip(), 300)
+
+
+def note_miscount(report: Report, counted: int, named: int) -> None:
+    tests = f"{named} failed test{'s' * (named != 1)}"
+    note_other_error(report, f"The runner counts {counted} failures and errors, and names {tests}")
+
+
 def warn(report: Report, warning: str) -> None:
     if len(report.warnings) < 20 and (warning := shortened(clean(warning))) not in report.warnings:
         report.warnings.append(warning)

@@ -203,6 +203,7 @@ def _failure(written: Result, printed: Result) -> Result:
         excerpt=best.excerpt or other.excerpt,
         seeds=first_of_each([*written.seeds, *printed.seeds]),
         seconds=written.seconds,
+        group=printed.group,
         file=printed.file or written.file,
         framework=written.framework if is_named(written.framework) else printed.framework,
     )
@@ -225,6 +226,7 @@ def _sum_up(merged: Report, reports: list[Report], renamed: dict[str, str]) -> N
         merged.stopped_early |= report.stopped_early and not is_made_good
         merged.warnings += [text for text in report.warnings if text not in merged.warnings]
         merged.versions |= report.versions
+        merged.other_error = merged.other_error or report.other_error
         # A log with no results cannot know that a failed test is why its step failed.
         is_explained = failed and not report.results and report.format not in DOCUMENTS
         is_plain = report.ending is Ending.FINISHED and report.trouble_kind not in _GRAVE
@@ -232,6 +234,12 @@ def _sum_up(merged: Report, reports: list[Report], renamed: dict[str, str]) -> N
             merged.trouble, merged.trouble_kind = report.trouble, report.trouble_kind
     merged.seeds = tuple(dict.fromkeys(s for report in reports for s in report.seeds))[:MAX_SEEDS]
     del merged.warnings[20:]
+    # A log speaks for a document only if the document's failures are in it.
+    logs = [r for r in reports if r.format not in DOCUMENTS and (r.results or r.unnamed_passes)]
+    told = {r.test for log in logs for r in log.results if r.outcome is Outcome.FAILED}
+    merged.ran_to_end = (
+        bool(logs) and len(told) >= len(failed) and all(log.ran_to_end for log in logs)
+    )
 
 
 def _count_unnamed(

@@ -11,6 +11,9 @@ from bot.reports.excerpts import opening
 
 TIMED_OUT = "The test timed out"
 
+_GO_PLACE = re.compile(
+    r"\s*+(?:In \[[^\]]*+\] at: |(?:\w:)?[^\s:]++(?<=\.go):\d++$|(?:::|##\[)error)"
+)
 _THROWN = re.compile(r"^ *(?:[\w.$]*(?:Error|Exception))(?: \[\w+\])?:", re.MULTILINE)
 _PANIC = re.compile(
     r"^ *thread '(?>.*?' (?:\(\d+\) )?panicked at )(?:'((?s:.{0,3000}?))', \S+:\d+|.*:\n)", re.M
@@ -63,6 +66,27 @@ def _rust(text: str) -> str:
     return ""
 
 
+def _ginkgo(text: str) -> str:
+    """Gomega spreads a sentence over lines, with its values indented between them."""
+    lines = textwrap.dedent(text[:20_000]).strip("\n").split("\n")
+    lines = [
+        line.rstrip() for line in lines if line.strip() and not _GO_PLACE.match(line[:1000])
+    ] or [""]
+    lines[0] = re.sub(r"\A\[[A-Z]++\] ", "", lines[0])
+    if lines[0] == "Test Panicked":
+        return f"Test panicked: {''.join(lines[1:2]).removeprefix('Panic: ')}"
+    words: list[str] = []
+    for row, line in enumerate(lines[:50]):
+        if line.endswith((" error:", " occurred:", "but got an error:")) and line[0] != " ":
+            below = (other[4:] for other in lines[row + 1 :] if re.match(r" {4}[^\s<{}]", other))
+            return f"{' '.join([*words, line])}\n{next(below, '')}".strip()
+        if value := re.match(r" {4}<(?:(?:bool|u?int\d*|float\d+)>: (\S++))?", line):
+            words.append(value[1] or "…")
+        elif not line.startswith(" ") and len(words) < 6:
+            words.append(line)
+    return " ".join(words)
+
+
 def _rspec(text: str) -> str:
     text = re.split(r"\n *(?:# )?\S+\.rb:\d+", text)[0]
     if source := re.search(r"Failure/Error:(?:\n(?:.+\n){0,100}?\n|.*+\n?)", text + "\n"):
@@ -87,6 +111,7 @@ _FINDERS: dict[str, Callable[[str], str]] = {
     "node": _node,
     "cargo": _rust,
     "nextest": _rust,
+    "ginkgo": _ginkgo,
     "rspec": _rspec,
     "minitest": _minitest,
     "dotnet": _dotnet,

@@ -1,28 +1,56 @@
 """Whether known flakes alone explain a red run. The check and `upload --gate` both ask this.
 
-It starts from the sorting that a pull request's comment shows, and refuses more: whatever could
-hide a real failure stays red.
+An excuse needs three proofs: each failure is a known flake's (same_failure.py), every test has a
+result (completeness.py), and the runner reports nothing else. Without one the run stays red.
 """
 
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from bot.model.edits import SuiteEdits
 from bot.model.results import Ending, Kind
 from bot.model.runs import Failure, Origin, Run, Trust
-from bot.triage.dots import Dots
+from bot.model.tracebacks import Frame
+from bot.model.verdicts import Role
+from bot.triage.completeness import Doubt, doubt_about
 from bot.triage.history import History
-from bot.triage.index import before
 from bot.triage.pulls import PullFailure, newest_records, sort_failures
 from bot.triage.records import Record
+from bot.triage.same_failure import can_be_compared, difference
 from bot.triage.signatures import BLANK
 
 _HUNG = re.compile(r"Timeout \(?>|(?i:test timed out|timeout of \d+ ?m?s|exceeded timeout of)")
 _NOT_COLLECTED = re.compile(r"collection failure|failed to run|\[(?:build|setup) failed\]")
-_MOST_OF_THE_SUITE = 0.9  # a change may delete a few tests
 _ALL_CASES = 3  # so many cases of a test do not all fail by chance
+MOST_COMPARED = 200  # of a test's latest flakes
 
-Veto = Callable[[Failure], str]  # a reason that the history cannot know, such as `edited`
+
+class CodeChange:
+    """What the history cannot know of the code under test. This one changes nothing."""
+
+    def edits(self, failure: Failure) -> bool:
+        """Return whether the change edits the test that failed."""
+        return False
+
+    def own(self, commit: str) -> SuiteEdits:
+        return SuiteEdits()
+
+    def since(self, commit: str) -> SuiteEdits:
+        return SuiteEdits()
+
+    def same_line(self, commit: str, then: Frame, now: Frame, failure: Failure) -> bool | None:
+        return None
+
+
+@dataclass(frozen=True)
+class RedJob:
+    """A job that stays red for something other than a failed test."""
+
+    origin: Origin
+    reason: str
+    details: tuple[str, ...] = ()
+    framework: str = ""  # of its failed tests, for advice on its flags
 
 
 @dataclass(frozen=True)
@@ -31,7 +59,7 @@ class Ruling:
 
     excused: list[PullFailure] = field(default_factory=list)
     blocking: list[PullFailure] = field(default_factory=list)  # `because` holds the reason
-    jobs: list[tuple[Origin, str]] = field(default_factory=list)  # red for another reason
+    jobs: list[RedJob] = field(default_factory=list)
 
     @property
     def is_green(self) -> bool:
@@ -39,9 +67,16 @@ class Ruling:
 
 
 def rule(
-    history: History, runs: Sequence[Run], known: Mapping[str, Collection[str]], veto: Veto
+    history: History,
+    runs: Sequence[Run],
+    known: Mapping[str, Collection[str]],
+    change: CodeChange,
+    protected: Collection[str] = (),
 ) -> Ruling:
-    """`runs` are red jobs of one head. `known`: the signatures of each test's flakes."""
+    """Rule on the red jobs of one commit.
+
+    `known` has the signatures of each flaky test. The tests in `protected` are never excused.
+    """
     # A job that is asked about is required, even if its workflow lets it fail.
     records = [
         replace(record, origin=replace(record.origin, optional=False, red=True))
@@ -50,33 +85,48 @@ def rule(
     found, ruling = sort_failures(history, records, known), Ruling()
     for sort in ("new", "fallout", "on_default", "outage"):
         failures: Sequence[PullFailure] = getattr(found, sort)
-        for one in failures:
-            reason = one.because if sort == "new" and one.because else sort.replace("_", "-")
-            ruling.blocking.append(replace(one, because=reason))
+        for failed in failures:
+            reason = failed.because if sort == "new" and failed.because else sort.replace("_", "-")
+            ruling.blocking.append(replace(failed, because=reason))
     by_identity = {record.origin.identity: record for record in records}
-    for one in found.flakes:
-        record = by_identity[one.origin.identity]
-        reason = why_not_this_failure(record, one.failure.test) or _why_not_known(history, one)
-        if reason := reason or veto(one.failure):
-            ruling.blocking.append(replace(one, because=reason))
+    for failed in found.flakes:
+        record, test = by_identity[failed.origin.identity], failed.failure.test
+        if reason := _why_never(record, test) or "never-disable" * (test in protected):
+            ruling.blocking.append(replace(failed, because=reason))
+        elif change.edits(failed.failure):
+            ruling.blocking.append(replace(failed, because="edited"))
+        elif other := _unknown_failure(history, record, test, change):
+            ruling.blocking.append(other)
         else:
-            ruling.excused.append(one)
+            ruling.excused.append(failed)
     for record in records:
-        if reason := why_not_this_run(history, record):
-            ruling.jobs.append((record.origin, reason))
+        doubt = _trouble_in(record.run)
+        # Completeness may cost calls to GitHub, and is moot where a test's failure is real.
+        if doubt := doubt or (None if ruling.blocking else doubt_about(history, record, change)):
+            framework = next((failure.framework for failure in record.run.failures), "")
+            ruling.jobs.append(RedJob(record.origin, doubt.reason, doubt.details, framework))
     return ruling
 
 
 def can_be_excused(history: History, origin: Origin, test: str) -> bool:
-    """Whether a flake in this run is of the kind that harms nobody."""
+    """Return whether a flake like the one in this run would block nobody."""
     record = history.index.records.get(origin.identity)
     if record is None or test not in record.failures or test in record.spread.blamed_on.values():
         return False
-    return not (why_not_this_failure(record, test) or why_not_this_run(history, record))
+    return all(map(can_be_compared, _final_failures(record, test))) and not (
+        _why_never(record, test)
+        or _trouble_in(record.run)
+        or doubt_about(history, record, CodeChange())
+    )
 
 
-def why_not_this_failure(record: Record, test: str) -> str:
-    cases = [case for case in record.failures[test] if not case.recovered]
+def _final_failures(record: Record, test: str) -> list[Failure]:
+    return [case for case in record.failures[test] if not case.recovered]
+
+
+def _why_never(record: Record, test: str) -> str:
+    """Return why no history could excuse this failure."""
+    cases = _final_failures(record, test)
     for case in cases:
         if case.died or case.kind in (Kind.CRASH, Kind.OOM) or _HUNG.search(case.message):
             return "died"
@@ -87,54 +137,36 @@ def why_not_this_failure(record: Record, test: str) -> str:
     return "too-often" if cases and len(cases) == cases[0].cases >= _ALL_CASES else ""
 
 
-def why_not_this_run(history: History, record: Record) -> str:
-    run = record.run
+def _trouble_in(run: Run) -> Doubt | None:
     if run.ending is not Ending.FINISHED:
-        return "cut-off" if run.ending is Ending.TRUNCATED else "died"
+        return Doubt("cut-off" if run.ending is Ending.TRUNCATED else "died")
     if all(failure.recovered for failure in run.failures):
-        return "no-failed-test"
-    if run.trouble:
-        return "trouble"
-    return "stopped" if run.stopped_early or _is_short(history, record) else ""
+        return Doubt("no-failed-test")
+    if trouble := run.trouble or run.other_error:
+        return Doubt("trouble", (trouble.strip().partition("\n")[0],))
+    return None
 
 
-def _why_not_known(history: History, failed: PullFailure) -> str:
-    """A pull request cannot teach the bot its own error, and no fork can teach it any."""
-    own = failed.origin.pull_request
-    is_known = any(
-        flake.failure.signature == failed.failure.signature
-        and flake.origin.trust is not Trust.FORK
-        and (not own or flake.origin.pull_request != own)
-        for flake in history.judge(failed.failure.test).flakes
-    )
-    return "" if is_known else "not-seen-elsewhere"
+def _unknown_failure(
+    history: History, record: Record, test: str, change: CodeChange
+) -> PullFailure | None:
+    """Return the first of the test's failures that no known flake matches.
 
-
-def _is_short(history: History, record: Record) -> bool:
-    """Whether it ran less than its job usually does. XML does not show `-x` or a skipped step."""
-    index, setting = history.index, record.setting
-    lines = (index.default[setting], index.proposed[setting])
-    whole = (
-        other
-        for line in lines
-        for other in (*before(line[-200:], record), *line[-20:])
-        if other.trusted
-        and other.shard == record.shard
-        and not (other.failures or other.run.trouble)
-        and (other.run.ran or other.dots)
-    )
-    if (usual := next(whole, None)) is None:
-        return False
-    if set(record.run.invocations) < set(usual.run.invocations) and record.run.invocations:
-        return True
-    ran, wanted = (Dots.of(one.run).executed for one in (record, usual))
-    ended_in_a_failure = (
-        record.run.failures[-1].position + 1 >= ran and not record.run.unnamed_passes
-    )
-    # Tests move between shards, so a shard's size says less.
-    share = (
-        1
-        if ended_in_a_failure and not record.shard
-        else _MOST_OF_THE_SUITE - 0.3 * bool(record.shard)
-    )
-    return ran < share * wanted
+    A pull request cannot teach the bot its own error, and no fork can teach it any. Nor does a
+    failure on another pull request, unless that same code passed.
+    """
+    origin = record.origin
+    flakes = [
+        flake
+        for flake in history.judge(test).flakes
+        if flake.origin.trust is not Trust.FORK
+        and flake.origin.identity != origin.identity
+        and (not origin.pull_request or flake.origin.pull_request != origin.pull_request)
+        and (flake.role is not Role.ISOLATED or flake.origin.trust is Trust.DEFAULT)
+    ][-MOST_COMPARED:]
+    for case in _final_failures(record, test):
+        if all(flake.failure.signature != case.signature for flake in flakes):
+            return PullFailure(origin, case, "not-seen-elsewhere")
+        if reason := difference(case, flakes, change.same_line):
+            return PullFailure(origin, case, reason)
+    return None

@@ -9,6 +9,7 @@ from bot.model.runs import Failure, Origin, Run
 from bot.triage.signatures import signature
 
 MOST_STARTS = 30  # more than that are a report for each class or file
+MOST_ERRORS = 10  # of one case, beside its first
 
 
 def to_run(origin: Origin, report: Report) -> Run:
@@ -21,7 +22,8 @@ def to_run(origin: Origin, report: Report) -> Run:
         case = result.test
         position = positions.setdefault(case, len(positions))
         if case in failures:
-            failures[case] = replace(failures[case], recovered=result.outcome is not failed)
+            earlier = replace(failures[case], recovered=result.outcome is not failed)
+            failures[case] = earlier if earlier.recovered else _with_error(earlier, result)
         elif result.outcome is failed:
             failures[case] = _failure(result, position, died=case == report.died_in)
     keys = list(map(key_of, positions))
@@ -29,6 +31,7 @@ def to_run(origin: Origin, report: Report) -> Run:
         cases = Counter(keys)
         failures = {case: replace(f, cases=cases[f.test]) for case, f in failures.items()}
     marks = _marks(report)
+    executed = {(r.invocation, r.test) for r in report.results if r.outcome is not skipped}
     return Run(
         origin=replace(origin, env={**report.versions, **origin.env}),
         ending=report.ending,
@@ -41,6 +44,10 @@ def to_run(origin: Origin, report: Report) -> Run:
         stopped_early=report.stopped_early,
         trouble=report.trouble,
         trouble_kind=report.trouble_kind,
+        other_error=report.other_error,
+        ran_to_end=report.ran_to_end,
+        executed=report.unnamed_passes + len(executed),
+        skips=report.unnamed_skips + sum(r.outcome is skipped for r in report.results),
         file_sizes=tuple(map(len, marks.values())),
         marks={file: some for file, some in marks.items() if some.strip(".")},
         invocations=tuple(report.invocations) if len(report.invocations) <= MOST_STARTS else (),
@@ -70,6 +77,7 @@ def _failure(result: Result, position: int, died: bool) -> Failure:
         kind=result.kind or Kind.ERROR,
         message=result.message,
         excerpt=result.excerpt,
+        group=result.group,
         seeds=result.seeds,
         position=position,
         died=died,
@@ -81,8 +89,19 @@ def _failure(result: Result, position: int, died: bool) -> Failure:
     )
 
 
+def _with_error(failure: Failure, other: Result | Failure) -> Failure:
+    """Add another error of the same test, so that an excuse has to account for it too."""
+    error = (other.message, other.excerpt)
+    if error == (failure.message, failure.excerpt) or error in failure.also:
+        return failure
+    return replace(failure, also=(*failure.also[1 - MOST_ERRORS :], error))
+
+
 def _without_parents(failures: dict[str, Failure]) -> tuple[Failure, ...]:
     """A test fails whenever a subtest does, and only the subtest says why."""
-    parents = {parent for case in failures if (parent := without_case(case)) != case}
+    parents = {parent: case for case in failures if (parent := without_case(case)) != case}
+    for parent, case in parents.items():
+        if parent in failures:  # it may have an error of its own as well
+            failures[case] = _with_error(failures[case], failures[parent])
     kept = (f for f in failures.values() if f.died or f.case not in parents)
     return tuple(sorted(kept, key=lambda failure: failure.position))

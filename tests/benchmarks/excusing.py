@@ -28,7 +28,7 @@ from bot.model.runs import Origin, Trust
 from bot.model.standing import State
 from bot.scan.replay import Scan
 from bot.store.tokens import make_token
-from bot.triage.excuses import rule
+from bot.triage.excuses import CodeChange, rule
 from bot.triage.facts import to_run
 from bot.triage.pulls import sort_failures
 from tests.processes import Service
@@ -83,7 +83,7 @@ class Month:
         red = [run for name in JOBS if (run := self.job(name, broken, **where)).origin.red]
         for attempt in (2, 0):
             if not red or (
-                self.has_check and rule(self.scan.history, red, known, lambda _: "").is_green
+                self.has_check and rule(self.scan.history, red, known, CodeChange()).is_green
             ):
                 return True, False
             is_known = all(one.test in known for run in red for one in run.failures)

@@ -20,13 +20,14 @@ from tests.standin import Job
 FLAKE = "test_countsketch"
 EDITED = {FILE: SOURCE.replace("sketch():\n", "sketch():\n    size = 2\n")}
 BESIDE = {FILE: SOURCE.replace("pad():\n", "pad():\n    size = 2\n")}
+WITHOUT_PAD = [test for test in TESTS if test != "test_pad"]
 # A report, and words of the reason why it stays red.
 REAL = {
     "new": (junit([FLAKE, "test_pad"]), "not a known flake"),
     "error": (junit({FLAKE: "KeyError: 'x'"}), "not failed in this way"),
     "statement": (junit(FLAKE).replace("check()", "assert other"), "at this statement"),
     "cut-off": (junit(FLAKE)[:-60], "cut off"),
-    "maxfail": (junit(FLAKE, TESTS[:2]), "stopped before"),
+    "maxfail": (junit(FLAKE, TESTS[:2]), "has no result for tests"),
     "collection": (junit({FLAKE: ERROR, "": "collection failure"}), "outside its tests"),
     "no-failure": (junit(), "no failed test"),
 }
@@ -54,6 +55,7 @@ def reported(report, name="linux"):
 @pytest.mark.parametrize("fork", [False, True])
 def test_the_check_waits_and_then_excuses_a_known_flake_with_no_retry(repo, fork, snapshot):
     ready(repo)
+    repo.greens(1, on="linux (3.12)")
     pull = repo.open_pull(BESIDE, fork=fork)
     run = repo.repo.ci(pull=pull)
     repo.settle()
@@ -131,6 +133,45 @@ def test_what_else_keeps_it_red(repo, config, files, jobs, words):
 
     conclusion, summary = ended(repo, pull.head)
     assert conclusion == "failure" and words in summary
+
+
+@pytest.mark.parametrize(
+    ("source", "ran", "words"),
+    [
+        (SOURCE.replace("test_pad", "test_grow"), [*WITHOUT_PAD, "test_grow"], "1 job passed"),
+        (SOURCE.replace("def test_pad", "@skip\ndef test_pad"), WITHOUT_PAD, "1 job passed"),
+        (SOURCE.replace("test_pad", "test_grow"), WITHOUT_PAD, "tests that this change adds"),
+        (BESIDE[FILE], WITHOUT_PAD, "`tests.test_operator.test_pad`. To go on after a failure"),
+    ],
+    ids=["renamed", "skipped", "new-one-lost", "lost"],
+)
+def test_only_the_change_can_explain_a_missing_test(repo, source, ran, words):
+    ready(repo, pull_requests={"retry": False})
+    pull = repo.open_pull({FILE: source})
+
+    repo.run(reported(junit(FLAKE, ran)), pull=pull)
+
+    assert words in ended(repo, pull.head)[1]
+
+
+@pytest.mark.parametrize(("line", "conclusion"), [(6, "success"), (7, "failure")])
+def test_a_line_that_has_moved_is_followed_through_the_source(repo, line, conclusion):
+    def go(at=None):
+        error = f"    feed_test.go:{at}: stale\n" * bool(at)
+        word, end = ("FAIL", "FAIL") if at else ("PASS", "ok  ")
+        log = f"=== RUN   TestFeed\n{error}--- {word}: TestFeed (0.00s)\n{word}\n"
+        return Job("linux", "failure" if at else "success", log=f"{log}{end}\tshop/feed\t0.1s\n")
+
+    source = "package feed\n\nfunc TestFeed(t *testing.T) {\n\tfirst(t)\n\tsecond(t)\n}\n"
+    repo.configure(check={"jobs": ["linux"]}, pull_requests={"retry": False})
+    repo.push({"feed/feed_test.go": source})
+    repo.retry(repo.run(go(4)), go())
+    repo.run(go(), sha=repo.push({"feed/feed_test.go": f"// Of the feed.\n\n{source}"}))
+    pull = repo.open_pull({"a.txt": "a"})
+
+    repo.run(go(line), pull=pull)
+
+    assert ended(repo, pull.head)[0] == conclusion
 
 
 def test_a_fork_cannot_teach_the_bot_the_error_that_it_wants_excused(repo):

@@ -1,23 +1,21 @@
-"""Whether a pull request or branch edits a flaky test. If so, its failure is not excused."""
-
-from functools import cache
+"""Store what a pull request does to the tests, so that its gate need not ask GitHub."""
 
 from sqlmodel import col, select
 
 from bot.ci.changes import Changes, homes_of
-from bot.github.errors import GitHubError
 from bot.github.values import Pull
 from bot.jobs.context import Bot
-from bot.jobs.excuses.rulings import IsEdited
+from bot.jobs.excuses.code_change import ChangeOnGitHub
 from bot.lifecycle.machine import OPEN
 from bot.model.results import Kind
-from bot.model.runs import Failure, Origin, Trust
+from bot.model.runs import Failure, Origin
 from bot.store.same_job import UNTRUSTED, UPLOAD
 from bot.store.tables.excuses import PullEdits
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import RunRow
 from bot.store.tables.uploads import UploadToken
 from bot.store.tests import tests_in
+from bot.triage.excuses import CodeChange
 
 
 def note_edits(bot: Bot, repository: Repository, pull: Pull) -> None:
@@ -48,34 +46,14 @@ def note_edits(bot: Bot, repository: Repository, pull: Pull) -> None:
         at=bot.now(),
         paths=paths,
         untouched=untouched,
+        tests=changes.suite_edits(bot.repo(repository).git.merge_base(base, head), head, paths),
     )
     with bot.change(repository) as (session, _):
         session.merge(edits)
 
 
-def edits_of(bot: Bot, repository: Repository, origin: Origin) -> IsEdited:
-    """From what is stored if that is of this head, and else from GitHub. In doubt, it is edited."""
-    if origin.trust is Trust.DEFAULT:
-        return lambda _: False
+def edits_of(bot: Bot, repository: Repository, origin: Origin) -> CodeChange:
     with bot.db.read() as session:
         stored = session.get(PullEdits, (repository.id, origin.pull_request or 0))
-    if stored and stored.head in (origin.head, origin.commit):
-        return lambda one: bool(homes_of(one, stored.paths)) and one.test not in stored.untouched
-
-    @cache
-    def ask() -> tuple[Changes, str, str]:
-        repo, head = bot.repo(repository), origin.head or origin.commit
-        if origin.pull_request and not origin.in_queue:
-            pull = repo.pulls.get(origin.pull_request)
-            return Changes(repo.git), pull.base, origin.head or pull.head
-        base = origin.base or origin.target or repository.default_branch
-        return Changes(repo.git), base, origin.commit if origin.in_queue else head
-
-    def is_edited(failure: Failure) -> bool:
-        try:
-            changes, base, head = ask()
-            return changes.edited(failure, base, head)
-        except GitHubError:
-            return True
-
-    return is_edited
+    is_current = stored and stored.head in (origin.head, origin.commit)
+    return ChangeOnGitHub(bot, repository, origin, stored if is_current else None)

@@ -10,7 +10,7 @@ from bot.model.results import Report
 from bot.model.runs import Origin, Run, Trust
 from bot.store.tables.repositories import Repository
 from bot.templates import say
-from bot.triage.excuses import Ruling
+from bot.triage.excuses import RedJob, Ruling
 from bot.triage.facts import to_run
 from bot.triage.packages import Packages
 
@@ -47,19 +47,19 @@ def answer_gate(
     run = to_run(replace(origin, seconds=sum(one.seconds or 0 for one in report.results)), report)
     try:
         ruled = rule_on(bot, repository, [run], edits_of(bot, repository, origin))
-    except RetryLater:  # GitHub is away, so nothing shows that the test was left alone
-        ruled = rule_on(bot, repository, [run], lambda _: True)
+    except RetryLater:
+        return GateAnswer(False, [], [], ["GitHub could not be asked what this change edits."])
     ruling = ruled.ruling
     if not is_whole:
-        ruling.jobs.append((run.origin, "unread"))
-    if not ruling.jobs and not _means_failed_tests(code, run):
-        ruling.jobs.append((run.origin, "exit-code"))
+        ruling.jobs.append(RedJob(run.origin, "unread"))
+    if not ruling.jobs and not means_failed_tests(code, run):
+        ruling.jobs.append(RedJob(run.origin, "exit-code"))
     if ruling.is_green:
         note_excused(bot, repository, ruling)
     return _answer(ruling, dict(ruled.issues))
 
 
-def _means_failed_tests(code: int, run: Run) -> bool:
+def means_failed_tests(code: int, run: Run) -> bool:
     frameworks = {failure.framework for failure in run.failures}
     if frameworks == {"mocha"} and code == len(run.failures):  # it exits with their number
         return True
@@ -68,7 +68,7 @@ def _means_failed_tests(code: int, run: Run) -> bool:
 
 def _answer(ruling: Ruling, issues: dict[str, int]) -> GateAnswer:
     excused, blocking = ruling.excused[:MOST_NAMED], ruling.blocking[:MOST_NAMED]
-    reasons = [f"This job {say('check', 'reason', word=word)}." for _, word in ruling.jobs]
+    reasons = [f"This job {say('check', 'job_reason', job=job)}" for job in ruling.jobs]
     reasons += [
         f"{one.failure.case} {say('check', 'reason', word=one.because)}." for one in blocking
     ]

@@ -9,6 +9,7 @@ from operator import eq
 from bot.model.frameworks import PYTHON, framework_named
 from bot.model.names import with_case
 from bot.model.results import Ending, Outcome, Result, Seed
+from bot.model.tracebacks import frames_in
 from bot.reports.documents.junit_attempts import mark_reruns, set_namesakes_apart
 from bot.reports.documents.junit_runners import (
     framework_of_failure,
@@ -20,11 +21,13 @@ from bot.reports.documents.junit_runners import (
 )
 from bot.reports.documents.streaming import Attributes, Dialect, Node, find
 from bot.reports.excerpts import message_in
-from bot.reports.failures import note_trouble, skip_reason, warn
+from bot.reports.failures import note_miscount, note_other_error, note_trouble, skip_reason, warn
 from bot.reports.go_blame import sort_out
 from bot.reports.limits import MAX_EXCERPTS, MAX_SEEDS
+from bot.reports.logs.ginkgo import is_suite_node, spec_text
 from bot.reports.logs.node import node_id
 from bot.reports.paths import python_file, relative, script_in
+from bot.reports.runner_errors import error_of
 from bot.reports.seeds import Scope, SeedFinder
 from bot.reports.text import seconds_in
 
@@ -39,7 +42,8 @@ _PLAIN_PASSES = [
     rb"(?: ?/>|>\s*+</testcase>)\s*+" % order
     for order in ((b"classname", b"name"), (b"name", b"classname"))
 ]
-_SEED_PROPERTIES = {"random-seed": "--rng-seed", "seed": "--seed"}
+_GINKGO_ATTEMPT = re.compile(r"\] Failure recorded during attempt \d++:\n")
+_SEED_PROPERTIES = {"random-seed": "--rng-seed", "seed": "--seed", "RandomSeed": "-ginkgo.seed"}
 
 
 class JUnit(Dialect):
@@ -54,7 +58,9 @@ class JUnit(Dialect):
         self.results = self.report.results
         self.framework = "unknown"
         self.suite = ""
-        self.open: list[tuple[Attributes, int, int]] = []  # with the results and records before it
+        # Each with the results, records and errors before it.
+        self.open: list[tuple[Attributes, int, int, int]] = []
+        self.errors = 0  # the elements that tell of a test's failure, in any attempt
         self.starts: list[int] = [0]  # where in the results the suite changes
         self.places: list[tuple[str, str]] = [("", "")]  # and its name and host from there on
         self.records = 0
@@ -71,7 +77,7 @@ class JUnit(Dialect):
         if tag in ("testsuites", "testsuite"):
             self.framework = framework_of_suite(attributes) or self.framework
             self.script = relative(attributes.get("file", "")) or self.script
-            self.open.append((attributes, len(self.results), self.records))
+            self.open.append((attributes, len(self.results), self.records, self.errors))
             self.note_suite()
             self.add_seed("--gtest_random_seed", attributes.get("random_seed", "").lstrip("0"))
         elif tag == "property":
@@ -80,22 +86,27 @@ class JUnit(Dialect):
                 self.add_seed(_SEED_PROPERTIES[name], attributes.get("value", ""))
             elif name == "go.version":
                 self.framework = "go"
+            elif name == "SuiteSucceeded":
+                self.framework, self.has_plain_ids = "ginkgo", False
+            elif name == "SpecialSuiteFailureReason" and attributes.get("value"):
+                note_other_error(self.report, attributes["value"])
         elif tag in ("error", "failure"):
             self.suite_error = f"{self.suite}: {attributes.get('message') or 'the suite failed'}"
 
     def leave(self, tag: str) -> None:
         if tag not in ("testsuites", "testsuite") or not self.open:
             return
-        attributes, start, records = self.open.pop()
+        attributes, start, records, errors = self.open.pop()
         declared = _count(attributes, "tests")
         if tag == "testsuite" and self.framework == "pytest" and declared:
             for result in mark_reruns(self.results, start, declared - (self.records - records)):
                 self.failed[result.test] = result
         if not self.open and (declared and not self.records):
             warn(self.report, f"it counts {declared} tests but lists none")
-        if not self.failed and (
-            red := _count(attributes, "failures") + _count(attributes, "errors")
-        ):
+        red = _count(attributes, "failures") + _count(attributes, "errors")
+        if self.failed and red > (named := self.errors - errors):
+            note_miscount(self.report, red, named)
+        if red and not self.failed:
             self.suite_error = (
                 self.suite_error or f"The report counts {red} failures but names none"
             )
@@ -111,7 +122,10 @@ class JUnit(Dialect):
             test = self.id_of(container or "", name, file)
             file = file or (self.script if self.framework == "mocha" else None) or None
         result = Result(test, PASSED, "", "", (), None, seconds, file, self.framework)
-        if not test:
+        if self.framework == "ginkgo" and is_suite_node(name):
+            if error := next((node for node in children if node.tag in ("failure", "error")), None):
+                note_trouble(self.report, f"{container} {name}: {error_of('ginkgo', error.text)}")
+        elif not test:
             self.read_nameless(children)
         elif children or "status" in attributes:
             self.read_outcome(result, attributes, children)
@@ -140,7 +154,9 @@ class JUnit(Dialect):
         if container == "test" and is_bare and self.framework == "unknown":
             self.framework = "node"
         if self.framework == "node":
-            return node_id([*(suite.get("name", "") for suite, _, _ in self.open[1:]), name])
+            return node_id([*(suite.get("name", "") for suite, *_ in self.open[1:]), name])
+        if self.framework == "ginkgo":
+            return f"{container}::{spec_text(name, has_labels=True)}"
         if self.framework == "mocha":
             return mocha_id(container, name, self.script)
         if not (container and name) or name == container or self.framework == "jest":
@@ -167,6 +183,16 @@ class JUnit(Dialect):
         output = _output(nodes)
         self.note_seeds(result, output)
         errors = [node for node in nodes if node.tag in ("failure", "error")]
+        self.errors += sum(node.tag.lower().endswith(("failure", "error")) for node in nodes) or (
+            status is FAILED
+        )
+        if (
+            self.framework == "ginkgo"
+            and (attempt := _GINKGO_ATTEMPT.search(output))
+            and not errors
+        ):
+            errors, attributes = [Node("failure", {})], {**attributes, "flaky": "true"}
+            errors[0].content.add(output[attempt.end() :].partition("\n< Exit ")[0])
         if errors and errors[0].get("message") == "collection failure":
             self.report.stopped_early = True
             cause = message_in(errors[0].text)
@@ -203,6 +229,7 @@ class JUnit(Dialect):
     def add_failure(self, result: Result, errors: Sequence[Node], output: str) -> None:
         first = errors[0] if errors else Node("", {})
         if first.get("message").startswith("failed on teardown") and result.test in self.failed:
+            note_other_error(self.report, f"{result.test} {first.get('message')}")
             return  # the same attempt, which has failed already
         texts = [node.text.strip("\n") + find(node.children, "stackTrace").text for node in errors]
         text = "\n\n".join(filter(str.strip, texts)) or first.get("message")
@@ -215,6 +242,9 @@ class JUnit(Dialect):
             result.file = relative(result.file)
         elif framework_named(result.framework).language is PYTHON:
             result.file = python_file(result.test.partition("::")[0], text)
+        elif result.framework == "ginkgo":
+            own = [f.file for f in frames_in(text) if f.file.endswith("_test.go")]
+            result.file = relative(own[-1]) if own else None
         elif result.framework == "node":
             result.file = script_in(text)
         if result.framework == "gradle":
@@ -259,6 +289,8 @@ class JUnit(Dialect):
             if self.suite_error:
                 note_trouble(self.report, self.suite_error)
             return
+        if self.suite_error:
+            note_other_error(self.report, self.suite_error)
         failed = [(n, r) for n, r in enumerate(self.results) if r.test in self.failed]
         placed = [(r, self.places[bisect_right(self.starts, n) - 1]) for n, r in failed]
         set_namesakes_apart(placed, self.retries)

@@ -35,6 +35,8 @@ def framework_of_suite(attributes: Attributes) -> str | None:
 def framework_of_failure(test: str, text: str) -> str:
     if re.search(r"^[ \t]*+at org\.apache\.maven\.surefire\.", text, re.MULTILINE):
         return "maven"
+    if re.match(r"(?:\w:)?[^\s:]++(?<=\.go):\d++\n", text):  # the spec's own place
+        return "ginkgo"
     return next((framework for framework, trace in _TRACES if trace.search(text)), "unknown")
 
 

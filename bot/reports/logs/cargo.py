@@ -3,6 +3,7 @@
 import re
 
 from bot.model.results import Ending, Outcome, Result
+from bot.reports.failures import note_other_error
 from bot.reports.logs.console import Line, on
 from bot.reports.logs.gathering import Entry, Gathering, counts_in
 from bot.reports.logs.log import Death, Log
@@ -24,6 +25,7 @@ class Cargo(Gathering):
         self.unfinished: dict[str, None] = {}
         self.latest = ""  # the test whose result is still to come, with --nocapture
         self.in_failures = False
+        self.red_targets = 0
 
     @property
     def holds_the_log(self) -> bool:
@@ -110,10 +112,21 @@ class Cargo(Gathering):
             if name in self.unfinished and self.in_failures:  # output had hidden its result
                 self.add(name, Outcome.FAILED)
         self.count(counts["passed"], counts["ignored"])
+        self.log.counted(counts["failed"], ran_to_end=not counts["failed"])
+        self.red_targets += bool(counts["failed"])
         self.close()
         self.unfinished, self.in_failures = {}, False
         self.log.listen()
         return True
+
+    @on(r"error: (?P<count>\d{1,9}) targets? failed:$", later=True)
+    def targets_counted(self, line: Line) -> bool:
+        """Only `--no-fail-fast` goes on after a red target, and prints this."""
+        self.log.starts.current.ran_to_end = True
+        if int(line["count"]) > self.red_targets:
+            note_other_error(self.log.report, "A cargo target failed with no failed test")
+        self.red_targets = 0
+        return False
 
     def add(self, name: str, outcome: Outcome) -> Entry:
         self.unfinished.pop(name, None)

@@ -3,6 +3,7 @@
 import json
 import re
 
+from bot.model.controls import without_colour
 from bot.model.results import Ending, Outcome, Result, Seed
 from bot.reports.excerpts import message_in
 from bot.reports.failures import note_trouble, warn
@@ -15,6 +16,7 @@ from bot.reports.go_blame import (
     races_in,
     without_races,
 )
+from bot.reports.logs import ginkgo
 from bot.reports.logs.console import Console, Line, on
 from bot.reports.logs.log import Failing, Log
 from bot.reports.text import seconds_in
@@ -27,6 +29,8 @@ _DYING = (
     r"|\*\*\* Test killed.*"
 )
 _DYING_LINE = re.compile(_DYING)
+_SUITE_BEGAN = re.compile(ginkgo.BEGAN)
+_SUITE_WENT_ON = re.compile(rf"{ginkgo.WENT_ON}|.*{ginkgo.SUCCEEDED}")
 _SHUFFLE = re.compile(r"-test\.shuffle (\d{1,30})")
 MAX_UNFINISHED = 5000
 
@@ -44,6 +48,36 @@ class Package:
         self.races = Transcript()
         self.last_words = ""
         self.seed: Seed | None = None
+        self.suite: ginkgo.GinkgoSuite | None = None  # the latest
+        self.wrapper: str | None = None  # the test that runs it, until that ends; "" without -v
+        self.wrappers: list[str] = []  # those that have ended
+        self.specs: list[Result] = []  # that failed
+
+    def read_ginkgo(self, line: str) -> Transcript | None:
+        """Return where the output that follows belongs, or None if the line is not Ginkgo's."""
+        if not (self.suite and self.suite.is_open):
+            if not (began := _SUITE_BEGAN.match(line)):
+                return None
+            self.suite = ginkgo.GinkgoSuite(self.log, began)
+            self.wrapper = self.latest if self.latest in self.unfinished else ""
+        elif not _SUITE_WENT_ON.match(line):
+            return None
+        if _SUITE_WENT_ON.match(line):
+            self.suite.take(line)
+        if self.suite.is_open:
+            return self.suite.block
+        self.suite.count_passes()
+        self.specs += self.suite.failures
+        if self.wrapper:
+            self.unfinished[self.wrapper] = Transcript()
+        return self.unfinished.get(self.wrapper or "") or Transcript()
+
+    def is_wrapper(self, name: str, outcome: Outcome, output: str) -> bool:
+        """Return whether this result only repeats that of the Ginkgo suite which the test ran."""
+        if not self.suite or self.suite.is_open or self.wrapper not in (name, ""):
+            return False
+        self.wrapper = None
+        return self.suite.is_red == (outcome is Outcome.FAILED) and ".go:" not in output
 
     def run(self, name: str) -> Transcript:
         self.latest, self.last_words = name, ""  # if it goes on, a test only printed a panic
@@ -53,6 +87,9 @@ class Package:
 
     def end(self, name: str, outcome: Outcome, seconds: float | None) -> Transcript:
         output = self.unfinished.pop(name, None) or Transcript()
+        if self.wrapper is not None and self.is_wrapper(name, outcome, output.text()):
+            self.wrappers.append(name)
+            return output
         if outcome is not Outcome.FAILED and "DATA RACE" in output.text():
             self.races.add(output.text())
         result = Result(name, outcome, seconds=seconds, framework="go")
@@ -76,10 +113,12 @@ class Package:
         self.explain_parents()
         for result in self.results:
             result.test = f"{name}::{result.test}" if name else result.test
+        for result in (*(failing.result for failing in self.failed.values()), *self.specs):
+            result.group = name
         if died:
             self.log.died(self.ending(), victim.result if victim else None)
             self.log.report.stopped_early = True
-        if is_red and not self.failed:
+        if is_red and not (self.failed or self.specs):
             self.log.report.stopped_early = True
             cause = why or message_in(self.output.text()) or "it failed outside any test"
             note_trouble(self.log.report, f"{name or 'go test'}: {cause}")
@@ -159,6 +198,19 @@ class GoText(Console):
     def __init__(self, log: Log) -> None:
         super().__init__(log)
         self.package = Package(log)
+        self.wrappers: set[str] = set()  # the tests that only ran a Ginkgo suite
+
+    @on(ginkgo.BEGAN)
+    @on(ginkgo.WENT_ON, later=True)
+    @on(ginkgo.SUCCEEDED, cue=" SUCCESS! ", later=True)
+    def ginkgo_line(self, line: Line) -> bool:
+        if not (sink := self.package.read_ginkgo(line.string)):
+            return False
+        self.is_open = bool(self.package.suite and self.package.suite.is_open) or bool(
+            self.package.unfinished
+        )
+        self.log.listen(sink)
+        return True
 
     @on(rf"=== (?:RUN|CONT|NAME|PAUSE) +(?P<name>{TEST})")
     def test_runs(self, line: Line) -> bool:
@@ -204,11 +256,13 @@ class GoText(Console):
         why = line["why"] or ""
         if why and (error := re.search(r"^\S+\.go:\d+.*", self.log.sink.text(), re.MULTILINE)):
             why += f": {error[0]}"
-        if line["word"] == "ok" and not package.results and "no tests to run" not in line["rest"]:
+        is_silent = not (package.results or package.suite) and "no tests to run" not in line["rest"]
+        if line["word"] == "ok" and is_silent:
             report.unnamed_passes += 1  # without -v, a package is all that is counted
             if len(report.unnamed_in) < MAX_UNFINISHED:
                 report.unnamed_in += (line["name"],)
         package.finish(line["name"], is_red=line["word"] == "FAIL", why=why)
+        self.wrappers.update(package.wrappers)
         self.package = Package(self.log)
         self.sum_up()
         return True
@@ -274,6 +328,10 @@ class GoJson(Console):
         elif words := _DYING_LINE.match(text):
             package.dying(words[0]).add(text)
             package.latest = test or package.latest
+        elif package.read_ginkgo(without_colour(text).rstrip()):
+            return
+        elif package.suite and package.suite.is_open and not package.last_words:
+            package.suite.block.add(without_colour(text))
         elif not text.lstrip().startswith(("=== ", "--- ")):
             own = None if package.last_words else package.unfinished.get(test)
             (own or package.output).add(text)

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from bot.model.results import Ending, Outcome
 from bot.reports.excerpts import message_in
-from bot.reports.failures import note_trouble
+from bot.reports.failures import note_other_error, note_trouble
 from bot.reports.go_blame import TEST, sort_out
 from bot.reports.logs.console import Line, on
 from bot.reports.logs.gathering import counts_in
@@ -80,8 +80,9 @@ class Gotestsum(GoText):
             self.package.drop([one for one in self.package.results if not self.is_open])
             self.package = self.package if self.is_open else Package(self.log)
             self.write()
-        if self.errors and not self.log.failing:
-            note_trouble(self.log.report, message_in(self.errors.text()))
+        if self.errors:
+            note = note_other_error if self.log.failing else note_trouble
+            note(self.log.report, message_in(self.errors.text()))
         self.tests.clear()
         self.in_summary, self.errors, self.totals, self.log.death = False, None, (1, 0, 0), death
         super().close()
@@ -96,9 +97,9 @@ class Gotestsum(GoText):
             if attempts[last := max(attempts)] and last < rounds - 1:
                 attempts[last + 1] = None  # it was run again, and is not among the failures
             twins = [one for one in told[name] if _is_in(one.test, package)]
-            if not twins:
+            if not twins and name not in self.wrappers:
                 packages[package][name] = attempts
-            elif not attempts[max(attempts)] and twins[-1].outcome is Outcome.FAILED:
+            elif twins and not attempts[max(attempts)] and twins[-1].outcome is Outcome.FAILED:
                 log.add(self.result(twins[-1].test, Outcome.PASSED))
         for package, tests in packages.items():
             self.write_package(package, tests)

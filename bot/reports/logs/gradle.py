@@ -4,7 +4,7 @@ import re
 
 from bot.model.names import with_case
 from bot.model.results import Ending, Kind, Outcome
-from bot.reports.failures import note_trouble
+from bot.reports.failures import note_other_error, note_trouble
 from bot.reports.logs.console import Line, on
 from bot.reports.logs.gathering import Gathering, counts_in
 from bot.reports.logs.log import Log
@@ -25,12 +25,15 @@ class Gradle(Gathering):
         super().__init__(log)
         self.task = ""
         self.uncounted: set[str] = set()  # test tasks that ran, and gave no totals
+        self.failed_tasks: set[str] = set()
         self.passes = self.skips = 0
         self.printed: tuple[object, Transcript] = (None, Transcript())
 
     @on(r"> Task (?P<task>:\S+)(?: (?P<word>[A-Z-]+))?$")
     def task_began(self, line: Line) -> bool:
         self.is_awake, self.task = True, line["task"]
+        if line["word"] == "FAILED":
+            self.failed_tasks.add(self.task)
         if line["word"]:
             self.uncounted.discard(self.task)
         elif _TEST_TASK.fullmatch(self.task):
@@ -93,6 +96,12 @@ class Gradle(Gathering):
         return False
 
     def settle(self) -> None:
+        tested = {
+            key[0] for key, entry in self.entries.items() if isinstance(key, tuple) and entry.errors
+        }
+        if tested and (others := self.failed_tasks - tested):
+            note_other_error(self.log.report, f"The task {min(others)} failed")
+        self.failed_tasks = set()
         self.task, self.uncounted, self.passes, self.skips = "", set(), 0, 0
 
 

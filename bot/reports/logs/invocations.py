@@ -11,7 +11,7 @@ from itertools import groupby, pairwise
 
 from bot.model.results import Invocation, Outcome, Report, Result
 from bot.reports.excerpts import shortened
-from bot.reports.failures import clean
+from bot.reports.failures import clean, note_miscount
 from bot.reports.logs.prefixes import folder_in
 
 MOST_DOTS = 2000  # for one file
@@ -41,6 +41,8 @@ class RunnerStart:
     unnamed: int = 0  # passes
     dots: dict[str, str] = field(default_factory=dict)
     finished: bool = False
+    counted: int = 0  # failures and errors, by the runner's summary
+    ran_to_end: bool | None = None  # None until it gives a summary
 
     @property
     def setting(self) -> tuple[str, str, str, str]:
@@ -83,6 +85,10 @@ class Starts:
         """Give the report its invocations, and keep only the passes that may follow a failure."""
         self.end()
         report, names = self._report, Counter[str]()
+        report.ran_to_end = bool(self._ended) and all(start.ran_to_end for start in self._ended)
+        for start in self._ended:
+            if start.counted and start.counted > (failing := len(start.failing)):
+                note_miscount(report, start.counted, failing)
         chains = _with_retries(self._ended)
         failed: set[str] = set()
         dropped: set[int] = set()

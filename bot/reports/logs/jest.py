@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from bot.model.results import Outcome, Result
-from bot.reports.failures import set_apart
+from bot.reports.failures import note_other_error, set_apart
 from bot.reports.logs.console import Console, Line, on
 from bot.reports.logs.gathering import counts_in
 from bot.reports.logs.log import Failing, Log
@@ -110,7 +110,13 @@ class Jest(Console):
         if self.is_open:
             self.settle()
             self.log.listen()
+            self.log.report.stopped_early |= line[0].startswith("Test") and " of " in line.string
         return self.is_open
+
+    @on(r"Jest: (?:[^\n]{0,300} )?[Cc]overage .*+", later=True)
+    def coverage_fell_short(self, line: Line) -> bool:
+        note_other_error(self.log.report, line[0])
+        return False
 
     @on(r"Tests: ++(?P<counts>(?:\d{1,9} [a-z]+, )*)\d+ total")
     def finished(self, line: Line) -> bool:
@@ -121,6 +127,7 @@ class Jest(Console):
             report.unnamed_passes += passes
             report.unnamed_in += tuple(self.files)
         report.unnamed_skips += max(skips - self.counts[Outcome.SKIPPED], 0)
+        self.log.counted(totals["failed"])
         self.counts, self.files, self.repeating = Counter(), {}, False
         self.sum_up()
         return True

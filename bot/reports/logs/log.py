@@ -104,6 +104,12 @@ class Log:
         self.death = None
         return failing
 
+    def counted(self, failures: int, *, ran_to_end: bool = True) -> None:
+        """Record the runner's own count of all that went wrong. Call it before its start ends."""
+        start = self.starts.current
+        start.counted += failures
+        start.ran_to_end = ran_to_end and start.ran_to_end is not False
+
     def drop(self, results: Iterable[Result]) -> None:
         """Take back what turned out to be no result. They must be of the present start."""
         if gone := set(map(id, results)):

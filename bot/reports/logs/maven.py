@@ -121,6 +121,7 @@ class Maven(Console):
         report.unnamed_passes += max(run - failures - errors - skipped - self.passes, 0)
         report.unnamed_skips += skipped
         report.unnamed_in += tuple(filter(None, self.classes))
+        self.log.counted(failures + errors, ran_to_end=False)  # later modules may be skipped
         if failures + errors and not self.failed:
             note_trouble(report, f"Surefire counted {failures + errors} failures and named none")
         self.classes, self.failed, self.passes, self.in_flakes = {}, {}, 0, False

@@ -62,6 +62,7 @@ class Mocha(Gathering):
         for title in passes[-count:] if count else ():
             self.note(None, title, Outcome.PASSED)
         self.count(count, 0)
+        self.log.counted(0, ran_to_end=False)  # `--bail` leaves no sign
         self.log.listen()
         return True
 
@@ -71,6 +72,7 @@ class Mocha(Gathering):
             return False
         if line["word"] == "failing":
             self.failures = int(line["count"])
+            self.log.counted(self.failures)
         else:
             self.count(self.totals[0], int(line["count"]))
         return True

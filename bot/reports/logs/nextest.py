@@ -63,6 +63,7 @@ class Nextest(Gathering):
         counts = counts_in(line["counts"])
         self.log.report.stopped_early |= bool(line["part"])
         self.count(counts["passed"], counts["skipped"])
+        self.log.counted(counts["failed"] + counts["timed"] + counts["exec"])
         self.in_recap = bool(counts["failed"] or counts["timed"])
         self.log.listen()
         return True

@@ -111,6 +111,7 @@ class NodeSpec(Tree):
         self.log.listen()
         if line["word"] == "duration_ms" and self.is_open:
             self.count(0, 0)  # it names every test
+            self.log.counted(0)  # its own count takes in a failed test's parents
         return True
 
     @on(r"test at (?:file://)?(?P<file>.+):\d+:\d+$", later=True)

@@ -5,7 +5,7 @@ from collections import Counter
 
 from bot.model.names import with_case
 from bot.model.results import Outcome
-from bot.reports.failures import note_trouble
+from bot.reports.failures import note_other_error, note_trouble
 from bot.reports.logs.console import Line, on
 from bot.reports.logs.gathering import Entry, Gathering
 from bot.reports.logs.log import Log
@@ -114,6 +114,11 @@ class Playwright(Gathering):
             note_trouble(self.log.report, line["words"])
         return False
 
+    @on(r"  (?P<words>\d++ errors? (?:was|were) not a part of any test)", later=True)
+    def failed_otherwise(self, line: Line) -> bool:
+        note_other_error(self.log.report, line["words"])
+        return False
+
     def add(self, key: Key, outcome: Outcome) -> Entry:
         project, file, _, title = key
         file = file.replace("\\", "/")
@@ -124,6 +129,7 @@ class Playwright(Gathering):
             self.count(
                 counts["passed"] + counts["flaky"], counts["skipped"] + counts["did not run"]
             )
+            self.log.counted(counts["failed"])
             self.log.report.stopped_early |= bool(counts["interrupted"] or counts["did not run"])
             for entry in self.entries.values():
                 if entry.errors and entry not in self.listed:  # test.fail() expects it to fail

@@ -3,7 +3,7 @@
 import re
 
 from bot.model.results import Ending, Outcome, Result
-from bot.reports.failures import note_trouble, warn
+from bot.reports.failures import note_other_error, note_trouble, warn
 from bot.reports.logs.console import Console, Line, on
 from bot.reports.logs.log import Death, Log
 from bot.reports.logs.pytest_session import STATUS, Session, split_id
@@ -209,6 +209,12 @@ class Pytest(Console):
         self.log.report.stopped_early = True
         note_trouble(self.log.report, line["words"])
         return True
+
+    @on(r"(?:FAIL Required test coverage of|ERROR: Coverage failure:) .*+", later=True)
+    def coverage_fell_short(self, line: Line) -> bool:
+        if not self.nested:
+            note_other_error(self.log.report, line[0])
+        return False
 
     def settle(self) -> None:
         """With -s or live logs, a test's result is somewhere in what followed its name."""

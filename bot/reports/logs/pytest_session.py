@@ -134,6 +134,7 @@ class Session:
         self.read_retry_reports()
         if counts is not None:
             self.drop_ghosts(counts)
+            self.log.counted(_red(counts))
         self.count_unnamed(counts)
         for failing in self.failing.values():
             text = failing.detail.text()

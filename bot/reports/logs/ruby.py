@@ -56,6 +56,7 @@ class RSpec(Gathering):
         self.close()
         counts = counts_in(line[0].replace("examples", "example").replace("failures", "failure"))
         self.count(counts["example"] - counts["failure"] - counts["pending"], counts["pending"])
+        self.log.counted(counts["failure"], ran_to_end=False)  # `--fail-fast` leaves no sign
         if self.outside and "outside of examples" in line[0]:
             self.log.report.stopped_early = True
             cause = error_of("rspec", self.outside.text())
@@ -112,6 +113,8 @@ class Minitest(Gathering):
         if self.log.size - len(line.string) - ended > 1:
             return False
         self.add(line, word != "Skipped", line["file"])
+        if line["file"]:  # for its place
+            self.log.write(f"\n{word}:\n{line[0]}")
         return True
 
     @on(rf" ?(?P<word>FAIL|ERROR|SKIP) {_METHOD} \([\d.]+s\)$", later=True)
@@ -129,6 +132,7 @@ class Minitest(Gathering):
     def finished(self, line: Line) -> bool:
         run, _, failures, errors, skips = (int(n[:9]) for n in re.findall(r"\d+", line[0]))
         self.count(run - failures - errors - skips, skips)
+        self.log.counted(failures + errors, ran_to_end=False)
         self.close()
         self.log.listen()
         return True

@@ -4,7 +4,7 @@ import re
 
 from bot.model.results import Outcome, Result
 from bot.reports.excerpts import message_in
-from bot.reports.failures import note_trouble
+from bot.reports.failures import note_other_error, note_trouble
 from bot.reports.limits import MAX_EXCERPTS
 from bot.reports.logs.console import Console, Line, on
 from bot.reports.logs.log import Death, Failing, Log
@@ -102,6 +102,7 @@ class Unittest(Console):
     @on(r"Ran (?P<count>\d{1,9}) tests? in [\d.]+s$")
     def finished(self, line: Line) -> bool:
         self.settle()
+        self.log.counted(len(self.sections), ran_to_end=False)  # `--failfast` leaves no sign
         self.read_sections()
         failed = {test.partition(" ")[0] for test in self.named}
         self.ran = max(int(line["count"]) - self.passes - len(failed), 0)
@@ -117,6 +118,8 @@ class Unittest(Console):
         if skips > 0:
             self.log.report.unnamed_passes -= skips
             self.log.report.unnamed_skips += skips
+        if "unexpected successes" in (line["counts"] or ""):
+            note_other_error(self.log.report, line[0])
         if not self.is_open:
             self.ran = self.skips = 0
         return False

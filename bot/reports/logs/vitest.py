@@ -3,7 +3,7 @@
 import re
 
 from bot.model.results import Outcome
-from bot.reports.failures import NO_BLOCKS, note_trouble, warn
+from bot.reports.failures import NO_BLOCKS, note_other_error, note_trouble, warn
 from bot.reports.logs.console import Line, on
 from bot.reports.logs.gathering import Entry, Gathering, counts_in
 from bot.reports.logs.log import Log
@@ -104,9 +104,25 @@ class Vitest(Gathering):
     def finished(self, line: Line) -> bool:
         counts = counts_in(line["counts"])
         self.count(counts["passed"], counts["skipped"] + counts["todo"])
+        self.log.counted(counts["failed"])
+        self.files_counted(line)
         self.close()
         self.log.listen()
         return True
+
+    @on(r" Test Files  (?P<counts>\d++ [a-z].*+)", later=True)
+    def files_counted(self, line: Line) -> bool:
+        """With `--bail`, the parts do not add up to the total."""
+        parts, _, total = line["counts"].rstrip(")").rpartition("(")
+        if total.isdecimal() and counts_in(parts).total() < int(total[:9]):
+            self.log.report.stopped_early = True
+        return False
+
+    @on(r" *+(?:Type )?Errors  (?P<words>[1-9]\d*+ (?:error|failed).*+)", later=True)
+    @on(r"(?P<words>ERROR: Coverage for .*+)", later=True)
+    def failed_otherwise(self, line: Line) -> bool:
+        note_other_error(self.log.report, f"Vitest's summary has {line['words']}")
+        return False
 
     def settle(self) -> None:
         named: dict[tuple[str, str, str], list[Entry]] = {}
@@ -122,9 +138,10 @@ class Vitest(Gathering):
                 self.add_leaf(place[1], title, leaf)
         for entry, attempts in self.attempts.items():
             entry.errors *= attempts
-        if self.unhandled and not self.attempts:
+        if self.unhandled:
+            note = note_other_error if self.attempts else note_trouble
             cause = error_of("vitest", self.unhandled.text())
-            note_trouble(self.log.report, f"Vitest caught an unhandled error: {cause}")
+            note(self.log.report, f"Vitest caught an unhandled error: {cause}")
         self.leaves, self.printers, self.attempts, self.unhandled = [], set(), {}, None
         self.place = ("", "")
 

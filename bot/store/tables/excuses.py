@@ -3,7 +3,8 @@ from datetime import datetime
 from sqlalchemy import JSON, Index
 from sqlmodel import SQLModel
 
-from bot.store.columns import Id, Moment, Words, column, refers_to
+from bot.model.edits import SuiteEdits
+from bot.store.columns import Id, Moment, Value, Words, column, refers_to
 
 
 class Excuse(SQLModel, table=True):
@@ -31,6 +32,7 @@ class PullEdits(SQLModel, table=True):
     at: datetime = column(Moment)
     paths: list[str] = column(JSON)
     untouched: list[str] = column(JSON)  # flaky tests in those files whose own lines are the same
+    tests: SuiteEdits | None = column(Value(SuiteEdits), None)
 
 
 class SentCheck(SQLModel, table=True):
