@@ -24,7 +24,7 @@ _DEFINES = re.compile(
     r"\bINSTANTIATE_\w+\(\s*\w*,\s*(\w+)"  # gtest's values, for the suite that it names
     r"|\b(?:def|fn|fun|function|class|struct|type|const|let|var|val|static|func(?: \([^()]*\))?)"
     r" +(?:mut +)?(\w+)(?![\w<>\[\]]*(?: +[\w<>\[\],.?]+)+ *[(=;])"
-    r"|(\w+) *(?::[^=()]{0,200})?=(?!=)|(?<=[\w>\]*&] )(\w+) *\("
+    r"|\b(\w++) *+(?::[^=()]{0,200})?=(?!=)|(?<=[\w>\]*&] )(\w+) *\("
 )
 _IMPORT = re.compile(r"\s*(?:import|from|use|using|package)\b")
 _SET_UP = re.compile(

@@ -29,10 +29,10 @@ _TEST = re.compile(
     rb"\b(?:GTEST_TEST|GTEST_TEST_F|TEST|TEST_F|TEST_P|TYPED_TEST|TYPED_TEST_P)"
     rb"\s*\(\s*(\w+)\s*,\s*(\w+)\s*\)\s*\{"
 )
-_CALL = rb"GTEST_SKIP\s*\(\s*\)[^;]*;"
+_CALL = rb"GTEST_SKIP\s*\(\s*\)[^;]*+;"
 _SKIP = re.compile(
-    rb"#\s*if(?P<macro>[^\n]*)\s*(?:if\s*\((?P<both>[^;{}#]*)\)\s*\{\s*%s\s*\}|%s)\s*#\s*endif"
-    rb"|\bif\s*\((?P<test>[^;{}#]*)\)\s*(?:\{\s*%s\s*\}|%s)(?!\s*else)|%s" % ((_CALL,) * 5)
+    rb"#\s*if(?P<macro>[^\n]*+)\s*+(?:if\s*\((?P<both>[^;{}#]{0,5000})\)\s*\{\s*%s\s*\}|%s)\s*#\s*endif"
+    rb"|\bif\s*\((?P<test>[^;{}#]{0,5000})\)\s*(?:\{\s*%s\s*\}|%s)(?!\s*else)|%s" % ((_CALL,) * 5)
 )
 _MACROS = {"linux": "__linux__", "windows": "_WIN32", "macos": "__APPLE__"}
 _INFO = "::testing::UnitTest::GetInstance()->current_test_info()"
@@ -88,7 +88,7 @@ class GoogleTest:
                 continue  # part of the test's own logic
             condition = "".join(text.between(*found.span(g)) for g in ("macro", "both", "test"))
             call = text.between(self._code.index(b"GTEST_SKIP", found.start()), found.end())
-            reason = "".join(re.findall(r'"((?:[^"\\\n]|\\.)*)"', call))
+            reason = "".join(re.findall(r'(?<!\\)"((?:[^"\\\n]|\\.)*)"', call))
             first, last = text.line_at(found.start()), text.line_at(found.end() - 1)
             comments = text.comments(first, last, "//")
             skip = read_skip(self.test, first, reason, comments, conditional=bool(condition))
@@ -172,7 +172,9 @@ def elsewhere(files: Files, target: Target) -> list[GoogleTest]:
     """An id names no file, so `find` has already followed any move."""
     suites, case = _read_id(target.test) or ([], "")
     paths = files.with_tests("gtest")
-    hidden = (re.search(rb"RegisterTest|TEST\w*\([^)]*##", files.read(path)) for path in paths)
+    hidden = (
+        re.search(rb"RegisterTest|TEST\w{0,40}+\([^()#]*+##", files.read(path)) for path in paths
+    )
     suite_is_here = any(any(files.mentioning(paths, suite)) for suite in suites)
     if not suite_is_here or any(files.mentioning(paths, case)) or any(hidden):
         raise CannotMark(Reason.NOT_FOUND, f"{target.test} has no TEST, but may be generated")

@@ -89,7 +89,7 @@ class Text:
         """The comments on these lines, and those that stand right above them."""
         while self.line(first - 1).lstrip().startswith(sign):
             first -= 1
-        comment = re.compile(rf"(?:^|\s){sign}(?!\d+\S*[\"'])(.*)")
+        comment = re.compile(rf"(?:^|\s){sign}(?!\d\S*[\"'])(.*)")
         found = (comment.search(self.line(line)) for line in range(first, last + 1))
         return " ".join(f"#{m[1]}" if m[1][:1].isdigit() else m[1].strip() for m in found if m)
 

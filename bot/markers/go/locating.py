@@ -29,7 +29,7 @@ def _package_of(files: Files, path: str) -> str:
         top = posixpath.dirname(top)
     manifest = posixpath.join(top, "go.mod")
     data = files.read(manifest) if manifest in files.paths else b""
-    if module := re.search(rb'(?m)^\W*module\s+"?([^\s"]+)', data):
+    if module := re.search(rb'(?m)^[^\w\n]*+module\s++"?([^\s"]+)', data):
         return f"{module[1].decode(errors='replace')}/{folder[len(top) :].strip('/')}".strip("/")
     return folder
 

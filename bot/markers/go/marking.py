@@ -38,7 +38,7 @@ TEST_ID = re.compile(
 )
 _SKIP = re.compile(r"(?:\w+(?:\.T\(\))?\.)?Skip(?:f|Now)?\(")
 _RUNS_SPECS = re.compile(r"\b(?:RunSpecs\w*|RegisterFailHandler)\(")
-_STRING = re.compile(r'"((?:[^"\\\n]|\\.)*)"|`([^`]*)`')
+_STRING = re.compile(r'(?<!\\)"((?:[^"\\\n]|\\.)*)"|`([^`]*)`')
 GOOS = {"linux": "linux", "windows": "windows", "macos": "darwin"}
 
 
@@ -66,7 +66,7 @@ class GoTest:
         if function == self.function and "suite.Run(" in code_of(function):
             words = set(re.findall(r"\w+", code_of(function, "body")))
             for node in self._root.named_children:
-                kind = re.search(r"(\w+)\)", code_of(node, "receiver"))
+                kind = re.search(r"\b(\w++)\)", code_of(node, "receiver"))
                 if kind and kind[1] in words and code_of(node, "name").startswith("Test"):
                     inner.append((code_of(node, "name"), node))
         return inner
@@ -94,7 +94,7 @@ class GoTest:
         return (deeper[0], deeper[1] or shared) if deeper else None
 
     def disable(self, target: Target, reason: str, xfail: bool) -> Edit:
-        if re.search(r"\bM\s*,?\s*\)", code_of(self.function, "parameters")):
+        if re.search(r"\bM\s*+,?\s*+\)", code_of(self.function, "parameters")):
             raise not_a_test(self.test, "it runs all the tests of its package")
         if self._runs_specs():
             raise not_a_test(self.test, "it runs a whole Ginkgo suite, so name one of its specs")

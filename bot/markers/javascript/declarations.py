@@ -13,7 +13,7 @@ from bot.markers.text import Text
 FUNCTIONS = ("arrow_function", "function_expression", "function_declaration", "method_definition")
 _LOOPS = ("for_statement", "for_in_statement", "while_statement", "do_statement")
 _TESTS = ("it", "test", "specify", "xit", "xtest", "xspecify", "fit")
-_GROUP = re.compile(r"[xf]?(?:describe|context|suite)|\w*[dD]escribe\w*")
+_GROUP = re.compile(r"[xf]?(?:describe|context|suite)|(?>\w*?[dD]escribe)\w*")
 _TAKE_ARGUMENTS = ("each", "for", "skipIf", "runIf")
 _MODIFIERS = {
     *("skip", "only", "fixme", "concurrent", "sequential", "serial", "parallel", "shuffle"),

@@ -105,7 +105,7 @@ def has_words(test: Declaration) -> bool:
 def _pattern(shape: str) -> str:
     """Reports trim titles and fold their white space."""
     pieces = (map(re.escape, piece.split()) for piece in shape.split(_UNKNOWN))
-    gaps = re.findall(rf"(\s*){_UNKNOWN}(\s*)", shape.strip())
+    gaps = re.findall(rf"(\s?){_UNKNOWN}(\s*)", shape.strip())
     pattern = r"\s+".join(next(pieces))
     for (before, after), words in zip(gaps, pieces, strict=True):
         pattern += r"(?:\s|\Z)" * bool(before) + ".*?" + r"(?:\s|\A)" * bool(after)

@@ -57,7 +57,7 @@ def assumptions_in(method: Member, cls: Member) -> Iterator[JvmSkip]:
         )
         if is_ours and not is_named and re.search(r"getClass|javaClass", code):
             continue
-        is_certain = re.search(r"True\(.*\bfalse\b|False\(.*\btrue\b", code)
+        is_certain = re.search(r"True\(.{0,300}\bfalse\b|False\(.{0,300}\btrue\b", code)
         skip = read_skip(
             f"{cls.binary_name}::{method.name}",
             line,

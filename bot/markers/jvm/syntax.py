@@ -19,7 +19,7 @@ _CLASSES = (
 )
 _BASES = ("superclass", "super_interfaces", "extends_interfaces", "delegation_specifiers")
 _ANNOTATIONS = ("annotation", "marker_annotation")
-_STRING = re.compile(r'"((?:[^"\\\n]|\\.)*)"')
+_STRING = re.compile(r'(?<!\\)"((?:[^"\\\n]|\\.)*)"')
 _TESTS = re.compile(r"\w*Test|TestFactory|TestTemplate|Theory")
 
 
@@ -88,7 +88,7 @@ class Member:
     def parameter_types(self) -> list[str]:
         """As reports spell them: no package, and no type arguments."""
         written = (code_of(one, "type") or code_of(parts(one)[-1]) for one in self.parameters)
-        return [re.sub(r"<.*>|[\w.]*\.|[?\s]", "", one) for one in written]
+        return [re.sub(r"<.{0,500}>|(?<![\w.])[\w.]*\.|[?\s]", "", one) for one in written]
 
     @property
     def bases(self) -> list[str]:

@@ -213,7 +213,7 @@ class Marking:
             for module, node in place.project.heirs(place.cls)
         ):
             cls = ".".join(node.name for node in place.nesting)
-            deleted = re.search(rf"\bdel\b.*\b{cls}\b".encode(), place.module.text.data)
+            deleted = re.search(rf"\bdel\b.{0, 1000}\b{cls}\b".encode(), place.module.text.data)
             guards.append(f"type({self._self}) is {'__class__' if deleted else cls}")
         elif not place.project.files.can_read(place.project.neighbours(place.module)):
             self.notes.append(

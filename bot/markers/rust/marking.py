@@ -42,7 +42,7 @@ class RustTest:
         self.shared_with: list[str] = []  # other targets that build the same function
         # rstest gives each case the attributes that stand before it.
         self._cases = [a for a in self._attributes if re.match(r"case\b", attribute_name(a))]
-        number = re.fullmatch(r"case_0*(\d+)(?:_\w+)?", case[0]) if case else None
+        number = re.fullmatch(r"case_(\d{1,9})(?:_\w+)?", case[0]) if case else None
         is_known = number and 0 < int(number[1]) <= len(self._cases)
         self._own_case = self._cases[int(number[1]) - 1] if number and is_known else None
 
