@@ -49,8 +49,9 @@ class IssuesApi:
         since: datetime | None = None,
         *,
         limit: int | None = None,
+        with_pulls: bool = False,
     ) -> builtins.list[Issue]:
-        """Newest first, with all of `labels`, updated `since`. Pull requests are left out."""
+        """Return the issues that have all of `labels` and were updated `since`, newest first."""
         listing = self._api.listing(
             "/issues",
             limit=limit,
@@ -60,7 +61,7 @@ class IssuesApi:
             since=stamp(since),
         )
         found = map(Issue.from_json, listing)
-        return [issue for issue in found if not issue.is_pull]
+        return [issue for issue in found if with_pulls or not issue.is_pull]
 
     def newest(self) -> builtins.list[Issue]:
         """A page of the latest issues and pull requests, which share their numbers."""

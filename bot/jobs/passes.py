@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import chain
 
 from bot.github.budget import Need
-from bot.jobs import catalog, repositories, retention, verdicts
+from bot.jobs import catalog, repositories, retention, skip_sync, verdicts
 from bot.jobs.context import Bot
 from bot.jobs.digest import slack, status_issue, weekly
 from bot.jobs.excuses import check
@@ -17,7 +17,7 @@ from bot.jobs.intake import recovery
 from bot.jobs.issues import closed_when_quiet, incidents, new_issues, updates
 from bot.jobs.posts import closed_by_people, sending
 from bot.jobs.schedules import DAY, HOUR, QUARTER_HOUR, WEEK, at_digest_time, every, while_busy
-from bot.jobs.skips import probes, proposals, sync
+from bot.jobs.skips import probes, proposals
 from bot.jobs.steps import Step, always, make_due, plan_steps, run_steps
 from bot.jobs.survey import backfill, old_skip_probes, status_section
 from bot.jobs.trials import progress, suspects
@@ -43,7 +43,7 @@ REPOSITORY = (
 PUBLISH = (
     Step(
         closed_by_people.follow_issues,
-        closed_by_people.has_issues,
+        closed_by_people.may_have_issues,
         while_busy(6 * HOUR),
         Need.UPKEEP,
     ),
@@ -51,7 +51,7 @@ PUBLISH = (
     Step(sending.send_posts, sending.due_posts, every(HOUR)),
     Step(slack.send_to_slack, slack.unsent_digest, every(HOUR)),
 )
-SOURCE = (Step(sync.sync_skips, sync.skips_to_sync, every(DAY)),)
+SOURCE = (Step(skip_sync.sync_skips, skip_sync.skips_to_sync, every(DAY)),)
 CATCH_UP = (
     Step(repositories.follow_default_branch, always, every(DAY), Need.UPKEEP),
     Step(recovery.recover_runs, repositories.is_configured, while_busy(HOUR), Need.RUN_LOGS),
@@ -107,7 +107,7 @@ def update_source(
     if changed:
         with bot.change(repository) as (session, row):
             row.files_listed &= not files_moved
-            make_due(session, row, sync.sync_skips)
+            make_due(session, row, skip_sync.sync_skips)
             if ci_changed:
                 make_due(session, row, status_section.survey)
         repositories.refresh(bot, repository)

@@ -81,9 +81,14 @@ def _enrol_by_name(bot: Bot, full_name: str) -> Repository | None:
     if installation is None or installation.suspended:
         return None
     try:
-        return enrol(bot, installation.id, bot.github.repo(installation.id, full_name).info())
-    except (NotFound, Uninstalled):
+        info = bot.github.repo(installation.id, full_name).info()
+        return enrol(bot, installation.id, info)
+    except Uninstalled:
         return None
+    except NotFound:
+        raise RetryLater(
+            f"GitHub has an installation for {full_name}, but cannot find it"
+        ) from None
 
 
 def enrol(bot: Bot, installation: int, info: RepoInfo, backfill: bool = False) -> Repository:

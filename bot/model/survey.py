@@ -27,7 +27,8 @@ class OldSkip:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Survey:
     commit: str = ""
-    skips: tuple[OldSkip, ...] = ()
+    skips: tuple[OldSkip, ...] = ()  # those that people wrote
+    own: tuple[OldSkip, ...] = ()  # flakybot's
     problem: str = ""  # why the list may be short
 
 

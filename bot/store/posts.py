@@ -26,7 +26,8 @@ def want_comment(
     post = _want(session, repository_id, key, "comment", Content(body=body))
     if post.comment_id is None:
         post.number, post.parent_id = (None, on.id) if isinstance(on, Post) else (on, None)
-        if post.number:  # such a comment can be wanted again after its row was pruned
+        # Such a comment can be wanted again after its row was pruned or lost.
+        if post.number or key.startswith("digest:"):
             post.nonce = hashlib.sha256(f"{repository_id}:{key}".encode()).hexdigest()[:24]
     return post
 

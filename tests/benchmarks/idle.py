@@ -2,8 +2,8 @@
 
     python -m tests.benchmarks.idle [--postgres]
 
-The chain runs from the delivery of a green retry, through `ingest`, `review` and `publish`, until
-the stand-in has the issue. Its peer is the time that those jobs ran: the rest is the queue's.
+The chain runs from the delivery of a green retry, through reading it and two passes, until the
+stand-in has the issue. Its peer is the time that those jobs ran: the rest is the queue's.
 Needs Linux. The database server's own CPU is not counted.
 """
 
@@ -45,7 +45,9 @@ def chain(github, service, server, number):
     drain(service, server)
     lines = re.findall(rf"Done in (\S+) s job=(\S+) .*delivery=green-{number}\b", server.log)
     first_runs = {name: float(seconds) for seconds, name in reversed(lines)}
-    return took, sum(first_runs[name] for name in ("ingest", "review", "publish"))
+    return took, sum(
+        first_runs[name] for name in ("read_workflow_run", "update_repository", "publish")
+    )
 
 
 def main():

@@ -44,7 +44,9 @@ def difference(clean, troubled):
 def _on_github(repo):
     def steady(text):
         text = text.replace(repo.github.url, "").replace("\\#\u2060", "#")  # as a link's label
-        text = re.sub(r"(?<=flakybot:v1 )\w+|\b[0-9a-f]{40}\b|(?<=`)[0-9a-f]{7}(?=`)", "HEX", text)
+        text = re.sub(
+            r"(?<=flakybot:v1 )\w+( [\w+/=]+)?|\b[0-9a-f]{40}\b|(?<=`)[0-9a-f]{7}(?=`)", "HEX", text
+        )
         text = re.sub(r"\d{10,}", "ID", text)
         text = re.sub(r"(?<=flakybot/)(\w+)-\d+-\w+", r"\1", text)
         return re.sub(r"(?:(?<!&)#|/issues/|/pull/)(\d+)", name_of, text)

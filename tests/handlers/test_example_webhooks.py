@@ -30,7 +30,7 @@ def asked_by(name, payloads):
 def test_no_example_of_any_event_is_refused(examples):
     asked = {task.job for name, payloads in examples.items() for task in asked_by(name, payloads)}
 
-    assert {"ingest", "follow-issue", "follow-installation", "refresh", "note-edits"} <= asked
+    assert {"read_workflow_run", "publish", "update_installations", "update_pull"} <= asked
     assert asked <= JOBS.keys()
 
 

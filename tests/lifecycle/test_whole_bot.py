@@ -17,7 +17,7 @@ from hypothesis.stateful import (
 
 from bot.jobs.posts.closed_by_people import follow_issues
 from bot.jobs.repositories import follow_default_branch
-from bot.jobs.skips.sync import sync_skips
+from bot.jobs.skip_sync import sync_skips
 from bot.settings import Settings
 from bot.store.database import Database
 from tests.scenarios.skipping import EAGER, TEST, bot_pulls, source, with_decorator

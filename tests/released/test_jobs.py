@@ -7,7 +7,6 @@ from contextlib import closing
 import pytest
 
 from bot.jobs.catalog import JOBS
-from bot.jobs.context import Bot
 from bot.queue.durable import DurableQueue
 from bot.queue.storage import migrate_queue
 from bot.settings import Settings
@@ -35,8 +34,7 @@ def upgraded(folder, schema):
 def test_a_waiting_job_of_each_name_runs_after_an_upgrade(world, tmp_path, schema):
     repo, _ = tell(world)  # so that GitHub is as the release left it
     url, tasks, _ = upgraded(tmp_path / "released", schema)
-    world.bot.db.close()
-    vars(world.bot).update(vars(Bot(world.bot.settings, Database(url), world.queue, world.bot.now)))
+    world.restart(url)
     assert {(task.job, task.lane) for task in tasks} <= {
         (name, job.lane) for name, job in JOBS.items()
     }

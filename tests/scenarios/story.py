@@ -154,7 +154,7 @@ class Story:
         """`text` for a snapshot: without the addresses, ids and hashes that vary."""
         text = text.replace(self.github.url, "https://github.test")
         text = text.replace(self.world.url, "https://flakybot.test")
-        text = re.sub(r"(?<=flakybot:v1 )\w+", "NONCE", text)
+        text = re.sub(r"(?<=flakybot:v1 )\w+( [\w+/=]+)?", "NONCE", text)
         text = re.sub(r"\b[0-9a-f]{40}\b|(?<=`)[0-9a-f]{7}(?=`)", "SHA", text)
         return re.sub(r"\b(run |runs/|job/|jobs/|issuecomment-)\d+", r"\1ID", text)
 

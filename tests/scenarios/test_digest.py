@@ -10,9 +10,8 @@ from pydantic import SecretStr
 
 from bot.github.errors import GitHubError
 from bot.jobs.context import Bot
-from bot.jobs.digest.slack import webhook_of
+from bot.jobs.digest.slack import send_to_slack, webhook_of
 from bot.jobs.digest.weekly import post_digest
-from bot.jobs.dispatch import perform
 from bot.settings import Settings
 from tests.scenarios.digests import (
     at,
@@ -20,6 +19,7 @@ from tests.scenarios.digests import (
     digests,
     march,
     rendered,
+    row_of,
     rows_under,
     status_issue,
     weeks_of,
@@ -92,9 +92,9 @@ def test_several_workers_and_restarts_post_one(repo):
     bot = repo.bot
     with chat() as (url, received), ThreadPoolExecutor(4) as pool:
         repo.world.configure(slack_webhooks={"*": url})
-        repo.world.make_due(repo.id, post_digest)
         workers = [Bot(bot.settings, bot.db, bot.queue, bot.now) for _ in range(4)]
-        list(pool.map(lambda worker: perform(worker, task("publish", repo.id)), workers))
+        for step in (post_digest, send_to_slack):
+            list(pool.map(step, workers, [row_of(repo)] * len(workers)))
         at(repo, march(16, 10))
 
     assert (len(digests(repo)), len(received)) == (1, 1)

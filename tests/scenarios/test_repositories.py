@@ -100,6 +100,6 @@ def test_issues_that_are_switched_off_are_not_taken_for_deleted(repo):
     assert repo.say(pull, "@flakybot help")
 
     repo.has_issues = True
-    repo.wait(hours=1)
+    repo.wait(days=1)
     assert repo.accusations == [first, repo.issue_for("test_pad")]
     assert "2 of 6 runs" in first.body

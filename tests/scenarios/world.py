@@ -86,6 +86,14 @@ class World:
         """Change the operator's settings."""
         self.bot.settings = Settings(**dict(self.bot.settings) | settings)
 
+    def restart(self, database_url):
+        """Run the bot on another database from now on, as a new process would."""
+        self.bot.db.close()
+        database, sleep = Database(Settings(database_url=database_url).database), self.bot.sleep
+        vars(self.bot).update(
+            vars(Bot(self.bot.settings, database, self.queue, self.bot.now, sleep))
+        )
+
     def skip(self, **length):
         """Move the clock, and let nothing happen."""
         self.now += timedelta(**length)

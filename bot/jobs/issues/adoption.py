@@ -29,7 +29,8 @@ ONLY_LINKED = "only linked to"
 def view_of(bot: Bot, repository: Repository) -> RepoView:
     info = info_of(repository)
     named = partial(bot.github.repo, repository.installation)
-    return RepoView(bot.repo(repository), info, repository.config, bot.settings.web_url, named)
+    repo, login = bot.repo(repository), bot.github.identity().login
+    return RepoView(repo, info, repository.config, bot.settings.web_url, named, login)
 
 
 def matcher_for(bot: Bot, repository: Repository, project: RepoView) -> Matcher:

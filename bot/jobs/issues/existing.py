@@ -20,6 +20,7 @@ from bot.markers.editing import inspect
 from bot.markers.files import Files
 from bot.markers.languages import locate
 from bot.markers.values import CannotMark, Reason, Skip, Target
+from bot.model.hidden_text import section_of
 from bot.model.names import short_name
 from bot.model.survey import OldIssue
 from bot.triage.history import History
@@ -52,6 +53,7 @@ class RepoView:
     config: Config
     web_url: str
     named: Callable[[str], Repo]  # any repository, with the same credentials
+    own_login: str = ""  # whose issues bot/jobs/restore/ takes back, so that none is adopted
     _is_us: dict[str, bool] = field(default_factory=dict)
 
     @property
@@ -173,7 +175,8 @@ class Matcher:
             issue = self._project.repo.issues.get(number)
         except REFUSALS:
             return None
-        return None if issue.is_pull else issue
+        is_own = issue.author == self._project.own_login and section_of(issue.body)
+        return None if issue.is_pull or is_own else issue
 
     def _is_vouched_for(self, issue: Issue, by_skip: int | None) -> bool:
         """Whether the project backs `issue`. If its author closes it, see `closed_by_stranger`."""

@@ -1,5 +1,6 @@
 """Act on people closing, reopening or deleting the bot's issues. Their decision stands."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
@@ -7,12 +8,13 @@ from datetime import timedelta
 from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from bot.github.errors import Gone, NotFound
+from bot.github.errors import REFUSALS, Gone, NotFound
 from bot.github.values import Issue
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.maintainers import closed_by_stranger
 from bot.jobs.posts.create_once import is_ours
+from bot.jobs.restore.own_work import restore_unknown, unlisted_since
 from bot.jobs.snapshot import Snapshot
 from bot.jobs.standing import apply_event
 from bot.model.standing import Event, State
@@ -21,6 +23,8 @@ from bot.store.tables.posts import DELETED, Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
 from bot.store.tests import issue_numbered, tests_of
+
+log = logging.getLogger(__name__)
 
 DISMISSALS = ("not_planned", "duplicate")
 LATE = timedelta(minutes=5)  # a close that is noticed later may have had runs and commits after it
@@ -42,9 +46,11 @@ def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
         return
     event, fix = _what_happened(post, issue), None
     if event == Event.CLOSED and issue and issue.closed_by == bot.github.identity().login:
-        _undo_own_close(bot, repository, post)
-        return
-    if event and issue and post.adopted and closed_by_stranger(repo, issue):
+        if post.closing:  # it is wanted open again, and sending.py sees to that
+            return
+        # The bot closed it for a reason that is not in this backup of its database.
+        event = Event.DISMISSED if _is_dismissed(issue) else event
+    elif event and issue and post.adopted and closed_by_stranger(repo, issue):
         with bot.change(repository) as (session, _):
             row = session.get_one(Post, post.id)
             row.lost, row.due = "closed by a stranger", False  # so its tests get one of our own
@@ -91,14 +97,6 @@ def _tests_affected(tests: list[Test], event: Event) -> list[Test]:
     return [test for test in present if test.state != State.IGNORED] or present or tests
 
 
-def _undo_own_close(bot: Bot, repository: Repository, post: Post) -> None:
-    """Have an issue reopened that the bot closed, with GitHub's answer lost, and now wants open."""
-    with bot.change(repository) as (session, _):
-        row = session.get_one(Post, post.id)
-        if row.sent:
-            row.sent, row.due = replace(row.sent, open=False), True
-
-
 def _is_dismissed(issue: Issue | None) -> bool:
     return issue is not None and issue.state == "closed" and issue.state_reason in DISMISSALS
 
@@ -114,18 +112,30 @@ def _what_happened(post: Post, issue: Issue | None) -> Event | None:
     return None
 
 
-def has_issues(snapshot: Snapshot) -> bool:
-    query = _open_to_changes(snapshot.repository).with_only_columns(col(Post.id)).limit(1)
+def may_have_issues(snapshot: Snapshot) -> bool:
+    """Return False for a repository with no CI, once a first look has found no issue of ours."""
+    repository = snapshot.repository
+    if repository.settings is None or not repository.has_issues:
+        return False
+    if repository.last_result_at or repository.issues_read_at is None:
+        return True
+    query = _open_to_changes(repository).with_only_columns(col(Post.id)).limit(1)
     return snapshot.session.scalar(query) is not None
 
 
 def follow_issues(bot: Bot, repository: Repository) -> None:
-    """Find the changes to issues that webhooks missed, and issues that were created twice."""
+    """Find changes to issues that no webhook brought, doubles, and issues that we have lost."""
+    began, since = bot.now(), unlisted_since(bot, repository)
+    creator = None if since else bot.github.identity().login  # or a first listing would be huge
+    try:
+        listed = bot.repo(repository).issues.list("all", (), creator, since, with_pulls=True)
+    except REFUSALS as error:  # the next look starts from the same time
+        log.warning("The issues of %s cannot be listed: %s", repository.full_name, error)
+        return
+    restore_unknown(bot, repository, listed)
     with bot.db.read() as session:
         ours = {post.number: post for post in session.exec(_open_to_changes(repository))}
-    began = bot.now()
-    since = min(repository.issues_read_at or repository.enrolled_at, began) - timedelta(days=1)
-    for issue in bot.repo(repository).issues.list("all", since=since):
+    for issue in listed:
         if issue.number in ours and _what_happened(ours[issue.number], issue):
             follow_issue(bot, repository, issue.number)
         elif issue.number not in ours and _is_double(bot, issue, ours.values()):

@@ -1,7 +1,7 @@
-"""Creating an issue or a comment exactly once, though GitHub may fail after doing it.
+"""Create an issue or a comment exactly once.
 
-The intent is stored first, with a nonce that is hidden in the body. After any doubtful outcome the
-bot looks for that nonce under its own name before it tries again.
+The post is stored first, with a nonce that is hidden in its body. After a doubtful outcome the bot
+looks for that nonce under its own name before it tries again, as bot/jobs/once.py describes.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,42 +10,44 @@ from datetime import datetime, timedelta
 from functools import partial
 from itertools import count
 
-from sqlmodel import func, select
+from sqlmodel import col, func, select
 
 from bot.errors import RetryLater
 from bot.github.errors import Gone, NotFound
 from bot.github.repo import Repo
-from bot.github.values import Comment, Issue
+from bot.github.values import EPOCH, Comment, Issue
 from bot.jobs import catalog
 from bot.jobs.context import Bot
+from bot.jobs.once import record_try, wait_for_last_try
+from bot.jobs.restore.issue_text import is_about_tests
+from bot.model.hidden_text import Key, Section, framed, section_of
 from bot.model.runs import CLOCK_SKEW
 from bot.store.columns import within
 from bot.store.tables.posts import Content, Post
 from bot.store.tables.repositories import Repository
+from bot.store.tables.tests import IssueRow
+from bot.store.tests import tests_of
 
-NONCE_TAG = "<!-- flakybot:v1 "
+LONGEST_KEY = 2500  # characters, which the limit on a body leaves room for
+RECENT = timedelta(days=30)  # how far back an equal comment counts as the same one
 MOST_LOOKUPS = 100
 UNUSED_NUMBERS = 3  # in a row, to be past the newest: a transferred issue also gives 404
 LISTING_LAG = timedelta(hours=1)
 SPARE_ISSUES = 5  # a day, beyond `issues.per_day`: the status issue and those that people ask for
 
 
-def _marks(post: Post) -> tuple[str, str]:
-    return f"{NONCE_TAG}{post.nonce} -->", f"<!-- /flakybot:v1 {post.nonce} -->"
-
-
-def framed(post: Post) -> str:
-    begin, end = _marks(post)
-    return f"{begin}\n{post.wanted.body}\n\n{end}"
-
-
-def with_section(body: str, post: Post) -> str:
-    """`body` with the bot's part replaced. What people wrote above or below it stays."""
-    begin, end = _marks(post)
-    start, stop = body.find(begin), body.rfind(end)
-    if 0 <= start < stop:
-        return body[:start] + framed(post) + body[stop + len(end) :]
-    return f"{body.replace(begin, '').replace(end, '')}\n\n{framed(post)}".strip()
+def body_of(bot: Bot, post: Post) -> str:
+    """Return the post's text, with the hidden text that says what it is."""
+    if post.kind == "comment" or post.adopted:
+        return framed(post.wanted.body, post.nonce)
+    with bot.db.read() as session:
+        row = session.exec(select(IssueRow).filter_by(post_id=post.id)).first()
+        tests = tests_of(session, row) if row else []
+    named = tuple((test.name, test.framework) for test in tests)
+    while len(str(named)) > LONGEST_KEY:
+        named = named[: len(named) // 2]
+    key = Key(kind=row.kind, tests=named) if row else Key(post=post.key)
+    return framed(post.wanted.body, post.nonce, key)
 
 
 def create_issue(bot: Bot, repository: Repository, post: Post) -> bool:
@@ -57,14 +59,14 @@ def create_issue(bot: Bot, repository: Repository, post: Post) -> bool:
         labels = tuple(label for label in wanted.labels if label in found.labels)
         sent = Content(body="", title=wanted.title, labels=labels)
     else:
-        _let_settle(bot, post)
+        wait_for_last_try(bot, post)
         if not wanted.open:
             return True
         if _opened_today(bot, repository) >= repository.config.issues.per_day + SPARE_ISSUES:
             return False
         prepare_labels(bot, repository, wanted.labels)
-        repo = _claim(bot, repository, post)
-        found, sent = repo.issues.create(wanted.title, framed(post), wanted.labels), wanted
+        repo = _recording(bot, repository, post)
+        found, sent = repo.issues.create(wanted.title, body_of(bot, post), wanted.labels), wanted
     with bot.change(repository) as (session, _):
         row = session.get_one(Post, post.id)
         if row.number is None:
@@ -86,17 +88,17 @@ def prepare_labels(bot: Bot, repository: Repository, labels: Sequence[str]) -> N
 
 def create_comment(bot: Bot, repository: Repository, post: Post, number: int) -> bool:
     """Create or find the comment, and set `post.comment_id`. True if its text is up to date."""
-    may_exist = post.tries or (post.number and post.number <= repository.forgotten_up_to)
-    found = _find_comment(bot, bot.repo(repository), post, number) if may_exist else None
+    repo = bot.repo(repository)
+    found = (_find_comment if post.tries else _find_forgotten_comment)(bot, repo, post, number)
     if found is None:
-        _let_settle(bot, post)
-        found = _claim(bot, repository, post).issues.comment(number, framed(post))
+        wait_for_last_try(bot, post)
+        found = _recording(bot, repository, post).issues.comment(number, body_of(bot, post))
     with bot.change(repository) as (session, _):
         row = session.get_one(Post, post.id)
         row.comment_id = post.comment_id = row.comment_id or found.id
     if post.comment_id != found.id:
         bot.enqueue(catalog.remove_double(comment=found.id), repository)
-    return post.comment_id == found.id and found.body == framed(post)
+    return post.comment_id == found.id and found.body == body_of(bot, post)
 
 
 def remove_double(
@@ -109,41 +111,22 @@ def remove_double(
         bot.repo(repository).issues.delete_comment(comment)
 
 
-def _claim(bot: Bot, repository: Repository, post: Post) -> Repo:
-    """A `Repo` that records the create just before sending it, and stops if another worker has."""
-
-    def claim() -> None:
-        with bot.change(repository) as (session, _):
-            row = session.get_one(Post, post.id)
-            if (row.tries, row.number, row.comment_id) != (
-                post.tries,
-                post.number,
-                post.comment_id,
-            ):
-                raise RetryLater(f"another worker is creating {post.key}")
-            row.tries += 1
-            row.tried_at, row.claimed_at = row.tried_at or bot.now(), bot.now()
-
-    return bot.repo(repository, last_check=claim)
-
-
-def _let_settle(bot: Bot, post: Post) -> None:
-    """Raise `RetryLater` while an earlier create that was given up on may still take effect."""
-    if post.claimed_at:
-        wait = bot.settings.settle_seconds - (bot.now() - post.claimed_at).total_seconds()
-        if wait > 0:
-            raise RetryLater(f"GitHub may yet have created {post.key}", wait)
+def _recording(bot: Bot, repository: Repository, post: Post) -> Repo:
+    """Return a `Repo` that records its write as a try at creating the post."""
+    first = post.tried_at or bot.now()
+    record = partial(record_try, bot, repository, post, "number", "comment_id", tried_at=first)
+    return bot.repo(repository, last_check=record)
 
 
 def is_ours(bot: Bot, post: Post, found: Issue | Comment) -> bool:
-    """Whether the bot wrote `found` for `post`, by its first nonce: later ones may be quotes."""
-    first = found.body.find(NONCE_TAG)
-    has_marker = first >= 0 and found.body.startswith(_marks(post)[0], first)
-    return has_marker and found.author == bot.github.identity().login
+    """Return whether the bot wrote `found` for `post`."""
+    section = section_of(found.body)
+    has_nonce = section is not None and section.nonce == post.nonce
+    return has_nonce and found.author == bot.github.identity().login
 
 
 def _find_issue(bot: Bot, repo: Repo, post: Post) -> Issue | None:
-    assert post.tried_at and post.claimed_at
+    assert post.tried_at and post.sent_at
     since = post.tried_at - CLOCK_SKEW
     ours = partial(is_ours, bot, post)
     listed = repo.issues.list("all", creator=bot.github.identity().login, since=since)
@@ -153,7 +136,7 @@ def _find_issue(bot: Bot, repo: Repo, post: Post) -> Issue | None:
     try:
         return next(filter(ours, _created_since(repo, since)), None)
     except _TooMany:
-        if bot.now() - post.claimed_at < LISTING_LAG:
+        if bot.now() - post.sent_at < LISTING_LAG:
             raise RetryLater(f"it is not known yet whether {post.key} was created", 60) from None
         return None
 
@@ -192,10 +175,33 @@ def _find_comment(bot: Bot, repo: Repo, post: Post, number: int) -> Comment | No
     comments = repo.issues.comments(number)
     found = next((comment for comment in comments if is_ours(bot, post, comment)), None)
     # The count can stay too high for good, as when GitHub hides a spammer's comments.
-    is_recent = post.claimed_at and bot.now() - post.claimed_at < LISTING_LAG
+    is_recent = post.sent_at and bot.now() - post.sent_at < LISTING_LAG
     if found is None and len(comments) < expected and is_recent:
         raise RetryLater(f"GitHub listed {len(comments)} of #{number}'s {expected} comments")
     return found
+
+
+def _find_forgotten_comment(bot: Bot, repo: Repo, post: Post, number: int) -> Comment | None:
+    """Find the comment if the bot wrote it before its row was pruned, or the database lost."""
+    since = bot.now() - RECENT if post.parent_id else EPOCH
+    login = bot.github.identity().login
+    own = [found for found in repo.issues.comments(number, since) if found.author == login]
+    with bot.db.read() as session:
+        query = select(Post.comment_id).filter_by(repository_id=post.repository_id)
+        known = set(session.exec(query.where(col(Post.comment_id).in_([c.id for c in own]))))
+    for comment in reversed(own):
+        section = section_of(comment.body)
+        if section and comment.id not in known and _is_same(post, section):
+            return comment
+    return None
+
+
+def _is_same(post: Post, section: Section) -> bool:
+    if post.adopted:
+        return is_about_tests(section)
+    # A comment on one of our issues has a random nonce, but its first line says what happened.
+    same_news = section.text.partition("\n")[0] == post.wanted.body.strip().partition("\n")[0]
+    return section.nonce == post.nonce or (post.parent_id is not None and same_news)
 
 
 def _opened_today(bot: Bot, repository: Repository) -> int:

@@ -12,13 +12,14 @@ from bot.github.values import Issue
 from bot.jobs.context import Bot
 from bot.jobs.posts.closed_by_people import DISMISSALS, follow_issue
 from bot.jobs.posts.create_once import (
+    body_of,
     create_comment,
     create_issue,
-    framed,
     prepare_labels,
-    with_section,
 )
+from bot.jobs.restore.own_work import look_for_own_work
 from bot.jobs.snapshot import Snapshot
+from bot.model.hidden_text import with_section
 from bot.store.posts import STATUS
 from bot.store.tables.posts import Content, Post
 from bot.store.tables.repositories import Repository
@@ -50,6 +51,8 @@ def send_posts(bot: Bot, repository: Repository) -> None:
         with bot.change(repository) as (_, row):
             row.has_issues = False
         return
+    if any(post.kind == "issue" and not (post.number or post.tries) for post in due):
+        look_for_own_work(bot, repository)
     sent, refusal = 0, None
     transient: list[RetryLater] = []
     for post in due:
@@ -112,9 +115,10 @@ def _log_only(bot: Bot, repository: Repository, due: list[Post]) -> None:
 def _send(bot: Bot, repository: Repository, post_id: int) -> bool:
     """Send one post. Returns False if it is not due, or must wait for something else."""
     with bot.db.read() as session:
-        post = session.get_one(Post, post_id)
-        parent = session.get(Post, post.parent_id) if post.parent_id else None
-    if not post.due:
+        post = session.get(Post, post_id)
+        parent = session.get(Post, post.parent_id) if post and post.parent_id else None
+        is_outdated = session.exec(select(IssueRow).filter_by(post_id=post_id, stale=True)).first()
+    if post is None or not post.due or (is_outdated and post.number is None):
         return False
     if post.kind == "issue":
         return _send_issue(bot, repository, post)
@@ -135,7 +139,7 @@ def _send_comment(bot: Bot, repository: Repository, post: Post, number: int) -> 
                 return ""
         elif post.sent and post.sent.body == post.wanted.body:
             return ""
-        repo.issues.edit_comment(post.comment_id or 0, framed(post))
+        repo.issues.edit_comment(post.comment_id or 0, body_of(bot, post))
     except (NotFound, Gone):
         bot.confirm(repository)  # GitHub also answers 404 when the repository is out of reach
         return "deleted"
@@ -162,7 +166,11 @@ def _send_issue(bot: Bot, repository: Repository, post: Post) -> bool:
     if issue is None or _would_override_a_person(post, post.sent, issue):
         follow_issue(bot, repository, post.number)
         return False
-    _update(bot, repository, post, post.sent, issue)
+    # GitHub may have closed it for us, and the answer been lost.
+    was_closed = post.closing and issue.closed_by == bot.github.identity().login
+    _update(
+        bot, repository, post, replace(post.sent, open=False) if was_closed else post.sent, issue
+    )
     _done(bot, repository, post, post.wanted)
     return True
 
@@ -184,7 +192,8 @@ def _update(bot: Bot, repository: Repository, post: Post, sent: Content, issue: 
     else:
         if issue.title == sent.title != wanted.title:
             changes["title"] = wanted.title
-        if sent.body != wanted.body and (body := with_section(issue.body, post)) != issue.body:
+        body = with_section(issue.body, post.nonce, body_of(bot, post))
+        if sent.body != wanted.body and body != issue.body:
             changes["body"] = body
     if wanted.open != sent.open and wanted.open != (issue.state == "open"):
         changes["state"] = "open" if wanted.open else "closed"
@@ -196,6 +205,9 @@ def _update(bot: Bot, repository: Repository, post: Post, sent: Content, issue: 
     for label in sent.labels:
         if label not in wanted.labels and label.casefold() in has:
             issues.remove_label(issue.number, label)
+    if changes.get("state") == "closed":
+        with bot.change(repository) as (session, _):
+            session.get_one(Post, post.id).closing = True
     if changes:
         issues.edit(issue.number, **changes)
 
@@ -208,5 +220,6 @@ def _done(
         if sent and row.sent and post.sent and row.sent.open != post.sent.open:
             sent = replace(sent, open=row.sent.open)  # a person's doing, noticed meanwhile
         row.sent, row.lost, row.done_at = sent or row.sent, lost or row.lost, bot.now()
+        row.closing = False
         # This worker may have been paused, and have written over a later text.
         row.due = not row.lost and row.wanted != post.wanted

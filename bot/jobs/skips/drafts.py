@@ -1,29 +1,25 @@
-"""The edit and the words of a pull request that skips tests, or enables them."""
+"""The edit and the words of one of the bot's pull requests."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from bot.jobs.context import Bot
 from bot.jobs.skips.conventions import RECENT, conventions_of
-from bot.jobs.skips.due import SKIP
+from bot.jobs.skips.kinds import KINDS
+from bot.jobs.skips.kinds.kind import Drafting
 from bot.jobs.skips.progress import way_back
-from bot.jobs.skips.scope import narrowest
-from bot.jobs.source import CommitSource, View, target_of
+from bot.jobs.source import CommitSource, View
 from bot.lifecycle import streaks
-from bot.markers.editing import disable, enable
 from bot.markers.values import CannotMark, Edit
-from bot.model.frameworks import framework_named
 from bot.model.names import short_name
-from bot.model.results import Kind
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Proposal, Reach
 from bot.store.tables.tests import IssueRow, Test
 from bot.templates import say
 
-FATAL = {Kind.CRASH, Kind.TIMEOUT, Kind.OOM}  # an xfail would not keep these from CI
 _JOINER = "\u2060"  # invisible, and it ends a keyword, mention or reference
 _CLOSING = re.compile(
     r"(?i)(?<![a-z])(clos|fi|resolv)(?=(?:e[sd]?|x(?:e[sd])?)\W*"
@@ -59,53 +55,37 @@ def draft_of(
         number = session.get_one(Post, issue.post_id).number
         backs = {test.id: way_back(session, test, repository.config) for test in tests}
     url = f"{bot.settings.web_url}/{repository.full_name}/issues/{number}"
-    is_skip, draft = proposal.kind == SKIP, Draft()
-    probes = is_skip and can_probe(bot, repository)
+    kind, draft = KINDS[proposal.kind], Draft()
+    drafting = Drafting(bot, repository, url, can_probe(bot, repository))
     for test in tests:
         view = View(source)
         view.edits.update(draft.files)
         try:
-            # Lift any present marker first: to enable the test, or to replace too narrow a skip.
-            if test.standing.marked:
-                edit = enable(view, target_of(test))
-                view.edits.update(edit.files)
-            if is_skip:
-                edit, draft.reaches[test.id] = _skip(bot, repository, view, test, url, probes)
-                view.edits.update(edit.files)
+            draft.edits[test.id], reach = kind.edit(drafting, view, test)
         except CannotMark as refusal:
             draft.refusals[test.id] = refusal
         else:
-            draft.files, draft.edits[test.id] = view.edits, edit
+            draft.files = view.edits
+            if reach:
+                draft.reaches[test.id] = reach
     if edited := [test for test in tests if test.id in draft.edits]:
-        parts = [_part(repository, one, draft.edits[one.id], backs[one.id]) for one in edited]
-        values = {"parts": parts, "number": number, "config": repository.config}
-        if is_skip:
-            body = say("pulls", "skip", probes=probes, evidence=issue.evidence, **values)
-        else:
-            body = say("pulls", "unskip", **values)
+        body = say(
+            "pulls",
+            kind.name,
+            parts=[
+                _part(repository, test, draft.edits[test.id], backs[test.id]) for test in edited
+            ],
+            number=number,
+            config=repository.config,
+            probes=drafting.can_probe,
+            evidence=issue.evidence,
+        )
         commits = bot.repo(repository).git.recent_commits(source.commit, RECENT)
         usual = conventions_of(commits, source.blobs, repository.config.house_rules)
-        draft.title, draft.sign_off = usual.title(_title(is_skip, edited, draft)), usual.sign_off
+        title = kind.title(_names(edited), edited[0], draft.edits[edited[0].id])
+        draft.title, draft.sign_off = usual.title(title), usual.sign_off
         draft.body, draft.message = without_closing_keywords(body), f"{draft.title}\n\nSee {url}"
     return draft
-
-
-def _skip(
-    bot: Bot, repository: Repository, view: View, test: Test, url: str, probes: bool
-) -> tuple[Edit, Reach]:
-    with bot.history(repository) as history:
-        reach = Reach() if test.standing.marked else narrowest(history, test)
-    can_xfail = framework_named(test.framework).has_xfail
-    xfail = can_xfail and not probes and FATAL.isdisjoint(test.record.kinds)
-    target = replace(
-        target_of(test),
-        cases=reach.cases,
-        platform=test.standing.platform or reach.platform,
-        gtest_case=reach.gtest_case,
-        line_length=repository.config.house_rules.line_length,
-    )
-    edit = disable(view, target, url, xfail=xfail)
-    return edit, replace(reach, cases=edit.cases, platform=edit.platform)
 
 
 def _part(repository: Repository, test: Test, edit: Edit, back: dict[str, Any]) -> dict[str, Any]:
@@ -118,15 +98,11 @@ def _part(repository: Repository, test: Test, edit: Edit, back: dict[str, Any]) 
     }
 
 
-def _title(is_skip: bool, tests: Sequence[Test], draft: Draft) -> str:
-    """The title. As a commit's subject it must trigger no mention, reference or `[skip ci]`."""
+def _names(tests: Sequence[Test]) -> str:
+    """Name tests for a commit's subject, which must hold no mention, reference or `[skip ci]`."""
     name = " ".join(short_name(tests[0].name).split())[:150]
     name = re.sub(r"[@#\[]|GH-|:(?=//)", rf"\g<0>{_JOINER}", name)
-    name += f" and {len(tests) - 1} more" if len(tests) > 1 else ""
-    if not is_skip:
-        return f"Enable {name} again"
-    what = f"{'flaky' if tests[0].standing.flaky else 'broken'} {name}"
-    return f"Mark {what} as xfail" if draft.edits[tests[0].id].xfail else f"Skip {what}"
+    return name + (f" and {len(tests) - 1} more" if len(tests) > 1 else "")
 
 
 def without_closing_keywords(text: str) -> str:

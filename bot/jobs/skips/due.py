@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from sqlmodel import Session, select
 
+from bot.jobs.skips.kinds import KINDS
 from bot.lifecycle.machine import OPEN
 from bot.model.standing import State
 from bot.store.skips import markers_of
@@ -14,15 +15,13 @@ from bot.store.tables.skips import Marker, Probing
 from bot.store.tables.tests import Test
 from bot.store.tests import tests_in
 
-SKIP, UNSKIP = "skip", "unskip"
 AFTERLIFE = timedelta(days=90)  # how long a closed issue's test is still followed in the source
-PROPOSED = {State.DISABLING, State.DISABLED, State.ENABLING}
 FOLLOWED = {*OPEN, State.FIXED, State.GONE, State.IGNORED}
 
 
 def wanted_pulls(session: Session, repository_id: int) -> dict[tuple[int, str], list[Test]]:
     """The tests that wait for a pull request, by issue and kind. Skips come first."""
-    return pulls_for(tests_in(session, repository_id, PROPOSED), markers_of(session, repository_id))
+    return pulls_for(tests_in(session, repository_id, OPEN), markers_of(session, repository_id))
 
 
 def pulls_for(
@@ -30,9 +29,9 @@ def pulls_for(
 ) -> dict[tuple[int, str], list[Test]]:
     wanted = defaultdict(list)
     for test in tests:
-        too_narrow = test.id in markers and markers[test.id].widening == "due"
-        if test.issue_id and (test.state != State.DISABLED or too_narrow):
-            wanted[test.issue_id, UNSKIP if test.state == State.ENABLING else SKIP].append(test)
+        for kind in KINDS.values():
+            if test.issue_id and kind.is_wanted(test, markers.get(test.id)):
+                wanted[test.issue_id, kind.name].append(test)
     return dict(sorted(wanted.items()))
 
 

@@ -12,7 +12,8 @@ from bot.github.values import Pull
 from bot.jobs.context import Bot
 from bot.jobs.skips import pull_writes
 from bot.jobs.skips.drafts import Draft, draft_of
-from bot.jobs.skips.due import SKIP, UNSKIP, wanted_pulls
+from bot.jobs.skips.due import wanted_pulls
+from bot.jobs.skips.kinds import KINDS
 from bot.jobs.source import CommitSource
 from bot.jobs.standing import add_to_timeline, apply_event, mark_stale
 from bot.markers.values import Reason
@@ -24,9 +25,6 @@ from bot.store.tables.skips import Marker, Proposal
 from bot.store.tables.tests import Change, Test
 from bot.store.tests import post_of
 from bot.templates import say
-
-ASKED = {SKIP: Event.SKIP_ASKED, UNSKIP: Event.UNSKIP_ASKED}
-DECLINED = {SKIP: Event.SKIP_DECLINED, UNSKIP: Event.UNSKIP_DECLINED}
 
 
 def new_proposals(bot: Bot, repository: Repository) -> list[Proposal]:
@@ -183,12 +181,15 @@ def _closed(
         if not _end(session, proposal, outcome) or outcome == "withdrawn":
             return
         for test in _waiting_for(session, proposal):
-            if test.id in proposal.tests and not _asked_since(session, test, proposal, pull):
-                _give_up(session, test, DECLINED[proposal.kind], bot.now(), number=pull.number)
+            if test.id in proposal.tests and not asked_since(session, test, proposal, pull):
+                _give_up(
+                    session, test, KINDS[proposal.kind].declined, bot.now(), number=pull.number
+                )
 
 
-def _asked_since(session: Session, test: Test, proposal: Proposal, pull: Pull) -> bool:
-    asks = select(Change).filter_by(test_id=test.id, event=ASKED[proposal.kind])
+def asked_since(session: Session, test: Test, proposal: Proposal, pull: Pull) -> bool:
+    """Return whether someone has asked for the proposal again since `pull` was closed."""
+    asks = select(Change).filter_by(test_id=test.id, event=KINDS[proposal.kind].asked)
     return bool(
         pull.closed_at and session.exec(asks.where(col(Change.at) > pull.closed_at)).first()
     )
@@ -238,9 +239,9 @@ def revive(bot: Bot, repository: Repository, number: int) -> None:
         return
     with bot.change(repository) as (session, _):
         proposal = session.get_one(Proposal, declined.id)
-        needed = (State.FLAKY, State.BROKEN) if proposal.kind == SKIP else (State.DISABLED,)
+        needed = KINDS[proposal.kind].proposed_from
         tests = [test for test in _tests_in(session, proposal) if test.state in needed]
         if tests and not live_proposal(session, proposal.issue_id):
             proposal.outcome, proposal.live_for = "", proposal.issue_id
             for test in tests:
-                apply_event(session, test, ASKED[proposal.kind], bot.now(), number=number)
+                apply_event(session, test, KINDS[proposal.kind].asked, bot.now(), number=number)

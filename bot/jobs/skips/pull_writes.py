@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from bot.errors import RetryLater
@@ -9,6 +10,7 @@ from bot.github.codeowners import owners_of
 from bot.github.errors import GitHubError, Rejected
 from bot.github.values import Pull
 from bot.jobs.context import Bot
+from bot.jobs.once import record_try, wait_for_last_try
 from bot.jobs.skips.drafts import Draft
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Marker, Proposal
@@ -30,14 +32,12 @@ def find_pull(bot: Bot, repository: Repository, proposal: Proposal) -> Pull | No
     pulls = bot.repo(repository).pulls
     if proposal.number:
         return pulls.get(proposal.number)
-    if not proposal.tried_at:
+    if not proposal.tries:
         return None
     login = bot.github.identity().login
     if ours := [pull for pull in pulls.list("all", proposal.branch) if pull.author == login]:
         return pulls.get(ours[-1].number)
-    wait = bot.settings.settle_seconds - (bot.now() - proposal.tried_at).total_seconds()
-    if wait > 0:
-        raise RetryLater(f"GitHub may yet have opened a pull request from {proposal.branch}", wait)
+    wait_for_last_try(bot, proposal)
     return None
 
 
@@ -75,16 +75,9 @@ def push(bot: Bot, repository: Repository, proposal: Proposal, draft: Draft, bas
 
 def create(bot: Bot, repository: Repository, proposal: Proposal, draft: Draft) -> Pull:
     """Open the pull request, once: GitHub refuses a second open one from the same branch."""
-
-    def claim() -> None:
-        with bot.change(repository) as (session, _):
-            row = session.get_one(Proposal, proposal.id)
-            if row.tries != proposal.tries or row.number or row.outcome:
-                raise RetryLater(f"another worker is opening {proposal.branch}")
-            row.tries, row.tried_at = row.tries + 1, bot.now()
-            row.title, row.body = draft.title, draft.body
-
-    pulls = bot.repo(repository, claim).pulls
+    words = {"title": draft.title, "body": draft.body}
+    record = partial(record_try, bot, repository, proposal, "number", "outcome", **words)
+    pulls = bot.repo(repository, record).pulls
     try:
         return pulls.create(draft.title, draft.body, proposal.branch, repository.default_branch)
     except Rejected as error:

@@ -1,4 +1,8 @@
-"""With `probes.old_skips`, track and probe the tests that people skipped as flaky."""
+"""Track and probe skipped tests that the bot has no record of.
+
+Those with flakybot's own marker always qualify: a lost database must not leave them skipped for
+ever. Those that people skipped as flaky do with `probes.old_skips`.
+"""
 
 from datetime import datetime
 
@@ -19,25 +23,26 @@ from bot.model.frameworks import LANGUAGES, usual_framework
 from bot.model.names import key_of
 from bot.model.standing import Event
 from bot.model.survey import OldSkip
-from bot.store.survey import OLD_SKIP, issues_today
+from bot.store.survey import OLD_SKIP, issue_posts, issues_today
 from bot.store.tables.repositories import Repository
 from bot.store.tables.survey import SurveyRow
 from bot.store.tests import ensure_test, find_test, twins_of
 
 
 def old_skips_left(snapshot: Snapshot) -> object:
-    row = snapshot.survey if snapshot.config.probes.old_skips else None
-    return row and _untracked(row, snapshot.config) and row.survey.commit
+    row = snapshot.survey
+    return row and _untracked(snapshot.session, row, snapshot.config) and row.survey.commit
 
 
-def _untracked(row: SurveyRow, config: Config) -> list[OldSkip]:
+def _untracked(session: Session, row: SurveyRow, config: Config) -> list[OldSkip]:
+    known_issues = issue_posts(session, row.repository_id) if row.survey.own else {}
+    orphans = [skip for skip in row.survey.own if skip.issue not in known_issues]
+    peoples = filter(_can_be_probed, row.survey.skips if config.probes.old_skips else ())
     taken = set(row.taken)
     return [
         skip
-        for skip in row.survey.skips
-        if _can_be_probed(skip)
-        and key_of(skip.test) not in taken
-        and not matches(skip.test, config.ignore)
+        for skip in (*orphans, *peoples)
+        if key_of(skip.test) not in taken and not matches(skip.test, config.ignore)
     ]
 
 
@@ -49,9 +54,10 @@ def track_old_skips(bot: Bot, repository: Repository) -> None:
         if row is None or waiting_tests(session, repository):
             return
         today = len(issues_today(session, repository.id, bot.now()))
+        untracked = _untracked(session, row, config)
     share = max(1, config.issues.per_day - config.issues.per_run)
     room = max(0, min(config.issues.per_run, share - today))
-    due = _untracked(row, config)[:room]
+    due = untracked[:room]
     source = view_of(bot, repository).source if due else None
     if source is None:
         return
@@ -77,7 +83,9 @@ def _target(skip: OldSkip) -> Target:
 
 def _still_stands(finding: Finding) -> bool:
     skip = finding.skip
-    return bool(skip and skip.flaky and not (skip.conditional or skip.shared or finding.moved_to))
+    if skip is None or finding.moved_to:
+        return False
+    return skip.ours or (skip.flaky and not (skip.conditional or skip.shared))
 
 
 def _take(

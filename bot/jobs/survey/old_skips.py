@@ -15,6 +15,7 @@ from bot.markers.files import may_hold_tests
 from bot.markers.reasons import names_an_issue
 from bot.markers.survey import skips_in
 from bot.markers.text import SIZE_LIMIT
+from bot.markers.values import Skip
 from bot.model.survey import OldSkip, Survey
 
 FEW_FILES = 20  # for more, one archive is cheaper than a request each
@@ -33,30 +34,35 @@ def survey_skips(project: RepoView) -> Survey:
 
 def _survey(project: RepoView, source: CommitSource) -> Survey:
     unread = {path for path in source.paths() if may_hold_tests(path)}
-    skips = []
+    skips: list[OldSkip] = []
+    own: list[OldSkip] = []
     for path, data in _files(project, source, frozenset(unread)):
         unread.discard(path)
-        skips += [
-            OldSkip(
-                test=skip.test,
-                path=path,
-                line=skip.line,
-                reason=skip.reason[:300],
-                issue=project.issue_named_by(skip),
-                flaky=skip.flaky,
-                conditional=skip.conditional,
-                shared=skip.shared,
-            )
-            for skip in skips_in(path, data)
-            if not skip.ours and (skip.flaky or names_an_issue(skip) or not skip.conditional)
-        ]
+        for skip in skips_in(path, data):
+            if skip.flaky or names_an_issue(skip) or not skip.conditional:
+                (own if skip.ours else skips).append(_listed(project, path, skip))
     skips.sort(key=lambda skip: (not skip.flaky, skip.path, skip.line))
     dated = _dated(project, source.commit, skips[:MOST_SKIPS])
     dated.sort(key=lambda skip: (not skip.flaky, skip.since is None, skip.since or 0))
     problem = f"{len(unread):,} files of tests were not read." if unread else ""
     if len(skips) > MOST_SKIPS:
         problem = f"Only {MOST_SKIPS:,} of {len(skips):,} skips are counted."
-    return Survey(commit=source.commit, skips=tuple(dated), problem=problem)
+    return Survey(
+        commit=source.commit, skips=tuple(dated), own=tuple(own[:MOST_SKIPS]), problem=problem
+    )
+
+
+def _listed(project: RepoView, path: str, skip: Skip) -> OldSkip:
+    return OldSkip(
+        test=skip.test,
+        path=path,
+        line=skip.line,
+        reason=skip.reason[:300],
+        issue=project.issue_named_by(skip),
+        flaky=skip.flaky,
+        conditional=skip.conditional,
+        shared=skip.shared,
+    )
 
 
 def _files(

@@ -13,6 +13,7 @@ from bot.errors import BadInput, RetryLater
 from bot.github.errors import REFUSALS
 from bot.jobs import catalog
 from bot.jobs.context import Bot
+from bot.jobs.once import record_try, wait_for_last_try
 from bot.jobs.schedules import QUARTER_HOUR
 from bot.jobs.snapshot import Snapshot
 from bot.jobs.standing import mark_stale
@@ -122,23 +123,11 @@ def _dispatch(bot: Bot, repository: Repository, trial: Trial, ci: Provider) -> S
     if repository.config.dry_run:
         log.info("dry run: would start a %s trial of %s", trial.purpose, trial.request.test)
         raise CannotGoOn(TrialState.REFUSED, "dry_run is on")
-    if trial.sent_at:
-        lag = max(LISTING_LAG, bot.settings.settle_seconds)
-        if (wait := lag - (bot.now() - trial.sent_at).total_seconds()) > 0:
-            raise RetryLater(f"trial {trial.id} may yet have started", wait)
+    wait_for_last_try(bot, trial, at_least=LISTING_LAG)
     if trial.tries >= MOST_TRIES:
         raise CannotGoOn(TrialState.REFUSED, f"{MOST_TRIES} tries to start it all failed")
-    return ci.start_trial(trial, partial(_claim, bot, repository, trial))
-
-
-def _claim(bot: Bot, repository: Repository, trial: Trial) -> None:
-    """Put the dispatch on record before it leaves, unless another worker has."""
-    with bot.change(repository) as (session, _):
-        row = session.get_one(Trial, trial.id)
-        if (row.tries, row.state) != (trial.tries, trial.state):
-            raise RetryLater(f"another worker is starting trial {trial.id}")
-        row.tries, row.state, row.sent_at = row.tries + 1, TrialState.SENT, bot.now()
-    trial.tries, trial.state, trial.sent_at = row.tries, row.state, row.sent_at
+    record = partial(record_try, bot, repository, trial, "state", state=TrialState.SENT)
+    return ci.start_trial(trial, record)
 
 
 def _note_start(bot: Bot, repository: Repository, trial: Trial, started: Started) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from datetime import UTC, datetime, timedelta
+from email.utils import format_datetime
 
 from tests.standin import shapes
 from tests.standin.access import LEVELS, can_see, is_installed
@@ -11,7 +12,9 @@ from tests.standin.rules import Refused, found
 
 @route("GET", "/app", "jwt")
 def app(call):
-    return shapes.app(call.github)
+    """Dated by the story's clock. Other replies go by the real one, as tokens and limits do."""
+    date = format_datetime(call.github.clock(), usegmt=True)
+    return Reply(shapes.app(call.github), headers={"Date": date})
 
 
 @route("GET", "/app/installations", "jwt")

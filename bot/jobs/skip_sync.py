@@ -7,12 +7,13 @@ from bot.github.errors import RateLimited
 from bot.github.values import Pull
 from bot.jobs import catalog
 from bot.jobs.context import Bot
+from bot.jobs.restore.own_work import look_for_own_work
 from bot.jobs.skips.due import (
     FOLLOWED,
-    PROPOSED,
     followed_tests,
     needs_a_look,
     pulls_for,
+    wanted_pulls,
 )
 from bot.jobs.skips.proposals import new_proposals, reconcile
 from bot.jobs.skips.pull_writes import find_pull
@@ -20,6 +21,7 @@ from bot.jobs.skips.source_state import follow_source
 from bot.jobs.snapshot import Snapshot
 from bot.jobs.source import CommitSource
 from bot.jobs.steps import run_all
+from bot.lifecycle.machine import OPEN
 from bot.store.skips import live_proposals
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Proposal
@@ -39,7 +41,7 @@ def skips_to_sync(snapshot: Snapshot) -> object:
     ]
     wanted = [
         (kind, [(test.id, test.standing) for test in tests], post and post.number)
-        for (_, kind), tests in pulls_for(snapshot.tests(PROPOSED), snapshot.markers).items()
+        for (_, kind), tests in pulls_for(snapshot.tests(OPEN), snapshot.markers).items()
         for post in [post_of(session, tests[0], even_deleted=True)]
     ]
     live = [(proposal.id, proposal.tests) for proposal in live_proposals(session, repository.id)]
@@ -47,9 +49,14 @@ def skips_to_sync(snapshot: Snapshot) -> object:
 
 
 def sync_skips(bot: Bot, repository: Repository) -> None:
+    bot.confirm(repository)
+    with bot.db.read() as session:
+        wanted = {issue for issue, _ in wanted_pulls(session, repository.id)}
+        opened = {live.issue_id for live in live_proposals(session, repository.id) if live.tries}
+    if wanted - opened and not repository.config.dry_run:
+        look_for_own_work(bot, repository)
     with bot.db.read() as session:
         live = live_proposals(session, repository.id)
-    bot.confirm(repository)
     # Each action runs before the next is made, and one proposal's error holds up no other.
     run_all(_actions(bot, repository, live), stop_at=RateLimited)
 

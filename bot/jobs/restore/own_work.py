@@ -1,0 +1,48 @@
+"""List what the bot has opened on GitHub, and take back into the database whatever is missing.
+
+Nothing tells the bot that it runs on a backup, so it looks before it opens anything, and whenever
+it lists the repository's issues anyway.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from sqlmodel import select
+
+from bot.github.values import Issue
+from bot.jobs.context import Bot
+from bot.jobs.restore.issues import restore_issue
+from bot.jobs.restore.proposals import restore_proposal
+from bot.store.survey import issue_posts, want_backfill
+from bot.store.tables.repositories import Repository
+from bot.store.tables.skips import Proposal
+from bot.store.tables.survey import Backfill
+
+OVERLAP = timedelta(days=1)  # listings lag, and clocks differ
+
+
+def unlisted_since(bot: Bot, repository: Repository) -> datetime | None:
+    """Return the time from which issues may have changed unseen. None if none was ever listed."""
+    return repository.issues_read_at and min(repository.issues_read_at, bot.now()) - OVERLAP
+
+
+def look_for_own_work(bot: Bot, repository: Repository) -> None:
+    login, since = bot.github.identity().login, unlisted_since(bot, repository)
+    listed = bot.repo(repository).issues.list("all", creator=login, since=since, with_pulls=True)
+    restore_unknown(bot, repository, listed)
+
+
+def restore_unknown(bot: Bot, repository: Repository, listed: Iterable[Issue]) -> None:
+    with bot.db.read() as session:
+        proposed = session.exec(select(Proposal.number).filter_by(repository_id=repository.id))
+        known = {*proposed, *issue_posts(session, repository.id)}
+    login = bot.github.identity().login
+    unknown = [found for found in listed if found.author == login and found.number not in known]
+    if any(found.created_at < repository.enrolled_at for found in unknown):
+        # The whole database was lost. An event may have enrolled the repository with no backfill.
+        with bot.change(repository) as (session, _):
+            if session.get(Backfill, repository.id) is None:
+                want_backfill(session, repository.id, bot.now())
+    # Oldest first, so that a test ends up with its latest issue, and an issue precedes its pulls.
+    for found in sorted(unknown, key=lambda found: found.number):
+        (restore_proposal if found.is_pull else restore_issue)(bot, repository, found)

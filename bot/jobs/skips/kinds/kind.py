@@ -1,0 +1,35 @@
+"""What a kind of proposal has to define."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bot.jobs.context import Bot
+from bot.jobs.source import View
+from bot.markers.values import Edit
+from bot.model.standing import Event, State
+from bot.store.tables.repositories import Repository
+from bot.store.tables.skips import Marker, Reach
+from bot.store.tables.tests import Test
+
+
+@dataclass(frozen=True)
+class Drafting:
+    """What an edit may depend on, apart from the test and the source."""
+
+    bot: Bot
+    repository: Repository
+    issue_url: str
+    can_probe: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProposalKind:
+    name: str  # stored, part of its branch's name, and its body's macro in templates/pulls.md
+    is_wanted: Callable[[Test, Marker | None], bool]
+    # Changes the files in the view. For a skip it also returns what that covers.
+    edit: Callable[[Drafting, View, Test], tuple[Edit, Reach | None]]
+    title: Callable[[str, Test, Edit], str]  # from the tests' names, and the first with its edit
+    proposed_from: tuple[State, ...]
+    due: Event  # makes it wanted, by the bot's own decision
+    asked: Event  # makes it wanted, by a person's
+    declined: Event
