@@ -114,7 +114,8 @@ async def installation_changed(event: Event, tasks: list[Task]) -> None:
     data = event.data
     is_new = data.get("action") == "created"
     added = [
-        int(one["id"]) for one in data.get("repositories" if is_new else "repositories_added") or ()
+        int(repository["id"])
+        for repository in data.get("repositories" if is_new else "repositories_added") or ()
     ]
     tasks.append(
         catalog.update_installations(installation=int(data["installation"]["id"]), added=added)
@@ -131,7 +132,7 @@ async def pushed(event: Event, tasks: list[Task]) -> None:
     if event.data["ref"] == f"refs/heads/{event.data['repository']['default_branch']}":
         commits = event.data.get("commits") or ()
         added, modified = (
-            [path for one in commits for path in one.get(how) or ()]
+            [path for commit in commits for path in commit.get(how) or ()]
             for how in ("added", "modified")
         )
         task = catalog.update_source(

@@ -59,7 +59,7 @@ class Bot:
         return self._github
 
     def repo(self, repository: Repository, last_check: Callable[[], None] | None = None) -> Repo:
-        """GitHub's side of a repository. Never use it inside a transaction.
+        """Return the GitHub client for a repository. Never use it inside a transaction.
 
         `last_check` runs just before each write leaves, and stops it by raising.
         """
@@ -112,7 +112,7 @@ class Bot:
         self.queue.put(replace(task, repository=owner, id=id, delay=delay))
 
     def ci(self, repository: Repository, provider: str | None = None) -> Provider:
-        """One of `PROVIDERS`; by default, the one that runs the repository's trials."""
+        """Return a CI system's provider. The default is the one that runs the trials."""
         access = CiAccess(
             settings=self.settings,
             info=info_of(repository),

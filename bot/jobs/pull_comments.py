@@ -106,7 +106,9 @@ def _about_ci(
         }
         found = sort_failures(history, runs, known)
         unsteady = [
-            one for one in passing_only_on_retry(history, runs) if one.failure.test not in known
+            failed
+            for failed in passing_only_on_retry(history, runs)
+            if failed.failure.test not in known
         ]
         if not runs or not (found.any_known or unsteady or has_comment):
             return ""
@@ -122,7 +124,9 @@ def _about_ci(
     is_excused = bool(found.flakes) and check_excuses(bot, repository, _checked_commit(newest))
     retried = [] if is_excused else retry_flakes(bot, repository, found)
     changes = Changes(bot.repo(repository).git)
-    unsteady = [one for one in unsteady if changes.added(one.failure, pull.base, pull.head)]
+    unsteady = [
+        failed for failed in unsteady if changes.added(failed.failure, pull.base, pull.head)
+    ]
     if not (found.any_known or unsteady or has_comment):
         return ""
     return render(
@@ -134,7 +138,7 @@ def _about_ci(
         retried=retried,
         excused_by=repository.config.check.name if is_excused else "",
         ejected=any(
-            one.origin.in_queue for one in (*found.flakes, *found.on_default, *found.outage)
+            failed.origin.in_queue for failed in (*found.flakes, *found.on_default, *found.outage)
         ),
         can_retry=can_retry(newest),
         links=issue_links(bot, repository),

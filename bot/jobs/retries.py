@@ -62,7 +62,7 @@ def _retry_once(bot: Bot, repository: Repository, origin: Origin) -> None:
 
 
 def _was_rebuilt(bot: Bot, repository: Repository, run: CiRun, key: str) -> bool:
-    """True from the second call on. Where CI cannot tell, only this prevents a second retry."""
+    """Record a retry, and return whether one was recorded before. Jenkins cannot be asked."""
     if repository.config.dry_run:
         raise DryRun(f"rebuild {run.url}")
     with bot.change(repository) as (session, _):

@@ -102,10 +102,12 @@ def _accept(asked: CommandComment) -> CommandRow | None:
 def _answers_left(asked: CommandComment) -> int:
     with asked.bot.db.read() as session:
         recent = recent_commands(session, asked.repository.id, asked.bot.now())
-    own = sum(one.author == asked.author for one in recent)
+    own = sum(command.author == asked.author for command in recent)
     if asked.may_write:
         return FOR_A_WRITER - own
-    return min(FOR_A_STRANGER - own, FOR_ALL_STRANGERS - sum(not one.may_write for one in recent))
+    return min(
+        FOR_A_STRANGER - own, FOR_ALL_STRANGERS - sum(not command.may_write for command in recent)
+    )
 
 
 def _at_the_limit(asked: CommandComment) -> tuple[ReplyPart, ...]:

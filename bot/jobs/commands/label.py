@@ -18,7 +18,7 @@ def label(asked: CommandComment, command: Command) -> ReplyPart:
     for name in command.names:
         if name.casefold() not in known:
             near = difflib.get_close_matches(name.casefold(), known)
-            raise Refusal("unknown_label", name=name, near=[known[one] for one in near])
+            raise Refusal("unknown_label", name=name, near=[known[close] for close in near])
     labels = list(dict.fromkeys(known[name.casefold()] for name in command.names))
     if command.remove:
         for name in labels:

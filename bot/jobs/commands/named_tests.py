@@ -55,7 +55,7 @@ def tests_of_issue(asked: CommandComment) -> list[NamedTest]:
             return [_named(test) for test in tests_of(session, issue)]
         query = select(Proposal).filter_by(repository_id=asked.repository.id, number=asked.number)
         proposal = session.exec(query).first()
-        tests = (session.get(Test, one) for one in (proposal.tests if proposal else ()))
+        tests = (session.get(Test, test_id) for test_id in (proposal.tests if proposal else ()))
         return [_named(test) for test in tests if test]
 
 

@@ -63,7 +63,9 @@ def _text(bot: Bot, session: Session, repository: Repository, part: ReplyPart, r
     values |= {
         "interval": interval(answer.failed, answer.runs),
         "bound": upper_bound(answer.failed, answer.runs),
-        "recorded": [(_label(one.seeds), one) for one in answer.replays if one.recorded],
+        "recorded": [
+            (_label(replay.seeds), replay) for replay in answer.replays if replay.recorded
+        ],
     }
     texts = (say("trial", "result", causes=causes[:n], **values) for n in (SHOWN_CAUSES, 1, 0))
     return next((text for text in texts if len(text) < room), None) or say(
@@ -72,23 +74,25 @@ def _text(bot: Bot, session: Session, repository: Repository, part: ReplyPart, r
 
 
 def _shown(cause: Cause, answer: Answer, trial: Trial) -> ShownCause:
-    own = [one for one in answer.replays if one.seeds in cause.seeds and not one.recorded]
+    own = [
+        replay for replay in answer.replays if replay.seeds in cause.seeds and not replay.recorded
+    ]
     if trial.trust is Trust.FORK:  # a stranger's code could have written any command
         seeds = cause.seeds[0] if cause.seeds else ()
         request = trial.request
         command = reproduce(request.test, answer.framework, request.file, seeds)
         cause = replace(cause, reproduce=command or "")
     labels = list(dict.fromkeys(filter(None, map(_label, cause.seeds))))
-    replays = [(_label(one.seeds), one) for one in own]
+    replays = [(_label(replay.seeds), replay) for replay in own]
     return ShownCause(cause, labels, replays, _seed_decides(own, answer))
 
 
 def _seed_decides(replays: Sequence[Replay], answer: Answer) -> bool | None:
     """Whether the seed causes the failure. None if unclear, as when most seeds fail anyway."""
-    steady = sum(one.runs for one in replays if one.failed == one.runs)
+    steady = sum(replay.runs for replay in replays if replay.failed == replay.runs)
     if not steady:
         return False if replays else None
-    if any(one.failed < one.runs for one in replays):
+    if any(replay.failed < replay.runs for replay in replays):
         return None
     return fisher_tail(steady, steady, answer.failed, answer.runs) < CHANCE or None
 

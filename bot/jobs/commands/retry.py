@@ -29,7 +29,7 @@ def retry(asked: CommandComment, command: Command) -> ReplyPart:
     ]
     chosen = [check for name in command.names if checks for check in _named(name, checks)]
     chosen = chosen or [check for check in checks if check.red]
-    chosen = [check for check in chosen if all(check.run != one.run for one in started)]
+    chosen = [check for check in chosen if all(check.run != earlier.run for earlier in started)]
     if not (chosen or started):
         running = any(check.running for check in checks)
         raise Refusal("nothing_to_retry", head=pull.head, known=bool(checks), running=running)

@@ -60,13 +60,13 @@ def _status_of(asked: CommandComment, named: NamedTest) -> ReplyPart:
         if not record.failures:
             record = counted(history, test.key, test.standing, record, bot.now())
         ran = [t for t in trials if t.answer and t.answer.runs and t.trust is Trust.DEFAULT]
-        ran = [one for one in ran if is_plain(one) and not one.fault]
+        ran = [trial for trial in ran if is_plain(trial) and not trial.fault]
         return reply(
             "status",
             test=test,
             issue=post.number if post and post.number != asked.number else None,
             record=record,
-            trial=next((one for one in reversed(ran) if not one.request.seed), None),
+            trial=next((trial for trial in reversed(ran) if not trial.request.seed), None),
             outlook=outlook_of(history, subject_of(test), repository.config),
             config=repository.config,
         )
@@ -141,7 +141,7 @@ def _limit_skip(session: Session, test: Test, platform: str | None) -> None:
     if platform != test.standing.platform:
         test.standing = replace(test.standing, platform=platform)
         if test.issue_id and (proposal := live_proposal(session, test.issue_id)):
-            proposal.tests = [one for one in proposal.tests if one != test.id]
+            proposal.tests = [test_id for test_id in proposal.tests if test_id != test.id]
         mark_stale(session, test)
 
 

@@ -78,7 +78,9 @@ def _post(url: str, text: str) -> tuple[str, bool]:
         return "is not an http or https address (see FLAKYBOT_SLACK_WEBHOOKS)", True
     except (OSError, ValueError) as error:
         # ConnectTimeoutError also covers a refused connection and an unknown host.
-        if any(isinstance(getattr(one, "reason", None), ConnectTimeoutError) for one in error.args):
+        if any(
+            isinstance(getattr(cause, "reason", None), ConnectTimeoutError) for cause in error.args
+        ):
             return "could not be reached", True
         return f"gave no answer ({type(error).__name__})", False
     if 300 <= status < 400:

@@ -39,16 +39,16 @@ def count_harm(
         flakes.look_up(session, repository, keys)
         for key in keys:
             attempts |= flakes.miscounted(key, counted[key])
-        jobs = {one: found for one in attempts if (found := history.index.attempt[one])}
-        failed = {test for some in jobs.values() for one in some for test in one.accused}
+        jobs = {attempt: found for attempt in attempts if (found := history.index.attempt[attempt])}
+        failed = {test for some in jobs.values() for job in some for test in job.accused}
         flakes.look_up(session, repository, failed.difference(keys))
-    counts = {one: count_of(some, flakes.flaked, config) for one, some in jobs.items()}
+    counts = {attempt: count_of(some, flakes.flaked, config) for attempt, some in jobs.items()}
     counts = dict.fromkeys(replaced) | counts
     incidents = history.incidents()
     with bot.change(repository) as (session, _):
-        flaked = {one: count for one, count in counts.items() if count and count.flaked}
-        for one in excused_among(session, repository.id, flaked):  # it blocked no pull request
-            counts[one] = replace(flaked[one], pull_request=None)
+        flaked = {attempt: count for attempt, count in counts.items() if count and count.flaked}
+        for attempt in excused_among(session, repository.id, flaked):  # it blocked no pull request
+            counts[attempt] = replace(flaked[attempt], pull_request=None)
         recount(session, repository.id, counts, now)
         _note_jobs(session, repository.id, runs, config)
         _note_incidents(session, repository.id, incidents, config)
@@ -75,11 +75,15 @@ class _Flakes:
         start = self.history.index.window(test)
         whole = bool(start and self.earliest and self.earliest < start)
         actual = Counter(identity[:3] for identity in self._of(test, whole))
-        differing = {one for one in {*actual, *counted} if actual[one] != counted[one]}
+        differing = {
+            attempt for attempt in {*actual, *counted} if actual[attempt] != counted[attempt]
+        }
         if whole or not start:
             return differing
         jobs = self.history.index.attempt
-        return {one for one in differing if any(job.began >= start for job in jobs[one])}
+        return {
+            attempt for attempt in differing if any(job.began >= start for job in jobs[attempt])
+        }
 
     def _of(self, test: str, whole: bool) -> set[Identity]:
         """The runs where `test` flaked. If it fails often, only its latest, unless `whole`."""
@@ -88,8 +92,8 @@ class _Flakes:
             # One failure between two passes may as well have been a mistake that was put right.
             known = verdict.call is Call.FLAKY or test in self.called_flaky
             roles = (Role.RETRIED, Role.ISOLATED) if known else (Role.RETRIED,)
-            flakes = (one for one in verdict.flakes if one.role in roles)
-            self._found[test, whole] = {one.origin.identity for one in flakes}
+            flakes = (flake for flake in verdict.flakes if flake.role in roles)
+            self._found[test, whole] = {flake.origin.identity for flake in flakes}
         return self._found[test, whole]
 
 

@@ -41,9 +41,13 @@ def recover_deliveries(bot: Bot, restarted: bool = False) -> None:
     now = bot.now()
     with bot.db.read() as session:
         missed = unsettled_deliveries(session, now - REDELIVERABLE)
-    due = [one for one in missed if one.tries < MOST_TRIES and (restarted or _is_due(one, now))]
-    for one in sorted(due, key=lambda one: one.tries)[:BATCH]:
-        _redeliver(bot, one)
+    due = [
+        delivery
+        for delivery in missed
+        if delivery.tries < MOST_TRIES and (restarted or _is_due(delivery, now))
+    ]
+    for delivery in sorted(due, key=lambda delivery: delivery.tries)[:BATCH]:
+        _redeliver(bot, delivery)
     if len(due) > BATCH:
         # The id is made from the time, so that a backlog has one such job however many find it.
         key = f"recover_deliveries:more:{now:%Y-%m-%dT%H:%M}"
@@ -64,12 +68,16 @@ def _read_log(bot: Bot) -> None:
     try:
         with bot.db.write() as session:
             forget_deliveries(session, oldest)
-            known = {one.guid: one for one in unsettled_deliveries(session, oldest)}
-            for one in _first_failures(attempts):
-                if one.guid not in known and not session.get(MissedDelivery, one.guid):
-                    row = MissedDelivery(guid=one.guid, delivery_id=one.id, at=one.delivered_at)
-                    session.add(known.setdefault(one.guid, row))
-            for guid in known.keys() & {one.guid for one in attempts if _settles(one)}:
+            known = {delivery.guid: delivery for delivery in unsettled_deliveries(session, oldest)}
+            for delivery in _first_failures(attempts):
+                if delivery.guid not in known and not session.get(MissedDelivery, delivery.guid):
+                    row = MissedDelivery(
+                        guid=delivery.guid, delivery_id=delivery.id, at=delivery.delivered_at
+                    )
+                    session.add(known.setdefault(delivery.guid, row))
+            for guid in known.keys() & {
+                delivery.guid for delivery in attempts if _is_final(delivery)
+            }:
                 known[guid].settled = True
             before = mark.read_at if mark else oldest
             session.merge(DeliveryLog(app_id=app_id, read_at=began, read_twice_at=before))
@@ -79,10 +87,10 @@ def _read_log(bot: Bot) -> None:
 
 def _first_failures(attempts: Sequence[Delivery]) -> list[Delivery]:
     """The failed deliveries, without redeliveries: each of those would cause yet another."""
-    return [one for one in attempts if not one.redelivery and not _settles(one)]
+    return [attempt for attempt in attempts if not attempt.redelivery and not _is_final(attempt)]
 
 
-def _settles(attempt: Delivery) -> bool:
+def _is_final(attempt: Delivery) -> bool:
     return attempt.succeeded or attempt.status_code in REFUSED
 
 

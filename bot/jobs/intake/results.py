@@ -34,7 +34,10 @@ def record(
     reports = [(origin, packages.qualify(report, origin.job)) for origin, report in reports]
     runs = [(to_run(origin, report), report) for origin, report in reports]
     new = []
-    with _settings(bot, repository) as stands_for, bot.change(repository) as (session, repository):
+    with (
+        _job_matcher(bot, repository) as stands_for,
+        bot.change(repository) as (session, repository),
+    ):
         for run, report in runs:
             if add_run(session, repository, run, partial(order_of, report)):
                 follow_into_packages(session, repository, run, report)
@@ -52,8 +55,8 @@ def record(
 
 
 @contextmanager
-def _settings(bot: Bot, repository: Repository) -> Iterator[StandsFor]:
-    """Only an xfailed test needs the history here, so only then is it held."""
+def _job_matcher(bot: Bot, repository: Repository) -> Iterator[StandsFor]:
+    """Yield a test of whether one job stands for others. Lock the history only if needed."""
     with bot.db.read() as session:
         is_needed = bool(xfailed_tests(session, repository.id))
     if is_needed:

@@ -15,7 +15,7 @@ from bot.triage.packages import Packages, within
 
 
 def packages_of(bot: Bot, repository: Repository) -> Packages:
-    """It lists the repository's files again if a push has added tests, or a day has passed."""
+    """Return the packages that hold tests of the same name. List the files if they changed."""
     paths = repository.namesakes.splitlines()
     if not repository.files_listed:
         paths = namesakes_in(bot.repo(repository).git, repository.default_branch, paths)
@@ -29,9 +29,9 @@ def learn_spellings(session: Session, repository: Repository, run: Run, packages
     if run.origin.trust == Trust.FORK:
         return
     dumped = {
-        one.test
-        for one in run.failures
-        if one.died and framework_named(one.framework).dump_hides_class
+        crash.test
+        for crash in run.failures
+        if crash.died and framework_named(crash.framework).dump_hides_class
     }
     for key in list(dict.fromkeys(failure.test for failure in run.failures))[:50]:
         if find_test(session, repository.id, key) is None and not packages.homes_of(key):
@@ -46,7 +46,7 @@ def learn_spellings(session: Session, repository: Repository, run: Run, packages
 def follow_into_packages(
     session: Session, repository: Repository, run: Run, report: Report
 ) -> None:
-    """A test that was known before it had a namesake goes on under its package's name."""
+    """Rename a known test to include its package, once another package has one of its name."""
     placed = [result for result in report.results if result.package]
     if not placed or run.origin.trust == Trust.FORK:
         return

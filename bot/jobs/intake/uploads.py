@@ -189,7 +189,7 @@ def _record(bot: Bot, repository: Repository, upload: Upload) -> None:
 
 
 def _in_full(repo: Repo, origin: Origin) -> Origin:
-    """With a commit that GitHub can show: not a short name, nor a merge that CI made itself."""
+    """Replace a short commit, or a merge that CI made itself, with one that GitHub has."""
     try:
         if len(origin.commit) < 40 or origin.base:
             return replace(origin, commit=repo.git.commit(origin.commit).sha)

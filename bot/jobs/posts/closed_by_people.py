@@ -102,7 +102,7 @@ def _is_dismissed(issue: Issue | None) -> bool:
 
 
 def _what_happened(post: Post, issue: Issue | None) -> Event | None:
-    """What a person did to the issue, if its state is not one that the bot set or will set."""
+    """Return what someone did to the issue, if its state is not the one that the bot wants."""
     # Bots that close stale issues say `not planned` too, which must not silence a test for good.
     if issue and _is_dismissed(issue) and not post.dismissed and "[bot]" not in issue.closed_by:
         return Event.DISMISSED

@@ -103,7 +103,7 @@ def _urgency(post: Post) -> int:
 
 def _log_only(bot: Bot, repository: Repository, due: list[Post]) -> None:
     with bot.change(repository) as (session, _):
-        for post in (session.get_one(Post, one.id) for one in due if not one.logged):
+        for post in (session.get_one(Post, seen.id) for seen in due if not seen.logged):
             wanted = post.wanted
             verb = "post" if post.sent is None else "update"
             what = f"{verb if wanted.open else 'close'} {post.kind} {wanted.title or post.key!r}"
@@ -199,7 +199,9 @@ def _update(bot: Bot, repository: Repository, post: Post, sent: Content, issue: 
         changes["state"] = "open" if wanted.open else "closed"
         changes["state_reason"] = "reopened" if wanted.open else wanted.reason
     has = {label.casefold() for label in issue.labels}
-    added = [one for one in wanted.labels if one not in sent.labels and one.casefold() not in has]
+    added = [
+        name for name in wanted.labels if name not in sent.labels and name.casefold() not in has
+    ]
     prepare_labels(bot, repository, added)
     issues.add_labels(issue.number, added)
     for label in sent.labels:

@@ -1,4 +1,4 @@
-"""How a repository words and signs its commits, so that the bot's pass the same checks."""
+"""Infer a repository's commit conventions, so that the bot's commits pass its checks."""
 
 import re
 from collections import Counter
@@ -40,7 +40,11 @@ def conventions_of(
     commits: Sequence[Commit], paths: Collection[str], rules: HouseRules
 ) -> Conventions:
     """From the default branch's latest commits and its files, unless the config says otherwise."""
-    own = [one.message for one in commits if len(one.parents) < 2 and "[bot]" not in one.author]
+    own = [
+        commit.message
+        for commit in commits
+        if len(commit.parents) < 2 and "[bot]" not in commit.author
+    ]
     signed = sum("\nSigned-off-by: " in message for message in own)
     must_sign = _is_usual(signed, own) or any(map(_SIGN_OFF_RULES.fullmatch, paths))
     found = list(filter(None, map(_PREFIX.match, own)))
@@ -48,7 +52,7 @@ def conventions_of(
     prefix = _prefix(found, is_linted) if is_linted or _is_usual(len(found), own) else ""
     if rules.title_prefix is not None:
         prefix = rules.title_prefix.strip() and rules.title_prefix.strip() + " "
-    capitals = sum(one.string[one.end()].isupper() for one in found)
+    capitals = sum(match.string[match.end()].isupper() for match in found)
     return Conventions(
         prefix=prefix,
         lower_case=capitals <= len(found) / 2 if found else prefix.islower(),
@@ -61,12 +65,14 @@ def _is_usual(count: int, among: Collection[str]) -> bool:
 
 
 def _prefix(found: Sequence[re.Match[str]], is_linted: bool) -> str:
-    words = Counter((one["type"] or one["tag"]) for one in found)
+    words = Counter((match["type"] or match["tag"]) for match in found)
     if is_linted or sum(words[word] for word in _TYPES) >= _USUAL * len(found):
-        has_scopes = found and all(one["scope"] for one in found)
+        has_scopes = found and all(match["scope"] for match in found)
         return "test(flaky): " if has_scopes else "test: "
     # The project's own word, as in `TST: ` or `[tests] `.
-    seen = {(one["type"] or one["tag"]).lower(): one[0].rstrip() + " " for one in found[::-1]}
+    seen = {
+        (match["type"] or match["tag"]).lower(): match[0].rstrip() + " " for match in found[::-1]
+    }
     if word := next((seen[word] for word in _OF_TESTS if word in seen), None):
         return word
     word = "TST" if all(map(str.isupper, words)) else "tests"

@@ -59,7 +59,7 @@ def _said_to_be_fixed(
     if pull.state != "open" or pull.base_branch != repository.default_branch:
         return []
     numbers = claimed_in(f"{pull.title}\n{pull.body}", repository.full_name)
-    issues = filter(None, (issue_numbered(session, repository.id, one) for one in numbers))
+    issues = filter(None, (issue_numbered(session, repository.id, number) for number in numbers))
     tests = (test for issue in issues for test in tests_of(session, issue))
     pairs = ((test, live_probing(session, test)) for test in tests if test.state in OPEN)
     return [(test, probing) for test, probing in pairs if probing or test.weakness][:MOST_TESTS]

@@ -1,4 +1,4 @@
-"""Keeping a skipped test's streak. Every function here needs `Bot.change`."""
+"""Count a skipped test's consecutive green runs, its streak. Call these inside `Bot.change`."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -38,10 +38,10 @@ def sync_streak(session: Session, test: Test, now: datetime) -> None:
     elif last is None or last.over:
         record, number = test.record, last.streak.number + 1 if last else 1
         failures = [
-            (one.run.origin, one.failure)
-            for one in stored_failures(session, test)
-            if one.run.origin.trust != Trust.FORK
-            and (one.failure.signature in record.signatures or not record.signatures)
+            (stored.run.origin, stored.failure)
+            for stored in stored_failures(session, test)
+            if stored.run.origin.trust != Trust.FORK
+            and (stored.failure.signature in record.signatures or not record.signatures)
         ]
         trigger = TriggerState.DUE if test.weakness else TriggerState.NONE
         if last:
@@ -148,16 +148,16 @@ def count_xfails(
             own = _from_dots(session, test, probing, run, now)
         # A plain failure off the default branch is of code from before the marker.
         if any(
-            (one.outcome is Outcome.SKIPPED and one.message.startswith("xfail"))
-            or (one.outcome is Outcome.FAILED and origin.trust == Trust.DEFAULT)
-            for one in own
-            if not cases or is_among(one.test, cases, test)
+            (result.outcome is Outcome.SKIPPED and result.message.startswith("xfail"))
+            or (result.outcome is Outcome.FAILED and origin.trust == Trust.DEFAULT)
+            for result in own
+            if not cases or is_among(result.test, cases, test)
         ):
             where = {"url": origin.url, "at": origin.commit}
             end_streak(session, test, probing, began(origin), now, 1, 1, **where)
             continue
-        passed = [one.test for one in own if one.outcome is Outcome.PASSED]
-        is_clean = passed and all(one.outcome is not Outcome.FAILED for one in own)
+        passed = [result.test for result in own if result.outcome is Outcome.PASSED]
+        is_clean = passed and all(result.outcome is not Outcome.FAILED for result in own)
         if is_clean and all(is_among(case, passed, test) for case in cases):
             # A green run makes no write, so the issue shows this with its daily update.
             count_greens(session, test, probing, 1, now.date(), repository.config, now)
@@ -183,8 +183,8 @@ def _from_dots(
 def act_on_flakes(session: Session, test: Test, flakes: Sequence[Sighting], now: datetime) -> None:
     """Recheck a deleted test that flaked; end a streak on a flake in a rerun or despite a skip."""
     marker = session.get(Marker, test.id) if test.state == State.GONE else None
-    on_default = [one for one in flakes if one.origin.trust == Trust.DEFAULT]
-    if marker and any(began(one.origin) > marker.looked_at for one in on_default):
+    on_default = [seen for seen in flakes if seen.origin.trust == Trust.DEFAULT]
+    if marker and any(began(seen.origin) > marker.looked_at for seen in on_default):
         marker.commit = ""
     if not (test.standing.marked and (probing := live_probing(session, test))):
         return

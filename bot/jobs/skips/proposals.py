@@ -31,7 +31,7 @@ def new_proposals(bot: Bot, repository: Repository) -> list[Proposal]:
     """Make the proposals that are due. One waits for its issue's number, which its marker links."""
     made = []
     with bot.change(repository) as (session, _):
-        taken = {test for one in live_proposals(session, repository.id) for test in one.tests}
+        taken = {test for live in live_proposals(session, repository.id) for test in live.tests}
         for (issue_id, kind), tests in wanted_pulls(session, repository.id).items():
             post = post_of(session, tests[0], even_deleted=True)
             if live_proposal(session, issue_id) or taken & {test.id for test in tests}:

@@ -100,7 +100,9 @@ def request_review(
 ) -> None:
     """Ask the owners for a review and, where the repository wants it, turn on auto-merge."""
     pulls = bot.repo(repository).pulls
-    owners = dict.fromkeys(one for path in paths for one in owners_of(repository.codeowners, path))
+    owners = dict.fromkeys(
+        owner for path in paths for owner in owners_of(repository.codeowners, path)
+    )
     try:
         pulls.request_reviewers(pull.number, list(owners)[:MOST_REVIEWERS])
     except GitHubError as error:

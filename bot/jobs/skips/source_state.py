@@ -64,11 +64,11 @@ def _still_holds(source: CommitSource, test: Test, marker: Marker, now: datetime
     return all(source.blobs.get(path) == blob for path, blob in marker.blobs.items())
 
 
-def _ran_side_by_side(bot: Bot, repository: Repository, one: str, other: str) -> bool:
+def _ran_side_by_side(bot: Bot, repository: Repository, key: str, other: str) -> bool:
     """Whether two keys ran in one suite, which makes them two tests and not one that moved."""
     with bot.history(repository) as history:
-        suites = history.index.suites_with(one)
-        return one != other and any({one, other} <= suite.ran for suite, _ in suites)
+        suites = history.index.suites_with(key)
+        return key != other and any({key, other} <= suite.ran for suite, _ in suites)
 
 
 def _relocate(

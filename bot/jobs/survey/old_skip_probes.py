@@ -72,7 +72,7 @@ def track_old_skips(bot: Bot, repository: Repository) -> None:
 
 
 def _can_be_probed(skip: OldSkip) -> bool:
-    """True for a flaky skip, unless conditional (on what machine?) or shared (cannot be lifted)."""
+    """Return whether a skip calls itself flaky, holds on every machine, and covers one test."""
     is_liftable = language_of(skip.path) in LANGUAGES and not skip.shared
     return skip.flaky and is_liftable and not skip.conditional
 

@@ -18,7 +18,7 @@ _TESTING |= {"workflow_dispatch", "workflow_run", "workflow_call", "repository_d
 def past_attempts(
     repo: Repo, config: Config, now: datetime, days: int = DAYS, runs: int = RUNS
 ) -> list[tuple[int, int]]:
-    """Each (run, attempt) that has ended: the newest run first, so that no gap misleads triage."""
+    """List each finished (run, attempt), newest first, so that a partial reading has no gaps."""
     listed = repo.actions.runs(now - timedelta(days=days), limit=max(MOST_LISTED, runs))
     tests = (run for run in listed if run.event in _TESTING and not is_a_trial(run, config))
     ended = [run for run in tests if ended_attempts(run)][:runs]

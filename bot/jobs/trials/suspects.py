@@ -113,7 +113,7 @@ def _steps_due(session: Session, repository: Repository, now: datetime) -> list[
     tests = [test for test in tests if _has_waited(session, test, now)]
     tests.sort(key=lambda test: (test.state != State.SUSPECT, now - (test.standing.since or now)))
     steps = filter(None, (_next_step(test, trials_of(session, test, PURPOSE)) for test in tests))
-    runnable = (one for one in steps if one.after or _can_run(session, one.test, repository.config))
+    runnable = (due for due in steps if due.after or _can_run(session, due.test, repository.config))
     return sorted(runnable, key=lambda step: step.after is None)
 
 
@@ -124,9 +124,9 @@ def _has_waited(session: Session, test: Test, now: datetime) -> bool:
 
 def _next_step(test: Test, past: Sequence[Trial]) -> NextTrial | None:
     since = test.standing.since
-    recent = [one for one in past if since is None or one.ordered_at > since - NOT_AGAIN_FOR]
-    answered = [one for one in recent if one.answer]
-    is_waiting = any(one.finished_at is None for one in past)
+    recent = [trial for trial in past if since is None or trial.ordered_at > since - NOT_AGAIN_FOR]
+    answered = [trial for trial in recent if trial.answer]
+    is_waiting = any(trial.finished_at is None for trial in past)
     if is_waiting or len(recent) - len(answered) >= MOST_UNANSWERED:
         return None
     last = answered[-1] if answered else None
@@ -135,7 +135,7 @@ def _next_step(test: Test, past: Sequence[Trial]) -> NextTrial | None:
     if test.state != State.DISABLED and (rerun := _next_rerun(last)):
         return NextTrial(test, *rerun, last, len(past))
     is_new = test.state in DIAGNOSED and test.standing.flaky and not test.diagnosed
-    if is_new and not any(one.request.diagnose and one.answer for one in past):
+    if is_new and not any(trial.request.diagnose and trial.answer for trial in past):
         return NextTrial(test, Mode.RERUN, Company.ALONE, last, len(past), diagnose=True)
     return None
 
@@ -154,5 +154,5 @@ def _can_run(session: Session, test: Test, config: Config) -> bool:
     has_no_driver = is_named(test.framework) and not framework_named(test.framework).driver
     if has_no_driver and not config.rerun.command:
         return False
-    trusts = {one.run.origin.trust for one in stored_failures(session, test)}
+    trusts = {stored.run.origin.trust for stored in stored_failures(session, test)}
     return Trust.DEFAULT in trusts or bool(where_it_runs(session, test))
