@@ -1,10 +1,19 @@
 """Every name in the table of frameworks leads to a module of the right kind."""
 
+import re
+
 import pytest
 
 from bot.markers.files import language_of
 from bot.markers.languages import support_for
-from bot.model.frameworks import FRAMEWORKS, LANGUAGES, UNKNOWN, framework_named, usual_framework
+from bot.model.frameworks import (
+    FRAMEWORKS,
+    LANGUAGES,
+    TOOLS,
+    UNKNOWN,
+    framework_named,
+    usual_framework,
+)
 from bot.reports.logs.console import Console
 from bot.reports.logs.scanning import CONSOLES
 from bot.reports.reproduce import reproduce
@@ -38,6 +47,21 @@ def test_each_command_names_the_test(framework):
 
 def test_seeds_name_only_frameworks_of_the_table():
     assert {name for line in LINES for name in line.frameworks} <= {*FRAMEWORKS, UNKNOWN.id}
+
+
+def test_each_tool_finds_its_version_in_a_jobs_name():
+    names = {"python": "3.12", "go": "1.23", "rust": "1.80", "node": "node 22", "java": "jdk 21"}
+    found = {
+        name: re.findall(tool.in_job_name, f"test ({names[name]})") for name, tool in TOOLS.items()
+    }
+
+    assert ["".join(*versions) for versions in found.values()] == [
+        "3.12",
+        "1.23",
+        "22",
+        "21",
+        "1.80",
+    ]
 
 
 def test_what_is_assumed_where_no_framework_is_known():

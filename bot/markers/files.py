@@ -30,12 +30,11 @@ def may_hold_tests(path: str) -> bool:
     language = language_of(path)
     if language is None or _NOT_THE_PROJECT.search(path):
         return False
-    if language == "go":
-        return path.endswith("_test.go")
+    if (row := LANGUAGES.get(language)) and row.test_files:
+        return bool(re.search(row.test_files, path))
     if language == "javascript" and re.search(r"(?:^|/)e2e/|\.e2e\.", path):
         return True
-    # Rust keeps unit tests beside the code.
-    return language in ("ctest", "rust") or bool(_TESTS.search(path))
+    return bool(_TESTS.search(path))
 
 
 def is_the_projects(path: str) -> bool:

@@ -11,6 +11,16 @@ from bot.model import reproduce_commands
 
 
 @dataclass(frozen=True)
+class Tool:
+    """A language's interpreter or compiler, whose version CI's matrices vary."""
+
+    name: str  # sent in answers, so it never changes
+    version_commands: tuple[str, ...]  # the first that works is used
+    in_job_name: str  # a pattern that finds its version in a job's name, in lower case
+    version: str = r"\d+\.\d+"  # the part of a version that sets two jobs apart
+
+
+@dataclass(frozen=True)
 class Language:
     """Source files in which skips are written one way. Several frameworks may share them."""
 
@@ -18,6 +28,12 @@ class Language:
     title: str
     marker: str  # a module in bot/markers/
     suffixes: tuple[str, ...]
+    tool: Tool | None = None
+    # A pattern for the paths that hold its tests, in place of the usual `test` and `spec`.
+    test_files: str = ""
+    # Its frameworks find tests by the same ids, so the one that the server names is always right.
+    frameworks_are_alike: bool = False
+    has_several_drivers: bool = False  # a file's suffix does not tell which one runs it
 
 
 @dataclass(frozen=True)
@@ -25,8 +41,12 @@ class Framework:
     id: str  # stored with results and tests, and sent to the runner, so it never changes
     readers: tuple[str, ...] = ()  # of its console, in bot/reports/logs/
     suite_names: tuple[str, ...] = ()  # what it calls the suite in JUnit XML
+    # For JUnit XML with no such name: the attributes of its suites, in order.
+    suite_attributes: str = ""
     trace: str = ""  # a pattern that tells its failures in JUnit XML with no such name
     built_on: str = ""  # the framework that its JUnit XML is taken for
+    error_finder: str = ""  # in bot/reports/runner_errors.py, if it wraps errors in its own words
+    failure_exit_code: int = 1  # when tests failed, and nothing worse happened
     language: Language | None = None  # None: its skips are edited by hand
     driver: str = ""  # in bot/runner/drivers/; without one, reruns need `rerun.command`
     command: Callable[[str, str | None, bool], list[str]] | None = None  # reproduces a failure
@@ -38,6 +58,8 @@ class Framework:
     errors_come_last: bool = False  # its console tells no error until the run ends
     needs_suite_in_title: bool = False  # a test's own name, such as `Basic`, says little
     xml_omits_file: bool = False  # its JUnit XML names a test by its title alone
+    xml_ids_need_work: bool = False  # a record's class and name alone do not make its id
+    exits_with_count: bool = False  # its exit code is the number of failures
     xml_hides_errors: bool = False  # its JUnit XML leaves out errors outside tests
     counts_tasks: bool = False  # its console counts no tests in a green run
     flags_come_first: bool = False  # its command takes no flag after a file
@@ -48,12 +70,50 @@ class Framework:
     runs_programs: bool = False
 
 
-PYTHON = Language("python", "Python", "python.locating", (".py",))
-_SCRIPT_SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
-JAVASCRIPT = Language("javascript", "JavaScript", "javascript.locating", _SCRIPT_SUFFIXES)
-JVM = Language("java", "JUnit", "jvm.locating", (".java", ".kt"))
-GO = Language("go", "Go", "go.locating", (".go",))
-RUST = Language("rust", "Rust", "rust.locating", (".rs",))
+_PYTHON_VERSION = r"(?<![\d.])(?:py(?:thon)?-?)?(3\.\d{1,2})(?![\d])|\bc?py(3\d{1,2})\b"
+_NODE_VERSION = r"node(?:\.?js)?\W{0,2}v?(\d{2})\b|\b(\d{2})\.x\b"
+
+PYTHON = Language(
+    "python",
+    "Python",
+    "python.locating",
+    (".py",),
+    tool=Tool("python", ("python --version", "python3 --version"), _PYTHON_VERSION),
+)
+JAVASCRIPT = Language(
+    "javascript",
+    "JavaScript",
+    "javascript.locating",
+    (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"),
+    tool=Tool("node", ("node --version",), _NODE_VERSION, version=r"\d+"),
+    has_several_drivers=True,
+)
+JVM = Language(
+    "java",
+    "JUnit",
+    "jvm.locating",
+    (".java", ".kt"),
+    tool=Tool("java", ("java -version",), r"(?:java|jdk)\W{0,2}(\d{1,2})\b", version=r"\d+"),
+    has_several_drivers=True,
+)
+GO = Language(
+    "go",
+    "Go",
+    "go.locating",
+    (".go",),
+    tool=Tool("go", ("go env GOVERSION",), r"(?<![\d.])(1\.[1-9]\d)(?!\d)"),
+    test_files=r"_test\.go\Z",
+)
+RUST = Language(
+    "rust",
+    "Rust",
+    "rust.locating",
+    (".rs",),
+    tool=Tool("rust", ("rustc --version",), r"(?<![\d.])(1\.\d{2,3})(?!\d)"),
+    test_files=".",  # unit tests stand beside the code
+    frameworks_are_alike=True,
+    has_several_drivers=True,
+)
 _CPP_SUFFIXES = (".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm", ".h", ".hpp")
 
 # Where two readers or traces fit the same text, the earlier row has it.
@@ -115,6 +175,7 @@ _ROWS = (
         driver="ginkgo:GinkgoDriver",
         command=reproduce_commands.ginkgo,
         shuffled_with=reproduce_commands.ginkgo_suite,
+        error_finder="ginkgo_error",
     ),
     Framework(
         "gtest",
@@ -129,10 +190,11 @@ _ROWS = (
     Framework(
         "ctest",
         readers=("ctest:CTest",),
-        language=Language("ctest", "ctest", "ctest", (".cmake",)),
+        language=Language("ctest", "ctest", "ctest", (".cmake",), test_files="."),
         driver="cmake:Ctest",
         command=reproduce_commands.ctest,
         runs_programs=True,
+        failure_exit_code=8,
     ),
     Framework(
         "jest",
@@ -145,6 +207,7 @@ _ROWS = (
         shuffled_with=reproduce_commands.jest_file,
         one_record_a_test=True,
         xml_omits_file=True,
+        xml_ids_need_work=True,
     ),
     Framework(
         "vitest",
@@ -156,6 +219,7 @@ _ROWS = (
         command=reproduce_commands.vitest,
         shuffled_with=reproduce_commands.vitest_file,
         one_record_a_test=True,
+        error_finder="script_error",
     ),
     Framework(
         "playwright",
@@ -165,6 +229,9 @@ _ROWS = (
         driver="javascript:PlaywrightDriver",
         command=reproduce_commands.playwright,
         one_record_a_test=True,
+        error_finder="playwright_error",
+        suite_attributes="name timestamp hostname tests failures skipped time errors",
+        xml_ids_need_work=True,
     ),
     Framework(
         "mocha",
@@ -174,6 +241,9 @@ _ROWS = (
         driver="javascript:MochaDriver",
         command=reproduce_commands.mocha,
         one_record_a_test=True,
+        error_finder="mocha_error",
+        exits_with_count=True,
+        xml_ids_need_work=True,
     ),
     Framework(
         "node",
@@ -184,6 +254,9 @@ _ROWS = (
         shuffled_with=reproduce_commands.node_file,
         one_record_a_test=True,
         flags_come_first=True,
+        error_finder="node_error",
+        suite_attributes="name time disabled errors tests failures skipped hostname",
+        xml_ids_need_work=True,
     ),
     Framework(
         "jasmine",
@@ -198,6 +271,7 @@ _ROWS = (
         built_on="mocha",
         language=JAVASCRIPT,
         command=reproduce_commands.cypress,
+        error_finder="mocha_error",
     ),
     Framework(
         "maven",
@@ -216,6 +290,7 @@ _ROWS = (
         driver="jvm:GradleDriver",
         command=reproduce_commands.gradle,
         shuffled_with=reproduce_commands.gradle_class,
+        suite_attributes="name tests skipped failures errors timestamp hostname time",
     ),
     Framework(
         "cargo",
@@ -224,6 +299,8 @@ _ROWS = (
         driver="cargo:CargoDriver",
         command=reproduce_commands.cargo,
         shuffled_with=reproduce_commands.cargo_target,
+        error_finder="rust_error",
+        failure_exit_code=101,
     ),
     Framework(
         "nextest",
@@ -233,6 +310,8 @@ _ROWS = (
         driver="cargo:NextestDriver",
         command=reproduce_commands.nextest,
         one_record_a_test=True,
+        error_finder="rust_error",
+        failure_exit_code=100,
     ),
     Framework(
         "rspec",
@@ -241,25 +320,34 @@ _ROWS = (
         command=reproduce_commands.rspec,
         shuffled_with=reproduce_commands.all_of_rspec,
         one_record_a_test=True,
+        error_finder="rspec_error",
     ),
     Framework(
         "minitest",
         readers=("ruby:Minitest",),
         command=reproduce_commands.minitest,
         shuffled_with=reproduce_commands.all_of_minitest,
+        error_finder="minitest_error",
     ),
-    Framework("dotnet", readers=("dotnet:DotNetTest",), command=reproduce_commands.dotnet),
+    Framework(
+        "dotnet",
+        readers=("dotnet:DotNetTest",),
+        command=reproduce_commands.dotnet,
+        error_finder="dotnet_error",
+    ),
     Framework(
         "bazel",
         readers=("bazel:Bazel",),
         command=reproduce_commands.bazel,
         runs_programs=True,
         variable_flag="--test_env",
+        failure_exit_code=3,
     ),
 )
 
 FRAMEWORKS = {row.id: row for row in _ROWS}
 LANGUAGES = {row.language.id: row.language for row in _ROWS if row.language}
+TOOLS = {language.tool.name: language.tool for language in LANGUAGES.values() if language.tool}
 UNKNOWN = Framework("unknown")
 
 

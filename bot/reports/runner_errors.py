@@ -7,6 +7,7 @@ import re
 import textwrap
 from collections.abc import Callable
 
+from bot.model.frameworks import FRAMEWORKS
 from bot.reports.excerpts import opening
 
 TIMED_OUT = "The test timed out"
@@ -30,23 +31,23 @@ def error_of(framework: str, text: str) -> str:
     return _FINDERS[framework](text) if framework in _FINDERS and text.strip() else ""
 
 
-def _script(text: str) -> str:
+def script_error(text: str) -> str:
     return opening(textwrap.dedent(text)).removeprefix("Error: ")
 
 
-def _mocha(text: str) -> str:
+def mocha_error(text: str) -> str:
     """Its xunit reporter gives the message and a diff before the error."""
-    return _script(text[thrown.start() :] if (thrown := _THROWN.search(text)) else text)
+    return script_error(text[thrown.start() :] if (thrown := _THROWN.search(text)) else text)
 
 
-def _playwright(text: str) -> str:
+def playwright_error(text: str) -> str:
     text = re.sub(r"\A\s*+.*:\d+:\d+ \u203a .*", "", text[:20_000])
-    return _script(
+    return script_error(
         re.split(r"\n *(?:Retry #\d+ ─|Call log:|attachment #|Error Context: )", text)[0]
     )
 
 
-def _node(text: str) -> str:
+def node_error(text: str) -> str:
     if cause := re.search(r"\bcause: ", text):  # JUnit
         text = re.sub(r"\A(?>('.*?')(?=, \w+: | \}\s*\Z)).* \}\s*\Z", r"\1", text[cause.end() :])
     elif error := re.search(r"^( *)error: (?:\|-?\n((?:\1 .*\n|\n)*)|(.*))", text, re.M):  # TAP
@@ -54,10 +55,10 @@ def _node(text: str) -> str:
         words = textwrap.dedent(error[2] or "").strip() or (error[3] or "")[1:-1]
         text = f"{name[1]}: {words}" if name else words
     text = re.sub(r"\A\s*(['\"])(.*)\1$", r"\2", text, flags=re.MULTILINE)
-    return _script(re.sub(r"\A(\s*\w+) \[\w+\]:", r"\1:", text))
+    return script_error(re.sub(r"\A(\s*\w+) \[\w+\]:", r"\1:", text))
 
 
-def _rust(text: str) -> str:
+def rust_error(text: str) -> str:
     if panic := _PANIC.search(text):
         words = panic[1] or text[panic.end() :]
         return opening(textwrap.dedent(re.split(r"\n *(?:note: |stack back|FAILED$|\n)", words)[0]))
@@ -66,7 +67,7 @@ def _rust(text: str) -> str:
     return ""
 
 
-def _ginkgo(text: str) -> str:
+def ginkgo_error(text: str) -> str:
     """Gomega spreads a sentence over lines, with its values indented between them."""
     lines = textwrap.dedent(text[:20_000]).strip("\n").split("\n")
     lines = [
@@ -87,32 +88,22 @@ def _ginkgo(text: str) -> str:
     return " ".join(words)
 
 
-def _rspec(text: str) -> str:
+def rspec_error(text: str) -> str:
     text = re.split(r"\n *(?:# )?\S+\.rb:\d+", text)[0]
     if source := re.search(r"Failure/Error:(?:\n(?:.+\n){0,100}?\n|.*+\n?)", text + "\n"):
         text = text[source.end() :]
     return opening(textwrap.dedent(text))
 
 
-def _minitest(text: str) -> str:
+def minitest_error(text: str) -> str:
     text = re.sub(r"\A\s*(?:(?:Failure|Error):\n.*:\n)?(?:Minitest::UnexpectedError: +)?", "", text)
     return opening(re.split(r"\n +\S+:\d+:in |\n\n", text)[0])
 
 
-def _dotnet(text: str) -> str:
+def dotnet_error(text: str) -> str:
     return opening(re.split(r"\n *Stack Trace:", re.sub(r"\A\s*Error Message:", "", text))[0])
 
 
 _FINDERS: dict[str, Callable[[str], str]] = {
-    "vitest": _script,
-    "mocha": _mocha,
-    "cypress": _mocha,
-    "playwright": _playwright,
-    "node": _node,
-    "cargo": _rust,
-    "nextest": _rust,
-    "ginkgo": _ginkgo,
-    "rspec": _rspec,
-    "minitest": _minitest,
-    "dotnet": _dotnet,
+    row.id: globals()[row.error_finder] for row in FRAMEWORKS.values() if row.error_finder
 }

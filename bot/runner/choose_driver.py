@@ -11,10 +11,8 @@ from bot.markers.tree import WorkingTree
 from bot.model.frameworks import (
     FRAMEWORKS,
     JAVASCRIPT,
-    JVM,
     LANGUAGES,
     PYTHON,
-    RUST,
     framework_named,
 )
 from bot.model.trials import Problem
@@ -34,7 +32,7 @@ DRIVERS: dict[str, type[Driver]] = {
     if row.driver
 } | {COMMAND: Template}
 _FOREIGN = {".scala", ".groovy", ".cs", ".fs", ".rb", ".php", ".swift", ".dart", ".ex", ".exs"}
-_SEVERAL_RUNNERS = (JAVASCRIPT, JVM, RUST)
+_SEVERAL_RUNNERS = [language for language in LANGUAGES.values() if language.has_several_drivers]
 
 
 @contextmanager
@@ -155,10 +153,10 @@ def _is_djangos(name: str, setup: Setup) -> bool:
 
 def _likely(name: str, setup: Setup) -> list[str]:
     language = framework_named(setup.runner or "").language
-    if setup.runner and setup.framework and language in _SEVERAL_RUNNERS:
+    if setup.runner and setup.framework and language and language.has_several_drivers:
         # The server named it, and knows only the language of a test that it has never seen run.
         kin = [runner for runner in _suiting(setup) if FRAMEWORKS[runner].language is language]
-        is_right = setup.runner in kin or language is RUST
+        is_right = setup.runner in kin or language.frameworks_are_alike
         own = [setup.runner] if is_right or not kin else kin
         return [COMMAND] if setup.config.rerun.command else own
     is_open = setup.runner is None or (setup.framework and setup.runner == PytestDriver.runner)

@@ -32,14 +32,6 @@ from bot.runner.values import Launch
 
 HOOKS_FOLDER = "FLAKYBOT_HOOKS"
 _PLATFORMS = {"linux": "linux", "win32": "windows", "darwin": "macos"}
-# By language: the tool whose version CI's matrices vary, and how to ask for it.
-_TOOLS = {
-    "python": ("python", ["python", "--version"], ["python3", "--version"]),
-    "go": ("go", ["go", "env", "GOVERSION"]),
-    "javascript": ("node", ["node", "--version"]),
-    "java": ("java", ["java", "-version"]),
-    "rust": ("rust", ["rustc", "--version"]),
-}
 _LISTEN = """import json, sys
 sys.path[:] = json.loads(sys.argv[1])
 from bot.runner.in_ci import listen
@@ -191,7 +183,10 @@ def _seen_from(folder: Path, request: Request) -> Request:
 
 def _setting(framework: str, launch: Launch | None) -> RanIn:
     language = framework_named(framework).language
-    tool, *commands = _TOOLS.get(language.id if language else "", ("",))
+    row = language.tool if language else None
+    tool, commands = (
+        (row.name, [line.split() for line in row.version_commands]) if row else ("", [])
+    )
     if launch and tool == "java":
         commands = [[launch.words[0], "-version"]]
     environment = launch.environment if launch else os.environ

@@ -6,6 +6,7 @@ from bot.errors import RetryLater
 from bot.jobs.context import Bot
 from bot.jobs.excuses.edits import edits_of
 from bot.jobs.excuses.rulings import note_excused, rule_on
+from bot.model.frameworks import framework_named
 from bot.model.results import Report
 from bot.model.runs import Origin, Run, Trust
 from bot.store.tables.repositories import Repository
@@ -15,8 +16,6 @@ from bot.triage.facts import to_run
 from bot.triage.packages import Packages
 
 MOST_NAMED = 200
-# The exit codes that mean "tests failed" and nothing worse. For every other runner, that is 1.
-_TESTS_FAILED = {"cargo": (101,), "nextest": (100,), "ctest": (8,), "bazel": (3,)}
 
 
 @dataclass(frozen=True)
@@ -60,10 +59,10 @@ def answer_gate(
 
 
 def means_failed_tests(code: int, run: Run) -> bool:
-    frameworks = {failure.framework for failure in run.failures}
-    if frameworks == {"mocha"} and code == len(run.failures):  # it exits with their number
+    rows = [framework_named(name) for name in {failure.framework for failure in run.failures}]
+    if len(rows) == 1 and rows[0].exits_with_count and code == len(run.failures):
         return True
-    return all(code in _TESTS_FAILED.get(framework, (1,)) for framework in frameworks)
+    return all(code == row.failure_exit_code for row in rows)
 
 
 def _answer(ruling: Ruling, issues: dict[str, int]) -> GateAnswer:

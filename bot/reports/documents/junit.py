@@ -265,7 +265,7 @@ class JUnit(Dialect):
     def note_suite(self) -> None:
         attributes = self.open[-1][0] if self.open else {}
         self.suite = attributes.get("name", "")
-        self.has_plain_ids = self.framework not in ("jest", "mocha", "node", "playwright")
+        self.has_plain_ids = not framework_named(self.framework).xml_ids_need_work
         self.starts.append(len(self.results))
         self.places.append((self.suite, attributes.get("hostname", "")))
 

@@ -11,12 +11,7 @@ from bot.reports.paths import relative
 from bot.reports.runner_errors import TIMED_OUT, error_of
 
 _SUITE_NAMES = {name: row.id for row in FRAMEWORKS.values() for name in row.suite_names}
-# These name themselves nowhere, but each gives a suite its own attributes in its own order.
-_LAYOUTS = {
-    "name tests skipped failures errors timestamp hostname time": "gradle",
-    "name timestamp hostname tests failures skipped time errors": "playwright",
-    "name time disabled errors tests failures skipped hostname": "node",
-}
+_LAYOUTS = {row.suite_attributes: row.id for row in FRAMEWORKS.values() if row.suite_attributes}
 _FIXTURE = re.compile(r"((?:setUp|tearDown)(?:Class|Module)) \(([\w.]+)\)")
 _TRACES = [(row.id, re.compile(row.trace, re.M)) for row in FRAMEWORKS.values() if row.trace]
 _PHASE = re.compile(r'failed on (?:setup|teardown) with "(.*)"', re.DOTALL)
