@@ -27,14 +27,15 @@ _ISSUE_TESTS = """SELECT id, lead_id FROM issues
     UNION SELECT issue_id, id FROM tests UNION SELECT issue_id, test_id FROM changes"""
 
 
-def sign_again(connection: sa.Connection) -> None:
+def sign_again(connection: sa.Connection, troubles: dict[int, Renamed] | None = None) -> None:
     """Compute each stored failure's signature from its text, and update all that refers to it.
 
-    A signature whose failures have been pruned is left as it is.
+    A signature whose failures have been pruned is left as it is. `troubles` has, for each
+    repository, the signatures of runs' troubles whose text the caller has changed.
     """
     test_ids = {(row[0], row[1]): row[2] for row in connection.execute(sa.text(_TEST_KEYS))}
     by_test: dict[int | None, Renamed] = defaultdict(dict)
-    by_repository: dict[int, Renamed] = defaultdict(dict)
+    by_repository: dict[int, Renamed] = defaultdict(dict, troubles or {})
     unconfirmed: dict[int | None, Renamed] = defaultdict(dict)
     for id, text, repository, key, pull, passed_on_retry in _rows(
         connection, "failures", _FAILURES

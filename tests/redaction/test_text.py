@@ -175,6 +175,10 @@ def test_a_function_s_own_name_is_never_changed():
     assert redact_id(f"t.py::test_{RANDOM}[float32]") == f"t.py::test_{RANDOM}[float32]"
 
 
+def test_a_command_s_pattern_matches_any_value_in_place_of_a_secret():
+    assert redact_command(f"go test -run '^TestA$/^{RANDOM}$'") == "go test -run '^TestA$/^.*$'"
+
+
 def test_a_command_runs_all_cases_of_a_test_with_a_secret_parameter():
     command = "CI=1 MY_MODE=a MY_ZONE=b flakybot rerun {} --seed 7 --after 't.py::test_b[2]'"
 

@@ -21,9 +21,11 @@ from bot.store.histories import Histories
 from bot.store.shared import shared
 from bot.store.tables import metadata
 from bot.store.tables.repositories import Repository
-from bot.store.tables.runs import RunRow
+from bot.store.tables.runs import FailureRow, RunRow
 from bot.store.tables.tests import Test
 from bot.store.tests import post_of
+from bot.triage.signatures import signature
+from tests.redaction.invented import WORDS
 from tests.scenarios.world import START, World, task
 from tests.store.releasing import RELEASED
 
@@ -119,3 +121,26 @@ def test_a_stored_config_with_numbers_past_today_s_limits_opens(database_url):
     database.close()
     assert (config.fixed.days, config.fixed.passes, config.max_disabled) == (100_000, 7, 10**9)
     assert config.dry_run
+
+
+@pytest.mark.parametrize("schema", SCHEMAS)
+def test_secrets_are_taken_out_of_what_a_release_stored(schema, database_url):
+    printed = f"assert 'A' in environ({{'HOME': '/', 'SHOP': '{WORDS}'}}) at /a?shop={WORDS}"
+    restore(schema, database_url)
+    database = Database(Settings(database_url=database_url).database)
+    columns = {"failures": "facts", "issues": "evidence", "posts": "wanted"}
+    with database.engine.begin() as connection:
+        for table, column in columns.items():
+            update = f"UPDATE {table} SET {column} = replace({column}, 'assert 0.31', :printed)"
+            connection.execute(sa.text(update), {"printed": printed})
+
+    database.migrate()
+
+    with database.read() as session:
+        stored = [session.exec(table.select()).all() for table in metadata().tables.values()]
+        test = session.exec(select(Test).filter_by(state="disabled")).one()
+        post, failure = post_of(session, test), session.get(FailureRow, 1).facts
+    database.close()
+    assert WORDS not in str(stored) and "'SHOP': '***'}) at /a?shop=***" in failure.message
+    assert post.due and failure.message in post.wanted.body
+    assert signature(failure.message) == failure.signature in test.record.signatures

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from bot.model.frameworks import framework_named
 from bot.model.names import without_case
+from bot.model.redaction import MARK
 from bot.model.runs import Failure, Origin
 from bot.store.tables.skips import Reach
 from bot.store.tables.tests import Test
@@ -23,7 +24,7 @@ def narrowest(history: History, test: Test) -> Reach:
     found = scope(history, verdict)
     own = [one for one in verdict.sightings if counts_against(one)] or verdict.sightings
     inside = _only(gtest_case_of(one.failure) for one in own)
-    cases = tuple(respelt(case, test) for case in found.cases)
+    cases = _unless_masked(respelt(case, test) for case in found.cases)
     return Reach(platform=found.platform, cases=cases, gtest_case=inside)
 
 
@@ -31,8 +32,14 @@ def common_to(test: Test, failures: Sequence[tuple[Origin, Failure]]) -> Reach:
     cases = dict.fromkeys(respelt(failure.case, test) for _, failure in failures)
     return Reach(
         platform=_only(platform_of(origin) for origin, _ in failures),
-        cases=() if test.name in cases else tuple(cases),
+        cases=() if test.name in cases else _unless_masked(cases),
     )
+
+
+def _unless_masked(cases: Iterable[str]) -> tuple[str, ...]:
+    """A case whose parameter is a secret cannot be named, so the whole test is meant."""
+    named = tuple(cases)
+    return () if any(MARK in case for case in named) else named
 
 
 def covers(reach: Reach, test: Test, origin: Origin, failure: Failure) -> bool:

@@ -104,16 +104,18 @@ def redact_id(test: str, secrets: Collection[str] = ()) -> str:
     return name + without_queries(mask_values(_with_hashes(case), secrets))
 
 
-def redact_command(command: str) -> str:
+def redact_command(command: str, secrets: Collection[str] = ()) -> str:
     """Redact a shell command of ours. A test with a secret parameter is run with all its cases."""
     try:
         words = shlex.split(command)
-    except ValueError:
-        return redact(command)
-    for word in words:
-        if (safe := redact_id(word)) != word or MARK in word:
-            safe = without_case(safe) if "::" in word else safe
-            command = command.replace(shlex.quote(word), shlex.quote(safe))
+    except ValueError:  # it was cut off
+        return mask_values(redact(command), secrets)
+    for word in dict.fromkeys(words):
+        if "::" in word and MARK in (safe := redact_id(word, secrets)):
+            command = command.replace(shlex.quote(word), shlex.quote(without_case(safe)))
+        elif word.startswith("^"):  # a pattern of names
+            safe = _without_random(mask_values(word, secrets))
+            command = command.replace(word, safe.replace(MARK, ".*"))
     return _without_random(without_credentials(command))
 
 

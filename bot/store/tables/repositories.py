@@ -27,7 +27,6 @@ class Repository(SQLModel, table=True):
     codeowners: str = column(Words, "")
     namesakes: str = column(Words, "")  # test files that have had another's name, one a line
     files_listed: bool = False  # false while `namesakes` may be out of date
-    secrets_cleaned: bool = True  # false while rows of the first release may hold an environment
 
     revision: int = 0  # raised by each run that is stored or changed
     reviewed: int = 0  # the revision that verdicts have caught up with
