@@ -93,6 +93,20 @@ def connect(database: str, connections: int = 2) -> sa.Engine:
     return engine
 
 
+def connect_worker(database: str) -> sa.Engine | None:
+    """Return an engine for DBOS's records of starts and ends, or None if its own will do.
+
+    On SQLite it does not hold the write lock while the disk syncs, since deliveries wait for
+    that lock. If a power cut loses the last records, those jobs run again.
+    """
+    if not sqlite_file(database):
+        return None
+    options = {"timeout": 30, "isolation_level": "IMMEDIATE"}
+    engine = sa.create_engine(queue_url(database), connect_args=options, hide_parameters=True)
+    sa.event.listen(engine, "connect", lambda raw, _: raw.execute("PRAGMA synchronous=NORMAL"))
+    return engine
+
+
 @contextmanager
 def writing(engine: sa.Engine, lock: int | None = None) -> Iterator[sa.Connection]:
     """Begin a transaction. No two with the same `lock` overlap, and on SQLite no two at all."""

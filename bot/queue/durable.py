@@ -158,9 +158,11 @@ class DurableQueue:
 
 def take_dead_letters(connection: sa.Connection, keys: list[str]) -> list[Attempt]:
     """Delete the dead letters with these keys, and return them."""
-    removal = dead_letters.delete().returning(dead_letters.c.attempt)
-    found = (connection.scalar(removal.where(dead_letters.c.key == key)) for key in keys)
-    return [Attempt.loads(text) for text in found if text]
+    taken: list[str] = []
+    for start in range(0, len(keys), 1000):
+        removal = dead_letters.delete().where(dead_letters.c.key.in_(keys[start : start + 1000]))
+        taken += connection.scalars(removal.returning(dead_letters.c.attempt))
+    return [Attempt.loads(text) for text in taken]
 
 
 def attempt_of(workflow: WorkflowStatus) -> Attempt:

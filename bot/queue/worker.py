@@ -20,7 +20,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from bot.logs import about, cause
 from bot.queue import upkeep
 from bot.queue.attempts import Attempt, is_transient, next_attempt
-from bot.queue.database import SCHEMA, queue_url
+from bot.queue.database import SCHEMA, connect_worker, live_workers, queue_url
 from bot.queue.durable import APPLICATION, VERSION, WORKFLOW, DurableQueue
 from bot.queue.tasks import Lane, Perform
 from bot.queue.timing import Timing
@@ -56,6 +56,7 @@ class Worker:
                 "application_version": VERSION,
                 "executor_id": self.name,
                 "system_database_url": queue_url(self.queue.database),
+                "system_database_engine": connect_worker(self.queue.database),
                 "dbos_system_schema": SCHEMA,
                 "sys_db_pool_size": self.queue.connections.worker,
                 "serializer": DBOSPortableJSONSerializer(),
@@ -138,6 +139,7 @@ class Worker:
         """Send heartbeats, and do the queue's chores between them."""
         lease = self.timing.lease
         last_beat = chores_from = next_scan = time.monotonic()
+        were_alive: set[str] = set()
         while not self.stopped.is_set():
             try:
                 upkeep.beat(self.queue, self.name, lease)
@@ -147,11 +149,13 @@ class Worker:
                     chores_from = now + lease
                 last_beat = now
                 if now >= chores_from and not self.draining.is_set():
-                    upkeep.recover_jobs(self.queue)
                     upkeep.prune(self.queue, self.timing)
-                    if now >= next_scan:  # less often, since SQLite reads every job for it
+                    alive = live_workers(self.queue.engine)
+                    # Not every time, since SQLite reads through all finished jobs for these.
+                    if alive != were_alive or now >= next_scan:
+                        upkeep.recover_jobs(self.queue)
                         upkeep.dead_letter_crashed(self.queue)
-                        next_scan = now + 3 * lease
+                        were_alive, next_scan = alive, now + 3 * lease
             except Exception as error:
                 log.warning("The queue cannot be reached: %s", cause(error))
             self.stopped.wait(lease / 8)

@@ -1,11 +1,12 @@
 """A burst of deliveries against the real service, beside a handler that only checks signatures.
 
-    python -m tests.benchmarks.load [--postgres] [--memory] [--deliveries N]
+    python -m tests.benchmarks.load [--postgres] [--memory] [--deliveries N] [--rate N]
 
 Each delivery is a whole `workflow_run` payload that becomes a job of its own, though all name one
 small run, which the job finds already read. During the burst the worker also downloads and reads
 large reports from the GitHub stand-in. --memory then sends ten more bursts, lets every job of each
-finish, and compares the processes' resident memory.
+finish, and compares the processes' resident memory. With --rate, deliveries come at that many a
+second, as from GitHub, and do not wait for earlier answers.
 """
 
 import argparse
@@ -49,22 +50,31 @@ def serve_bare(listener, secret):
     web.run_app(app, sock=listener, access_log=None, print=None)
 
 
-def burst(url, body, secret, deliveries):
+def burst(url, body, secret, deliveries, rate=None):
     """Deliveries a second, and the 99th percentile of their times. Any refusal is an error."""
     waiting = [signed("workflow_run", body, secret) for _ in range(deliveries)]
     times = []
 
-    async def send(session):
-        while waiting:
-            started = time.perf_counter()
-            async with session.post(f"{url}/webhook", data=body, headers=waiting.pop()) as answer:
-                text = await answer.text()
-                assert answer.status == 202 and "ignored" not in text, text
-            times.append(time.perf_counter() - started)
+    async def send(session, after=0):
+        await asyncio.sleep(after)
+        started = time.perf_counter()
+        async with session.post(f"{url}/webhook", data=body, headers=waiting.pop()) as answer:
+            text = await answer.text()
+            assert answer.status == 202 and "ignored" not in text, text
+        times.append(time.perf_counter() - started)
+
+    async def send_in_turn(session, count):
+        for _ in range(count):
+            await send(session)
 
     async def send_all():
-        async with aiohttp.ClientSession() as session:
-            await asyncio.gather(*(send(session) for _ in range(CONCURRENCY)))
+        async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
+            if rate:
+                senders = [send(session, n / rate) for n in range(deliveries)]
+            else:
+                shares = [len(range(n, deliveries, CONCURRENCY)) for n in range(CONCURRENCY)]
+                senders = [send_in_turn(session, share) for share in shares]
+            await asyncio.gather(*senders)
 
     started = time.perf_counter()
     asyncio.run(send_all())
@@ -135,7 +145,7 @@ def measure_memory(service, server, send, deliveries):
     print(f"memory, last burst to first: server {server_ratio:.2f}x, worker {worker_ratio:.2f}x")
 
 
-def run(github, service, sender, deliveries, memory):
+def run(github, service, sender, deliveries, memory, pace):
     small, large = (github.create_repo(f"example/{name}") for name in ("small", "large"))
     small.ci(green_job(10))
     [sample] = finished(github)
@@ -145,7 +155,7 @@ def run(github, service, sender, deliveries, memory):
     print(f"bare aiohttp: {bare_rate:.0f} deliveries/s, p99 {bare_p99 * 1000:.0f} ms", flush=True)
 
     def send():
-        return sender.submit(burst, service.url, body, secret, deliveries).result()
+        return sender.submit(burst, service.url, body, secret, deliveries, pace).result()
 
     def reports_fetched():
         download = re.compile(rf"{large.full_name}/actions/artifacts/\d+/zip")
@@ -167,11 +177,16 @@ def run(github, service, sender, deliveries, memory):
     after = reports_fetched()
     assert after < reports, "the reports ran out before the burst did"
     print(f"flakybot:     {rate:.0f} deliveries/s, p99 {p99 * 1000:.0f} ms")
-    print(f"  {deliveries} of {len(body)} bytes, {CONCURRENCY} at once, all stored")
+    how = f"{pace} a second" if pace else f"{CONCURRENCY} at once"
+    print(f"  {deliveries} of {len(body)} bytes, {how}, all stored")
     print(f"  reports of {REPORT_TESTS} tests: {before} begun before, {after - before} during")
-    print(f"rate, flakybot to bare: {rate / bare_rate:.2f}x", flush=True)
+    if not pace:
+        print(f"rate, flakybot to bare: {rate / bare_rate:.2f}x", flush=True)
+    drain(service, server)
+    ran = set(re.findall(r"Done in .* delivery=(\S+)", server.log))
+    assert len(ran) >= deliveries + reports, f"only {len(ran)} deliveries became a job that ran"
+    print("  each ran as a job", flush=True)
     if memory:
-        drain(service, server)
         measure_memory(service, server, send, deliveries)
 
 
@@ -192,10 +207,11 @@ def main():
     parser.add_argument("--postgres", action="store_true")
     parser.add_argument("--memory", action="store_true")
     parser.add_argument("--deliveries", type=int, default=5000, help="in each burst")
+    parser.add_argument("--rate", type=int, help="deliveries a second")
     options = parser.parse_args()
     # The sender has a process of its own, so that the stand-in's threads do not slow it.
     with deployed(options.postgres) as (github, service), ProcessPoolExecutor(1, SPAWN) as sender:
-        run(github, service, sender, options.deliveries, options.memory)
+        run(github, service, sender, options.deliveries, options.memory, options.rate)
 
 
 if __name__ == "__main__":
