@@ -38,7 +38,7 @@ def job(lane: Lane) -> Callable[[Callable[Arguments, None]], Job[Arguments]]:
 
 
 @job(Lane.FETCH)
-def read_workflow_run(*, run: int, attempt: int, event: str = "") -> None:
+def read_workflow_run(*, run: int, attempt: int, event: str = "", tries: int = 0) -> None:
     """Read one attempt of a finished workflow run."""
 
 

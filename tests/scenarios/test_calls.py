@@ -1,6 +1,7 @@
 """What a run costs of an installation's hourly calls, and who gets them when they run short."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
@@ -119,3 +120,21 @@ def test_a_log_that_is_late_is_waited_for(repo):
     calls(repo, Job(log=LOG.format(1)))
 
     assert ran_by_job(repo) == {"ci / test": {"t.test_1"}}
+
+
+@pytest.mark.parametrize("path", ["/actions/", "/logs|/zip"])
+def test_a_run_that_github_cannot_find_for_a_while_is_read_later(repo, path):
+    repo.github.faults.fail("GET", path, 404, times=float("inf"))
+    run = repo.run(job("red", "test_pad"), sha=repo.push())
+    repo.wait(hours=1, step=timedelta(minutes=30))
+    repo.github.faults.clear()
+
+    repo.wait(hours=3)
+
+    assert "tests.test_operator.test_pad" in ran_by_job(repo, run)["ci / red"]
+
+
+def test_a_log_that_never_comes_holds_up_its_run_for_a_few_minutes(repo):
+    run = repo.run(Job("lost", log=None), job("red", "test_pad"), sha=repo.push())
+
+    assert list(ran_by_job(repo, run)) == ["ci / red"]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import cache
 
+from bot.ci.actions.jobs import has_tests
 from bot.ci.provider import CiRun, StillRunning, Thrift
 from bot.jobs import catalog
 from bot.jobs.context import Bot
@@ -16,12 +17,15 @@ from bot.store.tables.repositories import Repository
 
 LOOK_AGAIN = 120  # seconds, while a build runs
 LONGEST_BUILD = timedelta(days=2)
+NOT_FOUND_WAITS = (30, 120, 600, 1800, 7200, 43200)  # seconds before each new try after a 404
+TRIES_WITH_RESULTS = 2  # fewer, when the test results that did come are being held up
 
 
 def read_workflow_run(
-    bot: Bot, repository: Repository, run: int, attempt: int, event: str = ""
+    bot: Bot, repository: Repository, run: int, attempt: int, event: str = "", tries: int = 0
 ) -> None:
-    read_run(bot, repository, CiRun(provider="actions", id=str(run), attempt=attempt, event=event))
+    which = CiRun(provider="actions", id=str(run), attempt=attempt, event=event)
+    read_run(bot, repository, which, tries=tries)
     with bot.db.read() as session:
         overtaken = backfilled_rows(session, repository.id, run, attempt)
     if overtaken:  # the backfill read it first, and took it for a run of the past
@@ -42,7 +46,11 @@ def read_build(bot: Bot, repository: Repository, url: str, sha: str) -> None:
             bot.enqueue(task, repository, id=key, delay=LOOK_AGAIN)
 
 
-def read_run(bot: Bot, repository: Repository, run: CiRun, backfilled: bool = False) -> None:
+def read_run(
+    bot: Bot, repository: Repository, run: CiRun, backfilled: bool = False, tries: int = 0
+) -> None:
+    """Read and store a run. If GitHub cannot find all of it, try again a few times first."""
+
     def already(id: str) -> Mapping[int, Sequence[int]]:
         with bot.db.read() as session:
             readings = readings_of(session, repository.id, run.provider, id)
@@ -57,6 +65,14 @@ def read_run(bot: Bot, repository: Repository, run: CiRun, backfilled: bool = Fa
         testless = sources_to_skip(session, repository.id, bot.now())
     thrift = Thrift(now=bot.now(), testless=testless, is_awaited=lambda job: job in awaited())
     if found := bot.ci(repository, run.provider).read(run, already, thrift):
+        has_results = any(has_tests(report) for _, report in found.runs)
+        most_tries = TRIES_WITH_RESULTS if has_results else len(NOT_FOUND_WAITS)
+        if found.may_appear and not backfilled and tries < most_tries:
+            again = catalog.read_workflow_run(
+                run=int(run.id), attempt=run.attempt, event=run.event, tries=tries + 1
+            )
+            bot.enqueue(again, repository, delay=NOT_FOUND_WAITS[tries])
+            return
         runs = [(replace(origin, backfilled=backfilled), report) for origin, report in found.runs]
         record(
             bot, repository, found.attempt, runs, found.problems, found.artifact_ids, found.left_out
