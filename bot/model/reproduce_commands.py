@@ -64,8 +64,8 @@ def go_package(test: str, file: str | None) -> list[str]:
 def ginkgo(test: str, file: str | None, whole_file: bool) -> list[str]:
     """`Cart Suite::Cart adds`. Ginkgo matches the spec's text with the suite's name before it."""
     spec = test.partition("::")[2] or test
-    # Ginkgo 1 puts "[Top Level]" between them.
-    return [*ginkgo_suite(test, file), f"-ginkgo.focus= {literal(spec)}$"]
+    # Ginkgo 1 puts "[Top Level]" between them. An id drops a last [tag], which looks like labels.
+    return [*ginkgo_suite(test, file), rf"-ginkgo.focus= {literal(spec)}( \[.*\])?$"]
 
 
 def ginkgo_suite(test: str, file: str | None) -> list[str]:

@@ -198,6 +198,8 @@ def _failure(written: Result, printed: Result) -> Result:
     runs_programs = framework_named(written.framework).runs_programs
     log_knows_more = runs_programs or written.message in ("", RETRIED)
     best, other = (printed, written) if log_knows_more and printed.message else (written, printed)
+    built_on = framework_named(printed.framework).built_on
+    xml_names_runner = is_named(written.framework) and written.framework != built_on
     return replace(
         best,
         excerpt=best.excerpt or other.excerpt,
@@ -205,7 +207,7 @@ def _failure(written: Result, printed: Result) -> Result:
         seconds=written.seconds,
         group=printed.group,
         file=printed.file or written.file,
-        framework=written.framework if is_named(written.framework) else printed.framework,
+        framework=written.framework if xml_names_runner else printed.framework,
     )
 
 

@@ -79,6 +79,10 @@ LINES = (
     SeedLine("--rng-seed", r"Randomness seeded to: (\d+)", frameworks=("ctest", "unknown")),
     SeedLine("-shuffle", r"-test\.shuffle (\d+)", frameworks=("go",), shuffles=True),
     SeedLine("--shuffle", r"Using shuffle seed: (-?\d+)", frameworks=("django",), shuffles=True),
+    # In a pipe that line may come after the results, as this one always does.
+    SeedLine(
+        "--shuffle", r"Used shuffle seed: (-?\d+)", Scope.RUN_ABOVE, ("django",), shuffles=True
+    ),
     SeedLine("-ginkgo.seed", r"Random Seed: (\d+)", frameworks=("ginkgo",), shuffles=True),
     # RSpec, Jasmine, minitest and ExUnit
     SeedLine(

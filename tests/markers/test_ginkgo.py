@@ -87,8 +87,9 @@ IN_CI = {"framework": "ginkgo", "file": FILE}
 
 
 def shop(specs=SPECS):
-    manifest = "module example.test/shop\n\nrequire github.com/onsi/ginkgo v1.16.5\n"
-    return Memory({"go.mod": manifest, "cart/suite_test.go": SUITE, FILE: specs})
+    return Memory(
+        {"go.mod": "module example.test/shop\n", "cart/suite_test.go": SUITE, FILE: specs}
+    )
 
 
 def go(folder, command):
@@ -177,3 +178,16 @@ def test_nesting_has_a_limit():
     project = shop(f'package cart\nimport g "github.com/onsi/ginkgo"\nvar _ = {nested}')
 
     assert "400 levels deep" in str(project.refusal("Cart Suite::Cart Cart", **IN_CI))
+
+
+def test_new_may_take_a_value_as_in_go_1_26():
+    project = shop(SPECS.replace('g.Fail("too few")', '_ = new("")'))
+
+    assert project.disable("Cart Suite::Cart adds (one)", **IN_CI).files
+
+
+def test_an_id_may_lack_the_tag_that_ends_a_spec_s_text():
+    project = shop(SPECS.replace("holds %d items", "holds %d items [Slow]"))
+    project.disable("Cart Suite::Cart holds 2 items", **IN_CI)
+
+    assert '.FullTestText == "Cart holds 2 items [Slow]" {' in project.text(FILE)

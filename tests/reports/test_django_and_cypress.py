@@ -2,9 +2,10 @@
 
 import pytest
 
-from bot.model.results import RETRIED
+from bot.model.results import RETRIED, Seed
+from bot.reports.merging import merge
 from bot.reports.reproduce import reproduce
-from tests.reports.reading import read
+from tests.reports.reading import failures, read
 
 RUN = f"""F
 {"=" * 70}
@@ -38,6 +39,17 @@ DATABASE = "Creating test database for alias 'default'...\n"
 )
 def test_django_s_own_lines_tell_it_from_unittest(log, frameworks):
     assert [result.framework for result in read(log).results] == frameworks
+
+
+def test_django_s_seed_and_name_hold_when_they_come_late_and_beside_xml():
+    late = f"Using shuffle seed: 7 (generated)\n{FOUND}Used shuffle seed: 7 (generated)\n"
+    xml = """<testsuite name="s"><testcase classname="shop.tests.CartTests" name="test_adds">
+<failure message="too few">Traceback (most recent call last):
+AssertionError: too few</failure></testcase></testsuite>"""
+
+    [failure] = failures(merge([read(RUN + late), read(xml)])).values()
+
+    assert (failure.framework, failure.seeds) == ("django", (Seed("--shuffle", "7"),))
 
 
 CYPRESS = """

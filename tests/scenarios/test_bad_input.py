@@ -5,8 +5,10 @@ import logging
 import pytest
 from sqlmodel import select
 
+from bot.config.repository import Config
+from bot.config.section import MAX_NUMBER, Section
 from bot.store.tables.runs import Reading
-from tests.scenarios.skipping import bot_pulls
+from tests.scenarios.skipping import bot_pulls, merge
 from tests.scenarios.story import FILE, SOURCE, Story, job, junit
 from tests.standin import Job
 
@@ -39,7 +41,7 @@ def test_a_config_that_was_never_valid_gets_an_issue_and_nothing_else(world, sin
     repo, notice = first_config_with_a_typo(world, since_install)
     pull = repo.open_pull({"a": "a"})
     repo.ci(pull=pull, fails="test_countsketch")
-    repo.wait(days=8)
+    repo.wait(days=1)
 
     assert "writes nothing else here" in notice.body
     assert len(repo.github.writes) == 1
@@ -59,6 +61,26 @@ def test_what_the_pause_held_back_meets_the_mended_config(world, config, issues)
 
     assert notice.state == "closed"
     assert len(repo.accusations) == issues and not bot_pulls(repo)
+
+
+def largest(section):
+    """Every number of a config's section at its limit."""
+    keys = section.model_json_schema()["properties"].items()
+    return {key: shape["maximum"] for key, shape in keys if "maximum" in shape}
+
+
+@pytest.mark.slow
+def test_the_largest_numbers_that_a_config_may_hold_crash_nothing(repo):
+    sections = {key: value for key, value in Config() if isinstance(value, Section)}
+    config = largest(Config) | {key: largest(value) for key, value in sections.items()}
+    config["disable"]["after_flakes"] = 1
+    repo.configure(**config, green_runs=MAX_NUMBER)
+
+    issue = repo.flaky()
+    merge(repo, bot_pulls(repo)[0])
+    repo.wait(days=2)
+
+    assert "Disabled test" in issue.labels and not repo.titled("flakybot cannot use")
 
 
 def test_a_dry_run_logs_and_writes_nothing(repo, caplog):

@@ -1,4 +1,4 @@
-"""From a first failure to a closed issue, on the logs of real Vitest, Maven and cargo."""
+"""From a first failure to a closed issue, on the logs of real runners other than pytest."""
 
 import tempfile
 from pathlib import Path
@@ -66,6 +66,62 @@ describe("a bill", () => {
         return {self.code: self.files[self.code].replace("floor(cents / 2 /*", "ceil(cents / 2 /*")}
 
 
+class NodeProject(VitestProject):
+    """The flake is a subtest."""
+
+    tool, install, command = "node", "true", "node --test"
+    files = VitestProject.files | {
+        "package.json": '{"type": "module", "scripts": {"test": "node --test"}}',
+        VitestProject.tests: """import assert from "node:assert";
+import test from "node:test";
+import { split } from "./bill.js";
+
+test("a bill", async (t) => {
+  await t.test("is even", () => assert.deepEqual(split(900), [450, 450]));
+
+  await t.test("adds up", () => {
+    const cents = Number(process.env.CENTS ?? Math.floor(Math.random() * 1000));
+    const [mine, yours] = split(cents);
+    assert.ok(mine + yours === cents, "a cent is lost");
+  });
+});
+""",
+    }
+
+
+class DjangoProject(OtherProject):
+    tool, code, tests = "django-admin", "bill/shares.py", "tests/test_shares.py"
+    command = "python manage.py test -v2"
+    fix = {code: "def split(cents):\n    return [cents // 2, cents - cents // 2]\n"}  # noqa: RUF012
+    files = OWNERS | {
+        "manage.py": """import os
+from django.core.management import execute_from_command_line
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "settings")
+execute_from_command_line()
+""",
+        "settings.py": 'DATABASES = {"default": {"ENGINE": "django.db.backends.sqlite3"}}\n',
+        code: "def split(cents):\n    return [cents // 2, cents // 2]\n",
+        "tests/__init__.py": "",
+        tests: """import os
+import random
+
+from django.test import TestCase
+
+from bill.shares import split
+
+
+class ShareTests(TestCase):
+    def test_is_even(self):
+        self.assertEqual(split(900), [450, 450])
+
+    def test_adds_up(self):
+        cents = int(os.environ.get("CENTS") or random.randrange(1000))
+        self.assertTrue(sum(split(cents)) == cents)
+""",
+    }
+
+
 class MavenProject(OtherProject):
     tool, code, tests = "maven", "src/main/java/shop/Bill.java", "src/test/java/shop/BillTest.java"
     command = "mvn -B test"
@@ -124,7 +180,11 @@ fn adds_up() {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", [VitestProject, MavenProject, CargoProject], ids=lambda k: k.tool)
+@pytest.mark.parametrize(
+    "kind",
+    [VitestProject, NodeProject, DjangoProject, MavenProject, CargoProject],
+    ids=lambda k: k.tool,
+)
 def test_a_flaky_tests_whole_life(world, kind):
     need(kind.tool)
     config = {"green_runs": 30, "fixed": {"passes": 2}, "probes": {"suspects": False}}

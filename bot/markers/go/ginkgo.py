@@ -30,7 +30,7 @@ _NAMES_A_SPEC = re.compile(r"\.(FullText\(\)|FullTestText|LeafNodeText|TestText)
 class GinkgoSpec:
     def __init__(self, text: Text, root: Node, dialect: Dialect, spec: Spec, test: str) -> None:
         self._text, self._root, self._dialect, self.spec = text, root, dialect, spec
-        self.test, self._full_text = test, test.partition("::")[2] or test
+        self.test, self._full_text = test, spec.with_tag(test.partition("::")[2] or test)
         self.path, self.line = text.path, text.line_at(spec.calls[-1].start_byte)
 
     def skips(self) -> list[Skip]:
@@ -86,7 +86,8 @@ class GinkgoSpec:
         else:
             name = "CurrentGinkgoTestDescription()." + ("TestText" if by_entry else "FullTestText")
         # A report folds white space, so the source's own spelling is better where it has one.
-        written = spec.texts[-1] if by_entry else " ".join(spec.texts)
+        texts = [text for text in spec.texts if text or not dialect.is_v2]
+        written = spec.texts[-1] if by_entry else " ".join(texts)
         wanted = self._full_text if ANY in written else written
         return f"{dialect.qualifier}{name} == {json.dumps(wanted, ensure_ascii=False)}"
 
@@ -106,8 +107,10 @@ def _without_strings(guard: Node) -> str:
 
 
 def is_in_use(files: Files) -> bool:
+    """Whether the first few modules or test files mention Ginkgo."""
     manifests = [path for path in files.paths if posixpath.basename(path) == "go.mod"]
-    return any(files.mentions(path, "onsi/ginkgo") for path in manifests[:5])
+    tests = sorted(files.with_tests("go"), key=lambda path: not path.endswith("suite_test.go"))
+    return any(files.mentions(path, "onsi/ginkgo") for path in [*manifests[:5], *tests[:3]])
 
 
 def find(files: Files, target: Target) -> list[GinkgoSpec]:
@@ -159,7 +162,8 @@ def _in(files: Files, path: str, test: str) -> list[GinkgoSpec]:
     if not (dialect := dialect_of(root)):
         return []
     for says_when in (True, False):
-        if specs := [spec for spec in specs_in(root, says_when) if spec.may_be(full_text)]:
+        declared = specs_in(root, says_when)
+        if specs := [spec for spec in declared if spec.may_be(spec.with_tag(full_text))]:
             return [GinkgoSpec(text, root, dialect, spec, test) for spec in specs]
     return []
 

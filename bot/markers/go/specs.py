@@ -46,6 +46,12 @@ class Spec:
     def known_length(self) -> int:
         return len("".join("".join(self.texts).replace(ANY, "").split()))
 
+    def with_tag(self, full_text: str) -> str:
+        """Put back a last `[tag]`, which an id drops because Ginkgo prints labels in that form."""
+        text, bracket, tag = self.texts[-1].rpartition(" [")
+        is_dropped = text and tag.endswith("]") and not full_text.endswith(bracket + tag)
+        return full_text + bracket + tag if is_dropped else full_text
+
     def may_be(self, full_text: str) -> bool:
         wanted, shape = " ".join(full_text.split()), " ".join(" ".join(self.texts).split())
         first, *others = (piece.strip() for piece in shape.split(ANY))

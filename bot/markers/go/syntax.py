@@ -13,6 +13,10 @@ from bot.markers.text import Text
 def parse(text: Text) -> Node:
     root = tree_of(text, tree_sitter_go.language())
     if root.has_error:
+        # The grammar wants a type after `new`, but Go 1.26 takes any value. Offsets stay the same.
+        renamed = Text(text.path, re.sub(rb"\bnew\(", b"neW(", text.data))
+        root = tree_of(renamed, tree_sitter_go.language())
+    if root.has_error:
         raise does_not_parse(text, root)
     return root
 

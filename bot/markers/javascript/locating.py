@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from bot.markers.files import Files, language_of, likeliest_first
 from bot.markers.javascript.declarations import Script
-from bot.markers.javascript.marking import ScriptTest
+from bot.markers.javascript.marking import HAVE_HOOKS, ScriptTest
 from bot.markers.javascript.projects import framework_of, imported_framework
 from bot.markers.javascript.skips import holder_of, in_block, own_skips
 from bot.markers.javascript.titles import (
@@ -71,7 +71,7 @@ def _in_script(files: Files, script: Script, target: Target) -> list[ScriptTest]
         raise generated(target.test, "a marker would have to spell out the secret in its title")
     # A hook picks a test by its name, so it does not matter which of a group's loops makes it.
     holders = {holder_of(one.declaration)[0] for one in found}
-    if framework in ("vitest", "mocha") and len(holders) == 1 and all(n.varying for n in found):
+    if framework in HAVE_HOOKS and len(holders) == 1 and all(n.varying for n in found):
         tests = [ScriptTest(files, script, _spelt(one, own), framework) for one in found]
         if all(test.skips() == tests[0].skips() for test in tests):
             return tests[:1]
@@ -162,7 +162,7 @@ def survey(text: Text) -> list[Skip]:
 def definitions(files: Files, text: Text) -> list[Definition]:
     script, found = Script(text), []
     framework = framework_of(files, script)
-    for one in script.tests:
+    for one in (test for test in script.tests if not test.group or test.group.is_group):
         if not one.is_wrapped or re.match("it[A-Z]|test[A-Z]", code_of(one.callee.base)):
             test = f"{text.path}::{as_written(one, SEPARATORS.get(framework, ' ')).name}"
             is_open = one.helper or any(map(is_computed, one.levels))
