@@ -61,8 +61,24 @@ def test_a_workflow_that_calls_itself_ends():
     assert len(legs({"ci.yml": "jobs: {a: {uses: ./ci.yml}}"})) == 1
 
 
+def test_calls_are_followed_for_ten_levels_by_either_prefix():
+    files = {f"{n}.yml": f"jobs: {{a: {{uses: {'.$'[n % 2]}/{n + 1}.yml}}}}" for n in range(1, 9)}
+    files |= {
+        "ci.yml": "jobs: {a: {uses: $/1.yml}}",
+        "9.yml": "jobs: {b: {continue-on-error: true}}",
+    }
+    [leg] = legs(files)
+    assert (leg.ids, leg.is_optional) == (("a",) * 9 + ("b",), True)
+
+
+def test_calls_that_multiply_are_refused():
+    wide = f"jobs: {{a: {{uses: ./ci.yml, strategy: {{matrix: {{n: {list(range(200))}}}}}}}}}"
+    with pytest.raises(BadInput, match="more than 2,000 jobs"):
+        legs({"ci.yml": wide})
+
+
 def test_bad_yaml_is_named():
-    with pytest.raises(BadInput, match=r"ci\.yml is not valid YAML"):
+    with pytest.raises(BadInput, match=r"ci\.yml: line 1: not valid YAML"):
         legs({"ci.yml": "jobs: ["})
 
 
@@ -72,6 +88,17 @@ def test_bad_yaml_is_named():
         ("matrix.os == 'LINUX' && 'a' || 'b'", "a"),
         ("!startsWith(matrix.os, 'win') && matrix.missing", None),
         ("contains(fromJSON('[1, 2]'), 2)", True),
+        ("join('abc', '-')", "abc"),
+        ("join(fromJSON('[1, null, true, []]'), 0)", "100true0Array"),
+        ("format('{{{0}}} {1}{{1}}', 'a', 1.0)", "{a} 1{1}"),
+        ("format('{10}', 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 'ten')", "ten"),
+        ("'3.9' < '3.10'", False),
+        ("'abc' < 'ABD'", True),
+        ("'3.10' == 3.1 && '0x10' == 16 && '' == 0 && 'inf' != 1e999", True),
+        ("fromJSON('[]') == 0", False),
+        ("1 < 2 == true", True),
+        ('join(fromJSON(\'[{"a": 1}, {}, {"a": 2}]\').*.a)', "1,2"),
+        ("fromJSON('[1]')[3]", None),
         ("github.ref == 'x'", UNKNOWN),
         ("matrix.os ==", UNKNOWN),
         ("(" * 1500, UNKNOWN),

@@ -13,6 +13,8 @@ class Rerun(Section):
     """The file in `.github/workflows/` that runs reruns and probes."""
     jenkins_job: str | None = None
     """The address of the parameterised Jenkins job that runs them instead."""
+    rehearse: bool = True
+    """Whether to try each new or changed job of that workflow once, on a test that CI passes."""
     default_runs: int = Field(default=100, ge=1, le=MAX_NUMBER)
     """Runs of a `rerun` command that gives no count."""
     max_runs: int = Field(default=10_000, ge=1, le=10_000_000)

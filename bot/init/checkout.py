@@ -6,10 +6,15 @@ from pathlib import Path
 
 from bot.errors import BadInput
 
+_REMOTE = re.compile(
+    r"(?m)^remote\.(\S+)\.url \S*?(?:://(?:[^@/\s]+@)?|@)([\w-]+(?:\.[\w-]+)+)"
+    r"(?::\d+)?[:/](\S+?)(?:\.git)?/?$"
+)
+
 
 class ProjectFolder:
     def __init__(self, here: Path) -> None:
-        self.top = next((one for one in (here, *here.parents) if (one / ".git").exists()), here)
+        self.top = next((top for top in (here, *here.parents) if (top / ".git").exists()), here)
 
     def workflows(self) -> list[str]:
         found = self.top.glob(".github/workflows/*.y*ml")
@@ -37,14 +42,24 @@ class ProjectFolder:
         except OSError as error:
             raise BadInput(f"cannot write {name}: {error.strerror}") from None
 
+    def remote(self) -> tuple[str, str] | None:
+        """Return the host and OWNER/REPO of `upstream`, or else of `origin` or another remote."""
+        remotes = self._remotes()
+        return (
+            remotes.get("upstream") or remotes.get("origin") or next(iter(remotes.values()), None)
+        )
+
     def is_on_enterprise_server(self) -> bool:
         """By its remotes. GitHub's own hosts are github.com and those under ghe.com."""
+        hosts = [host for host, _ in self._remotes().values()]
+        return bool(hosts) and not any(
+            re.search(r"(?:^|\.)(?:github|ghe)\.com", host) for host in hosts
+        )
+
+    def _remotes(self) -> dict[str, tuple[str, str]]:
         command = ["git", "config", "--get-regexp", r"remote\..*\.url"]
         try:
-            remotes = subprocess.run(command, cwd=self.top, capture_output=True, text=True).stdout
+            listed = subprocess.run(command, cwd=self.top, capture_output=True, text=True).stdout
         except OSError:
-            return False
-        hosts = re.findall(r"(?:://(?:[^@/\s]+@)?|@)([\w-]+(?:\.[\w-]+)+)", remotes)
-        return bool(hosts) and not any(
-            re.search(r"(?:^|\.)(?:github|ghe)\.com", one) for one in hosts
-        )
+            return {}
+        return {name: (host, path) for name, host, path in _REMOTE.findall(listed)}

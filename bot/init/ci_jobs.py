@@ -1,233 +1,209 @@
-"""The jobs of a repository's workflows that run tests, each copied for the rerun workflow."""
+"""Choose the jobs of a repository's workflows that run tests, and account for all the others."""
 
-import json
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
-from typing import Any
 
 from bot.errors import BadInput
-from bot.init.commands import CiCommand, find_command, with_recipes
-from bot.init.steps import (
-    Step,
-    action_of,
-    label,
-    laid_open,
-    made_safe,
-    substituted,
-    without_secrets,
-)
-from bot.workflows.expressions import EMBEDDED, as_text
-from bot.workflows.jobs import Leg, Read, Yaml, legs_of, listed, mapping
+from bot.init.finding_tests import Sighting, is_named_for_tests, sightings
+from bot.init.job_copy import Ids, JobCopier, JobCopy
+from bot.init.job_values import ci_events, source_of
+from bot.init.steps import OwnActions, Step, action_of, in_sequence, label
+from bot.workflows.expressions import EMBEDDED, as_text, value_of
+from bot.workflows.jobs import Leg, Read, legs_of
+from bot.workflows.matrices import fits_name
+from bot.workflows.settings import by_name, settings_of
+from bot.workflows.values import Yaml, mapping
 
 FOLDER = ".github/workflows/"
-SHARD, NAME = "flakybot-shard", "flakybot-job"  # keys that the copy adds to a job's matrix
-LONGEST_NAME = 100  # GitHub cuts a job's name there
+WHOLE = "*"  # in `Evidence`: any of the job's steps may run tests
+_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
 
-_CI_EVENTS = {"push", "pull_request", "pull_request_target", "merge_group", "schedule"}
-# A rerun is dispatched, and should do what a push does.
-_AS_A_PUSH = {"github.event_name": "push", "github.sha": "${{ inputs.commit }}"}
-_OF_OTHER_JOBS = re.compile(r"\bneeds\.[\w.-]+")
-_CHECKOUT = "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1"
-_BASH = re.compile(r"(?:ba)?sh\b")
+# By job, as in `ci.yml: test`: the headings of the steps under which its logs show tests.
+Evidence = Mapping[str, Sequence[str]]
 
 
 @dataclass
 class CopiedJob:
-    source: str  # as in `ci.yml: test`
-    id: str
-    legs: dict[str, Yaml] = field(default_factory=dict)  # matrix values, by the name that CI shows
-    job: dict[str, Any] = field(default_factory=dict)
-    steps: list[Step] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
-    to_check: list[str] = field(default_factory=list)  # what a person has to look at
+    copy: JobCopy
+    # Matrix values by the name that the server gives a leg. None if only a run can work them out.
+    legs: dict[str, Yaml] | None
+    runners: list[Sighting]
+    essence: str  # all that bears on a test, to notice a change by
+
+
+@dataclass(frozen=True)
+class SkippedJob:
+    source: str
+    why: str
+    needs_a_hand: bool = False
 
 
 @dataclass
 class CopiedCi:
-    jobs: list[CopiedJob] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
+    jobs: list[CopiedJob] = field(default_factory=list)  # the main one first
+    skipped: list[SkippedJob] = field(default_factory=list)
+    evidence: dict[str, Sequence[str]] = field(default_factory=dict)  # where it changed the choice
 
 
-def copy_ci(paths: Iterable[str], read: Read) -> CopiedCi:
+def workflow_paths(paths: Iterable[str]) -> list[str]:
+    return sorted(path for path in paths if re.fullmatch(rf"{FOLDER}[^/]+\.ya?ml", path))
+
+
+def copy_ci(paths: Iterable[str], read: Read, evidence: Evidence | None = None) -> CopiedCi:
     """`paths` are the repository's files, or at least its workflows."""
-    copied = CopiedCi()
-    for path in sorted(p for p in paths if re.fullmatch(rf"{FOLDER}[^/]+\.ya?ml", p)):
-        groups = defaultdict(list)
+    ci, actions, ranks = CopiedCi(), OwnActions(read), {}
+    for path in workflow_paths(paths):
+        jobs: dict[Ids, list[Leg]] = {}
         try:
             for leg in legs_of(path, read):
-                if _is_ci(leg.with_callers()[-1].workflow):
-                    groups[tuple(one.id for one in reversed(leg.with_callers()))].append(leg)
-            for ids, legs in groups.items():
-                if "uses" in legs[0].job and re.search(
-                    r"(?i)test|\bci\b", f"{ids} {legs[0].job['uses']}"
-                ):
-                    copied.problems.append(
-                        f"{path}: {ids[-1]} calls {legs[0].job['uses']}, which is not here"
-                    )
-                elif job := _copy(PurePosixPath(path), ids, legs, read):
-                    copied.jobs.append(job)
+                jobs.setdefault(leg.ids, []).append(leg)
         except BadInput as error:
-            copied.problems.append(str(error))
-    # The first stands in for any job that has no copy, so it should be the main one.
-    copied.jobs.sort(key=lambda job: -len(job.legs))
-    return copied
+            ci.skipped.append(SkippedJob(path.removeprefix(FOLDER), str(error), needs_a_hand=True))
+        copier = JobCopier({ids: legs[0] for ids, legs in jobs.items()}, actions)
+        for legs in jobs.values():
+            source, events = source_of(legs[0]), ci_events(legs[0].with_callers()[-1].workflow)
+            seen = (evidence or {}).get(source)
+            if not (events or seen):
+                continue
+            is_rare = events in ([], ["schedule"])
+            ranks[source] = (is_rare, not is_named_for_tests(" ".join(legs[0].ids)), -len(legs))
+            try:
+                _choose(ci, legs, copier, actions, seen)
+            except BadInput as error:
+                ci.skipped.append(SkippedJob(source, str(error), needs_a_hand=True))
+    ci.jobs.sort(key=lambda job: ranks[job.copy.source])
+    return ci
 
 
-def _copy(path: PurePosixPath, ids: Sequence[str], legs: list[Leg], read: Read) -> CopiedJob | None:
-    first = legs[0]
-    copy = CopiedJob(
-        f"{path.name}: {' / '.join(ids)}",
-        re.sub(r"[^\w-]|^(?=\d|-)", "_", "-".join([path.stem, *ids])),
-    )
-    values = _AS_A_PUSH | _inputs(legs)
-    steps = [substituted(step, values) for step in laid_open(_with_own_inputs(first, values), read)]
-    commands = [_command_of(step, read) for step in steps]
-    if not any(commands):
-        return None
-    for leg in legs:
-        name = (
-            leg.names[0]
-            if len(leg.names[0]) <= LONGEST_NAME
-            else leg.names[0][: LONGEST_NAME - 3] + "..."
+def _choose(
+    ci: CopiedCi,
+    legs: list[Leg],
+    copier: JobCopier,
+    actions: OwnActions,
+    seen: Sequence[str] | None,
+) -> None:
+    leg, source = legs[0], source_of(legs[0])
+    name = f"{' '.join(leg.ids)} {as_text(leg.job.get('name'))}"
+    if uses := as_text(leg.job.get("uses")):
+        may_test = (
+            bool(seen) or is_named_for_tests(f"{name} {uses}") or "ci" in re.split(r"\W", uses)
         )
-        varying = {
-            f"inputs-{k}": v for k, v in (leg.inputs or {}).items() if values[f"inputs.{k}"] != v
-        }
-        copy.legs.setdefault(f"{path.stem} / {name}", {**(leg.matrix or {}), **varying})
-    if any(leg.matrix is None for one in legs for leg in one.with_callers()):
-        copy.to_check.append(
-            "its matrix is worked out in the run, so fill in the table of its values"
+        why = f"it calls {uses}, which is not in this repository"
+        ci.skipped.append(SkippedJob(source, why, needs_a_hand=may_test and seen != []))
+        return
+    steps = list(in_sequence(leg.job.get("steps")))
+    found = [_sightings(step, legs, actions, name) for step in steps]
+    tests = guessed = [at for at, some in enumerate(found) if some]
+    is_a_guess = False
+    if seen is not None:
+        tests = _by_evidence(steps, found, actions, seen)
+        ci.evidence |= {source: seen} if tests != guessed else {}
+    elif not tests and is_named_for_tests(name) and any("checkout" in action_of(s) for s in steps):
+        tests, is_a_guess = _all_commands(steps), True
+    if not tests:
+        why = "no step looks like a test run" if seen is None else "its logs show no tests"
+        ci.skipped.append(SkippedJob(source, why))
+        return
+    copy = copier.copy(leg, tests)
+    if not copy.tests:
+        ci.skipped.append(SkippedJob(source, "its test steps never run on a change"))
+        return
+    runners = [sighting for at in tests for sighting in found[at]]
+    essence = as_text([_essence(own) for own in copy.with_needed().values()])
+    job = CopiedJob(copy, _legs_by_name(copy), runners, essence)
+    remarks = job.copy.remarks
+    if is_a_guess:
+        remarks.notes.append("No step looks like a test run, so flakybot watches them all")
+    if unreached := [at for at in tests if not all(own.is_in_reach for own in found[at])]:
+        remarks.to_check.append(
+            f"flakybot cannot reach the tests that {label(steps[unreached[0]])} runs in a"
+            " container, as another user or on another machine"
         )
-    elif any(EMBEDDED.search(name) for name in copy.legs):
-        copy.to_check.append("its name is worked out in the run, so correct the names in its table")
-    _copy_job(copy, first, values)
-    _copy_steps(copy, steps, commands)
-    if outputs := sorted(
-        set(_OF_OTHER_JOBS.findall(json.dumps([copy.job, copy.steps, copy.legs])))
+    if any(other.copy.id.lower() == job.copy.id.lower() for other in ci.jobs):
+        job.copy.id += f"-{len(ci.jobs)}"
+    ci.jobs.append(job)
+
+
+def _sightings(step: Step, legs: Sequence[Leg], actions: OwnActions, name: str) -> list[Sighting]:
+    """Look at the step with its matrix values, which may hold the command, and in its action."""
+    condition = as_text(step.get("if"))
+    if (
+        re.search(r"(?<![! ])\s*\bfailure\(\)|^failure\(\)", condition)
+        and "success()" not in condition
     ):
-        copy.to_check.append(f"it used {', '.join(outputs[:3])} of another job, which is now empty")
-        empty = dict.fromkeys(outputs, "")
-        copy.job, copy.steps, copy.legs = substituted([copy.job, copy.steps, copy.legs], empty)
-    copy.legs = substituted(copy.legs, _AS_A_PUSH)
-    copy.left_out = list(dict.fromkeys(copy.left_out))
-    return copy
-
-
-def _command_of(step: Step, read: Read) -> CiCommand | None:
-    def makefile() -> str:
-        is_at_the_top = step.get("working-directory", ".") == "."
-        data = read("Makefile") if is_at_the_top else None
-        return (data or b"").decode(errors="replace").replace("\r", "")
-
-    return find_command(with_recipes(as_text(step.get("run")), makefile))
-
-
-def _is_ci(workflow: Yaml) -> bool:
-    """Whether changes start it, as opposed to a release's tag or a person."""
-    events = workflow.get("on")
-    filters = events if isinstance(events, dict) else dict.fromkeys(map(str, listed(events)))
-    return any(
-        event in _CI_EVENTS and set(mapping(only)) != {"tags"} for event, only in filters.items()
-    )
-
-
-def _inputs(legs: Sequence[Leg]) -> dict[str, Any]:
-    """What `inputs.NAME` means in the copy: the caller's value, or on a push nothing."""
-    if legs[0].inputs is None:
-        dispatch = mapping(mapping(legs[0].workflow.get("on")).get("workflow_dispatch"))
-        called = mapping(mapping(legs[0].workflow.get("on")).get("workflow_call"))
-        names = {*mapping(dispatch.get("inputs")), *mapping(called.get("inputs"))}
-        return {
-            f"{context}.{name}": ""
-            for name in names
-            for context in ("inputs", "github.event.inputs")
-        }
-    return {
-        f"inputs.{name}": value
-        if all((leg.inputs or {}).get(name) == value for leg in legs)
-        else "${{ matrix.inputs-" + name + " }}"
-        for name, value in legs[0].inputs.items()
-    }
-
-
-def _with_own_inputs(leg: Leg, values: Yaml) -> Any:
-    return substituted(leg.job.get("steps"), {k: v for k, v in values.items() if "inputs." in k})
-
-
-def _copy_job(copy: CopiedJob, leg: Leg, values: Yaml) -> None:
-    workflow, job = leg.workflow, leg.job
-    defaults = [mapping(mapping(one.get("defaults")).get("run")) for one in (workflow, job)]
-    parts = {
-        "runs-on": job.get("runs-on"),
-        "container": job.get("container"),
-        "services": job.get("services"),
-        "env": {**mapping(workflow.get("env")), **mapping(job.get("env"))},
-        "defaults": {"run": {**defaults[0], **defaults[1]}},
-    }
-    parts = without_secrets(substituted(parts, values), "the job", copy.left_out.append)
-    if _OF_OTHER_JOBS.search(json.dumps(parts.get("runs-on"))) or leg.matrix is None:
-        parts["runs-on"] = "${{ fromJSON(inputs.runs-on) }}"
-    copy.job = {key: value for key, value in parts.items() if value}
-    if "environment" in job:
-        copy.left_out.append("its deployment environment, with that one's secrets and variables")
-
-
-def _copy_steps(copy: CopiedJob, steps: list[Step], commands: list[CiCommand | None]) -> None:
-    """Up to the first test command that always runs."""
-    tests = [at for at, command in enumerate(commands) if command]
-    last = next((at for at in tests if "if" not in steps[at]), tests[-1])
-    for at, (step, command) in enumerate(zip(steps[: last + 1], commands, strict=False)):
-        if action_of(step) == "actions/download-artifact":
-            copy.to_check.append(
-                f"the step {label(step)} took another job's artifact, so build that here"
-            )
-            continue
-        for one in _in_place_of(copy, step, command, at == last) if command else [step]:
-            copy.steps += filter(None, [made_safe(one, copy.left_out.append)])
-    if not any(action_of(step) == "actions/checkout" for step in copy.steps):
-        copy.to_check.append("it gets its code in a way of its own, which a checkout now replaces")
-        checkout = made_safe({"uses": _CHECKOUT}, copy.left_out.append) or {}
-        copy.steps = [checkout, *(one for one in copy.steps if "checkout" not in action_of(one))]
-    if later := steps[last + 1 :]:
-        also = ", of which some run tests too" if tests[-1] > last else ""
-        copy.left_out.append(f"the steps after the test command, from {label(later[0])} on{also}")
-
-
-def _in_place_of(copy: CopiedJob, step: Step, command: CiCommand, is_last: bool) -> list[Step]:
-    shell = step.get("shell") or copy.job.get("defaults", {}).get("run", {}).get("shell") or "bash"
-    is_bash = bool(_BASH.match(as_text(shell)))
-    kept: Step = {key: step[key] for key in ("if", "working-directory", "env") if key in step}
-    before = "" if command.is_nested else command.before
-    if command.is_nested:
-        copy.to_check.append(
-            f"`{command.text}` is in a loop or branch of {label(step)}, which was left out"
-        )
-    elif command.kind == "script":
-        copy.to_check.append(
-            f"`{command.text}` was replaced, so add any set-up that it does besides running tests"
-        )
-    lines = [
-        'answer="$RUNNER_TEMP/flakybot-answer.json"',
-        *(
-            ['if [ -e "$answer" ]; then exit 0; fi']
-            if "if" in step
-            or any("FLAKYBOT_SHARD" in mapping(one.get("env")) for one in copy.steps)
-            else []
-        ),
-        before if is_bash else "",
-        command.replacement(),
+        return []
+    own = {as_text(filled): filled for leg in legs[:64] if (filled := _filled_in(step, leg))}
+    return [
+        sighting
+        for variant in (*own.values(), *actions.inside(step))
+        for sighting in sightings(variant, name)
     ]
-    env = {
-        **mapping(step.get("env")),
-        "FLAKYBOT_REQUEST": "${{ inputs.request }}",
-        "FLAKYBOT_SHARD": "${{ matrix." + SHARD + " }}",
-        "FLAKYBOT_JOB": "${{ matrix." + NAME + " }}",
-    }
-    own = {"name": "Run the test", **kept, "env": env, "shell": shell if is_bash else "bash"}
-    if is_last:  # one of them has to run, whatever the event
-        own.pop("if", None)
-    own["run"] = "\n".join(filter(None, lines)) + "\n"
-    return [{**kept, "shell": shell, "run": before}, own] if before and not is_bash else [own]
+
+
+def _filled_in(step: Step, leg: Leg) -> Step:
+    """Return the step with what is known of its expressions and its script's variables."""
+    envs = (mapping(part.get("env")) for part in (leg.workflow, leg.job, step))
+    env = value_of({name: value for own in envs for name, value in own.items()}, leg.contexts)
+    filled: Step = value_of(step, {**leg.contexts, "env": env})
+    if "run" in filled:
+        script = as_text(filled["run"])
+        filled["run"] = _VARIABLE.sub(lambda name: as_text(env.get(name[1], name[0]))[:200], script)
+    return filled
+
+
+def _by_evidence(
+    steps: Sequence[Step], found: Sequence[list[Sighting]], actions: OwnActions, seen: Sequence[str]
+) -> list[int]:
+    """Return the steps that the logs show to run tests, and those that name a runner.
+
+    A runner may print nothing, as Gradle does, or run only in legs whose logs were not read.
+    """
+
+    def is_seen(step: Step) -> bool:
+        own = (heading_of(inner) for inner in (step, *actions.inside(step)))
+        # A heading that is only an expression would fit any other.
+        fixed = (heading for heading in own if EMBEDDED.sub("", heading).strip())
+        return any(fits_name(heading, shown) for heading in fixed for shown in seen)
+
+    shown = [at for at, step in enumerate(steps) if is_seen(step)]
+    if WHOLE in seen:
+        return _all_commands(steps)
+    if seen and not shown:
+        return [at for at, some in enumerate(found) if some] or _all_commands(steps)
+    return [
+        at
+        for at, some in enumerate(found)
+        if at in shown
+        or any(sighting.is_a_runner or (seen and "if" in steps[at]) for sighting in some)
+    ]
+
+
+def heading_of(step: Yaml) -> str:
+    """Return what follows `Run` at the top of the step's part of a log."""
+    return as_text(step.get("uses") or step.get("run")).strip().partition("\n")[0].strip()[:200]
+
+
+def _all_commands(steps: Sequence[Step]) -> list[int]:
+    checkout = next((at for at, step in enumerate(steps) if "checkout" in action_of(step)), -1)
+    later = list(range(checkout + 1, len(steps)))
+    return [at for at in later if "run" in steps[at]] or later[-1:]
+
+
+def _legs_by_name(copy: JobCopy) -> dict[str, Yaml] | None:
+    settings = settings_of(copy.levels, {})
+    if settings is None:
+        return None
+    legs, shared = by_name(copy.workflow, settings, copy.job.get("runs-on"), {})
+    if shared:
+        copy.remarks.to_check.append(
+            f"several of its legs are called {shared[0].partition(' / ')[2]!r}, so none of"
+            " those can be rerun. Put their matrix values in the job's `name`"
+        )
+    return None if "${{" in as_text(legs) else legs
+
+
+def _essence(copy: JobCopy) -> object:
+    """Return what bears on a test. A step's name or an action's version does not."""
+    steps = [{**step, "name": "", "uses": action_of(step)} for step in (*copy.set_up, *copy.tests)]
+    return [copy.levels, copy.job, steps]

@@ -19,13 +19,6 @@ def workflow(source: str, set_up: Sequence[str]) -> str:
     return _filled("flakybot-rerun.yml", source, _WORKFLOW_SET_UP, set_up)
 
 
-def for_enterprise_server(workflow: str) -> str:
-    """It refuses upload-artifact from v4 on, and github.com refuses the versions before that."""
-    older = "actions/upload-artifact@c24449f33cd45d4826c6702db7e49f7cdb9b551d # v3-node20"
-    workflow = re.sub(r"actions/upload-artifact@.*", older, workflow)
-    return re.sub(r"(?m)(?<=retention-days: 7\n) +overwrite: true\n", "", workflow)
-
-
 def with_source(text: str, source: str) -> str:
     return SOURCE_LINE.sub(lambda found: f"{found[1]}{found[2]}{source}{found[2]}", text)
 

@@ -82,6 +82,10 @@ _NODE_JUNIT = {
         "PLAYWRIGHT_JUNIT_OUTPUT_NAME=junit.xml npx playwright test --reporter=list,junit",
     ),
 }
+_NODE_TEST = (
+    "node --test --test-reporter=spec --test-reporter-destination=stdout"
+    " --test-reporter=junit --test-reporter-destination=junit.xml"
+)
 _NODE_INSTALL = {
     "pnpm-lock.yaml": ("corepack enable", "pnpm install --frozen-lockfile"),
     "yarn.lock": ("corepack enable", "yarn install"),
@@ -109,6 +113,10 @@ def _node(top: Path) -> list[Project]:
     said = _text(top, "package.json", *own) if (top / "package.json").exists() else ""
     install = next((v for k, v in _NODE_INSTALL.items() if (top / k).exists()), ("npm install",))
     found: list[Project] = []
+    if re.search(r'\bnode [^"]{0,200}--test\b|"borp"\s*:', said):
+        found.append(
+            Project(runner="node:test", framework="node", set_up=install, junit=_NODE_TEST)
+        )
     for name, (package, junit) in _NODE_JUNIT.items():
         if re.search(rf'"{package}"\s*:', said):
             browsers = ("npx playwright install --with-deps",) * (name == "playwright")

@@ -17,6 +17,7 @@ _PARTS = (
     "reports",
     "runner",
     "triage",
+    "workflows",
 )
 
 

@@ -1,34 +1,75 @@
-"""A CI job's steps for a rerun: composite actions laid open, no secrets, no caches saved."""
+"""Make a CI job's steps fit for a rerun: the commit under test, no secrets, nothing published."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from bot.workflows.expressions import EMBEDDED, as_text
-from bot.workflows.jobs import DEEPEST, Read, Yaml, listed, load, mapping
+from bot.errors import BadInput
+from bot.workflows.expressions import as_text
+from bot.workflows.jobs import DEEPEST, Read, load, own_path
+from bot.workflows.references import references, rewritten
+from bot.workflows.values import Yaml, listed, mapping
 
-Note = Callable[[str], None]
 Step = dict[str, Any]
 
-_SECRET = re.compile(r"\bsecrets\b")
-_OPTIONAL_TOKEN = re.compile(r"(?i)(?:github|repo|gh)?[-_]?token")
-_PUBLISHES = re.compile(
-    r"actions/(?:upload-artifact|cache/save)|codecov/|coverallsapp/|.*(?:login|credentials|/auth$)"
-)
-# What stops each action from saving a cache. None: leave the input out.
-_NO_SAVING: dict[str, Yaml] = {
-    "actions/setup-python": {"cache": None, "cache-dependency-path": None},
-    "actions/setup-node": {"cache": None, "cache-dependency-path": None},
-    "actions/setup-java": {"cache": None, "cache-dependency-path": None},
-    "actions/setup-dotnet": {"cache": None, "cache-dependency-path": None},
-    "actions/setup-go": {"cache": False},
-    "astral-sh/setup-uv": {"enable-cache": False},
-    "swatinem/rust-cache": {"save-if": False},
-    "gradle/actions/setup-gradle": {"cache-read-only": True},
-    "pdm-project/setup-pdm": {"cache": None},
-    "prefix-dev/setup-pixi": {"cache": False},
-    "mamba-org/setup-micromamba": {"cache-environment": None, "cache-downloads": None},
+COMMIT = "${{ inputs.commit }}"
+CHECKOUT = "actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1"
+UPLOAD, DOWNLOAD = "actions/upload-artifact", "actions/download-artifact"
+MOST_ACTIONS = 200  # of the repository's own, that one step may lead to
+
+_PUBLISHES = re.compile(r"codecov|coveralls|codacy|sonar|upload-sarif|test-report|publish")
+_LOGS_IN = re.compile(r"login|credentials|/auth$|ssh-agent|app-token")
+_THIS_REPOSITORY = {
+    ("github", "repository"),
+    ("github", "event", "repository", "full_name"),
+    ("github", "event", "pull_request", "head", "repo", "full_name"),
+    ("github", "event", "pull_request", "base", "repo", "full_name"),
 }
+
+
+@dataclass
+class Remarks:
+    """What `init` says about one job."""
+
+    left_out: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    to_check: list[str] = field(default_factory=list)  # these need a person's hand
+
+
+class OwnActions:
+    """A repository's composite actions. They are read to see what they do, and run unchanged."""
+
+    def __init__(self, read: Read) -> None:
+        self._read = read
+        self._steps: dict[str, list[Step]] = {}
+
+    def inside(self, step: Yaml) -> list[Step]:
+        """Return the steps of the action that a step uses, and of the actions that those use."""
+        found: list[Step] = []
+        seen: set[str] = set()
+        waiting: list[tuple[Yaml, tuple[str, ...]]] = [(step, ())]
+        while waiting:
+            outer, callers = waiting.pop()
+            if (folder := own_path(as_text(outer.get("uses")))) in callers:
+                raise BadInput(f"the action {outer['uses']} uses itself")
+            if folder is None or folder in seen:
+                continue
+            seen.add(folder)
+            if len(callers) >= DEEPEST or len(seen) > MOST_ACTIONS:
+                raise BadInput(
+                    f"{step['uses']} leads to more than {MOST_ACTIONS} actions, or {DEEPEST} levels"
+                )
+            found += self._steps_of(folder)
+            waiting += [(inner, (*callers, folder)) for inner in self._steps_of(folder)]
+        return found
+
+    def _steps_of(self, folder: str) -> list[Step]:
+        if folder not in self._steps:
+            paths = (f"{folder}/action.{end}".lstrip("/") for end in ("yml", "yaml"))
+            action = next((load(path, data) for path in paths if (data := self._read(path))), {})
+            self._steps[folder] = list(in_sequence(mapping(action.get("runs")).get("steps")))
+        return self._steps[folder]
 
 
 def action_of(step: Yaml) -> str:
@@ -36,162 +77,130 @@ def action_of(step: Yaml) -> str:
 
 
 def label(step: Yaml) -> str:
-    words = step.get("name") or action_of(step) or as_text(step.get("run")).strip()
+    words = step.get("name") or action_of(step) or as_text(step.get("run")).strip() or "wait"
     return '"' + as_text(words).partition("\n")[0][:60] + '"'
 
 
-def substituted(value: Any, values: Mapping[str, Any], is_condition: bool = False) -> Any:
-    """With each reference such as `inputs.db` replaced by a value, which may hold expressions."""
-    if isinstance(value, dict):
-        return {key: substituted(inner, values, key == "if") for key, inner in value.items()}
-    if isinstance(value, list):
-        return [substituted(inner, values) for inner in value]
-    if not isinstance(value, str) or not values:
-        return value
-    names = "|".join(map(re.escape, sorted(values, key=len, reverse=True)))
-    reference = re.compile(rf"'[^']*'|(?<![\w.-])({names})(?![\w-])")
-
-    def inside(expression: str) -> str:
-        return reference.sub(lambda r: _as_expression(values[r[1]]) if r[1] else r[0], expression)
-
-    def whole(found: re.Match[str]) -> str:
-        name = found[1].strip()
-        is_plain = name in values and not is_condition
-        return as_text(values[name]) if is_plain else "${{" + inside(found[1]) + "}}"
-
-    return inside(value) if is_condition and "${{" not in value else EMBEDDED.sub(whole, value)
+def in_sequence(steps: Any) -> Iterator[Step]:
+    """Yield the steps, with those of each `parallel` group in the group's place."""
+    for step in map(mapping, listed(steps)):
+        yield from in_sequence(step["parallel"]) if "parallel" in step else [dict(step)]
 
 
-def _as_expression(value: Any) -> str:
-    if not isinstance(value, str):
-        return as_text(value) or "''"
-    parts = EMBEDDED.split(value)
-    if len(parts) == 3 and not parts[0] + parts[2]:
-        return parts[1].strip() if re.fullmatch(r"[\w.\s-]+", parts[1]) else f"({parts[1].strip()})"
-    texts = [part.replace("'", "''") for part in parts[::2]]
-    if len(parts) == 1:
-        return f"'{texts[0]}'"
-    pattern = "".join(f"{text}{{{n}}}" for n, text in enumerate(texts[:-1])) + texts[-1]
-    return f"format('{pattern}', {', '.join(part.strip() for part in parts[1::2])})"
-
-
-def laid_open(steps: Any, read: Read, depth: int = 0) -> Iterator[Step]:
-    """The steps, with those of each of the repository's composite actions in its place."""
-    outputs: dict[str, Any] = {}
-    for number, written in enumerate(map(mapping, listed(steps))):
-        step = substituted(dict(written), outputs)
-        folder, action = _local_action(step, read) if depth < DEEPEST else ("", {})
-        if mapping(action.get("runs")).get("using") != "composite":
-            yield _as_script(step)
-            continue
-        inner = [mapping(one) for one in listed(action["runs"].get("steps"))]
-        given = {
-            name: mapping(one).get("default") for name, one in mapping(action.get("inputs")).items()
-        }
-        # To a composite action, every input is text.
-        values = {
-            f"inputs.{k}": as_text(v) for k, v in (given | dict(mapping(step.get("with")))).items()
-        }
-        values["github.action_path"] = "${{ github.workspace }}/" + folder
-        ids = {
-            one["id"]: f"{step.get('id', f'step{number}')}-{one['id']}"
-            for one in inner
-            if "id" in one
-        }
-        values |= {f"steps.{old}": "${{ steps." + new + " }}" for old, new in ids.items()}
-        for name, output in mapping(action.get("outputs")).items():
-            outputs[f"steps.{step.get('id')}.outputs.{name}"] = substituted(
-                mapping(output).get("value"), values
-            )
-        own = [
-            one | ({"id": ids[one["id"]]} if "id" in one else {})
-            for one in substituted(inner, values)
-        ]
-        for one in laid_open(own, read, depth + 1):
-            yield _within(one, step, values["github.action_path"])
-
-
-def _local_action(step: Yaml, read: Read) -> tuple[str, Yaml]:
-    uses = as_text(step.get("uses"))
-    folder = uses.removeprefix("./").rstrip("/")
-    for path in (
-        f"{folder}/action.{end}".lstrip("/") for end in ("yml", "yaml") if uses[:2] == "./"
-    ):
-        if data := read(path):
-            return folder, load(path, data)
-    return "", {}
-
-
-def _as_script(step: Step) -> Step:
-    """An action that only runs a command, with retries or a display, becomes that command."""
-    action, given = action_of(step), mapping(step.get("with"))
-    command = given.get("command") or given.get("run")
-    if not command or not re.search(r"retry|xvfb|actions-rs/cargo", action):
-        return step
-    prefix = "xvfb-run " if "xvfb" in action else "cargo " if "cargo" in action else ""
-    script = f"{prefix}{command} {given.get('args', '')}".strip()
-    return {k: v for k, v in step.items() if k not in ("uses", "with")} | {"run": script}
-
-
-def _within(step: Step, outer: Yaml, action_path: str) -> Step:
-    env = {**mapping(outer.get("env")), **mapping(step.get("env"))}
-    if "GITHUB_ACTION_PATH" in as_text(step.get("run")):
-        step = step | {"run": step["run"].replace("GITHUB_ACTION_PATH", "ACTION_PATH")}
-        env["ACTION_PATH"] = action_path
-    conditions = [
-        EMBEDDED.sub(r"\1", as_text(one["if"])).strip() for one in (outer, step) if "if" in one
-    ]
-    joined = (
-        " && ".join(f"({one})" for one in conditions) if conditions[1:] else "".join(conditions)
-    )
-    more = {
-        "env": env,
-        "if": joined,
-        "working-directory": "run" in step and step.get("working-directory", "."),
-    }
-    return step | {key: value for key, value in more.items() if value}
-
-
-def uses_a_secret(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(uses_a_secret, value.values() if isinstance(value, dict) else value))
-    return any(map(_SECRET.search, EMBEDDED.findall(as_text(value))))
-
-
-def without_secrets(values: Any, where: str, note: Note) -> Any:
-    """A mapping such as `env` or `services`, without each entry that holds a secret."""
-    if not isinstance(values, dict):
-        return values
-    kept = {}
-    for key, value in values.items():
-        if uses_a_secret(value) and (key == "credentials" or not isinstance(value, dict)):
-            note(f"{key} of {where}, which is a secret")
-        elif (value := without_secrets(value, where, note)) != {}:
-            kept[key] = value
+def with_valid_waits(steps: Sequence[Step]) -> list[Step]:
+    """Drop each `wait` and `cancel` for a step that no longer runs in the background."""
+    running = {step.get("id") for step in steps if step.get("background")}
+    kept = []
+    for step in steps:
+        key = next((key for key in ("wait", "cancel") if key in step), None)
+        if key is None:
+            kept.append(step)
+        elif ids := [id for id in listed(step[key]) if id in running]:
+            kept.append(step | {key: ids if key == "wait" else ids[0]})
     return kept
 
 
-def made_safe(step: Step, note: Note) -> Step | None:
-    """None where the whole step has to go."""
-    action, given = action_of(step), dict(mapping(step.get("with")))
-    is_checkout = action == "actions/checkout"
-    needed = [
-        value for key, value in given.items() if not (_OPTIONAL_TOKEN.fullmatch(key) or is_checkout)
-    ]
-    if uses_a_secret([needed, step.get("run")]) or _SECRET.search(as_text(step.get("if"))):
-        note(f"the step {label(step)}, which needs a secret")
+def secrets_in(value: Any) -> list[str]:
+    found = (
+        ".".join(reference[1:2]) for reference in references(value) if reference[0] == "secrets"
+    )
+    return sorted({name.upper() or "*" for name in found})
+
+
+def without_secrets(value: Any) -> Any:
+    """Make each secret empty, as it is in a fork's pull request."""
+    return rewritten(value, lambda parts: (len(parts), "") if parts[0] == "secrets" else None)
+
+
+def without_secret_entries(entries: Any, where: str, remarks: Remarks) -> Any:
+    """Return a mapping such as `env` or `with` without the entries that are only a secret."""
+    if not isinstance(entries, dict):
+        return without_secrets(entries)
+    kept = {}
+    for key, value in entries.items():
+        emptied = without_secrets(value)
+        if secrets_in(value):
+            remarks.left_out.append(f"the secret in {key} of {where}")
+        if emptied != "" or value == "":
+            kept[key] = emptied
+    return kept
+
+
+def made_safe(
+    step: Step, remarks: Remarks, *, runs_tests: bool, keeps_uploads: bool
+) -> Step | None:
+    """Return the step without secrets, or None where the whole step has to go."""
+    action, where = action_of(step), f"the step {label(step)}"
+    is_remote = own_path(action) is None
+    uploads = action.startswith(UPLOAD) and not keeps_uploads
+    if uploads or action == "actions/cache/save" or (is_remote and _PUBLISHES.search(action)):
+        remarks.left_out.append(f"{where}, which uploads")
         return None
-    if _PUBLISHES.match(action):
-        note(f"the step {label(step)}, which uploads or logs in")
+    if _LOGS_IN.search(action) and (secrets_in(step) or "docker" not in action):
+        remarks.to_check.append(f"{where} logs in, and was left out. Remove what depends on it")
         return None
-    if action == "actions/cache":
-        step = step | {"uses": "actions/cache/restore@" + step["uses"].partition("@")[2]}
-        given.pop("save-always", None)
-    given |= _NO_SAVING.get(action, {})
-    if is_checkout:
-        given["persist-credentials"] = False
-        if given.get("repository", "${{").startswith("${{"):
-            given |= {"ref": "${{ inputs.commit }}", "repository": None}
-    step = step | {"with": {key: value for key, value in given.items() if value is not None}}
-    safe: Step = without_secrets(step, f"the step {label(step)}", note)
-    return safe
+    if (named := secrets_in(step.get("run"))) and not runs_tests:
+        remarks.to_check.append(f"{where} needs the secret {named[0]}, and was left out")
+        return None
+    if named:
+        remarks.left_out.append(f"the secret {named[0]} in {where}")
+    _remark_on(step, where, remarks)
+    safe = dict(step)
+    for key in {"env", "with"} & step.keys():
+        safe[key] = without_secret_entries(step[key], where, remarks)
+    return {key: value for key, value in without_secrets(safe).items() if value != {}}
+
+
+def _remark_on(step: Step, where: str, remarks: Remarks) -> None:
+    """Say what a step that is kept will miss in a rerun."""
+    given, script = mapping(step.get("with")), as_text(step.get("run"))
+    if given.get("egress-policy") == "block":
+        remarks.to_check.append(f"{where} blocks the network, so let it reach PyPI for flakybot")
+    if given.get("push") in (True, "true") or re.search(r"\b(?:docker|git) push\b", script):
+        remarks.to_check.append(f"{where} pushes, which a rerun may not")
+    for name in re.findall(r"\bGITHUB_(?:SHA|EVENT_NAME|EVENT_PATH|BASE_REF|HEAD_REF)\b", script):
+        remarks.left_out.append(f"CI's value of ${name} in {where}, which gets the dispatch's")
+
+
+def at_the_commit(steps: Sequence[Step], remarks: Remarks) -> tuple[list[Step], str]:
+    """Have the job check out the commit under test. Also returns that checkout's folder."""
+    steps = [_plain_checkout(step, remarks) for step in steps]
+    own = [step for step in steps if _checks_out_this_repository(step)]
+    # Another checkout of this repository at a fixed ref is there to compare with.
+    moving = [step for step in own if not _has_a_fixed_ref(step)] or own[:1]
+    result = []
+    for step in steps:
+        if action_of(step) == "actions/checkout":
+            given = {**mapping(step.get("with")), "persist-credentials": False}
+            if any(step is checkout for checkout in moving):
+                given.pop("repository", None)
+                given["ref"] = COMMIT
+            step = step | {"with": given}
+        result.append(step)
+    if not moving:
+        return result, ""
+    return result, as_text(mapping(moving[0].get("with")).get("path")) or "."
+
+
+def _plain_checkout(step: Step, remarks: Remarks) -> Step:
+    """Replace an action that can only check out the workflow's own commit."""
+    if action_of(step) != "taiki-e/checkout-action":
+        return step
+    remarks.left_out.append(f"the step {label(step)}, for which actions/checkout stands")
+    return {"uses": CHECKOUT}
+
+
+def _checks_out_this_repository(step: Step) -> bool:
+    if action_of(step) != "actions/checkout":
+        return False
+    repository = as_text(mapping(step.get("with")).get("repository")).strip()
+    is_one_expression = repository.startswith("${{") and repository.endswith("}}")
+    named = set(references(repository))
+    return not repository or (
+        is_one_expression and "format(" not in repository and bool(named & _THIS_REPOSITORY)
+    )
+
+
+def _has_a_fixed_ref(step: Step) -> bool:
+    ref = as_text(mapping(step.get("with")).get("ref"))
+    return bool(ref) and ("${{" not in ref or bool(re.search(r"base|default_branch", ref)))

@@ -24,12 +24,21 @@ class OldSkip:
     shared: bool = False  # it covers a class or a file
 
 
+@dataclass(frozen=True, slots=True)
+class RerunJob:
+    """A job of the rerun workflow that runs tests."""
+
+    version: str  # a hash of its text
+    condition: str = ""  # its `if`, which says what CI jobs it is a copy of
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Survey:
     commit: str = ""
     skips: tuple[OldSkip, ...] = ()  # those that people wrote
     own: tuple[OldSkip, ...] = ()  # flakybot's
     problem: str = ""  # why the list may be short
+    rerun_jobs: tuple[RerunJob, ...] = ()  # none where the workflow is missing or cannot start
 
 
 @dataclass(frozen=True, slots=True)

@@ -62,6 +62,7 @@ class TrialState(StrEnum):
     # The rest are endings.
     ANSWERED = "answered"  # the answer may still name a `problem`, or be `partial`
     NO_WORKFLOW = "no-workflow"
+    NO_COPY = "no-copy"  # the workflow has no copy of the CI job
     REFUSED = "refused"  # it could not be started
     CANCELLED = "cancelled"
     UNANSWERED = "unanswered"  # it ended without an answer that can be used

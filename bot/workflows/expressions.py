@@ -1,14 +1,18 @@
 """The `${{ }}` language, as far as a value follows from the file and the contexts given."""
 
 import json
+import math
+import operator
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 EMBEDDED = re.compile(r"\$\{\{((?:'[^']*'|[^'}]|\}(?!\}))*+)\}\}")
-LONGEST = 2000  # characters of one expression
+LONGEST = 21_000  # GitHub's limit on the characters of one expression
 
-_TOKEN = re.compile(r"'(?:[^']|'')*'|-?\d+(?:\.\d+)?|[A-Za-z_][\w-]*|&&|\|\||[=!<>]=|\S")
+_NUMBER = r"0x[0-9a-fA-F]+|0o[0-7]+|[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
+_TOKEN = re.compile(rf"'(?:[^']|'')*+'|{_NUMBER}|[A-Za-z_][\w-]*|&&|\|\||[=!<>]=|\S")
 _LITERALS = ("true", "false", "null")
 
 
@@ -18,6 +22,10 @@ class RunTimeValue:
 
 UNKNOWN = RunTimeValue()
 Contexts = Mapping[str, Any]
+
+
+class _Filtered(list[Any]):
+    """The result of `.*`, whose next property is read from each item."""
 
 
 def as_text(value: Any) -> str:
@@ -30,47 +38,75 @@ def is_true(value: Any) -> bool:
     return not isinstance(value, RunTimeValue) and value not in (None, False, "")
 
 
-def _equal(one: Any, other: Any) -> bool:
-    if isinstance(one, str) and isinstance(other, str):
-        return one.lower() == other.lower()
-    return _number(one) == _number(other)
+def _string(value: Any) -> str:
+    """Convert a value to text as GitHub's functions do."""
+    if isinstance(value, list | dict):
+        return "Array" if isinstance(value, list) else "Object"
+    return as_text(value)
 
 
 def _number(value: Any) -> float:
-    try:
-        return float(value or 0)
-    except (TypeError, ValueError):
-        return float("nan")
+    if not isinstance(value, str):
+        return math.nan if isinstance(value, list | dict) else float(value or 0)
+    text = value.strip() or "0"
+    if not re.fullmatch(_NUMBER, text):
+        return math.nan
+    return int(text, 0) if text[:2] in ("0x", "0o") else float(text)
+
+
+def _compare(test: Callable[[Any, Any], bool], left: Any, right: Any) -> bool:
+    """Compare two strings ignoring case, and anything else as numbers."""
+    if isinstance(left, str) and isinstance(right, str):
+        return test(left.upper(), right.upper())
+    return test(_number(left), _number(right))
+
+
+def _equal(left: Any, right: Any) -> bool:
+    return left is right or _compare(operator.eq, left, right)
 
 
 def _contains(whole: Any, part: Any) -> bool:
     if isinstance(whole, list):
         return any(_equal(item, part) for item in whole)
-    return as_text(part).lower() in as_text(whole).lower()
+    return not isinstance(whole, dict) and _string(part).lower() in _string(whole).lower()
+
+
+def _format(pattern: Any, *values: Any) -> str:
+    def filled(found: re.Match[str]) -> str:
+        return _string(values[int(found[1])]) if found[1] else found[0][0]
+
+    return re.sub(r"\{\{|\}\}|\{(\d+)\}", filled, _string(pattern))
+
+
+def _join(items: Any, separator: Any = ",") -> str:
+    if isinstance(items, list):
+        return _string(separator).join(map(_string, items))
+    return "" if isinstance(items, dict) else _string(items)
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "contains": _contains,
-    "startswith": lambda text, start: as_text(text).lower().startswith(as_text(start).lower()),
-    "endswith": lambda text, end: as_text(text).lower().endswith(as_text(end).lower()),
-    "format": lambda text, *values: re.sub(r"\{(\d)\}", lambda n: as_text(values[int(n[1])]), text),
-    "join": lambda items, glue=",": glue.join(map(as_text, items)),
-    "fromjson": json.loads,
-    "tojson": json.dumps,
+    "startswith": lambda text, start: _string(text).lower().startswith(_string(start).lower()),
+    "endswith": lambda text, end: _string(text).lower().endswith(_string(end).lower()),
+    "format": _format,
+    "join": _join,
+    "fromjson": lambda text: json.loads(_string(text)),
+    "tojson": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     "==": _equal,
-    "!=": lambda one, other: not _equal(one, other),
-    "<": lambda one, other: _number(one) < _number(other),
-    "<=": lambda one, other: _number(one) <= _number(other),
-    ">": lambda one, other: _number(one) > _number(other),
-    ">=": lambda one, other: _number(one) >= _number(other),
+    "!=": lambda left, right: not _equal(left, right),
+    "<": partial(_compare, operator.lt),
+    "<=": partial(_compare, operator.le),
+    ">": partial(_compare, operator.gt),
+    ">=": partial(_compare, operator.ge),
     "!": lambda value: not is_true(value),
 }
 
 
 def _call(name: str, *arguments: Any) -> Any:
-    if name not in _FUNCTIONS or any(one is UNKNOWN for one in arguments):
+    if name not in _FUNCTIONS or any(argument is UNKNOWN for argument in arguments):
         return UNKNOWN
-    return _FUNCTIONS[name](*arguments)
+    result = _FUNCTIONS[name](*arguments)
+    return UNKNOWN if isinstance(result, str) and len(result) > 10 * LONGEST else result
 
 
 class _Expression:
@@ -100,8 +136,14 @@ class _Expression:
         return value
 
     def _compared(self) -> Any:
+        value = self._ordered()
+        while sign := self._take("==", "!="):
+            value = _call(sign, value, self._ordered())
+        return value
+
+    def _ordered(self) -> Any:
         value = self._operand()
-        while sign := self._take("==", "!=", "<", "<=", ">", ">="):
+        while sign := self._take("<", "<=", ">", ">="):
             value = _call(sign, value, self._operand())
         return value
 
@@ -121,8 +163,10 @@ class _Expression:
     def _word(self, token: str) -> Any:
         if token[0] == "'":
             return token[1:-1].replace("''", "'")
-        if token in _LITERALS or token[0] in "-0123456789":
+        if token in _LITERALS:
             return json.loads(token)
+        if re.fullmatch(_NUMBER, token):
+            return _number(token)
         if not self._take("("):
             return self._contexts.get(token.lower(), UNKNOWN)
         arguments = []
@@ -133,27 +177,39 @@ class _Expression:
 
 
 def _member(whole: Any, key: Any) -> Any:
-    if whole is UNKNOWN or key is UNKNOWN or key == "*":
+    if whole is UNKNOWN or key is UNKNOWN:
         return UNKNOWN
+    if isinstance(whole, _Filtered):
+        members = [member for item in whole if (member := _member(item, key)) is not None]
+        if any(member is UNKNOWN for member in members):
+            return UNKNOWN
+        return _Filtered([inner for some in members for inner in some] if key == "*" else members)
+    if key == "*":
+        items = list(whole.values()) if isinstance(whole, Mapping) else whole
+        return _Filtered(items if isinstance(items, list) else [])
     if isinstance(whole, list):
-        return whole[int(key)]
+        return whole[int(index)] if 0 <= (index := _number(key)) < len(whole) else None
     if not isinstance(whole, Mapping):
         return None
     found = {as_text(name).lower(): value for name, value in whole.items()}
-    value = found.get(as_text(key).lower(), found.get("*"))  # `*` stands for every other member
+    value = found.get(as_text(key).lower())
     return UNKNOWN if isinstance(value, str) and "${{" in value else value
 
 
 def evaluate(expression: str, contexts: Contexts) -> Any:
-    """UNKNOWN where it needs another context, or is not valid."""
+    """Return the expression's value, or UNKNOWN if it needs another context or is not valid."""
     try:
-        return _Expression(expression, contexts).whole() if len(expression) < LONGEST else UNKNOWN
-    except (IndexError, TypeError, ValueError, RecursionError):
+        return _Expression(expression, contexts).whole() if len(expression) <= LONGEST else UNKNOWN
+    except (IndexError, TypeError, ValueError, OverflowError, RecursionError):
         return UNKNOWN
 
 
 def value_of(value: Any, contexts: Contexts) -> Any:
-    """A value of the file with its expressions worked out. Those that cannot be stay as text."""
+    """Evaluate the expressions in a YAML value. Those that cannot be evaluated stay as text."""
+    if isinstance(value, dict):
+        return {key: value_of(inner, contexts) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [value_of(inner, contexts) for inner in value]
     if not isinstance(value, str):
         return value
     if whole := EMBEDDED.fullmatch(value.strip()):

@@ -42,9 +42,11 @@ def carry_out(folder: Path, arguments: list[str]) -> None:
     sys.path.insert(1, str(folder / "packages"))
     from bot.errors import BadInput
     from bot.runner.in_ci import answer_request, arm
+    from bot.workflows.settings import select_setting
 
+    plain = {"arm": arm, "select": select_setting}.get(arguments[0])
     try:
-        print(arm() if arguments == ["arm"] else answer_request(Path(arguments[2]), arguments[4:]))
+        print(plain() if plain else answer_request(Path(arguments[2]), arguments[4:]))
     except BadInput as error:
         sys.exit(f"flakybot: {error}")
 
@@ -55,7 +57,7 @@ here, arguments = Path(sys.argv[0]).resolve(), sys.argv[1:]
 shape = " ".join(word.replace(" ", "_") for word in arguments)
 if here.is_file() and len(arguments) == 1:
     install(here, Path(arguments[0]).resolve())
-elif arguments == ["arm"] or re.fullmatch(r"perform --output \S+( -- .+)?", shape):
+elif re.fullmatch(r"arm|select|perform --output \S+( -- .+)?", shape):
     carry_out(here, arguments)
 else:
     sys.exit(__doc__)

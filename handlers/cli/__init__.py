@@ -31,6 +31,7 @@ COMMANDS = {
     "verify": "Try the tests that this branch adds or edits for flakiness.",
     "disable": "Add a skip marker to a test.",
     "enable": "Lift a test's skip marker.",
+    "select": "Find a CI job's matrix values, inside a rerun workflow.",
     "arm": "Hook the test steps of a rerun workflow.",
     "perform": "Carry out the server's request, inside a rerun workflow.",
 }

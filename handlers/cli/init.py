@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -5,11 +6,17 @@ import typer
 
 from bot.config.reading import PATHS, local_config
 from bot.config.schema import schema_text
-from bot.init import files, rerun_workflow, runner_bundle
+from bot.errors import BadInput, RetryLater
+from bot.init import files, rerun_workflow, runner_bundle, stamps
+from bot.init.advice import account_of
 from bot.init.checkout import ProjectFolder
-from bot.init.ci_jobs import CopiedCi, copy_ci
+from bot.init.ci_jobs import WHOLE, CopiedCi, Evidence, copy_ci
+from bot.init.enterprise_server import for_enterprise_server, stop_saving_caches
 from bot.init.projects import Project, recognise
 from bot.init.source import EXAMPLE, check_source, is_pinned
+from bot.model.controls import CONTROLS
+from bot.templates.words import count
+from handlers.cli.personal_token import addresses, personal_token
 
 JENKINSFILE = ".github/flakybot.Jenkinsfile"
 
@@ -42,6 +49,10 @@ def command(
     update: Annotated[
         bool, typer.Option("--update", help="Copy CI's set-up again, and renew the runner.")
     ] = False,
+    job: Annotated[
+        list[str] | None,
+        typer.Option(metavar="'FILE: JOB'", help="Copy this job too, as in 'ci.yml: check'."),
+    ] = None,
     source: Annotated[
         str,
         typer.Option(
@@ -79,8 +90,14 @@ def command(
     projects = recognise(top)
     project = (projects or [UNKNOWN])[0]
     set_up = [line for one in projects if one is project or one.is_driven for line in one.set_up]
-    ci = CopiedCi() if jenkins else copy_ci(folder.workflows(), folder.read)
-    needs_command = not project.is_driven and bool(projects or not ci.jobs)
+    path = JENKINSFILE if jenkins else f".github/workflows/{Path(rerun.workflow).name}"
+    earlier = (folder.read(path) or b"").decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    ci = CopiedCi() if jenkins else _copy(folder, path, earlier, job or [])
+    if enterprise:
+        stop_saving_caches(ci, folder.read)
+    runners = [found for copied in ci.jobs for found in copied.runners]
+    is_driven = project.is_driven or any(found.is_a_runner and found.is_hooked for found in runners)
+    needs_command = not (is_driven or rerun.command)
 
     if found := " and ".join(one.runner for one in projects):
         print(f"Found {found}.")
@@ -92,28 +109,28 @@ def command(
         config,
         files.config(["jenkins_job"] * jenkins + ["command"] * needs_command).encode(),
     )
-    path = JENKINSFILE if jenkins else f".github/workflows/{Path(rerun.workflow).name}"
-    earlier = (folder.read(path) or b"").decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
     if ci.jobs:
-        text = files.with_source(rerun_workflow.text_of(ci.jobs, earlier if update else ""), source)
+        text = rerun_workflow.text_of(ci, earlier if update else "", bool(rerun.command))
+        text = files.with_source(text, source)
     else:
         text = (files.jenkinsfile if jenkins else files.workflow)(source, set_up)
-    text = files.for_enterprise_server(text) if enterprise and not jenkins else text
-    text = rerun_workflow.with_checksum(text) if ci.jobs else text
+    text = for_enterprise_server(text) if enterprise and not jenkins else text
+    text = stamps.with_checksum(text) if ci.jobs else text
     # With nothing to copy from, the set-up that a person wrote is better than a guess.
     renews = update and bool(ci.jobs)
-    if renews and earlier and earlier != text and not rerun_workflow.is_unedited(earlier):
+    if renews and earlier and earlier != text and not stamps.is_unedited(earlier):
         _write(folder, f"{path}.old", folder.read(path) or b"", replace=True)
     is_written = _write(folder, path, text.encode(), replace=renews)
     if runner_bundle.PATH in (text if is_written else earlier) and not source:
         _write(folder, runner_bundle.PATH, runner_bundle.bundle(), replace=update)
     if is_written:
-        _advise(ci, source)
+        _advise(ci, source, bool(rerun.command), jenkins)
     elif ci.jobs and not update:
         print("\n`flakybot init --update` copies the set-up from CI, in place of that workflow's.")
     if needs_command:
         print(
-            f"\nTo rerun a test, flakybot needs your test command: set rerun.command in {config}."
+            "\nCHECK: flakybot found no test runner here that it can start itself."
+            f" Set rerun.command in {config}, and run `flakybot init --update`."
         )
     if not update:
         values = {"junit": project.junit, "reports": project.reports, "artifact": ARTIFACT}
@@ -131,16 +148,50 @@ def _write(folder: ProjectFolder, name: str, data: bytes, replace: bool = False)
     return True
 
 
-def _advise(ci: CopiedCi, source: str) -> None:
-    for job in ci.jobs:
-        legs = f", a matrix of {len(job.legs)}" if len(job.legs) > 1 else ""
-        print(f"\nCopied {job.source}{legs}.")
-        print("".join(f"  Left out {one}.\n" for one in job.left_out), end="")
-        print("".join(f"  CHECK: {one}.\n" for one in job.to_check), end="")
-    for problem in ci.problems:
-        print(f"\nNot copied: {problem}.")
+def _copy(folder: ProjectFolder, own: str, earlier: str, asked: list[str]) -> CopiedCi:
+    paths = [path for path in folder.workflows() if path != own]
+    recorded = stamps.evidence_in(earlier)
+    chosen = [*asked, *(job for job, steps in recorded.items() if WHOLE in steps)]
+    evidence = {**recorded, **_from_logs(folder, paths), **{job: [WHOLE] for job in chosen}}
+    ci = copy_ci(paths, folder.read, evidence)
+    known = {job.copy.source for job in ci.jobs} | {job.source for job in ci.skipped}
+    if unknown := set(asked) - known:
+        raise BadInput(f"--job: there is no job {min(unknown)!r}; name one as in 'ci.yml: check'")
+    return ci
+
+
+def _from_logs(folder: ProjectFolder, paths: list[str]) -> Evidence:
+    """Ask CI's logs which steps run tests, where a token and a remote are at hand."""
+    token, remote = personal_token(), folder.remote()
+    if not (token and remote and paths):
+        return {}
+    # Imported here: GitHub's client takes long to load.
+    from bot.ci.actions.steps_with_tests import steps_with_tests
+    from bot.github.errors import GitHubError
+    from bot.github.repo import with_token
+
+    host, name = remote
+    api_url = addresses().github_api_url
+    if host != "github.com" and "FLAKYBOT_GITHUB_API_URL" not in os.environ:
+        print(f"To choose jobs by their logs, set FLAKYBOT_GITHUB_API_URL to the API of {host}.")
+        return {}
+    try:
+        evidence = steps_with_tests(with_token(api_url, token, name).actions, paths, folder.read)
+    except (GitHubError, RetryLater) as error:
+        print(f"The logs of {name} could not be read, so jobs are chosen by their words: {error}")
+        return {}
+    print(f"Read the logs of {count(len(evidence), 'job')} of {name}.")
+    return evidence
+
+
+def _advise(ci: CopiedCi, source: str, has_command: bool, jenkins: bool) -> None:
+    for line in account_of(ci, has_command):
+        print(CONTROLS.sub("?", line))
+    if ci.skipped and not personal_token():
+        print("With a token in GITHUB_TOKEN, jobs are chosen by what their logs show.")
     if not ci.jobs:
-        print('\nNo test job was found to copy. Check the step "Install the project", a guess.')
+        why = "" if jenkins else "no test job was found to copy, so "
+        print(f'\nCHECK: {why}the step "Install the project" is a guess.')
     if source and not is_pinned(source):
         print(f"\nWhat {source} holds can change. Pin it with @COMMIT or #sha256=HASH.")
     print("\nCommit these files to the default branch.")

@@ -1,6 +1,5 @@
 """`scan OWNER/REPO`, kept apart so that a scan of files does not load GitHub's client."""
 
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
@@ -16,10 +15,9 @@ from bot.model.survey import OldSkip
 from bot.model.verdicts import Call
 from bot.scan.replay import Scan
 from bot.scan.repository import Preview, open_repository
-from bot.settings import Settings
 from bot.templates.words import count, day
+from handlers.cli.personal_token import addresses, personal_token
 
-TOKENS = ("FLAKYBOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
 SHOWN = 30
 
 
@@ -27,18 +25,9 @@ def scan_repository(
     name: str, days: int | None, runs: int | None, warn: Callable[[str], None]
 ) -> tuple[Scan, str, dict[str, Any]]:
     """The replayed history, and the findings as text and as JSON."""
-    token = next(filter(None, (os.environ.get(one, "").strip() for one in TOKENS)), None)
-    if token is None:
+    if (token := personal_token()) is None:
         raise BadInput(f"{name}: no such path; to scan the repository, put a token in GITHUB_TOKEN")
-    if not (token.isascii() and token.isprintable()):
-        raise BadInput("the token holds a character that no token has")
-    # Only these two: the server's other settings, or a PORT, are no concern of a scan.
-    addresses: dict[str, Any] = {
-        field: value
-        for field in ("github_api_url", "github_web_url")
-        if (value := os.environ.get(f"FLAKYBOT_{field.upper()}"))
-    }
-    settings, now = Settings.model_construct(**addresses), datetime.now(UTC)
+    settings, now = addresses(), datetime.now(UTC)
     project = open_repository(settings.github_api_url, settings.web_url, token, name, warn)
     preview = Preview(project, warn)
     print(f"Listing the workflow runs of {project.info.full_name}", file=sys.stderr)

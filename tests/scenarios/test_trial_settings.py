@@ -106,7 +106,7 @@ ON_POSTGRES = "import os\n\n\ndef test_dot():\n    assert os.environ['DB'] == 'p
 
 def test_the_copied_workflow_runs_a_probe_with_the_failing_job_s_values(world):
     repo = Story(world, files={f"server/{FILE}": ON_POSTGRES, ".github/workflows/ci.yml": CI})
-    copy = text_of(copy_ci(repo.files(), repo.files().get).jobs)
+    copy = text_of(copy_ci(repo.files(), repo.files().get))
     repo.configure(**QUICKLY)
     repo.push({rerun_workflow.PATH: copy})
     issue = skipped(repo, "test (postgres)", "test (sqlite)")
@@ -124,7 +124,7 @@ def test_the_copied_workflow_runs_a_probe_with_the_failing_job_s_values(world):
 
 def test_the_status_issue_says_when_ci_has_drifted_from_its_copy(world):
     repo = Veteran(world, files={FILE: ON_POSTGRES, ".github/workflows/ci.yml": CI})
-    copy = text_of(copy_ci(repo.files(), repo.files().get).jobs)
+    copy = text_of(copy_ci(repo.files(), repo.files().get))
     repo.push({rerun_workflow.PATH: copy, ".github/flakybot-runner.pyz": "packed"})
     repo.flake()
     repo.install()

@@ -1,4 +1,4 @@
-"""The three actions that the executor knows. Each takes the runner, `with`, and its outputs."""
+"""The actions that the executor knows. Each takes the runner, `with`, and its outputs."""
 
 import glob
 import os
@@ -59,6 +59,17 @@ def upload_artifact(runner, given, outputs):
         raise StepFailed(f"No files were found with the provided path: {given['path']}.")
 
 
+def download_artifact(runner, given, outputs):
+    uploads = (job.get("artifacts", {}).get(given["name"]) for job in runner.earlier_jobs)
+    if not (files := next(filter(None, uploads), None)):
+        raise StepFailed(f"Artifact not found for name: {given['name']}")
+    for name, data in files.items():
+        (file := runner.workspace / given.get("path", "") / name).parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        file.write_bytes(data)
+
+
 def matching(pattern, hidden):
     root = search_root(pattern)
     for match in [root] if root == pattern else root.glob(str(pattern.relative_to(root))):
@@ -75,6 +86,7 @@ def search_root(pattern):
 
 ACTIONS = {
     "actions/checkout": checkout,
+    "actions/download-artifact": download_artifact,
     "actions/setup-python": setup_python,
     "actions/upload-artifact": upload_artifact,
 }

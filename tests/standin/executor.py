@@ -13,7 +13,11 @@ from tests.standin import workflows
 from tests.standin.emulated_actions import ACTIONS, StepFailed
 from tests.standin.expressions import evaluate, expand, text_of, truthy
 
-SHELLS = {None: ["bash", "-e"], "bash": ["bash", "--noprofile", "--norc", "-eo", "pipefail"]}
+SHELLS = {
+    None: ["bash", "-e"],
+    "sh": ["sh", "-e"],
+    "bash": ["bash", "--noprofile", "--norc", "-eo", "pipefail"],
+}
 STATUS_CHECKS = ("always(", "success(", "failure(", "cancelled(")
 NOT_INHERITED = ("FLAKYBOT_", "GITHUB_", "PYTEST_", "PYTHON", "DATABASE_URL", "VIRTUAL_ENV")
 COMMAND_FILES = ("ENV", "PATH", "OUTPUT", "STEP_SUMMARY")
@@ -191,7 +195,9 @@ class Runner:
         self.log += [f"##[group]Run {first}", *rest, "##[endgroup]"]
         self.log += files["printed"].read_text(errors="replace").splitlines()
         outputs |= read_assignments(files["OUTPUT"])
-        self.contexts["env"] |= read_assignments(files["ENV"])
+        exported = read_assignments(files["ENV"])
+        assert "NODE_OPTIONS" not in exported, "GitHub refuses that variable in $GITHUB_ENV"
+        self.contexts["env"] |= exported
         for folder in files["PATH"].read_text().splitlines():
             self.add_path(folder)
         if code:

@@ -12,8 +12,8 @@ from tests.standin.runs import packed
 
 PATH = ".github/workflows/flakybot-rerun.yml"
 QUICK = {
-    "Install flakybot": 'mkdir "$RUNNER_TEMP/flakybot"\n'
-    f'ln -s "{sysconfig.get_path("scripts")}" "$RUNNER_TEMP/flakybot/bin"',
+    "Install flakybot": "rm -rf .flakybot\n"
+    f'echo "FLAKYBOT={sysconfig.get_path("scripts")}/flakybot" >> "$GITHUB_ENV"',
     "Install the project": "true",
 }
 

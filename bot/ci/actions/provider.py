@@ -28,6 +28,8 @@ from bot.errors import BadInput
 from bot.github.actions_values import WorkflowRun
 from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
 from bot.github.values import Pull
+from bot.init.copied_jobs import job_for, rerun_jobs
+from bot.workflows.jobs import MAX_BYTES
 from bot.model.runs import CLOCK_SKEW
 from bot.model.trials import (
     ANSWER_FILE,
@@ -114,6 +116,9 @@ class ActionsProvider:
             raise CannotGoOn(TrialState.NO_WORKFLOW)
         if workflow.state != "active":
             raise CannotGoOn(TrialState.REFUSED, f"{workflow.path} is {workflow.state}")
+        text = self._repo.git.file(workflow.path, limit=MAX_BYTES) or b""
+        if job_for(rerun_jobs(text), trial.job) is None:
+            raise CannotGoOn(TrialState.NO_COPY, f"{workflow.path} has no copy of {trial.job}")
         inputs = workflow_inputs(trial.request, trial.labels, trial.job)
         run = self._access.repo(claim).actions.dispatch(trial.workflow, info.default_branch, inputs)
         url = f"{self._access.settings.web_url}/{info.full_name}/actions/runs/{run}"
@@ -143,10 +148,13 @@ class ActionsProvider:
         ended = Ended(
             latest.conclusion == "cancelled", seconds, given_up=latest.status != "completed"
         )
-        ended.machine = next(((job.labels, job.group) for job in jobs if job.runner), None)
+        # The jobs that a shard needs may run on other machines.
+        ran = [job for job in jobs if job.runner]
+        shards = [job for job in ran if job.name.startswith("shard ")]
+        ended.machine = next(((job.labels, job.group) for job in shards or ran), None)
         wanted = {f"{ARTIFACT_PREFIX}{n + 1}" for n in range(trial.request.shards)}
         listed = sorted(self._actions.artifacts(run), key=lambda artifact: artifact.id)
-        for name, artifact in {one.name: one for one in listed if one.name in wanted}.items():
+        for name, artifact in {own.name: own for own in listed if own.name in wanted}.items():
             try:
                 with self._actions.download_artifact(artifact.id, 2 * MAX_ANSWER) as file:
                     ended.answers.append(Answer.from_json(_unpacked(file)))
@@ -157,6 +165,8 @@ class ActionsProvider:
             ended.problems.append(f'the step "{failed.name}" failed')
         elif latest.conclusion == "startup_failure":
             ended.problems.append("GitHub could not start the workflow")
+        elif not (ended.answers or shards) and any(job.conclusion == "skipped" for job in jobs):
+            ended.problems.append(f"no job of the workflow is a copy of {trial.job}")
         return ended
 
 

@@ -16,14 +16,15 @@ from bot.github.repo import Repo
 from bot.init import runner_bundle
 from bot.init.ci_jobs import FOLDER, copy_ci
 from bot.init.files import SOURCE_LINE
-from bot.init.rerun_workflow import drifted, is_a_copy
+from bot.init.stamps import drifted, evidence_in, is_a_copy
 from bot.model.results import Kind
 from bot.model.runs import Run, Trust
 from bot.model.survey import Gap
 from bot.shipped import shipped
 from bot.templates import say
 from bot.triage.history import History
-from bot.workflows.jobs import MAX_BYTES, load, mapping
+from bot.workflows.jobs import MAX_BYTES, load
+from bot.workflows.values import mapping
 
 _LEVELS = {"read": 1, "write": 2, "admin": 3}
 _NOTHING_TO_MEND = ("has expired", "is gone")
@@ -99,7 +100,7 @@ def workflow_gaps(repo: Repo, config: Config) -> list[Gap]:
     if is_a_copy(text):
         read = cache(lambda name: repo.git.file(name, limit=MAX_BYTES))
         with suppress(TooLarge):
-            if jobs := drifted(text, copy_ci(repo.git.folder(FOLDER), read).jobs):
+            if jobs := drifted(text, copy_ci(repo.git.folder(FOLDER), read, evidence_in(text))):
                 gaps.append(Gap("workflow_drift", (path, *jobs)))
     return gaps
 

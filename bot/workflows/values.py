@@ -1,0 +1,23 @@
+"""Read the loosely typed values of a workflow file."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+Yaml = Mapping[str, Any]
+
+
+def mapping(value: Any) -> Yaml:
+    return value if isinstance(value, dict) else {}
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def scalars(value: Any) -> Iterator[Any]:
+    """Yield every value inside nested lists and mappings."""
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from scalars(inner)
+    else:
+        yield value
