@@ -18,6 +18,7 @@ from bot.github.repo import Repo
 from bot.github.values import RepoInfo
 from bot.jobs.repositories import first_of
 from bot.jobs.survey.gaps import unread_jobs, wish_gaps, workflow_gaps
+from bot.jobs.trials.rehearsals import readiness
 from bot.logs import cause
 from bot.model.survey import Gap
 from bot.settings import Settings
@@ -25,6 +26,7 @@ from bot.store.database import Database
 from bot.store.shared import shared
 from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import RunRow
+from bot.templates import say
 
 QUIET = timedelta(days=14)
 LATEST_RUNS = 5000
@@ -62,6 +64,8 @@ def check_repository(
         is_mild = gap.kind == "team_permission"
         yield of_gap("permissions", gap, Severity.WARNING if is_mild else Severity.PROBLEM)
     yield from guarded("reruns", _reruns(settings, repo, config), ACCESS)
+    if stored:
+        yield from _rehearsals(settings, stored)
     yield _results(stored, now)
     if stored and (unread := _unread_jobs(settings, stored)):
         yield of_gap("unread-jobs", Gap("nothing_read", unread), Severity.WARNING)
@@ -78,6 +82,20 @@ def _reruns(settings: Settings, repo: Repo, config: Config) -> Iterator[Check]:
         yield of_gap("reruns", gap, Severity.WARNING if is_mild else Severity.PROBLEM)
     if not gaps:
         yield ok("reruns", f"{config.rerun.workflow} is ready.")
+
+
+def _rehearsals(settings: Settings, stored: Repository) -> Iterator[Check]:
+    with closing(Database(settings.database)) as db, db.read() as session:
+        reruns = readiness(session, stored)
+    for gap in reruns.gaps:
+        severity = Severity.WARNING if gap.kind == "no_copy" else Severity.PROBLEM
+        yield of_gap("rehearsals", gap, severity)
+    words = str(say("survey", "readiness", reruns=reruns))
+    if reruns.proven:
+        yield ok("rehearsals", words)
+    elif reruns.untried and stored.config.rerun.rehearse and not reruns.gaps:
+        mend = "A rehearsal needs a green run that names its tests, as JUnit XML does."
+        yield warning("rehearsals", words, mend)
 
 
 def _jenkins_job(settings: Settings, url: str) -> Check:

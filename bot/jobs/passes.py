@@ -20,7 +20,7 @@ from bot.jobs.schedules import DAY, HOUR, QUARTER_HOUR, WEEK, at_digest_time, ev
 from bot.jobs.skips import probes, proposals
 from bot.jobs.steps import Step, always, make_due, plan_steps, run_steps
 from bot.jobs.survey import backfill, old_skip_probes, status_section
-from bot.jobs.trials import progress, suspects
+from bot.jobs.trials import progress, rehearsals, suspects
 from bot.store.tables.repositories import Repository
 
 # Step(what to run, what work it has, when to run again, the calls that it leaves to others)
@@ -34,6 +34,7 @@ REPOSITORY = (
     Step(new_issues.open_issues, new_issues.tests_without_issue, every(HOUR)),
     Step(probes.start_probes, probes.skipped_tests, every(DAY)),
     Step(suspects.rerun_suspects, suspects.recent_suspects, while_busy(HOUR)),
+    Step(rehearsals.rehearse, rehearsals.unrehearsed_jobs, while_busy(HOUR)),
     Step(progress.queue_trials, progress.unfinished_trials, every(QUARTER_HOUR)),
     Step(check.queue_pending_checks, check.has_pending_checks, every(QUARTER_HOUR)),
     Step(updates.update_issues, updates.outdated_issues),

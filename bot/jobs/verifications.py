@@ -16,7 +16,7 @@ from bot.github.values import Pull
 from bot.jobs.context import Bot
 from bot.jobs.issues.text import IssueLinks
 from bot.jobs.source import CommitSource
-from bot.jobs.trials.plan import labels_of
+from bot.jobs.trials.plan import has_copy, labels_of
 from bot.markers.changed_tests import ChangedTests, worth_reading
 from bot.model.names import key_of
 from bot.model.runs import Trust
@@ -110,7 +110,6 @@ def order_verification(
         trust=Trust.FORK if pull.from_fork else Trust.BRANCH,
         job=job,
         labels=labels_of(session, repository, job, ()),
-        # A runner that is too old to verify looks for `test`, and runs it no times.
         request=Request(
             secrets.token_hex(12),
             pull.head,
@@ -146,6 +145,7 @@ def _job_for(session: Session, repository: Repository, tests: Sequence[ChangedTe
     """The CI job that runs the nearest tests. Of equals, one on Linux, where runs are cheapest."""
     wanted = _packages(key_of(one.test) for one in tests)
     rows = latest_by_job(session, repository.id, pulls_too=True)
+    rows = [row for row in rows if has_copy(session, repository, row.job)]
     nearness = {
         suite: len(wanted & _packages(shared(session, suite)))
         for suite in {row.ran_id for row in rows}

@@ -47,3 +47,12 @@ class Gap:
 
     kind: str
     details: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Readiness:
+    """What is known about reruns in the CI jobs that run tests."""
+
+    proven: tuple[str, ...] = ()  # the jobs in which a rehearsal passed
+    untried: tuple[str, ...] = ()  # such as the other legs of their matrices
+    gaps: tuple[Gap, ...] = ()

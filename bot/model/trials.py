@@ -64,6 +64,7 @@ class TrialState(StrEnum):
     NO_WORKFLOW = "no-workflow"
     NO_COPY = "no-copy"  # the workflow has no copy of the CI job
     REFUSED = "refused"  # it could not be started
+    OLD_RUNNER = "old-runner"  # its answer is not used
     CANCELLED = "cancelled"
     UNANSWERED = "unanswered"  # it ended without an answer that can be used
     TIMED_OUT = "timed-out"  # it never reported
@@ -144,7 +145,6 @@ class Request:
     company: Company = Company.ALONE
     earlier: tuple[str, ...] = ()  # in the order they ran, or just the polluters
     lift: StrictBool = False  # lift the test's skip marker, in that checkout only
-    # An older runner ignores the rest and reruns the test, so look at what its answer holds.
     diagnose: StrictBool = False  # instead of a rerun; gives `Answer.explanation`
     signatures: Annotated[tuple[Signature, ...], sent(max_length=MAX_CAUSES)] = ()  # CI's errors
     hosts: Ids = ()  # that a diagnosis may connect to, such as the job's services
@@ -246,10 +246,10 @@ class Answer:
     seconds: Annotated[float, sent(strict=True, ge=0, le=10**9)] = 0
     partial: StrictBool = False  # fewer runs than asked for
     notes: Annotated[tuple[Text, ...], sent(max_length=10)] = ()  # such as why it cannot fork
-    ran_in: RanIn | None = None  # older runners do not say
+    ran_in: RanIn | None = None  # None if the runner was killed
     explanation: Explanation | None = None
     # Whether `runs` were made under `Request.trigger`. False: it no longer applies, since its line
-    # or its polluter is gone. None: there was none, or the runner is too old to know of it.
+    # or its polluter is gone. None: there was none.
     triggered: StrictBool | None = None
     verified: Annotated[tuple[Verified, ...], sent(max_length=MAX_VERIFIED)] = ()
 

@@ -28,7 +28,7 @@ from bot.store.tables.runs import (
 )
 from bot.store.tables.skips import FixCheck
 from bot.store.tables.tests import Change, Test
-from bot.store.tables.trials import Trial
+from bot.store.tables.trials import ForRehearsal, Trial
 from bot.store.tests import keys_of
 from bot.store.trials import MOST_FAILURES
 
@@ -78,7 +78,8 @@ def _batches(
     yield drop(Reading, Reading.at < before)
     yield drop(SourceSeen, SourceSeen.at < before)
     yield drop(RepeatsRow, RepeatsRow.finished_at < before)
-    yield drop(Trial, col(Trial.finished_at) < before, sparing=kept.trials)
+    is_proof = col(Trial.purpose) == ForRehearsal.purpose  # without it, a job is rehearsed again
+    yield drop(Trial, col(Trial.finished_at) < before, ~is_proof, sparing=kept.trials)
     yield drop(PullEdits, PullEdits.at < before)
     yield drop(SentCheck, SentCheck.at < before)
     yield drop(Excuse, Excuse.at < before)

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from sqlmodel import Session, col, select
 
 from bot.model.standing import Event
-from bot.model.survey import OldIssue
+from bot.model.survey import OldIssue, RerunJob
 from bot.store.columns import within
 from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
@@ -48,6 +48,12 @@ def first_findings(session: Session, repository_id: int) -> str:
     """The status issue's section on the repository's past and its set-up, as Markdown."""
     query = select(SurveyRow.section).where(SurveyRow.repository_id == repository_id)
     return session.exec(query).first() or ""
+
+
+def known_rerun_jobs(session: Session, repository_id: int) -> tuple[RerunJob, ...]:
+    """Return the jobs of the rerun workflow, as the last survey found them."""
+    row = session.get(SurveyRow, repository_id)
+    return row.survey.rerun_jobs if row else ()
 
 
 def old_issues(session: Session, repository_id: int) -> list[OldIssue]:

@@ -15,7 +15,7 @@ from bot.store.tables.tests import Test
 from bot.store.tables.trials import Trial
 from bot.store.tests import keys_of
 
-UNASKED = ("probe", "suspect")  # the purposes that share `probes.minutes_per_day`
+UNASKED = ("probe", "suspect", "rehearsal")  # the purposes that share `probes.minutes_per_day`
 MOST_FAILURES = 200
 MOST_JOBS = 300
 # Its rows hold the fields of a StoredFailure.

@@ -6,9 +6,9 @@ from zipfile import ZipFile
 
 import pytest
 
+from bot.github.app import GitHubApp
 from bot.init.rerun_workflow import text_of
 from bot.model.trials import ANSWER_FILE, Answer, Request, workflow_inputs
-from bot.github.app import GitHubApp
 from bot.settings import Settings
 from bot.shipped import shipped
 from bot.workflows.jobs import load
@@ -64,7 +64,8 @@ FILES = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("job", "runs"), [("ci / test (postgres) / suite (strict)", 2), ("ci / test (mysql) / suite (fast)", 0)]
+    ("job", "runs"),
+    [("ci / test (postgres) / suite (strict)", 2), ("ci / test (mysql) / suite (fast)", 0)],
 )
 def test_a_matrix_and_an_artifact_from_other_jobs_reach_the_test(github, job, runs):
     repo = github.create_repo("acme/shop", FILES | {rerun_workflow.PATH: text_of(copied(FILES))})

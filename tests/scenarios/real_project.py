@@ -59,7 +59,7 @@ class RealProject(Story):
 
     def __init__(self, world, name="acme/bill", config=CONFIG, probes=True):
         super().__init__(world, name, self.files)
-        self.configure(**config)
+        self.configure(**config | {"rerun": {"rehearse": False, **config.get("rerun", {})}})
         if probes:
             rerun_workflow.add_to(self.repo)
             self.settle()

@@ -39,7 +39,7 @@ def skipped(repo, name=OLD, other=NEW, **machine):
         (replace(HERE, platform="macos"), "it ran on macos, not linux"),
         (replace(HERE, job=f"ci / {NEW}"), f"it ran as ci / {NEW}, not ci / {OLD}"),
         (replace(HERE, job=""), "does not show that it has that job's values"),
-        (None, "does not show that it has that job's values"),
+        (None, "the runner is too old; run"),
     ],
 )
 def test_greens_count_only_from_the_setting_that_failed(repo, ran_in, said):
@@ -129,7 +129,7 @@ def test_the_status_issue_says_when_ci_has_drifted_from_its_copy(world):
     repo.flake()
     repo.install()
     status = repo.status
-    assert "init --update" not in status.body
+    assert "CI has changed" not in status.body
 
     repo.push({".github/workflows/ci.yml": CI.replace("postgres]", "postgres, mysql]")})
     repo.wait(days=1)

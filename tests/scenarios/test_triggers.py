@@ -48,7 +48,7 @@ def test_a_new_flake_is_diagnosed_once_and_its_issue_holds_the_cause(repo, snaps
     [
         ({"explanation": Explanation(tried=(Tried(FlakeCause.CLOCK, 9, "leap day"),))}, "leap day"),
         ({"explanation": Explanation(second=replace(FOUND, matches_ci=False))}, "second weakness"),
-        ({}, "too old to diagnose"),
+        ({"ran_in": None}, "too old for this server"),
     ],
 )
 def test_a_diagnosis_that_finds_no_cause_says_so_and_leaves_no_trigger(repo, fields, words):

@@ -185,7 +185,7 @@ def test_a_released_runner_takes_the_request_and_is_not_taken_to_have_passed_it(
     reply = repo.say(pull, "@flakybot verify")
 
     assert as_the_released_runner_reads(repo.dispatches[0].inputs["request"])["runs"] == 0
-    answer(repo)
+    answer(repo, ran_in=None)
 
     assert "too old" in reply.body
 

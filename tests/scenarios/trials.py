@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlmodel import select
 
 from bot.model.results import Kind, Seed
-from bot.model.trials import ANSWER_FILE, ARTIFACT_PREFIX, Answer, Cause, Request
+from bot.model.trials import ANSWER_FILE, ARTIFACT_PREFIX, Answer, Cause, RanIn, Request
 from bot.store.tables.trials import Trial
 from bot.triage.signatures import signature
 from tests.scenarios.story import ERROR
@@ -14,6 +14,7 @@ from tests.standin import Job, rerun_workflow
 
 def with_workflow(repo, **config):
     """Set the repository up for trials, by default with none that nobody asked for."""
+    config["rerun"] = {"rehearse": False} | config.get("rerun", {})
     repo.configure(**{"probes": {"suspects": False}} | config)
     rerun_workflow.add_to(repo.repo)
     repo.settle()
@@ -35,7 +36,9 @@ def made_up(request, shard=1, failed=0, **fields):
     cause = Cause(signature(ERROR), "failed", failed, ERROR, "", Kind.ASSERTION, seeds, command)
     runs = request.runs_of(shard) if request.mode == "rerun" else 0
     usual = Answer(request.nonce, request.commit, shard, request.test, "pytest", seconds=45)
-    usual = replace(usual, runs=runs, failed=failed, causes=(cause,) if failed else ())
+    usual = replace(
+        usual, ran_in=RanIn(), runs=runs, failed=failed, causes=(cause,) if failed else ()
+    )
     return replace(usual, **fields)
 
 

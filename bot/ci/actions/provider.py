@@ -29,7 +29,6 @@ from bot.github.actions_values import WorkflowRun
 from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
 from bot.github.values import Pull
 from bot.init.copied_jobs import job_for, rerun_jobs
-from bot.workflows.jobs import MAX_BYTES
 from bot.model.runs import CLOCK_SKEW
 from bot.model.trials import (
     ANSWER_FILE,
@@ -39,6 +38,7 @@ from bot.model.trials import (
     TrialState,
     workflow_inputs,
 )
+from bot.workflows.jobs import MAX_BYTES
 
 MOST_RUNS = 20  # of one pull request, whose jobs are listed
 

@@ -288,6 +288,8 @@ def _miss(session: Session, test: Test, probing: Probing, trial: Trial, now: dat
     answer = trial.answer
     if trial.state == TrialState.NO_WORKFLOW:
         stall(session, test, probing, now, "no-workflow", trial.detail)
+    elif trial.state in (TrialState.NO_COPY, TrialState.OLD_RUNNER):
+        stall(session, test, probing, now, "no-answer", trial.detail)
     elif probing.misses >= MISSES:
         trouble = "no-answer" if answer is None else "cannot-run" if answer.problem else "too-slow"
         detail = (answer.detail if answer else trial.detail) or trial.state.replace("-", " ")

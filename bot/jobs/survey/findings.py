@@ -12,7 +12,7 @@ from bot.lifecycle.evidence import matches
 from bot.markers.values import Target
 from bot.model.names import without_case
 from bot.model.standing import FailureRecord
-from bot.model.survey import Gap, Survey
+from bot.model.survey import Gap, Readiness, Survey
 from bot.model.verdicts import Call, Incident, Verdict
 from bot.templates import render, say
 from bot.templates.markdown import Markdown
@@ -49,6 +49,7 @@ class Findings:
     incidents: Sequence[Incident] = ()
     survey: Survey
     gaps: Sequence[Gap]
+    reruns: Readiness | None = None
     waiting: bool = False  # for the rate limit, to read on
     adopted: Sequence[int] = ()
 

@@ -15,11 +15,12 @@ from bot.github.manifest import shipped_manifest
 from bot.github.repo import Repo
 from bot.init import runner_bundle
 from bot.init.ci_jobs import FOLDER, copy_ci
+from bot.init.copied_jobs import rerun_jobs
 from bot.init.files import SOURCE_LINE
 from bot.init.stamps import drifted, evidence_in, is_a_copy
 from bot.model.results import Kind
 from bot.model.runs import Run, Trust
-from bot.model.survey import Gap
+from bot.model.survey import Gap, RerunJob
 from bot.shipped import shipped
 from bot.templates import say
 from bot.triage.history import History
@@ -77,16 +78,21 @@ def wish_gaps(installation: Installation, config: Config, codeowners: str) -> li
 
 
 def workflow_gaps(repo: Repo, config: Config) -> list[Gap]:
+    return read_rerun_workflow(repo, config)[0]
+
+
+def read_rerun_workflow(repo: Repo, config: Config) -> tuple[list[Gap], tuple[RerunJob, ...]]:
+    """Return what is wrong with the rerun workflow, and its jobs if it can be started."""
     if config.rerun.jenkins_job:
-        return []
+        return [], ()
     path = f".github/workflows/{config.rerun.workflow.rpartition('/')[2]}"
     try:
         data = repo.git.file(path, limit=MAX_BYTES)
         workflow = repo.actions.workflow(path) if data is not None else None
     except REFUSALS as error:
-        return [Gap("workflow_unreadable", (path, str(error)))]
+        return [Gap("workflow_unreadable", (path, str(error)))], ()
     if data is None:
-        return [Gap("no_workflow", (path,))]
+        return [Gap("no_workflow", (path,))], ()
     text, gaps = data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"), []
     if workflow and workflow.state != "active":
         gaps.append(Gap("workflow_disabled", (path,)))
@@ -97,12 +103,13 @@ def workflow_gaps(repo: Repo, config: Config) -> list[Gap]:
         gaps.append(Gap("workflow_source", (path,)))
     elif SOURCE_LINE.search(text) and runner_bundle.PATH not in repo.git.folder(".github"):
         gaps.append(Gap("workflow_runner", (path, runner_bundle.PATH)))
+    own_jobs = () if gaps else rerun_jobs(data)
     if is_a_copy(text):
         read = cache(lambda name: repo.git.file(name, limit=MAX_BYTES))
         with suppress(TooLarge):
             if jobs := drifted(text, copy_ci(repo.git.folder(FOLDER), read, evidence_in(text))):
                 gaps.append(Gap("workflow_drift", (path, *jobs)))
-    return gaps
+    return gaps, own_jobs
 
 
 def _inputs(workflow: str) -> set[str]:

@@ -5,12 +5,12 @@ from datetime import timedelta
 
 from bot.jobs.context import Bot
 from bot.jobs.issues.adoption import is_kept_up, matcher_for, view_of
-from bot.jobs.issues.existing import RepoView
 from bot.jobs.snapshot import Snapshot
 from bot.jobs.survey import gaps
 from bot.jobs.survey.findings import Findings, findings_text, tests_found, with_issues
 from bot.jobs.survey.old_skips import survey_skips
 from bot.jobs.survey.past_runs import DAYS
+from bot.jobs.trials.rehearsals import ended_rehearsals, readiness
 from bot.lifecycle.machine import is_tracked
 from bot.model.standing import State
 from bot.model.survey import Gap
@@ -41,7 +41,8 @@ def survey(bot: Bot, repository: Repository) -> None:
     with bot.db.read() as session:
         row, backfill = session.get(SurveyRow, repository.id), session.get(Backfill, repository.id)
     project = view_of(bot, repository)
-    missing = tuple(_gaps(bot, repository, project, backfill)) if backfill else ()
+    workflow_gaps, rerun_jobs = gaps.read_rerun_workflow(project.repo, repository.config)
+    missing = (*_gaps(bot, repository, backfill), *workflow_gaps) if backfill else ()
     # The probes of old skips go by the list, so they get a fresh one for each survey.
     if row and abs(bot.now() - row.at) < SKIPS_KEEP and not repository.config.probes.old_skips:
         found, at = row.survey, row.at
@@ -52,11 +53,11 @@ def survey(bot: Bot, repository: Repository) -> None:
     with bot.change(repository) as (session, _):
         row = session.get(SurveyRow, repository.id)
         row = row or SurveyRow(repository_id=repository.id, taken=[])
-        row.at, row.survey, row.gaps = at, found, missing
+        row.at, row.survey, row.gaps = at, replace(found, rerun_jobs=rerun_jobs), missing
         session.add(row)
 
 
-def _gaps(bot: Bot, repository: Repository, project: RepoView, backfill: Backfill) -> list[Gap]:
+def _gaps(bot: Bot, repository: Repository, backfill: Backfill) -> list[Gap]:
     installation = bot.github.installation_for(repository.full_name)
     found = gaps.installation_gaps(installation) if installation else []
     if installation:
@@ -68,7 +69,7 @@ def _gaps(bot: Bot, repository: Repository, project: RepoView, backfill: Backfil
             problems = reading_problems(session, repository.id, bot.now() - PROBLEMS_KEEP)
         with bot.history(repository) as history:
             found += gaps.result_gaps(history, problems)
-    return found + gaps.workflow_gaps(project.repo, repository.config)
+    return found
 
 
 def findings_inputs(snapshot: Snapshot) -> object:
@@ -78,7 +79,8 @@ def findings_inputs(snapshot: Snapshot) -> object:
     tests = snapshot.tests(set(State))
     held = [(test.id, test.state, test.record) for test in tests if test.standing.held]
     issues = [(test.id, test.issue_id) for test in tests if test.issue_id]
-    return row.at, row.gaps, backfill.finished_at, held, issues
+    reruns = row.survey.rerun_jobs, ended_rehearsals(snapshot.session, snapshot.repository)
+    return reruns, row.at, row.gaps, backfill.finished_at, held, issues
 
 
 def write_findings(bot: Bot, repository: Repository) -> None:
@@ -88,6 +90,7 @@ def write_findings(bot: Bot, repository: Repository) -> None:
         backfill = session.get_one(Backfill, repository.id)
         tests = tests_in(session, repository.id, set(State) - {State.HEALTHY})
         posts = issue_posts(session, repository.id).items()
+        reruns = readiness(session, repository)
     tracked = {test.key for test in tests if is_tracked(test.standing)}
     records = {test.key: test.record for test in tests if test.record.counted_at}
     with bot.history(repository) as history:
@@ -98,7 +101,8 @@ def write_findings(bot: Bot, repository: Repository) -> None:
             tests=tests_found(history, repository.config, records, tracked, past_only=True),
             incidents=[one for one in history.incidents() if one.runs[-1].backfilled],
             survey=row.survey,
-            gaps=row.gaps,
+            gaps=(*row.gaps, *reruns.gaps),
+            reruns=reruns,
             waiting=backfill.left != (),
             adopted=sorted(number for number, post in posts if is_kept_up(post)),
         )

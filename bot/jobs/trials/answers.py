@@ -14,7 +14,7 @@ from bot.runner.seeds import read_seeds
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
 from bot.store.tables.trials import Trial
-from bot.store.trials import stored_failures
+from bot.store.trials import latest_by_job, stored_failures
 from bot.triage.trial_faults import (
     Machine,
     is_set_up_fault,
@@ -43,6 +43,11 @@ def fault_of(
 ) -> tuple[str, str]:
     """Why the answer says nothing of the test, as `Trial.fault` and a detail, or nothing."""
     with bot.history(repository) as history, bot.db.read() as session:
+        if trial.test_id is None:  # a rehearsal
+            rows = latest_by_job(session, repository.id, pulls_too=True)
+            wanted = [row.facts.origin for row in rows if row.job == trial.job]
+            detail = why_elsewhere(history, wanted, answer.ran_in, machine)
+            return ("elsewhere", detail) if detail else ("", "")
         test = session.get_one(Test, trial.test_id)
         in_ci = {one.failure.signature for one in stored_failures(session, test)}
         in_ci.update(test.record.signatures)

@@ -11,12 +11,14 @@ from difflib import get_close_matches
 from sqlmodel import Session
 
 from bot.config.rerun import Rerun
+from bot.init.copied_jobs import job_for
 from bot.model.diagnoses import Trigger
 from bot.model.results import Seed
 from bot.model.runs import Origin, Trust
 from bot.model.sent_fields import MAX_ID, MAX_RUNS
 from bot.model.trials import MAX_CAUSES, Bisected, Company, Mode, Request, usable_seeds
 from bot.store.shared import shared
+from bot.store.survey import known_rerun_jobs
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Test
 from bot.store.tables.trials import ForSuspect, Trial, TrialKind
@@ -78,7 +80,7 @@ def order_trial(
     failures = _failures_to_follow(session, test, code.pull_request)
     past = _answered(session, test)
     ran_in = [failure.run.origin for failure in failures] or where_it_runs(session, test)
-    job = experiment.job or _likeliest_job(test, ran_in)
+    job = experiment.job or _likeliest_job(session, repository, test, ran_in)
     failures.sort(key=lambda failure: failure.run.origin.job != job)
     request = _request(session, test, code.commit, experiment, failures, past)
     request = replace(request, lift=test.standing.marked or not isinstance(kind, ForSuspect))
@@ -179,10 +181,22 @@ def _failures_to_follow(
     ]
 
 
-def _likeliest_job(test: Test, origins: Sequence[Origin]) -> str:
+def _likeliest_job(
+    session: Session, repository: Repository, test: Test, origins: Sequence[Origin]
+) -> str:
+    """Return the job in which the test fails most, of those that the workflow has a copy of."""
     counts = Counter(origin.job for origin in origins)
-    jobs = [*counts, *test.record.jobs]
-    return max(jobs, key=lambda job: (job in test.record.jobs, counts[job]), default="")
+    return max(
+        [*counts, *test.record.jobs],
+        key=lambda job: (job in test.record.jobs, has_copy(session, repository, job), counts[job]),
+        default="",
+    )
+
+
+def has_copy(session: Session, repository: Repository, job: str) -> bool:
+    """Whether the rerun workflow takes this CI job. One that has not been surveyed takes any."""
+    jobs = known_rerun_jobs(session, repository.id)
+    return not jobs or job_for(jobs, job) is not None
 
 
 def labels_of(

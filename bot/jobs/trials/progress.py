@@ -23,7 +23,7 @@ from bot.lifecycle.streaks import TriggerState
 from bot.model.diagnoses import Diagnosed
 from bot.model.redaction import redact
 from bot.model.runs import Trust
-from bot.model.trials import Answer, TrialState
+from bot.model.trials import Answer, Problem, TrialState
 from bot.store.runs import add_repeats
 from bot.store.skips import live_probing
 from bot.store.tables.repositories import Repository
@@ -85,7 +85,15 @@ def advance(bot: Bot, repository: Repository, trial: Trial) -> None:
         if answer and not (ended.cancelled and _is_empty(answer)):
             state = TrialState.ANSWERED
         fault, problems = "", problems + ended.problems
-        if trial.test_id and answer and state is TrialState.ANSWERED and not answer.problem:
+        if answer and answer.ran_in is None and answer.problem is not Problem.ERROR:
+            state = TrialState.OLD_RUNNER  # today's says where it ran, unless it was killed
+            problems = ["the runner is too old; run `flakybot init --update`"]
+        if (
+            not trial.request.verify
+            and answer
+            and state is TrialState.ANSWERED
+            and not answer.problem
+        ):
             fault, detail = fault_of(bot, repository, trial, answer, ended.machine)
             problems = [detail] if fault else problems
         _finish(bot, repository, trial, state, answer, ended.seconds, problems, fault)

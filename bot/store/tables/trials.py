@@ -61,8 +61,16 @@ class ForVerification:
         return "command" if self.comment else "verify"
 
 
+@dataclass(frozen=True, kw_only=True)
+class ForRehearsal:
+    """To prove that a job of the rerun workflow can run a test that CI passes."""
+
+    name: Literal["rehearsal"] = "rehearsal"
+    purpose: ClassVar[str] = "rehearsal"
+
+
 # Why a trial runs. Its `purpose` names the budget that pays for it.
-TrialKind = ForCommand | ForSuspect | ForProbe | ForFix | ForVerification
+TrialKind = ForCommand | ForSuspect | ForProbe | ForFix | ForVerification | ForRehearsal
 
 
 class Trial(SQLModel, table=True):
@@ -77,7 +85,7 @@ class Trial(SQLModel, table=True):
 
     id: int = row_id()
     repository_id: int = refers_to("repositories")
-    test_id: int | None = refers_to("tests", index=True, nullable=True)  # None: a verification
+    test_id: int | None = refers_to("tests", index=True, nullable=True)  # None: of no one test
     key: str = column(Words)  # one trial for each
     kind: TrialKind = column(Value(TrialKind))
     purpose: str = column(Words)  # `kind.purpose` again, for queries
