@@ -34,7 +34,7 @@ BATCH = 500
 NO_TEST = 0  # no row has this id
 
 _OUTPUT = {"message", "excerpt", "trouble", "detail", "notes", "state", "tolerance", "title"}
-_OUTPUT |= {"problems", "warnings", "doubt", "refusal"}
+_OUTPUT |= {"problems", "warnings", "doubt", "refusal", "other_error"}
 _IDS = {"test", "tests", "case", "cases", "gtest_case", "died_in", "untouched"}
 _IDS |= {"polluters", "earlier", "candidates"}
 _COMMANDS = {"reproduce", "command"}

@@ -38,7 +38,8 @@ def share_masks(logs: Sequence[Report], documents: Sequence[Report]) -> None:
 def _texts(reports: Sequence[Report]) -> list[str]:
     results = (result for report in reports for result in report.results if result.kind)
     texts = [text for result in results for text in (result.message, result.excerpt)]
-    return list(dict.fromkeys([*texts, *(report.trouble for report in reports)]))
+    texts += [text for report in reports for text in (report.trouble, report.other_error)]
+    return list(dict.fromkeys(texts))
 
 
 def _lines(text: str) -> list[str]:
@@ -165,4 +166,5 @@ def _mask_report(report: Report, secrets: set[str]) -> None:
         for result in report.results
     ]
     report.trouble = mask_values(report.trouble, secrets)
+    report.other_error = mask_values(report.other_error, secrets)
     report.warnings = [mask_values(warning, secrets) for warning in report.warnings]

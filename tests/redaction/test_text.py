@@ -171,6 +171,13 @@ def test_a_name_that_was_made_from_a_secret_has_one_key(test):
     assert key_of(redact_id(test)) == redact_id(key_of(test))
 
 
+def test_the_quick_check_misses_no_id_that_redaction_changes():
+    alphabets = [ascii_letters + digits + "-_/", ascii_lowercase + digits, "0123456789abcdef"]
+    for seed in range(3000):
+        test = f"t.py::test_a[{invented(seed % 31 + 6, alphabets[seed % 3], seed)}]"
+        assert may_hold_secrets([test]) or redact_id(test) == test, test
+
+
 def test_a_function_s_own_name_is_never_changed():
     assert redact_id(f"t.py::test_{RANDOM}[float32]") == f"t.py::test_{RANDOM}[float32]"
 

@@ -114,7 +114,7 @@ def redact_command(command: str, secrets: Collection[str] = ()) -> str:
         if "::" in word and MARK in (safe := redact_id(word, secrets)):
             command = command.replace(shlex.quote(word), shlex.quote(without_case(safe)))
         elif word.startswith("^"):  # a pattern of names
-            safe = _without_random(mask_values(word, secrets))
+            safe = "$/^".join(map(_without_random, mask_values(word, secrets).split("$/^")))
             command = command.replace(word, safe.replace(MARK, ".*"))
     return _without_random(without_credentials(command))
 

@@ -69,6 +69,9 @@ _HEX = re.compile(
 )
 _MASKED = re.compile(f"{_HEX.pattern}|{MASK.pattern}", _HEX.flags)
 _RUN = re.compile(r"[A-Za-z0-9]++|\0++")
+# Which digit it is does not matter, and with one for all, `test_1` and `test_2` are judged once.
+_ONE_DIGIT = bytes.maketrans(b"0123456789", b"7" * 10)
+_RUNS_ONLY = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in _ONE_DIGIT)
 _CHUNK = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|[0-9]++")
 # Short hashes, addresses, times, temporary names and C++ symbols: random-looking, but no secret.
 _HARMLESS = re.compile(
@@ -82,8 +85,19 @@ _LABEL = re.compile(
 
 
 def has_random(text: str) -> bool:
-    """Whether any string in the text looks random, even one that `random_spans` would spare."""
-    return any(map(_spans_in, set(_TOKEN.findall(text))))
+    """Whether `random_spans` may find anything. On a long list of names it is far quicker."""
+    data = text.encode(errors="replace")
+    if not any(map(_may_be_random, set(data.translate(_RUNS_ONLY).split()))):
+        return False
+    return any(map(_spans_in, set(_TOKEN.findall(data.translate(_ONE_DIGIT).decode()))))
+
+
+@lru_cache(maxsize=16_384)
+def _may_be_random(run: bytes) -> bool:
+    """Each random string has a run that is no word, and is long or has a capital."""
+    if len(run) >= 12 and not run.strip(b"7abcdefABCDEF"):
+        return True
+    return (len(run) > 7 or run != run.lower()) and not _is_word(run.decode())
 
 
 def random_spans(text: str) -> Iterator[tuple[int, int]]:
@@ -117,7 +131,7 @@ _cached_spans = lru_cache(maxsize=16_384)(_find_spans)
 def _random_part(runs: list[re.Match[str]]) -> tuple[int, int] | None:
     start, end = runs[0].start(), runs[-1].end()
     text = runs[0].string[start:end]
-    if len(text) < MIN_LENGTH or len(set(text)) < 4:
+    if len(text) < MIN_LENGTH or len(set(text)) < 3:
         return None
     pieces = [run[0] for run in runs if not _HARMLESS.fullmatch(run[0])]
     if text in (text.lower(), text.upper()):
