@@ -15,7 +15,7 @@ from typing import NoReturn
 from bot.jobs.context import Bot, open_bot
 from bot.logs import hide_secrets, start_logging
 from bot.queue.durable import DurableQueue
-from bot.queue.storage import migrate_queue
+from bot.queue.migrate import migrate_queue
 from bot.queue.timing import Timing
 from bot.settings import Settings, load_settings
 from handlers.startup import checked_settings

@@ -1,4 +1,4 @@
-from bot.queue.storage import migrate_queue
+from bot.queue.migrate import migrate_queue
 from bot.settings import load_settings
 from bot.store.database import Database
 

@@ -7,7 +7,7 @@ import pytest
 from bot.doctor.checklist import Checklist
 from bot.queue.attempts import Attempt
 from bot.queue.database import connect, dead_letters, heartbeats
-from bot.queue.storage import migrate_queue
+from bot.queue.migrate import migrate_queue
 from bot.settings import Settings
 from bot.shipped import shipped
 from tests.queue.scripted import job

@@ -12,7 +12,7 @@ from bot.logs import start_logging
 from bot.queue import worker
 from bot.queue.backlog import read_backlog
 from bot.queue.durable import DurableQueue
-from bot.queue.storage import migrate_queue
+from bot.queue.migrate import migrate_queue
 from bot.queue.tasks import Lane, Task
 from bot.queue.timing import load_timing
 from bot.settings import Settings, load_settings

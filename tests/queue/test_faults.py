@@ -7,7 +7,7 @@ from sqlalchemy.exc import OperationalError
 
 from bot.queue import upkeep
 from bot.queue.database import live_workers
-from bot.queue.storage import migrate_queue
+from bot.queue.migrate import migrate_queue
 from bot.queue.timing import DAY, Timing
 from bot.settings import Settings
 from tests.queue.scripted import Stage, job

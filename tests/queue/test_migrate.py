@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 from dbos import DBOSClient
 
-from bot.queue import storage
+from bot.queue import migrate
 from bot.queue.attempts import Attempt
 from bot.queue.durable import DurableQueue
-from bot.queue.storage import migrate_queue
+from bot.queue.migrate import migrate_queue
 from bot.queue.tasks import Lane
 from migrations import jobs
 from tests.queue.scripted import Stage, job
@@ -86,7 +86,7 @@ def test_dead_letters_are_replaced_and_a_redelivery_still_finds_its_own(stage):
 
 @pytest.mark.parametrize("step", [(DBOSClient, "cancel_workflows"), (DurableQueue, "enqueue")])
 def test_a_crash_midway_loses_and_doubles_nothing(stage, monkeypatch, step):
-    monkeypatch.setattr(storage, "BATCH", 2)
+    monkeypatch.setattr(migrate, "BATCH", 2)
     stage.put(*(job("old", n=n) for n in range(5)))
     real, calls = getattr(*step), []
 
@@ -104,7 +104,7 @@ def test_a_crash_midway_loses_and_doubles_nothing(stage, monkeypatch, step):
 
 
 def test_several_may_migrate_at_once(stage, monkeypatch):
-    monkeypatch.setattr(storage, "BATCH", 7)
+    monkeypatch.setattr(migrate, "BATCH", 7)
     stage.put(*(job("old", n=n) for n in range(30)))
     stage.queue.put_dead_letter(Attempt("k", job("split")), "it broke")
     with ThreadPoolExecutor(4) as threads:

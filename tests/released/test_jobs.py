@@ -8,7 +8,7 @@ import pytest
 
 from bot.jobs.catalog import JOBS
 from bot.queue.durable import DurableQueue
-from bot.queue.storage import migrate_queue
+from bot.queue.migrate import migrate_queue
 from bot.settings import Settings
 from bot.store.database import Database
 from migrations.jobs import upgrade

@@ -14,7 +14,7 @@ import requests
 
 from bot.jobs.catalog import JOBS
 from bot.queue.durable import DurableQueue
-from bot.queue.storage import migrate_queue
+from bot.queue.migrate import migrate_queue
 from bot.settings import Settings
 from bot.store.database import Database
 from bot.store.tokens import make_token
