@@ -17,6 +17,7 @@ import os
 import platform
 import shlex
 import shutil
+import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -123,6 +124,10 @@ def armed(folder: Path, environment: Mapping[str, str]) -> dict[str, str]:
     defaults = {"NEXTEST_NO_TESTS": "pass"}
     if "PYTHONHASHSEED" not in environment:
         defaults["TOX_HASH_SEED"] = TOX_HASH_SEED
+    if "GOFLAGS" not in environment and (go := shutil.which("go")):
+        # The variable would hide what `go env -w` has stored.
+        stored = subprocess.run([go, "env", "GOFLAGS"], cwd=folder, capture_output=True, text=True)
+        environment = {**environment, "GOFLAGS": stored.stdout.strip()}
     return {name: environment.get(name, value) for name, value in defaults.items()} | {
         name: separator.join(filter(None, [ours, environment.get(name)]))
         for name, (ours, separator) in _variables(folder).items()
@@ -135,6 +140,7 @@ def disarmed(folder: Path, environment: Mapping[str, str]) -> dict[str, str]:
         name: value
         for name, value in environment.items()
         if not name.startswith(("FLAKYBOT_CHILD_", "FLAKYBOT_HOOKS", "FLAKYBOT_NODE_OPTIONS"))
+        and name != "NODE_V8_COVERAGE"
         and value != TOX_HASH_SEED
     }
     for name, (ours, separator) in _variables(folder).items():

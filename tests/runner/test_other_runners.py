@@ -144,7 +144,7 @@ def with_command(project, command, more=""):
 
 def test_a_command_template(project):
     project.write('[ $(($2 % 2)) = 0 ] || { echo "Error: odd in $1$TAIL"; exit 1; }', "run.sh")
-    with_command(project, "TAIL=. sh run.sh {name} {seed}")
+    with_command(project, "TAIL=. sh run.sh {name} {seed}", "passed: ^")
 
     assert_odd_seeds_fail(project, "suite::a b $(touch ran)", "odd in a b $(touch ran).")
     assert not (project.folder / "ran").exists()
@@ -156,6 +156,10 @@ def test_a_command_template(project):
         ("python -m unittest -k absent", "", "skipped"),
         ("echo 0 passing", "", "skipped"),
         ("echo 10 passing", "", "passed"),
+        ("echo Looked for {name} in 0.3 s", "", "skipped"),
+        ("echo Looked for {name}", "passed: ^Looked", "passed"),
+        ("sh -c 'test {name} = one'", "", "passed"),
+        ("sh -c 'echo {name} | grep -cx one; true'", "", "passed"),
         ("echo done", "passed: ^ok", "skipped"),
         ("sh -c 'exit 139'", "", "crash"),
     ],

@@ -87,6 +87,22 @@ def test_a_failure_that_is_only_forced_is_a_warning(branch, cli):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("source", "command", "words"),
+    [
+        ("def test_new(): pytest.skip('no disk')", [], "no disk"),
+        ("def test_new(): pass", ["--", "true"], "started no runner"),
+    ],
+)
+def test_when_no_test_ran_it_has_not_passed(branch, cli, source, command, words):
+    branch.write(source, "test_new.py")
+
+    done = cli("verify", *command)
+
+    assert done.returncode == 2 and words in done.stderr
+
+
+@pytest.mark.slow
 def test_a_file_that_does_not_import_is_an_error(branch, cli):
     branch.write("import absent_module\ndef test_new():\n    pass\n", "test_new.py")
 

@@ -72,7 +72,7 @@ class NodeDriver(BatchedScript):
             launch.details["flags"], _REPLACED, _WITH_VALUE.fullmatch
         )
         self.node = launch.words[0]
-        own = ("NODE_TEST_CONTEXT", "NODE_TEST_WORKER_ID", "NODE_V8_COVERAGE")
+        own = ("NODE_TEST_CONTEXT", "NODE_TEST_WORKER_ID")
         self.processes.environment = {
             name: value for name, value in launch.environment.items() if name not in own
         }

@@ -121,7 +121,7 @@ class ScriptRunner(Program):
     def _start_from(self, launch: Launch) -> None:
         self.node, self.node_options = launch.words[0], launch.details["flags"]
         script, words = Path(launch.details["script"]), launch.details["arguments"]
-        self.home = next(up for up in script.parents if (up / "package.json").exists())
+        self.home = next((up for up in script.parents if (up / "package.json").exists()), script)
         words = words[1:] if words and words[0] in self.subcommands else words
         switches = re.compile(f"--no-.*|{self.switches}|{self.replaced}")
         options, self.paths = split_paths(words, switches, self.has_lists)

@@ -2,6 +2,7 @@
 // that has run anything, and puts the hooks back into each child's environment.
 const childProcess = require("child_process");
 const fs = require("fs");
+const Module = require("module");
 const path = require("path");
 
 const RUN = 75;
@@ -68,6 +69,11 @@ function armChildren() {
 }
 
 if (require("worker_threads").isMainThread) {
-  report();
+  // After the other preloads, since Yarn's is what finds a runner inside an archive.
+  const { runMain } = Module;
+  Module.runMain = function (...words) {
+    report();
+    return runMain.apply(this, words);
+  };
   armChildren();
 }

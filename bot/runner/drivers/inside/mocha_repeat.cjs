@@ -2,7 +2,7 @@
 const { createRequire } = require("module");
 const { realpathSync } = require("fs");
 
-const loaded = createRequire(realpathSync(process.argv[1]))("..");
+const loaded = createRequire(realpathSync(process.argv[1]))("mocha");
 const { prototype } = loaded.prototype ? loaded : (loaded.default ?? loaded.Mocha);
 const { run } = prototype;
 let left = Number(process.env.FLAKYBOT_RUNS);
