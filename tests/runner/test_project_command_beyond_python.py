@@ -144,11 +144,13 @@ def test_go_keeps_its_tags_and_flags(go_project):
 
 def test_a_batch_counts_each_run_and_blames_no_test_for_running_twice(go_project, monkeypatch):
     monkeypatch.setattr("bot.runner.drivers.batching.SINGLE_SECONDS", 1e-9)
+    monkeypatch.setattr("bot.runner.drivers.batching.FEWEST_RUNS", 150)
     go_project.write(GO, "cart/cart_test.go")
 
     driver = go_project.driver("TestOnlyOnce", runs=150)
     tally = checked_repeat(driver, 150, 2)
     assert (tally.runs, tally.failed, driver.isolate) == (150, 0, Isolate.PROCESS)
+    assert "Not counted" in driver.notes["isolate"] and "again" in driver.notes["isolate"]
 
     driver = go_project.driver("TestSeldom", runs=150)
     runs = [driver.run(RunPlan(more=150)) for _ in range(12)]

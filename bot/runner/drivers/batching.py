@@ -20,7 +20,7 @@ from bot.runner.values import Execution, Isolate, Recount, RunPlan, Setup
 SHORT_COUNT = 100
 SINGLE_SECONDS = 0.1
 BATCH_SECONDS = 20  # aimed at, since a batch that is stopped counts for nothing
-MOST_RUNS = 20_000
+FEWEST_RUNS, MOST_RUNS = 5, 20_000
 STICKY_FAILURES = 3  # in a row at its end: something was left behind in that process
 
 
@@ -97,7 +97,8 @@ class Batching(Program):
         single_runs = SHORT_COUNT * (self.setup.takes_its_time and not self.reloads)
         if self._single_seconds < SINGLE_SECONDS or self._starts < single_runs:
             return 1
-        seconds = min(BATCH_SECONDS, (self.processes.budget - self.processes.seconds) / 4)
+        wanted = max(BATCH_SECONDS, FEWEST_RUNS * self._run_seconds)
+        seconds = min(wanted, (self.processes.budget - self.processes.seconds) / 4)
         share = math.ceil(self._left / max(self.lanes - self._under_way, 1))
         return max(1, min(int(seconds / self._run_seconds), share, self.most_runs))
 
@@ -115,7 +116,7 @@ class Batching(Program):
     def _batch(self, trial: RunPlan, size: int) -> Sequence[Execution]:
         began, values = time.monotonic(), self.seed_values(trial)
         arguments = self.batch_arguments(self.arguments(seeds.as_seeds(values), ()), size)
-        timeout = self.setup.timeout + 5 * BATCH_SECONDS
+        timeout = self.setup.timeout + 5 * size * self._run_seconds
         variables = self.variables(values) | self.batch_variables(size)
         finished = self.processes.run(arguments, self.folder, variables, timeout)
         runs = self.judge_batch(finished, size) if finished.code is not None else ()
