@@ -23,8 +23,7 @@ from bot.runner.drivers.pytest import PytestDriver
 from bot.runner.drivers.template import Template
 from bot.runner.drivers.unittest import DjangoDriver, UnittestDriver
 from bot.runner.processes import Processes
-from bot.runner.project_command import Listener
-from bot.runner.values import COMMAND, CannotRun, Launch, Setup
+from bot.runner.values import COMMAND, CannotRun, Launch, ProjectCommand, Setup
 
 DRIVERS: dict[str, type[Driver]] = {
     row.id: resolve_name(f"bot.runner.drivers.{row.driver}")
@@ -66,7 +65,9 @@ def _find(name: str, setup: Setup, processes: Processes) -> Driver:
     raise _most_telling(errors)
 
 
-def _through_command(name: str, setup: Setup, command: Listener, processes: Processes) -> Driver:
+def _through_command(
+    name: str, setup: Setup, command: ProjectCommand, processes: Processes
+) -> Driver:
     """Start from the first of the command's runners that has the test."""
     errors, own_environment = [], processes.environment
     for launch in command.launches(processes):

@@ -21,7 +21,7 @@ from bot.runner import arming, endings
 from bot.runner.drivers.jvm import GradleDriver, MavenDriver
 from bot.runner.hooks.report import GO_ON, RUN
 from bot.runner.processes import Processes, tail
-from bot.runner.values import CannotRun, Launch
+from bot.runner.values import CannotRun, Clock, Launch
 
 LONGEST_WAIT = 6 * 3600  # seconds for the next runner: as long as a job on GitHub may take
 CLEAN_UP_SECONDS = 10
@@ -46,10 +46,10 @@ class Listener:
     def is_paused(self) -> bool:
         return bool(self._paused)
 
-    def launches(self, processes: Processes) -> Iterator[Launch]:
+    def launches(self, clock: Clock) -> Iterator[Launch]:
         """Yield those seen so far, then let the command go on to each further one."""
         yield from list(self._seen)
-        while launch := self._next(processes):
+        while launch := self._next(clock):
             yield launch
 
     def unreached(self, error: CannotRun | None) -> CannotRun:
@@ -84,12 +84,12 @@ class Listener:
             thread.join()
             sign.unlink(missing_ok=True)
 
-    def _next(self, processes: Processes) -> Launch | None:
+    def _next(self, clock: Clock) -> Launch | None:
         self._release()
         until = time.monotonic() + LONGEST_WAIT
-        with processes.clock_stopped():
+        with clock.clock_stopped():
             while time.monotonic() < until:
-                processes.check()
+                clock.check()
                 has_ended = self._ending() is not None
                 if file := min(self._folder.glob("*.launch"), default=None):
                     return self._read(file)

@@ -1,20 +1,18 @@
 """The plain values that the drivers, the loop and the search share."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from bot.config.repository import Config
 from bot.errors import BadInput
 from bot.model.results import Seed
 from bot.model.trials import Problem
-
-if TYPE_CHECKING:
-    from bot.runner.project_command import Listener
 
 COMMAND = "command"  # the runner that fills in `rerun.command`, for any framework
 
@@ -34,6 +32,25 @@ class Launch:
     folder: Path
     environment: Mapping[str, str]
     details: Mapping[str, Any]  # whatever else the hook for that language knows
+
+
+class Clock(Protocol):
+    """The part of `Processes` that waiting needs."""
+
+    def check(self) -> None: ...
+
+    def clock_stopped(self) -> AbstractContextManager[None]: ...
+
+
+class ProjectCommand(Protocol):
+    """The project's own test command, while it runs. See project_command.py."""
+
+    words: tuple[str, ...]
+    used: Launch | None
+
+    def launches(self, clock: Clock) -> Iterator[Launch]: ...
+
+    def unreached(self, error: "CannotRun | None") -> "CannotRun": ...
 
 
 @dataclass(frozen=True)
@@ -59,7 +76,7 @@ class Setup:
     hosts: tuple[str, ...] = ()  # those that they may reach all the same
     program: str = "flakybot"  # as a reproduce command should call us
     random: Random = field(default_factory=Random)
-    command: "Listener | None" = None  # the project's own, which starts the runner
+    command: ProjectCommand | None = None  # the project's own, which starts the runner
     launch: Launch | None = None  # the runner of that command which the driver starts from
 
     @property

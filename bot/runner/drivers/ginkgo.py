@@ -89,8 +89,8 @@ class GinkgoDriver(Program):
         # The seed decides the order, and `suite` is in that of seed 1.
         seed = ["1"] if earlier else given[-1:]
         return [
-            f"-ginkgo.focus={_pattern(texts)}",
-            *[f"-ginkgo.skip={_pattern(longer)}"] * bool(set(longer) - set(texts)),
+            f"-ginkgo.focus={_pattern(texts)}{self._ending}",
+            *[f"-ginkgo.skip={_pattern(longer)}{self._ending}"] * bool(set(longer) - set(texts)),
             *(f"{SEED}={value}" for value in seed),
         ]
 
@@ -117,6 +117,8 @@ class GinkgoDriver(Program):
             self.must_run(build, self.folder, f"{self.folder.name} does not build")
         self._flags, _ = split_options(given, _FILTERS, takes_value=lambda _: True)
         is_first_version = b"onsi/ginkgo/v2" not in Path(binary).read_bytes()
+        # Version 2 prints labels as it does a text's own last [tag], so an id has neither.
+        self._ending = "$" if is_first_version else r"( \[[^\[\]]*\])?$"
         plain, dry = ("noColor", "dryRun") if is_first_version else ("no-color", "dry-run")
         self._start = [binary, f"-test.run=^{self._function}$", f"-ginkgo.{plain}"]
         listing = [*self._start, *given, f"-ginkgo.{dry}", "-ginkgo.v", f"{SEED}=1"]
@@ -150,4 +152,4 @@ def _text(test: str) -> str:
 
 
 def _pattern(texts: Sequence[str]) -> str:
-    return " (" + "|".join(literal(text).replace(" ", r"\s+") for text in texts) + ")$"
+    return " (" + "|".join(literal(text).replace(" ", r"\s+") for text in texts) + ")"
