@@ -1,6 +1,7 @@
 """Runs from files on disk: reports and logs, or a runs.jsonl that lists them."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -89,10 +90,15 @@ def _listed(
     if not entries:
         raise BadInput(f"{path} lists no runs")
     origins = _on_branches([origin for origin, _ in entries], default_branch, warn)
+    # Runs with equal results may list the same files, which are then read once.
+    uses, kept = Counter(files for _, files in entries), dict[tuple[str, ...], Report | None]()
     for origin, (_, files) in zip(origins, entries, strict=True):
-        reports = [one for f in files for one in _reports_in(path.parent / f, patterns, warn)]
-        if reports:
-            yield origin, merge(reports)
+        if files not in kept:
+            reports = [r for file in files for r in _reports_in(path.parent / file, patterns, warn)]
+            kept[files] = merge(reports) if reports else None
+        uses[files] -= 1
+        if report := kept[files] if uses[files] else kept.pop(files):
+            yield origin, report
 
 
 def _on_branches(origins: Sequence[Origin], default: str | None, warn: Warn) -> Iterator[Origin]:
@@ -118,7 +124,7 @@ def _on_branches(origins: Sequence[Origin], default: str | None, warn: Warn) -> 
         yield origin
 
 
-def _entry(fields: object) -> tuple[Origin, list[str]]:
+def _entry(fields: object) -> tuple[Origin, tuple[str, ...]]:
     if not isinstance(fields, dict):
         raise BadInput("each line must be a JSON object")
     files, env = fields.get("files"), fields.get("env") or {}
@@ -149,4 +155,4 @@ def _entry(fields: object) -> tuple[Origin, list[str]]:
         finished_at=claim.finished_at,
         url=claim.build_url,
     )
-    return origin, files
+    return origin, tuple(files)

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 from bot.jobs.context import Bot
 from bot.lifecycle.machine import OPEN
-from bot.store.histories import WINDOW
 from bot.store.retention import delete_old, evidence_of
 from bot.store.tables.repositories import Repository
 from bot.store.tests import tests_in
 from bot.store.totals import forget_counted
+from bot.triage.history import WINDOW
 
 
 def delete_old_rows(bot: Bot, repository: Repository) -> None:

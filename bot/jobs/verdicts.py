@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
+from functools import cache, partial
 
 from sqlmodel import Session, select
 
@@ -13,13 +14,13 @@ from bot.jobs.digest.totals import count_harm
 from bot.jobs.intake.mends import look_for_mends
 from bot.jobs.issues.updates import has_more_to_say
 from bot.jobs.pull_comments import queue_pull_passes
-from bot.jobs.skips.due import has_room_to_skip
+from bot.jobs.skips.due import propose_skips
 from bot.jobs.skips.green_runs import act_on_flakes
 from bot.jobs.snapshot import Snapshot
 from bot.jobs.standing import add_to_timeline, apply_event, mark_stale
 from bot.lifecycle.decide import Judgement, issue_to_reopen, judge
 from bot.lifecycle.evidence import Contains
-from bot.lifecycle.machine import OPEN
+from bot.lifecycle.machine import OPEN, is_tracked
 from bot.lifecycle.rates import counted
 from bot.model.names import without_case
 from bot.model.results import RETRIED, Kind
@@ -30,6 +31,7 @@ from bot.store.skips import xfailed_tests
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import IssueRow, Test
 from bot.store.tests import (
+    backlog_of,
     past_issues,
     tests_by_key,
     tests_in,
@@ -88,18 +90,22 @@ def reconsider(bot: Bot, repository: Repository, history: History, keys: Collect
     config = repository.config
     with bot.change(repository) as (session, repository):
         tests = tests_by_key(session, repository.id, keys)
+        backlog, due_a_skip = cache(partial(backlog_of, session, repository.id)), []
         for key in sorted(keys):
             test = tests.get(key)
             standing, record = (
                 (test.standing, test.record) if test else (Standing(), FailureRecord())
             )
-            found = judge(history, key, standing, record, config, bot.now(), contains)
+            found = judge(history, key, standing, record, config, bot.now(), contains, backlog)
             if test is None and found.latest and found.events != [Event.CLEARED]:
                 name = without_case(found.latest.case)
                 session.add(test := Test(repository_id=repository.id, key=key, name=name))
                 session.flush()
             if test:
                 _act_on(bot, session, repository, test, found)
+                if Event.FLAKED_OFTEN in found.events and test.state == State.FLAKY:
+                    due_a_skip.append((test, found))
+        propose_skips(session, repository, history, due_a_skip, bot.now())
 
 
 def _ancestry(bot: Bot, repository: Repository, history: History, tests: list[Test]) -> Contains:
@@ -135,13 +141,12 @@ def _act_on(
         if found.latest.package and not test.path:
             test.path = found.latest.file
     test.record = found.record
-    last = found.grounds[-1] if found.grounds else None
-    details = {"url": last.origin.url, "at": last.origin.commit} if last else {}
-    moved = False
+    details, moved = found.last_seen, False
     for event in found.events:
-        if event == Event.FLAKED_OFTEN and not has_room_to_skip(session, repository):
-            continue
-        if test.state == State.FIXED and event in (Event.FLAKED, Event.BROKE):
+        if event == Event.FLAKED_OFTEN:
+            continue  # `propose_skips` first compares it with the other flakes
+        is_over = test.state == State.FIXED or not is_tracked(test.standing)
+        if is_over and event in (Event.FLAKED, Event.BROKE):
             earlier = issue_to_reopen(past_issues(session, test), found)
             test.issue_id = earlier.id if earlier else None
         moved |= apply_event(session, test, event, now, **details)

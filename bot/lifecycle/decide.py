@@ -1,19 +1,21 @@
-"""What a history means for one test's standing. The server and `flakybot scan` share this."""
+"""Turn a test's verdict into lifecycle events, and an updated record of its failures."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Protocol, TypeVar
 
 from bot.config.repository import Config
 from bot.lifecycle import evidence
-from bot.lifecycle.holding import unless_old_news
+from bot.lifecycle.holding import Backlog, is_too_rare, unless_old_news
 from bot.lifecycle.issue_limits import Waiting
-from bot.lifecycle.rates import counted, is_news
+from bot.lifecycle.machine import is_tracked, step
+from bot.lifecycle.rare_flakes import earlier_alike, with_unexplained
+from bot.lifecycle.rates import is_news, until_last_flake, with_rate
 from bot.lifecycle.when_to_skip import skip_is_due
 from bot.model.runs import Failure, Trust
 from bot.model.standing import Event, FailureRecord, Standing, State
-from bot.model.verdicts import Call, Sighting, Verdict
+from bot.model.verdicts import Call, Role, Sighting, Verdict
 from bot.triage.excuses import can_be_excused
 from bot.triage.history import History
 from bot.triage.signatures import BLANK, first_line_of
@@ -29,8 +31,14 @@ class Judgement:
     grounds: Sequence[Sighting]  # the failures that the events rest on
     latest: Failure | None  # tells the test's name and framework
 
+    @property
+    def last_seen(self) -> dict[str, str]:
+        """The link and commit of the latest failure, for the test's timeline."""
+        last = self.grounds[-1].origin if self.grounds else None
+        return {"url": last.url, "at": last.commit} if last else {}
+
     def signatures_for(self, kind: str) -> tuple[str, ...]:
-        """The failures' signatures, if they belong on an issue of this kind."""
+        """Return the failures' signatures, if they belong on an issue of this kind."""
         fits = (kind == "broken") == (Event.BROKE in self.events)
         return signatures_of(self.grounds) if fits else ()
 
@@ -51,18 +59,44 @@ def judge(
     config: Config,
     now: datetime,
     contains: evidence.Contains,
+    backlog: Callable[[], Backlog] = Backlog,
 ) -> Judgement:
-    remembered = record
+    """Return the events that the history amounts to for one test, and its updated record."""
+    judged_as, remembered = standing, record
     if standing.held:  # nothing has been said of it, so the history alone decides
-        standing = Standing()
+        judged_as = Standing(cutoff=standing.cutoff)
         remembered = replace(record, signatures=(), kinds=(), jobs=(), last_failure=None)
-    found = _weigh(history, key, standing, remembered, config, now, contains)
-    renewed = counted(history, key, standing, found.record, now)
-    return (
-        replace(found, record=renewed)
-        if found.record != record or is_news(record, renewed)
-        else found
-    )
+    found = _weigh(history, key, judged_as, remembered, config, now, contains)
+    renewed = with_rate(history, key, judged_as, found.record, now)
+    needs_an_issue = Event.FLAKED in found.events and _is_new_flake(standing, record, found)
+    if needs_an_issue and is_too_rare(standing, record, renewed, found.grounds, backlog()):
+        if standing.state == State.FIXED:  # its closed issue is about another error
+            return Judgement([], record, (), found.latest)
+        found = replace(found, events=[Event.FLAKED_RARELY])
+    if found.record == record and not is_news(record, renewed):
+        return found
+    until = until_last_flake(history, key, judged_as, found.record)
+    return replace(found, record=replace(renewed, until_last_flake=until))
+
+
+def _is_new_flake(standing: Standing, record: FailureRecord, found: Judgement) -> bool:
+    """Return whether a flake would take a new issue, and is no relapse."""
+    if Event.FLAKED_OFTEN in found.events:
+        return False
+    if standing.state == State.FIXED and standing.flaky:
+        seen = set(signatures_of(found.grounds))
+        return bool(record.signatures) and not {BLANK, *record.signatures} & seen
+    return not is_tracked(standing)
+
+
+def _is_bystander(
+    standing: Standing, record: FailureRecord, verdict: Verdict, now: datetime
+) -> bool:
+    """Return whether every error that the test was accused of has proved to be a shared cause."""
+    if step(standing, Event.NOT_TO_BLAME, now) == standing or not record.signatures:
+        return False
+    shared = {s.failure.signature for s in verdict.sightings if s.role == Role.SHARED}
+    return verdict.call in (Call.HEALTHY, Call.SUSPECT) and shared.issuperset(record.signatures)
 
 
 def _weigh(
@@ -75,10 +109,18 @@ def _weigh(
     contains: evidence.Contains,
 ) -> Judgement:
     verdict = history.judge(key, standing.cutoff)
+    record = with_unexplained(record, verdict.flakes, now)
+    if not is_tracked(standing):
+        witnesses = len(earlier_alike(record, verdict.flakes)) + 1
+        if verdict.call == Call.SUSPECT and witnesses >= config.triage.flaky_after:
+            verdict = replace(verdict, call=Call.FLAKY)
     latest = verdict.sightings[-1].failure if verdict.sightings else None
     if latest is None or evidence.matches(latest.case, config.ignore):
         return Judgement(evidence.events_of(standing, Call.HEALTHY, ()), record, (), latest)
     record = replace(record, package=latest.package or record.package)
+    if _is_bystander(standing, record, verdict, now):
+        cleared = FailureRecord(package=record.package)
+        return Judgement([Event.NOT_TO_BLAME], cleared, verdict.sightings, latest)
     flakes = evidence.flakes_that_count(standing, record, verdict, contains)
     events = evidence.events_of(standing, verdict.call, flakes)
     if standing.state == State.FIXED and (flakes or verdict.call == Call.BROKEN):
@@ -92,20 +134,20 @@ def _weigh(
     updated = evidence.remembered(record, flakes)
     harmful = flakes
     if config.disable.unless_excused:
-        harmful = [one for one in flakes if not can_be_excused(history, one.origin, key)]
+        harmful = [flake for flake in flakes if not can_be_excused(history, flake.origin, key)]
     if skip_is_due(latest.case, harmful, config, now):
         events.append(Event.FLAKED_OFTEN)
     return Judgement(unless_old_news(events, standing, verdict, flakes), updated, flakes, latest)
 
 
 def steady_failures(verdict: Verdict) -> list[Sighting]:
-    """The default branch's failures in the present breakage."""
+    """Return the default branch's failures in the current breakage."""
     if verdict.breakage is None:
         return []
-    on_default = [one for one in verdict.sightings if one.origin.trust == Trust.DEFAULT]
+    on_default = [s for s in verdict.sightings if s.origin.trust == Trust.DEFAULT]
     first = verdict.breakage.first_bad
     start = first.started_at or first.finished_at
-    return [one for one in on_default if (one.origin.started_at or one.origin.finished_at) >= start]
+    return [s for s in on_default if (s.origin.started_at or s.origin.finished_at) >= start]
 
 
 def kind_of_issue(standing: Standing) -> str:
@@ -121,23 +163,25 @@ def as_waiting(history: History, key: str, standing: Standing) -> Waiting:
     return Waiting(
         test=key,
         kind=kind_of_issue(standing),
-        harm=len({one.origin.identity for one in verdict.flakes or steady_failures(verdict)}),
+        harm=len({s.origin.identity for s in verdict.flakes or steady_failures(verdict)}),
         companions=verdict.companions,
         asked=verdict.call not in (Call.FLAKY, Call.BROKEN) and not standing.relapses,
     )
 
 
 def passes_since(history: History, key: str, standing: Standing, record: FailureRecord) -> int:
-    """Real CI passes since the wait began, in the settings where it failed or their successors."""
+    """Count CI passes since the test went quiet, in the settings where it failed."""
     since = evidence.quiet_since(standing, record)
+    passes = history.trusted_passes(key, since, record.jobs)
+    if passes or history.tally(key, jobs=record.jobs):
+        return passes
     # Once those settings have left the history, the passes of any other count.
-    jobs = record.jobs if history.tally(key, jobs=record.jobs) else None
-    return sum(one.passes for one in history.tally(key, since, jobs, trusted_only=True).values())
+    return sum(tally.passes for tally in history.tally(key, since, trusted_only=True).values())
 
 
 def why_no_passes(history: History, key: str) -> str:
-    """`dots` or `not-run`, where the test's job has gone on running and shown no result for it."""
-    failed = next((one for one in reversed(history.index.accused[key])), None)
+    """Return `dots` or `not-run` if the test's job keeps running with no result for it."""
+    failed = next((record for record in reversed(history.index.accused[key])), None)
     if failed is None:
         return ""
     index = history.index

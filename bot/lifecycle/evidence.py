@@ -1,4 +1,4 @@
-"""Which events a verdict amounts to, for a test in a given standing."""
+"""Decide which failures count for a test in a given state, and when it has stayed green."""
 
 import math
 import re
@@ -20,7 +20,7 @@ CHANCE = 0.05  # silence that is less likely than this at a test's rate means th
 
 
 def matches(test: str, patterns: Sequence[str]) -> bool:
-    """Whether a config's list names this test id, in any of its spellings."""
+    """Return whether one of the config's patterns names this test id, in any spelling."""
     spellings = {test, without_case(test), key_of(test), short_name(test), test.partition("::")[0]}
     return any(
         key_of(pattern) == key_of(test)
@@ -48,9 +48,13 @@ def is_known_flake(standing: Standing) -> bool:
 def flakes_that_count(
     standing: Standing, record: FailureRecord, verdict: Verdict, contains: Contains
 ) -> list[Sighting]:
-    """The flakes to act on. A new error needs a flaky verdict; a known one need only recur."""
+    """Return the flakes to act on. A new error needs a flaky verdict; a known one does not."""
     known = record.signatures if standing.flaky else ()
-    seen = [s for s in verdict.flakes if verdict.call == Call.FLAKY or s.failure.signature in known]
+    # A flake with an open issue is still flaky after its earlier failures have been forgotten.
+    is_flaky = verdict.call == Call.FLAKY or (
+        known and verdict.call == Call.SUSPECT and standing.state in (State.FLAKY, State.DISABLING)
+    )
+    seen = [s for s in verdict.flakes if is_flaky or s.failure.signature in known]
     if standing.state not in (State.WATCHING, State.FIXED) or not standing.cutoff:
         return seen
     fix = standing.fix
@@ -72,7 +76,7 @@ def events_of(standing: Standing, call: Call, flakes: Sequence[Sighting]) -> lis
 
 
 def remembered(record: FailureRecord, failures: Sequence[Sighting]) -> FailureRecord:
-    """The record with these failures in it. rates.py counts them."""
+    """Return the record with these failures' signatures, kinds and jobs. rates.py counts them."""
     times = [sighting.origin.finished_at for sighting in failures]
     signatures = [*record.signatures, *(sighting.failure.signature for sighting in failures)]
     return replace(
@@ -85,13 +89,13 @@ def remembered(record: FailureRecord, failures: Sequence[Sighting]) -> FailureRe
 
 
 def quiet_since(standing: Standing, record: FailureRecord) -> datetime | None:
-    """When the wait for `fixed` began: the last failure, or a later unskip, fix or reopening."""
+    """Return when the wait for `fixed` began: the last failure, unskip, fix or reopening."""
     moments = (record.last_failure, standing.cutoff, standing.tracked_at)
     return max(filter(None, moments), default=standing.since)
 
 
 def wait_for(standing: Standing, record: FailureRecord, policy: Fixed) -> list[tuple[int, int]]:
-    """The (days, passes) pairs, either of which closes the issue."""
+    """Return two (days, passes) pairs. Reaching either closes the issue."""
     longer = 1 + standing.relapses
     improbable, (failures, runs) = 0, record.while_flaking
     if standing.state != State.WATCHING and 0 < failures < runs:

@@ -1,24 +1,62 @@
-"""When a test is called flaky or broken, and yet gets no issue until it fails again.
+"""Decide when a flaky or broken test is held: it gets no issue until it fails again.
 
-Runs from before the installation are evidence, but alone they start nothing. Nor do the runs that
-a deleted issue told of.
+Runs from before the installation do not open an issue by themselves. Nor do the runs that a
+deleted issue reported. And in a repository with many flakes, a rare one has to come back first.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from bot.lifecycle.machine import OPEN
+from bot.lifecycle.rare_flakes import earlier_alike
 from bot.model.runs import Trust
-from bot.model.standing import Event, Standing, State
+from bot.model.standing import Event, FailureRecord, Standing, State
 from bot.model.verdicts import Role, Sighting, Verdict
 
-_EXPLAINED = (Role.OWN, Role.OUTAGE, Role.FALLOUT, Role.CANCELLED)
+_EXPLAINED = (Role.OWN, Role.OUTAGE, Role.FALLOUT, Role.SHARED, Role.CANCELLED)
 _ACCUSING = (Event.FLAKED, Event.BROKE, Event.FLAKED_OFTEN)
+
+FEW_FLAKES = 3  # until a repository has this many, each gets its issue at once
+MANY_ISSUES = 10
+MANY_PASSES = 200
+ENOUGH_RUNS = 3  # a test that has flaked in this many CI runs is never held
+
+
+@dataclass(frozen=True, slots=True)
+class Backlog:
+    """What a repository's maintainers have on their hands already."""
+
+    tests: int = 0  # that are flaky, broken, skipped or watched, with an issue or without
+    issues: int = 0  # about those
+
+
+def is_too_rare(
+    standing: Standing,
+    before: FailureRecord,
+    now: FailureRecord,
+    flakes: Sequence[Sighting],
+    backlog: Backlog,
+) -> bool:
+    """Return whether a flaky test that has no open issue should wait for its next failure."""
+    in_ci = [flake for flake in flakes if flake.role is not Role.RERUN]
+    runs = len({flake.origin.identity[:2] for flake in in_ci}) + len(earlier_alike(now, in_ci))
+    if runs >= ENOUGH_RUNS:
+        return False
+    if standing.held:
+        known = before.last_failure
+        is_back = any(not known or flake.origin.finished_at > known for flake in in_ci)
+        has_past = any(flake.origin.backfilled for flake in in_ci)
+        return not has_past and (runs < 2 or not is_back)
+    if backlog.issues >= MANY_ISSUES:
+        return True
+    passes = now.runs - now.failures + now.passes_elsewhere
+    return passes >= MANY_PASSES and backlog.tests >= FEW_FLAKES
 
 
 def unless_old_news(
     events: list[Event], standing: Standing, verdict: Verdict, grounds: Sequence[Sighting]
 ) -> list[Event]:
-    """`events`, without those that would open an issue or propose a skip on old failures alone."""
+    """Return `events` without those that would open an issue or a skip for old failures alone."""
     if not grounds:
         return events
     if standing.deleted_at and all(s.origin.finished_at <= standing.deleted_at for s in grounds):
@@ -33,13 +71,13 @@ def unless_old_news(
 
 
 def _has_failed_since(verdict: Verdict, grounds: Sequence[Sighting]) -> bool:
-    if not all(one.origin.backfilled for one in grounds):
+    if not all(sighting.origin.backfilled for sighting in grounds):
         return True
-    known = {one.failure.signature for one in grounds}
+    known = {sighting.failure.signature for sighting in grounds}
     return any(
-        one.origin.trust == Trust.DEFAULT or one.failure.signature in known
-        for one in verdict.sightings
-        if not one.origin.backfilled
-        and one.role not in _EXPLAINED
-        and one.origin.finished_at >= grounds[-1].origin.finished_at
+        sighting.origin.trust == Trust.DEFAULT or sighting.failure.signature in known
+        for sighting in verdict.sightings
+        if not sighting.origin.backfilled
+        and sighting.role not in _EXPLAINED
+        and sighting.origin.finished_at >= grounds[-1].origin.finished_at
     )

@@ -1,4 +1,4 @@
-"""Which tests get an issue now, and which share one."""
+"""Group the tests that wait for an issue, and apply the limits on new issues."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -20,15 +20,17 @@ class Waiting:
 def next_issues(
     waiting: Sequence[Waiting], opened_today: int, opened_by_run: int, limits: Issues
 ) -> list[list[Waiting]]:
-    """The groups to get an issue now, worst first, within the limits. The first test names each."""
-    left = {one.test: one for one in sorted(waiting, key=lambda one: (-one.harm, one.test))}
+    """Return the groups that get an issue now, worst first. Each is named after its first test."""
+    left = {
+        entry.test: entry for entry in sorted(waiting, key=lambda entry: (-entry.harm, entry.test))
+    }
     room = min(limits.per_run - opened_by_run, limits.per_day - opened_today)
     groups = []
     while left:
         first = left.pop(next(iter(left)))
         together = [t for t in first.companions if t in left and left[t].kind == first.kind]
         group = [first, *(left.pop(test) for test in sorted(together))]
-        if any(one.asked for one in group):
+        if any(entry.asked for entry in group):
             groups.append(group)
         elif room > 0:
             groups.append(group)

@@ -1,7 +1,7 @@
-"""The lifecycle as one table. docs/lifecycle.md draws it.
+"""A test's state machine, as one table. docs/lifecycle.md draws it.
 
-An event that a state's row does not list leaves the state as it is. What GitHub should hold (an
-open issue, a pull request) is a function of the standing, so no transition can forget it.
+An event that a state's row does not list leaves the state unchanged. Whether an issue or a pull
+request should be open is derived from the standing, so transitions have no side effects.
 """
 
 from dataclasses import replace
@@ -18,19 +18,20 @@ _UNTRACKED = {
     E.SKIP_ASKED: S.DISABLING,
     E.DISMISSED: S.IGNORED,
 }
-_EARLIER = {E.FLAKED_EARLIER: S.FLAKY, E.BROKE_EARLIER: S.BROKEN}
+_HELD = {E.FLAKED_EARLIER: S.FLAKY, E.FLAKED_RARELY: S.FLAKY, E.BROKE_EARLIER: S.BROKEN}
 _ENDS = {E.DISMISSED: S.IGNORED, E.DELETED: S.GONE}
 _RUNNING = {E.MARKED: S.DISABLED, E.CLOSED: S.FIXED, **_ENDS}
 
 TABLE: dict[S, dict[E, S]] = {
-    S.HEALTHY: {E.SUSPECTED: S.SUSPECT, **_EARLIER, **_UNTRACKED},
-    S.SUSPECT: {E.CLEARED: S.HEALTHY, **_EARLIER, **_UNTRACKED},
+    S.HEALTHY: {E.SUSPECTED: S.SUSPECT, **_HELD, **_UNTRACKED},
+    S.SUSPECT: {E.CLEARED: S.HEALTHY, **_HELD, **_UNTRACKED},
     S.FLAKY: {
         E.FLAKED_OFTEN: S.DISABLING,
         E.SKIP_ASKED: S.DISABLING,
         E.BROKE: S.BROKEN,
         E.FIX_NAMED: S.WATCHING,
         E.STAYED_GREEN: S.FIXED,
+        E.NOT_TO_BLAME: S.HEALTHY,
         **_RUNNING,
     },
     S.DISABLING: {
@@ -42,6 +43,7 @@ TABLE: dict[S, dict[E, S]] = {
         E.BROKE: S.BROKEN,
         E.FIX_NAMED: S.WATCHING,
         E.STAYED_GREEN: S.FIXED,
+        E.NOT_TO_BLAME: S.HEALTHY,
         **_RUNNING,
     },
     S.DISABLED: {
@@ -86,12 +88,12 @@ def wants_open_issue(standing: Standing) -> bool:
 
 
 def is_tracked(standing: Standing) -> bool:
-    """Whether the bot has ever acted on the test, and not only judged it."""
+    """Return whether the bot has acted on the test, and not only judged it."""
     return standing.state not in (S.HEALTHY, S.SUSPECT) and not standing.held
 
 
 def step(standing: Standing, event: E, now: datetime, commit: str | None = None) -> Standing:
-    """The standing after `event`. `commit` is the fix: one that closed, unskipped or was named."""
+    """Return the standing after `event`. `commit` is the fix, where the event names one."""
     if standing.held and event != E.STAYED_GREEN:
         return _step_held(standing, event, now)
     state = _next_state(standing, event)
@@ -101,7 +103,7 @@ def step(standing: Standing, event: E, now: datetime, commit: str | None = None)
 
 
 def _step_held(standing: Standing, event: E, now: datetime) -> Standing:
-    """A held test moves as a healthy one does: there is nothing on GitHub to take back."""
+    """Move a held test as if it were healthy, since it has no issue yet."""
     if event != E.CLEARED and event not in TABLE[S.HEALTHY]:
         return standing
     after = replace(step(Standing(), event, now), since=now)
@@ -126,12 +128,14 @@ def _next_state(standing: Standing, event: E) -> S:
 
 
 def _overruled(standing: Standing, event: E) -> bool:
-    """Whether a person's decision blocks `event`: it outranks what the bot would do by itself."""
+    """Return whether a person's decision blocks `event`."""
     match event:
         case E.FLAKED_OFTEN:
             return standing.keep_enabled
         case E.STREAK_DONE:
             return standing.keep_disabled
+        case E.NOT_TO_BLAME:
+            return standing.asked or standing.tracked_at is not None
         case E.BROKE | E.PROBE_FAILED | E.STAYED_GREEN | E.SKIP_FORBIDDEN:
             return standing.asked
         case E.UNSKIP_ASKED:
@@ -140,7 +144,7 @@ def _overruled(standing: Standing, event: E) -> bool:
 
 
 def _noted(old: Standing, event: E, state: S, now: datetime, commit: str | None) -> Standing:
-    """The standing with what `event` adds to it, apart from the state."""
+    """Return the standing with the fields other than the state updated for `event`."""
     moved = state != old.state
     asks = (event, state) in ((E.SKIP_ASKED, S.DISABLING), (E.UNSKIP_ASKED, S.ENABLING))
     new = replace(old, asked=asks or (old.asked and not moved))
@@ -151,8 +155,10 @@ def _noted(old: Standing, event: E, state: S, now: datetime, commit: str | None)
             return replace(new, flaky=flaky, closed=False, relapses=old.relapses + relapsed)
         case E.FLAKED | E.BROKE if old.deleted_at and not old.marked:
             return replace(new, closed=False)
-        case E.FLAKED_EARLIER | E.BROKE_EARLIER if moved:
-            return replace(new, held=True, flaky=event == E.FLAKED_EARLIER)
+        case E.FLAKED_EARLIER | E.FLAKED_RARELY | E.BROKE_EARLIER if moved:
+            return replace(new, held=True, flaky=state == S.FLAKY)
+        case E.NOT_TO_BLAME if moved:
+            return replace(new, flaky=False, closed=False)
         case E.ISSUE_DELETED if wants_open_issue(old):
             return replace(new, closed=True, deleted_at=now)
         case E.PROBE_FAILED if state == S.DISABLED:

@@ -1,4 +1,4 @@
-"""Sharing a day's runner minutes between the tests that wait for a probe."""
+"""Divide a day's runner minutes between the tests that wait for a probe."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Turn:
 
 
 def share_out(turns: Sequence[Turn], seconds: float, longest: float) -> dict[int, float]:
-    """Each test's seconds, in the order to start them. Those left out go first the next day."""
+    """Return each test's seconds, in starting order. Those left out go first the next day."""
     order = sorted(turns, key=lambda t: (not t.urgent, t.last.timestamp() if t.last else 0, t.test))
     costs = accumulate(turn.setup + SHORTEST for turn in order)
     order = order[: sum(cost <= seconds for cost in costs)]

@@ -1,4 +1,4 @@
-"""A test's failure rate. It is worked out here alone, and stored for all that show it."""
+"""Count a test's failure rate. Every issue, comment and page shows the stored result."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from bot.model.standing import FailureRecord, SettingCount, Standing
 from bot.model.verdicts import Role
 from bot.triage.history import History
+from bot.triage.retried import was_retried
 from bot.triage.successors import successors
 
 MOST_OTHER_SETTINGS = 12
@@ -16,31 +17,39 @@ FEWEST_RUNS, GROWTH, LONGEST_WAIT = 10, 0.25, timedelta(days=7)
 def counted(
     history: History, key: str, standing: Standing, record: FailureRecord, now: datetime
 ) -> FailureRecord:
-    """The record, with every run of the history counted."""
-    tallies = history.tally(key)
+    """Return the record with its counts brought up to date from the history."""
+    until = until_last_flake(history, key, standing, record)
+    return replace(with_rate(history, key, standing, record, now), until_last_flake=until)
+
+
+def with_rate(
+    history: History, key: str, standing: Standing, record: FailureRecord, now: datetime
+) -> FailureRecord:
+    """Return the record with every count up to date but `until_last_flake`."""
+    index, tallies = history.index, history.tally(key)
     hit = {setting: tally for setting, tally in tallies.items() if tally.failures}
-    record = replace(
-        record, counted_at=now, until_last_flake=_until_last_flake(history, key, standing, record)
-    )
+    record = replace(record, counted_at=now)
     if not hit and standing.flaky and not standing.held:
         return record  # its flakes have left the history, and the last count stands
     others = [setting for setting in tallies if setting not in hit]
-    shown = sorted(hit, key=lambda one: -hit[one].failures) + others[:MOST_OTHER_SETTINGS]
-    sightings = history.judge(key).sightings
+    shown = sorted(hit, key=lambda setting: -hit[setting].failures) + others[:MOST_OTHER_SETTINGS]
+    passed_too = {s.origin.identity for s in history.judge(key).flakes if s.role == Role.RETRIED}
+    retried = sum(was_retried(index, key, index.records[run]) for run in passed_too)
     failures = sum(tally.failures for tally in hit.values())
     return replace(
         record,
         settled=record.settled and failures == record.failures,
         failures=failures,
         runs=sum(tally.runs for tally in hit.values()),
-        retried=len({one.origin.identity for one in sightings if one.role == Role.RETRIED}),
+        retried=retried,
+        passed_same_code=len(passed_too) - retried,
         passes_elsewhere=sum(tallies[setting].passes for setting in others),
         settings=tuple(
             SettingCount(
                 setting=setting,
                 failures=tallies[setting].failures,
                 runs=tallies[setting].runs,
-                successors=tuple(successors(history.index, setting)) if setting in hit else (),
+                successors=tuple(successors(index, setting)) if setting in hit else (),
             )
             for setting in shown
         ),
@@ -48,7 +57,7 @@ def counted(
 
 
 def is_news(old: FailureRecord, new: FailureRecord) -> bool:
-    """Whether a new count is worth an edit of the test's issue."""
+    """Return whether the counts have changed enough to edit the test's issue."""
     if not old.counted_at or not new.counted_at:
         return True
     return (
@@ -58,15 +67,16 @@ def is_news(old: FailureRecord, new: FailureRecord) -> bool:
     )
 
 
-def _until_last_flake(
+def until_last_flake(
     history: History, key: str, standing: Standing, record: FailureRecord
 ) -> tuple[int, int]:
+    """Count the test's failures and runs from its last fix to its last flake."""
     if record.last_failure is None:
         return 0, 0
     later = max(record.last_failure + timedelta.resolution, standing.cutoff or record.last_failure)
     every, since = (
         history.tally(key, start, record.jobs).values() for start in (standing.cutoff, later)
     )
-    failures = sum(one.failures for one in every) - sum(one.failures for one in since)
-    runs = sum(one.runs for one in every) - sum(one.runs for one in since)
+    failures = sum(tally.failures for tally in every) - sum(tally.failures for tally in since)
+    runs = sum(tally.runs for tally in every) - sum(tally.runs for tally in since)
     return (failures, runs) if failures > 0 else record.while_flaking

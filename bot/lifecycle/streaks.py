@@ -1,4 +1,4 @@
-"""How many green runs enable a skipped test again, and how far it has got."""
+"""Track a skipped test's green runs in a row, and how many it needs to be enabled again."""
 
 import math
 from collections.abc import Collection
@@ -44,7 +44,7 @@ def begun(number: int, failures: int, runs: int) -> Streak:
 
 
 def ended(streak: Streak, failed: int, runs: int) -> Streak:
-    """The next streak, after `failed` of a batch of fresh runs, or a failure of another sort."""
+    """Return the streak that starts after a failure. `failed` of the last batch's runs failed."""
     if failed == runs > 1:  # a breakage or a bad machine, which would make it look easy to catch
         failed = runs = 0
     runs += streak.runs + streak.greens
@@ -62,7 +62,7 @@ def extended(streak: Streak, greens: int, day: date) -> Streak:
 
 
 def replayed(streak: Streak, asked: Collection[SeedSet], passed: Collection[SeedSet]) -> Streak:
-    """Note which recorded seeds passed. Owed ones run first, so if none did they are unplayable."""
+    """Record which stored seeds passed. If none of those still due ran, they cannot be replayed."""
     new = tuple(seeds for seeds in asked if seeds in passed and seeds not in streak.passed)
     left = len(set(asked).difference(streak.passed, new))
     owed = left if new else 0
@@ -70,7 +70,7 @@ def replayed(streak: Streak, asked: Collection[SeedSet], passed: Collection[Seed
 
 
 def greens_for_confidence(streak: Streak) -> float:
-    """The greens needed at this streak's share of `RISK`: 1/2, 1/6, 1/12..., which add up to 1."""
+    """Return the greens needed. Successive streaks get 1/2, 1/6, 1/12... of `RISK`."""
     if streak.rate <= 0:
         return math.inf
     share = RISK / (streak.number * (streak.number + 1))
@@ -98,7 +98,7 @@ def is_done(streak: Streak, config: Config) -> bool:
 
 
 def next_batch(streak: Streak, config: Config, today: date) -> int:
-    """The fresh runs to ask for, so that the last green comes on the last day that is needed."""
+    """Return how many runs to ask for, spread so that the last comes on the last day needed."""
     left = greens_needed(streak, config) - streak.greens
     batches = max(1, days_needed(streak, config) - streak.days + (streak.last_day == today))
     return max(1, math.ceil(left / batches))

@@ -1,4 +1,4 @@
-"""Where one test is in its life."""
+"""A test's state in the lifecycle, the events that change it, and its failure counts."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -27,6 +27,8 @@ class Event(StrEnum):
     FLAKED_OFTEN = "flaked-often"
     BROKE = "broke"
     FLAKED_EARLIER = "flaked-earlier"  # only in runs from before the installation
+    FLAKED_RARELY = "flaked-rarely"  # too seldom for an issue, beside the repository's other flakes
+    NOT_TO_BLAME = "not-to-blame"  # its errors have turned out to strike any test
     BROKE_EARLIER = "broke-earlier"
     MENDED = "mended"
     STAYED_GREEN = "stayed-green"
@@ -68,7 +70,7 @@ class Standing:
     fix: str | None = None  # only failures at commits that contain this one count
     cutoff: datetime | None = None  # only runs that started after this count
     tracked_at: datetime | None = None  # when a person last reopened or asked for its issue
-    held: bool = False  # only backfilled runs accuse it, so it gets no issue until it fails again
+    held: bool = False  # it gets no issue until it fails again; see lifecycle/holding.py
     deleted_at: datetime | None = None  # of its issue; it gets another when it fails after this
 
 
@@ -90,12 +92,15 @@ class FailureRecord:
     kinds: tuple[str, ...] = ()
     jobs: tuple[str, ...] = ()  # where it flaked
     last_failure: datetime | None = None
+    # The time and signature of its latest unexplained failures. See lifecycle/rare_flakes.py.
+    unexplained: tuple[tuple[datetime, str], ...] = ()
     package: str = ""  # the folder before its id, where it has a namesake
 
     # Its failure rate, as every issue, comment and page shows it. See bot/lifecycle/rates.py.
     failures: int = 0
     runs: int = 0  # in the settings where it failed
     retried: int = 0  # of `failures`, those that passed on a retry
+    passed_same_code: int = 0  # of the other failures, those whose code passed in another run
     passes_elsewhere: int = 0
     settings: tuple[SettingCount, ...] = ()  # those where it failed, then some of the others
     counted_at: datetime | None = None

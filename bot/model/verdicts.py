@@ -18,6 +18,7 @@ class Role(StrEnum):
     OWN = "own"  # the pull request's own change explains it
     OUTAGE = "outage"
     FALLOUT = "fallout"
+    SHARED = "shared"  # its error strikes any test
     CANCELLED = "cancelled"
     OPEN = "open"  # too early to say
 
@@ -43,7 +44,8 @@ class Breakage:
     job: str
     last_good: Origin | None
     first_bad: Origin
-    commits: int
+    commits: int  # different ones
+    runs: int
     tests: int = 0  # how many broke with it, where its first commit broke many at once
 
 
@@ -59,12 +61,15 @@ class Verdict:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Incident:
-    """An outage or a dying suite. It accuses no test."""
+    """An outage, an error that strikes any test, or a dying suite. It accuses no test."""
 
     key: str  # stays the same as more runs join it
-    kind: str  # outage, or dying-suite
+    kind: str  # outage, shared-cause or dying-suite
     message: str
     excerpt: str = ""
     runs: tuple[Origin, ...]  # oldest first
     tests_hit: int = 0
+    struck: tuple[Sighting, ...] = ()  # of a shared cause: each test's failure in each run
+    owners: tuple[str, ...] = ()  # tests that it strikes so often that they are judged for it
+    place: str = ""  # where a shared cause's error is raised, as `file:function`
     over_at: datetime | None = None

@@ -17,7 +17,6 @@ from bot.errors import BadInput, RetryLater
 from bot.github.errors import GitHubError, NotFound, RateLimited, TooLarge, Unauthorized
 from bot.github.repo import with_token
 from bot.jobs.issues.existing import Matcher, RepoView, known_tests, list_issues
-from bot.jobs.issues.text import IssueLinks
 from bot.jobs.repositories import first_of
 from bot.jobs.survey import gaps
 from bot.jobs.survey.findings import Findings, tests_found, with_issues
@@ -25,7 +24,7 @@ from bot.jobs.survey.old_skips import survey_skips
 from bot.jobs.survey.past_runs import past_attempts
 from bot.model.runs import Run
 from bot.model.survey import Gap, Survey
-from bot.scan.replay import Scan
+from bot.scan.scan import Scan
 from bot.triage.episodes import Episode
 from bot.triage.facts import to_run
 from bot.triage.packages import Packages
@@ -72,9 +71,8 @@ class Preview:
         self._stopped = False
         self._problems: list[str] = []
         self._gaps: list[Gap] = []
-        links = IssueLinks(repo_url=project.url, branch=project.info.default_branch)
         self._changes = Changes(project.repo.git)
-        self.scan = Scan(project.config, links, self._mended)
+        self.scan = Scan(project.config, project.info, project.web_url, self._was_fixed)
         self._packages = Packages(())
         self.read = self.left = 0
 
@@ -103,10 +101,9 @@ class Preview:
         self.left = len(attempts) - self.read
         if self._stopped:
             self._warn("the token's rate limit is near, so the oldest runs were not read")
-        for run in sorted(runs, key=lambda run: run.origin.finished_at):
-            self.scan.add(run)
+        self.scan.read(sorted(runs, key=lambda run: run.origin.finished_at))
 
-    def _mended(self, key: str, episode: Episode) -> bool | None:
+    def _was_fixed(self, key: str, episode: Episode) -> bool | None:
         try:
             return self._changes.mended(key, episode)
         except (GitHubError, RetryLater):

@@ -53,7 +53,7 @@ def _kind_of_news(event: str, before: str, after: str) -> str | None:
         return "fixed"
     if event in (Event.BROKE, Event.BROKE_EARLIER):
         return "broken"
-    if event in (Event.FLAKED, Event.FLAKED_EARLIER):
+    if event in (Event.FLAKED, Event.FLAKED_EARLIER, Event.FLAKED_RARELY):
         return {"fixed": "reopened", "watching": "relapsed"}.get(before, "new")
     if event == Event.TRACKED and before == State.FIXED:
         return "reopened"

@@ -22,9 +22,9 @@ from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import FailureRow, RepeatsRow, RunRow
 from bot.store.tables.tests import Alias, Test
 from bot.store.thinning import Outline, thinned
-from bot.triage.history import History
+from bot.triage.history import WINDOW, History
 
-WINDOW = timedelta(days=90)
+TIDY_EVERY = timedelta(days=1)  # how often runs older than the window are dropped
 MOST_WHOLE = 15_000  # the newest job runs, of which none is folded
 MOST_THINNED = 45_000  # what is kept of the older ones
 BATCH = 500
@@ -51,11 +51,13 @@ class Recent:
         return 0 < self.room < len(self.history.index.records)
 
     def catch_up(self, session: Session, repository: Repository, now: datetime) -> None:
-        if now - self.tidied_at >= timedelta(days=1):
+        if now - self.tidied_at >= TIDY_EVERY:
             self.history.forget_before(now - WINDOW)
             self._sets, self._keys, self.tidied_at = {}, {}, now
             self._envs = dict(list(self._envs.items())[-100:])
-        self.unreviewed = {r: one for r, one in self.unreviewed.items() if r > repository.reviewed}
+        self.unreviewed = {
+            r: news for r, news in self.unreviewed.items() if r > repository.reviewed
+        }
         if repository.revision <= self.revision:
             return
         start = now - WINDOW
@@ -73,13 +75,13 @@ class Recent:
             col(RepeatsRow.revision).between(self.revision + 1, repository.revision),
             RepeatsRow.finished_at >= start,
         )
-        for one in session.exec(repeats):
-            test = self.aliases.get(one.facts.test, one.facts.test)
+        for batch in session.exec(repeats):
+            test = self.aliases.get(batch.facts.test, batch.facts.test)
             self.history.add_repeats(
-                replace(one.facts, test=test, failures=self._renamed(one.facts.failures))
+                replace(batch.facts, test=test, failures=self._renamed(batch.facts.failures))
             )
-            if one.revision > repository.reviewed:
-                self.unreviewed[one.revision] = test
+            if batch.revision > repository.reviewed:
+                self.unreviewed[batch.revision] = test
         self.revision = repository.revision
 
     def _ids_to_read(
@@ -123,8 +125,10 @@ class Recent:
 
     def _renamed(self, failures: Sequence[Failure]) -> tuple[Failure, ...]:
         return tuple(
-            replace(one, test=self.aliases[one.test]) if one.test in self.aliases else one
-            for one in failures
+            replace(failure, test=self.aliases[failure.test])
+            if failure.test in self.aliases
+            else failure
+            for failure in failures
         )
 
 

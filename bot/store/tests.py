@@ -2,8 +2,10 @@
 
 from collections.abc import Collection
 
-from sqlmodel import Session, col, or_, select
+from sqlmodel import Session, col, func, or_, select
 
+from bot.lifecycle.holding import Backlog
+from bot.lifecycle.machine import OPEN
 from bot.model.names import key_of, same_test, without_case, without_classes
 from bot.model.standing import Event, State
 from bot.store.tables.posts import DELETED, Post
@@ -44,6 +46,12 @@ def tests_by_key(session: Session, repository_id: int, keys: Collection[str]) ->
 def tests_in(session: Session, repository_id: int, states: Collection[State]) -> list[Test]:
     query = select(Test).filter_by(repository_id=repository_id).order_by(col(Test.id))
     return list(session.exec(query.where(col(Test.state).in_(sorted(states)))))
+
+
+def backlog_of(session: Session, repository_id: int) -> Backlog:
+    query = select(func.count(), func.count(col(Test.issue_id).distinct()))
+    query = query.where(Test.repository_id == repository_id, col(Test.state).in_(sorted(OPEN)))
+    return Backlog(*session.exec(query).one())
 
 
 def ignored_by_config(session: Session, repository_id: int) -> list[Test]:

@@ -1,7 +1,6 @@
-"""Which runs of a long history triage gets one by one, and which only as a count.
+"""Shrink a long history by replacing identical old green runs with one run and a count.
 
-Its rules read failures, the runs next to them, and how often a test passed. So an older green run
-is folded into an earlier one that is just like it, unless a failure lies next to it.
+Triage reads failures, the runs next to them, and how often a test passed. So those are kept.
 """
 
 import hashlib
@@ -20,7 +19,7 @@ _DEFAULT, _OTHER = "d", "o"
 
 
 def likeness_of(run: Run, has_failures: bool) -> str:
-    """Its line, and a digest that equal green runs share. Any other run has only the line."""
+    """Return the run's branch kind. For a green run, add a hash by which equal ones are folded."""
     origin = run.origin
     line = _DEFAULT if origin.trust is Trust.DEFAULT else _OTHER
     if has_failures or origin.red or run.trouble or run.ending is not Ending.FINISHED:
@@ -55,7 +54,7 @@ class _Line:
 
 
 def thinned(outlines: Iterable[Outline], most: int) -> dict[int, int]:
-    """By id, how many runs each one that is kept stands for. `outlines` come oldest first.
+    """Return the ids to keep, each with how many runs it stands for. `outlines` come oldest first.
 
     Past `most`, the oldest go, red and green alike, so that no failure rate is skewed.
     """

@@ -1,4 +1,4 @@
-"""Which tests' verdicts one more run can change."""
+"""Find the tests whose verdict a new run can change, so that only those are judged again."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice, product, takewhile
@@ -13,6 +13,7 @@ _MOST_NEIGHBOURS = 20
 
 
 def affected_tests(index: Index, record: Record, greens: int) -> set[str]:
+    """Return those tests. `greens` is the number of passes that ends a breakage."""
     if record.origin.cancelled:
         return set()
     tests = {test for other in _related(index, record) for test in other.accused}
@@ -23,12 +24,12 @@ def affected_tests(index: Index, record: Record, greens: int) -> set[str]:
             for test in _candidates(index, record, side(line, record), greens) - tests:
                 if _is_pending(index, test, record, side(line, record), greens):
                     tests.add(test)
-        tests.update(_left_failing_by_forerunners(index, record, greens))
+        tests.update(_failing_in_replaced_settings(index, record, greens))
     return tests
 
 
 def _related(index: Index, record: Record) -> Iterator[Record]:
-    """The runs whose failures this one may explain."""
+    """Yield the runs whose failures this run may explain."""
     setting = record.setting
     yield from (other for other in index.same_code(record) if other.setting == setting)
     if not record.on_default:
@@ -43,8 +44,8 @@ def _related(index: Index, record: Record) -> Iterator[Record]:
             yield from at_same_time(line, record)
 
 
-def _left_failing_by_forerunners(index: Index, record: Record, greens: int) -> Iterator[str]:
-    """The tests whose breakage may end here, because the setting that they broke in is gone."""
+def _failing_in_replaced_settings(index: Index, record: Record, greens: int) -> Iterator[str]:
+    """Yield tests that were failing in a setting which this run's setting has replaced."""
     for setting, line in index.default.lists.items():
         if line[-1].began < record.began:
             last = line[-greens * max(1, len(line[-1].beside)) :]
@@ -54,7 +55,7 @@ def _left_failing_by_forerunners(index: Index, record: Record, greens: int) -> I
 
 
 def _candidates(index: Index, record: Record, line: Iterable[Record], greens: int) -> set[str]:
-    """The tests that have failed here some time, and did not pass in each of the nearest runs."""
+    """Return tests that have failed before, and did not pass in all of the nearest runs."""
     accused = index.accused.lists.keys()
     tests: set[str] = set()
     for other in islice(line, greens):
@@ -69,7 +70,7 @@ def _candidates(index: Index, record: Record, line: Iterable[Record], greens: in
 def _is_pending(
     index: Index, test: str, record: Record, line: Iterator[Record], greens: int
 ) -> bool:
-    """Whether this run is the first pass beside a failure, or helps to end a breakage."""
+    """Return whether this run is the first pass next to a failure, or helps end a breakage."""
     failing = (r for side in (before, after) for r in side(index.accused[test], record))
     failed = next((r for r in failing if r.on_default and r.setting == record.setting), None)
     if failed is None or not record.passed(test, failed):

@@ -1,4 +1,4 @@
-"""Which branches are release branches: their code has landed, but is not the default branch's."""
+"""Recognise release branches, whose code is merged but is not the default branch's."""
 
 import re
 from fnmatch import fnmatchcase
@@ -19,11 +19,11 @@ def is_release(branch: str, policy: Triage) -> bool:
 
 
 def on_release(origin: Origin, policy: Triage) -> bool:
-    """Whether it tested a release branch as it stands, and not a change to one."""
+    """Return whether the run tested a release branch itself, not a pull request to one."""
     is_own = origin.event == "push" or not origin.pull_request
     return origin.trust is Trust.BRANCH and is_own and is_release(origin.branch, policy)
 
 
 def bears_on_default(origin: Origin, policy: Triage) -> bool:
-    """Whether its code is the default branch's, or is on its way there."""
+    """Return whether the run tested the default branch, or a change that is meant for it."""
     return not (origin.target or on_release(origin, policy))

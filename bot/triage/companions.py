@@ -1,9 +1,11 @@
-"""Tests that fail together, for one cause."""
+"""Find the tests that fail for the same reason as another, and so share its issue."""
 
 from collections import Counter
 
+from bot.model.names import short_name
 from bot.model.runs import Failure
 from bot.model.verdicts import Call, Role, Sighting, Verdict
+from bot.triage.error_sources import file_of_body
 from bot.triage.fallout import OWN_CHECKS
 from bot.triage.index import Index
 from bot.triage.signatures import BLANK
@@ -13,12 +15,17 @@ _TOGETHER = 2 / 3
 
 
 def failing_with(index: Index, verdict: Verdict) -> set[str]:
-    """The tests that failed in the same way in most of the runs that this verdict rests on."""
+    """Return the tests that broke with this one, or keep failing with it and with its error."""
     if verdict.breakage and verdict.breakage.tests:  # one commit broke them, whatever they say
         first = index.records[verdict.breakage.first_bad.identity]
-        return {test for shard in first.beside or [first] for test in shard.accused} - {
-            verdict.test
-        }
+        jobs = index.attempt[first.origin.identity[:3]]
+        broke = (job for job in jobs if job.spread.broke or job.setting == first.setting)
+        return {test for job in broke for test in job.accused} - {verdict.test}
+    if verdict.breakage and verdict.breakage.last_good:  # they broke in one run, for one change
+        first = index.records[verdict.breakage.first_bad.identity]
+        good = index.records.get(verdict.breakage.last_good.identity)
+        if others := {test for test in first.accused if good and test not in good.failures}:
+            return others - {verdict.test}
     sightings = {s.origin.identity: s for s in _grounds(index, verdict)[-_RECENT:]}
     together: Counter[str] = Counter()
     for identity, sighting in sightings.items():
@@ -28,11 +35,27 @@ def failing_with(index: Index, verdict: Verdict) -> set[str]:
         together.update(test for test in tests if test not in spread.excused)
     del together[verdict.test]
     needed = _TOGETHER * len(sightings)
-    return {test for test, runs in together.items() if runs >= needed}
+    companions = {test for test, runs in together.items() if runs >= needed}
+    return companions.union(*(_inherit_it(index, s.failure) for s in [*sightings.values()][-1:]))
+
+
+def _inherit_it(index: Index, failure: Failure) -> set[str]:
+    """Return the tests that run the same method in another class, and fail in it in this way."""
+    name = f".{short_name(failure.case)}"
+    namesakes = [test for test in index.accused.lists if test.endswith(name)]
+    if len(namesakes) < 2 or not (file := file_of_body(failure)):
+        return set()
+    return {
+        test
+        for test in namesakes
+        for record in index.accused[test][-_RECENT:]
+        for other in record.failures[test]
+        if other.signature == failure.signature and file_of_body(other) == file
+    } - {failure.test}
 
 
 def _one_cause(failure: Failure, other: Failure) -> bool:
-    """Whether failing alike in one run is enough. Unrelated assertions look alike."""
+    """Return whether one run shows a common cause. Unrelated assertions often look alike."""
     neighbours = failure.case.partition("::")[0] == other.case.partition("::")[0]
     return failure.signature != BLANK and (neighbours or failure.kind not in OWN_CHECKS)
 

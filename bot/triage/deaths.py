@@ -1,4 +1,4 @@
-"""A process that dies in a different test each time is the suite's fault, not those tests'."""
+"""Detect a dying suite: a test process that crashes or hangs in a different test each time."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,15 +6,26 @@ from collections.abc import Sequence
 from bot.model.results import Ending
 from bot.triage.index import NEAR, Index, between
 from bot.triage.records import Record
+from bot.triage.statistics import dominant
 
 
 def deaths_near(index: Index, record: Record) -> Sequence[Record]:
-    alike = index.deaths[record.setting, record.death] if record.death else ()
-    return between(alike, record.began - NEAR, record.began + NEAR)
+    """Return the deaths of the same kind within a week, in the jobs that run the same suite."""
+    alike = index.deaths[record.death] if record.death else ()
+    near = between(alike, record.began - NEAR, record.began + NEAR)
+    return [other for other in near if _run_one_suite(other, record)]
+
+
+def _run_one_suite(first: Record, second: Record) -> bool:
+    return (
+        first.setting == second.setting
+        or not first.run.ran.isdisjoint(second.run.ran)
+        or not set(first.run.unnamed_in).isdisjoint(second.run.unnamed_in)
+    )
 
 
 def suite_is_dying(index: Index, record: Record, test: str | None) -> bool:
-    """Whether this run's death, in `test` or in none, is one of many that share no test."""
+    """Return whether the process died here in `test` (or in none), and in several others too."""
     if record.victim != test:
         return False
     places: Counter[object] = Counter()
@@ -25,4 +36,5 @@ def suite_is_dying(index: Index, record: Record, test: str | None) -> bool:
             places[other.victim or unnamed] += 1
     # Memory runs out wherever the suite has got to, so kills need less proof than crashes.
     needed = 2 if record.death is Ending.KILLED else 3
-    return len(places) >= needed and 2 * (places[test] if test else 1) <= places.total()
+    guilty = dominant(places, places.total())
+    return len(places) - len(guilty) >= needed and test not in guilty

@@ -1,4 +1,4 @@
-"""Why a test fails, as far as the evidence goes. What it does not support is left empty."""
+"""Summarise what CI's runs show about a failing test: where, since when, and with which seeds."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -95,7 +95,7 @@ def diagnose(history: History, verdict: Verdict) -> Diagnosis:
 
 
 def scope(history: History, verdict: Verdict) -> SkipScope:
-    """The one platform or the cases that alone fail. Empty where a skip must cover it all."""
+    """Return the platform or cases that a skip can be limited to. Empty if it must cover all."""
     sightings = _grounds(verdict)
     failed, passed = _outcomes(history, verdict, sightings)
     platforms = {platform_of(sighting.origin) for sighting in sightings}
@@ -120,7 +120,7 @@ def _grounds(verdict: Verdict) -> list[Sighting]:
 def _outcomes(
     history: History, verdict: Verdict, sightings: Sequence[Sighting]
 ) -> tuple[list[Origin], list[Origin]]:
-    """The recent CI runs in which it failed, and those in which it passed."""
+    """Return the recent CI runs in which the test failed, and those in which it passed."""
     failed = {s.origin.identity: s.origin for s in sightings if s.role is not Role.RERUN}
     forks_count = any(origin.trust is Trust.FORK for origin in failed.values())
     start = None if verdict.breakage else history.index.window(verdict.test)
@@ -135,16 +135,16 @@ def _outcomes(
     return (
         [_unsharded(record) for record in recent if record.origin.identity in failed],
         [
-            one
+            origin
             for record in recent
             if verdict.test not in record.failures
-            for one in [_unsharded(record)] * record.weight
+            for origin in [_unsharded(record)] * record.weight
         ],
     )
 
 
 def _unsharded(record: Record) -> Origin:
-    """Its origin, with its setting in place of its job."""
+    """Return the run's origin, with the shard's number taken out of the job's name."""
     origin = record.origin
     return origin if origin.job == record.setting else replace(origin, job=record.setting)
 
@@ -185,7 +185,7 @@ def _onset(verdict: Verdict, failed: Sequence[Origin], passed: Sequence[Origin])
 
 
 def _only_cases(sightings: Sequence[Sighting], risk: float) -> tuple[str, ...]:
-    """The cases that failed, if so many failures would seldom all miss the others."""
+    """Return the parameter cases that failed, unless chance could have spared the others."""
     cases = {s.failure.case.rpartition("::")[2]: s.failure.case for s in sightings}
     if not cases or any(without_case(case) == case for case in cases.values()):
         return ()
@@ -198,7 +198,7 @@ def _only_cases(sightings: Sequence[Sighting], risk: float) -> tuple[str, ...]:
 
 
 def _parameter(sightings: Sequence[Sighting], runs: int) -> list[Where]:
-    """Passes are kept by test, not by case, so the other cases are counted in the same runs."""
+    """Return the one case that fails, if any. Every case is taken to have run in every run."""
     in_ci = [sighting for sighting in sightings if sighting.role is not Role.RERUN]
     cases, failed = _only_cases(in_ci, RISK), len({sighting.origin.identity for sighting in in_ci})
     if len(cases) != 1:

@@ -1,4 +1,4 @@
-"""Whether a test is among the passes that a log counts and does not name, as pytest's dots."""
+"""Infer that a test passed from a log that counts passes without naming them, as pytest's dots."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from bot.model.runs import Run
 
 
 class Dots(NamedTuple):
-    """What one run says of the tests that it does not name."""
+    """The counts and progress marks of one run's unnamed tests."""
 
     files: tuple[str, ...]  # empty where it shows none, as with -q or xdist
     sizes: tuple[int, ...]  # each file's number of marks
@@ -24,15 +24,23 @@ class Dots(NamedTuple):
         return cls(run.unnamed_in, run.file_sizes, marks, run.unnamed_skips, executed)
 
     def file_of(self, test: str) -> str | None:
-        return next((file for file in self.files if _module(file) in f".{test}"), None)
+        return _file_of(self.files, test)
 
     def marks_of(self, file: str | None) -> str:
-        """Empty where they are not known."""
-        size = dict(zip(self.files, self.sizes, strict=False)).get(file or "", 0)
+        """Return the marks printed for a file, such as `..s.F`, or "" if they are not known."""
+        has_size = any(self.sizes) and file in self.files[: len(self.sizes)]
+        size = self.sizes[self.files.index(file)] if has_size else 0
         return dict(self.marks).get(file or "", "." * size)
 
+    def ran_whole_file(self, test: str) -> bool:
+        """Return whether the test's file ran, with no skip among its marks."""
+        return bool(file := self.file_of(test)) and not _skips(self.marks_of(file))
+
     def cover(self, test: str, failed: "Dots") -> bool:
-        """`failed` is of a run in which the test failed. One more skip may be this very test."""
+        """Return whether the test passed, going by `failed`, a run in which it failed.
+
+        A skip that `failed` did not have may be this very test, so it shows no pass.
+        """
         file = self.file_of(test)
         if self.files and not file:
             return False
@@ -47,9 +55,14 @@ class Dots(NamedTuple):
 
 
 def counts_passes(run: Run) -> bool:
-    """Whether it went through all of its tests, and left some passes unnamed."""
+    """Return whether the run finished all its tests, and has passes that it does not name."""
     complete = run.ending is Ending.FINISHED and not (run.stopped_early or run.trouble)
     return complete and run.unnamed_passes > 0
+
+
+@lru_cache(maxsize=8192)
+def _file_of(files: tuple[str, ...], test: str) -> str | None:
+    return next((file for file in files if _module(file) in f".{test}"), None)
 
 
 @lru_cache(maxsize=8192)

@@ -1,6 +1,6 @@
-"""A test's failures, grouped and explained by the runs around them.
+"""Group a test's failures into episodes, and explain each by the runs around it.
 
-This is the first look, which does not yet know whether the test is a flake.
+verdicts.py then decides from the episodes whether the test is flaky or broken.
 """
 
 from bisect import insort
@@ -11,8 +11,9 @@ from datetime import UTC, datetime
 from bot.model.results import Ending, Kind
 from bot.model.verdicts import Role, Sighting
 from bot.triage.deaths import suite_is_dying
-from bot.triage.fallout import is_a_fault_of_code
-from bot.triage.incidents import shares_outage
+from bot.triage.error_sources import source_of
+from bot.triage.fallout import OWN_CHECKS, is_a_fault_of_code
+from bot.triage.incidents import SAME_TIME, shares_outage
 from bot.triage.index import NEAR, Index, after, before, between, first_since
 from bot.triage.records import Record
 from bot.triage.retried import (
@@ -24,6 +25,7 @@ from bot.triage.retried import (
     passed_on_retry,
 )
 
+_LONGEST_LAPSE = 2  # commits: a new release of a dependency fails for longer
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
@@ -37,9 +39,11 @@ class Episode:
     conclusive: bool = False  # enough by itself to call the test flaky
     commits: int = 0  # in a streak
     echoes: int = 0  # failures of the same code in other jobs and in pull requests
+    spared: int = 0  # passes of its first commit in other jobs
     at_once: bool = False  # its first commit broke so many tests that chance is ruled out
     last_good: Record | None = None
     next_good: Record | None = None
+    final_at: datetime = _NEVER  # no run that starts after this can change it
     _sightings: dict[Role, list[Sighting]] = field(default_factory=dict)
 
     def sightings(self, test: str, role: Role) -> list[Sighting]:
@@ -53,7 +57,7 @@ class Episode:
 
 
 class Episodes:
-    """Reads the failures of one test, and remembers the episodes that new runs cannot change."""
+    """Builds one test's episodes, and caches those that new runs cannot change."""
 
     def __init__(self, index: Index, test: str, since: datetime | None = None) -> None:
         self.index = index
@@ -61,41 +65,55 @@ class Episodes:
         self.since = since
         self._read: dict[Record, Episode] = {}
         self._stayed: dict[Record, bool] = {}  # a wide matrix asks this of each job for each job
-        self._by_settling: list[Record] = []
+        self._by_final_at: list[Record] = []
         self._changes_seen = len(index.changes)
 
     def episodes(self, whole: bool = False) -> list[Episode]:
         self._drop_outdated()
         self._stayed.clear()
         failing = self.index.failing[self.test]
-        episodes, told = [], set()
+        episodes, in_streaks = [], set()
         start = self.since if whole else self.index.window(self.test, self.since)
         for record in failing[first_since(failing, start) :]:
-            if record not in told:
+            if record not in in_streaks:
                 episode = self._read.get(record) or self._read_anew(record)
                 episodes.append(episode)
                 if episode.commits:
-                    told.update(episode.records)
+                    in_streaks.update(episode.records)
         return episodes
 
-    def _settled(self, record: Record) -> datetime:
-        """No run that starts after this can change the record's episode."""
-        episode = self._read[record]
-        if not episode.commits:
-            return record.began + NEAR
-        return episode.next_good.began + NEAR if episode.next_good else _NEVER
+    def forget_before(self, moment: datetime) -> None:
+        """Drop the episodes that rest on runs from before then, which the index is about to lose.
+
+        The caller then clears `index.changes`.
+        """
+        self._drop_outdated()
+        self._changes_seen = 0
+        for record, episode in list(self._read.items()):
+            if (episode.last_good or episode.records[0]).began < moment + NEAR:
+                del self._read[record]
+        self._by_final_at = [record for record in self._by_final_at if record in self._read]
+
+    def _final_at(self, record: Record) -> datetime:
+        return self._read[record].final_at
 
     def _drop_outdated(self) -> None:
         changed_from = min(self.index.changes[self._changes_seen :], default=None)
         self._changes_seen = len(self.index.changes)
-        records = self._by_settling
-        while changed_from and records and self._settled(records[-1]) >= changed_from:
+        records = self._by_final_at
+        while changed_from and records and self._final_at(records[-1]) >= changed_from:
             del self._read[records.pop()]
 
     def _read_anew(self, record: Record) -> Episode:
-        self._read[record] = self._alone(record) or self._in_context(record)
-        insort(self._by_settling, record, key=self._settled)
-        return self._read[record]
+        episode = self._read[record] = self._alone(record) or self._in_context(record)
+        if not episode.commits:
+            episode.final_at = record.began + NEAR
+        elif episode.next_good:
+            # Later runs bear on an ended streak only through an outage, or a dying suite.
+            has_died = any(run.victim == self.test for run in self.index.failing[self.test])
+            episode.final_at = episode.next_good.began + (NEAR if has_died else SAME_TIME)
+        insort(self._by_final_at, record, key=self._final_at)
+        return episode
 
     def _in_context(self, record: Record) -> Episode:
         if record.on_default:
@@ -115,7 +133,7 @@ class Episodes:
         return episode
 
     def _alone(self, record: Record) -> Episode | None:
-        """The failures that their own run, or a retry of it, explains."""
+        """Return the episode of a failure that its own run or a retry explains, else None."""
         test, spread = self.test, record.spread
         signature = record.signature(test)
         if role := spread.excused.get(test):
@@ -140,7 +158,7 @@ class Episodes:
         return self._stayed[record]
 
     def _walk(self, line: Iterable[Record], start: Record) -> tuple[list[Record], Record | None]:
-        """The failures up to the next pass, and that pass."""
+        """Return the failures in `line` up to the first pass, and that pass."""
         failures: list[Record] = []
         for record in line:
             if record.passed(self.test, start):
@@ -159,14 +177,21 @@ class Episodes:
         streak = Episode(records, Role.STEADY, records[-1].signature(test))
         streak.last_good, streak.next_good = last_good, next_good
         streak.commits, streak.echoes = _commits(records), self._echoes(streak)
+        if streak.echoes:
+            others = (r for r in self.index.commit[first.origin.commit] if r.on_default)
+            streak.spared = sum(
+                r.setting != first.setting and r.passed(test, first) for r in others
+            )
         if first.spread.broke:
-            streak.at_once = bool(last_good) and is_a_fault_of_code(first.failures[test][0])
+            streak.at_once = bool(last_good) and _needs_no_repeat(first, test)
         elif next_good is None or test == first.spread.first_hit:
             streak.role = Role.OPEN
         elif streak.echoes:
             pass
         elif streak.commits == 1 and passed_anew(self.index, test, records[-1]):
             streak.role, streak.conclusive = Role.RETRIED, test not in first.spread.doubtful
+        elif streak.commits <= _LONGEST_LAPSE and _changed_nothing(last_good, first):
+            streak.role = Role.ISOLATED
         elif len(records) == 1 and not first.run.mended.get(test):
             # To go back to the very code that passed before is a revert.
             reverted = last_good and last_good.origin.code == next_good.origin.code
@@ -175,10 +200,11 @@ class Episodes:
         return streak
 
     def _echoes(self, streak: Episode) -> int:
-        """Chance seldom strikes one commit twice, and a bad commit fails wherever it runs."""
+        """Count the same failure in the commit's other jobs, and in pull requests built on it."""
         first, test = streak.records[0], self.test
         setting, commit = first.setting, first.origin.commit
-        others = [r for r in self.index.commit[commit] if r.on_default and r.setting != setting]
+        failing = (r for r in self.index.commit[commit] if test in r.failures)
+        others = [r for r in failing if r.on_default and r.setting != setting]
         end = min(first.began + NEAR, streak.next_good.began if streak.next_good else _NEVER)
         built_on_it = [
             r
@@ -205,7 +231,7 @@ class Episodes:
     def _in_change(
         self, side: Callable[[Sequence[Record], Record], Iterator[Record]], record: Record
     ) -> list[Record]:
-        """The run before or after it on its pull request or branch, if there is one."""
+        """Return the previous or next run of its pull request or branch, if there is one."""
         line = side(self.index.change[record.change], record)
         return nearest(self.test, (r for r in line if r.setting == record.setting), record)
 
@@ -213,7 +239,7 @@ class Episodes:
         return list(filter(self._stayed_failed, self.bases(record)))
 
     def bases(self, record: Record) -> list[Record]:
-        """The runs nearest to what a change was built on: a branch, or an entry of the queue."""
+        """Return the nearest runs of what a change was built on: a branch or a queue entry."""
         index, own = self.index, record.setting
         if record.on_release:
             return []
@@ -235,8 +261,26 @@ class Episodes:
         return near
 
 
+def _changed_nothing(good: Record | None, bad: Record) -> bool:
+    """Return whether both runs had the same code and the same recorded settings."""
+    return bool(good and (good.origin.code, good.origin.env) == (bad.origin.code, bad.origin.env))
+
+
+def _needs_no_repeat(mass: Record, test: str) -> bool:
+    """Return whether one mass failure shows that its commit broke this test.
+
+    One assertion in shared code fails many tests just as well when an earlier test left a flag set.
+    """
+    failure = mass.failures[test][0]
+    if failure.kind in OWN_CHECKS and source_of(failure):
+        return False
+    # A flake that happens to fail in the same run has an error of its own.
+    is_alike = sum(other.signature == failure.signature for other in mass.run.failures) > 1
+    return is_alike and is_a_fault_of_code(failure)
+
+
 def _commits(streak: Sequence[Record]) -> int:
-    """A nightly run of unchanged code counts as another: what it installs has moved on."""
+    """Count a streak's commits. A run 12 hours later counts again: dependencies may differ."""
     counted: dict[str, Record] = {}
     count = 0
     for record in streak:

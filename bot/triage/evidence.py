@@ -1,4 +1,4 @@
-"""Whether a test's failures add up to a flake."""
+"""Decide whether a test's unexplained failures are enough to call it flaky, or a suspect."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -17,8 +17,7 @@ _RISK = 0.05
 
 
 def shows_flake(episodes: Sequence[Episode], needed: int) -> bool:
-    if any(episode.conclusive for episode in episodes):
-        return True
+    """Return whether these failures, none of which is proof by itself, together show a flake."""
     unexplained = [episode for episode in episodes if episode.role in UNEXPLAINED]
     by_signature = defaultdict(list)
     for episode in unexplained:
@@ -43,7 +42,7 @@ def is_suspect(episodes: Sequence[Episode]) -> bool:
 
 
 def _recurs(signature: str, alike: Sequence[Episode], episodes: Sequence[Episode]) -> bool:
-    """Whether more pull requests failed this way, unretried, than breaking it would explain."""
+    """Return whether too many pull requests failed this way for each to have broken the test."""
     waiting = (e for e in episodes if e.role is Role.OPEN and e.signature == signature)
     unretried = [episode for episode in waiting if not episode.records[0].on_default]
     seen = len(_witnesses([*alike, *unretried])) - len(_witnesses(alike))
@@ -53,7 +52,7 @@ def _recurs(signature: str, alike: Sequence[Episode], episodes: Sequence[Episode
 
 
 def _breakages(episodes: Iterable[Episode], but: Iterable[Episode] = ()) -> Counter[str]:
-    """How many changes seem to have broken the test, by signature."""
+    """Count, by signature, the changes that seem to have broken the test."""
     left_out = set(but)
     changes = {
         (episode.signature, _witness(episode.records[0]))
@@ -64,7 +63,7 @@ def _breakages(episodes: Iterable[Episode], but: Iterable[Episode] = ()) -> Coun
 
 
 def _witnesses(episodes: Iterable[Episode]) -> set[str]:
-    """The independent sources of these sightings."""
+    """Return the distinct commits, pull requests or fork authors behind these episodes."""
     records = [episode.records[0] for episode in episodes]
     vouched = {record.origin.author for record in records if record.trusted} - {""}
     return {_witness(r) for r in records if r.trusted or r.origin.author not in vouched}

@@ -1,4 +1,7 @@
-"""What the layout of one run's failures says: fallout, an outage, or separate failures."""
+"""Classify one run's failures by their order and errors: fallout, an outage, or unrelated.
+
+Fallout is a chain of failures that an earlier test, the chain's head, caused.
+"""
 
 import re
 from bisect import bisect_left
@@ -81,7 +84,7 @@ def spread_of(run: Run, outage_tests: int) -> Spread:
 
 
 def is_a_fault_of_code(failure: Failure) -> bool:
-    """Whether its error is one that no fault of the machine or the network gives."""
+    """Return whether the error comes from code, and not from the machine or the network."""
     return failure.kind in OWN_CHECKS or bool(_OF_CODE.search(failure.message[:300]))
 
 
@@ -112,7 +115,7 @@ def _first_in_row(last: Failure, failures: list[Failure]) -> int:
 
 
 def _head(group: list[Failure], failures: list[Failure]) -> Failure | None:
-    """The failure that set off this row of like failures, if there is one."""
+    """Return the failure that started this row of similar failures, if there is one."""
     if _usual_gap(group) > (3 if _tests(group) >= _SHORTEST_CHAIN else 2):
         return None
     head = failures[_first_in_row(group[0], failures)]
@@ -165,7 +168,7 @@ def _note_outage(group: list[Failure], spread: Spread) -> None:
 
 
 def _note_long_rows(failures: list[Failure], length: int, spread: Spread) -> None:
-    """So many neighbours do not fail at once by coincidence, however their errors differ."""
+    """Treat `length` or more adjacent failures as one chain, even if their errors differ."""
     rows: list[list[Failure]] = []
     for failure in (failure for failure in failures if failure.test not in spread.excused):
         if not rows or failure.position - rows[-1][-1].position > 1:
@@ -177,7 +180,7 @@ def _note_long_rows(failures: list[Failure], length: int, spread: Spread) -> Non
 
 
 def _note_death(failures: list[Failure], spread: Spread) -> None:
-    """A row of failures that ends in a crash is one chain, whatever each of them says."""
+    """Treat a row of failures that ends in a crash as one chain, even if their errors differ."""
     death = failures[-1]
     if death.died and death.test not in spread.excused:
         row = failures[_first_in_row(death, failures) :]

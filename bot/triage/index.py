@@ -1,6 +1,10 @@
-"""The runs of one repository, filed so that each question reads only the runs near it."""
+"""One repository's runs, indexed by commit, setting and test, so that a rule reads few of them.
+
+A setting is a job with its matrix values, without the number of a shard.
+"""
 
 from bisect import bisect_left, insort
+from collections import deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from functools import cache
@@ -9,20 +13,23 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from bot.model.results import Ending
 from bot.model.runs import Identity, Trust
+from bot.triage.containers import has_member
 from bot.triage.dots import Dots
+from bot.triage.error_sources import Source
 from bot.triage.fallout import Spread
-from bot.triage.records import Record
+from bot.triage.records import Record, struck_in
 from bot.triage.shards import Shards
 
 Key = TypeVar("Key", bound=Hashable)
 NEAR = timedelta(days=7)  # how far from a failure other runs are read, to explain it
 _ENOUGH_FAILURES = 100
+_LOG_LENGTH = 1000
 place_of = attrgetter("place")
 began_of = attrgetter("began")
 
 
 class Shelves(Generic[Key]):
-    """Lists of records, each oldest first."""
+    """A mapping from keys to lists of records, each sorted oldest first."""
 
     def __init__(self) -> None:
         self.lists: dict[Key, list[Record]] = {}
@@ -41,7 +48,7 @@ class Shelves(Generic[Key]):
 
 
 class Suite(NamedTuple):
-    """Runs that ran the same tests are counted together."""
+    """A key for the runs of one setting that ran the same tests, which are counted together."""
 
     setting: str
     shard: str
@@ -64,14 +71,20 @@ class Index:
         self.folded: Shelves[Suite] = Shelves()  # those that stand for several runs
         self.failing: Shelves[str] = Shelves()  # by test
         self.accused: Shelves[str] = Shelves()  # by test: but for fallout and outages
-        self.deaths: Shelves[tuple[str, Ending]] = Shelves()  # by setting
+        self.struck: Shelves[Source] = Shelves()  # by an error that could strike any test
+        self.deaths: Shelves[Ending] = Shelves()
         self.troubled: Shelves[None] = Shelves()
         self.masses: Shelves[None] = Shelves()  # on the default branch: outages and breakages
         self.changes: list[datetime] = []  # for each run added or removed, how far back it reaches
+        # The latest runs that were added or removed, with +weight or -weight, for passes.py.
+        self.log: deque[tuple[Suite, datetime, int]] = deque(maxlen=_LOG_LENGTH)
+        self.filings = 0  # how many the log has ever had
+        self.successors: dict[str, list[str]] = {}  # a cache, which any change clears
+        self.with_dots = 0  # how many runs have passes that they do not name
         self._beside: Shelves[tuple[str, str, int, str]] = Shelves()
 
     def add(self, record: Record) -> list[Record]:
-        """Returns the other records that it showed to be of another setting."""
+        """Add a record. Return the others whose setting changed, as it showed them to be shards."""
         moved = self._learn_shards(record, 1)
         self.records[record.origin.identity] = record
         self._file(record)
@@ -83,16 +96,16 @@ class Index:
         self._learn_shards(record, -1)
 
     def explain(self, record: Record, spread: Spread) -> None:
-        """Give a record another reading of its failures."""
+        """Replace the classification of a record's failures."""
         self._unfile(record)
-        record.spread = spread
+        record.spread, record.struck = spread, struck_in(record.failures, spread)
         self._file(record)
 
     def setting_of(self, job: str) -> str:
         return self.shards.split(job)[0]
 
     def same_code(self, record: Record) -> Sequence[Record]:
-        """The runs of its tree, and of its commit, whose tree may not be known."""
+        """Return the runs with the record's tree or its commit."""
         by_commit, by_tree = self.commit[record.origin.commit], self.tree[record.origin.tree]
         return sorted({*by_commit, *by_tree}, key=place_of) if by_tree else by_commit
 
@@ -101,10 +114,14 @@ class Index:
         if not self.shards.count(record.run, beside, sign):
             return []
         setting_of = cache(self.setting_of)
-        moved = [one for one in self.records.values() if one.setting != setting_of(one.origin.job)]
-        for one in moved:
-            self._unfile(one)
-            self._file(one)
+        moved = [
+            other
+            for other in self.records.values()
+            if other.setting != setting_of(other.origin.job)
+        ]
+        for other in moved:
+            self._unfile(other)
+            self._file(other)
         return moved
 
     def place(self, record: Record) -> None:
@@ -116,14 +133,19 @@ class Index:
         for shelves, key in self._filing(record):
             shelves.put(key, record)
         record.beside = self._beside[*record.origin.identity[:3], record.setting]
-        self._note_change(record)
+        self._note_change(record, 1)
 
     def _unfile(self, record: Record) -> None:
         for shelves, key in self._filing(record):
             shelves.take(key, record)
-        self._note_change(record)
+        self._note_change(record, -1)
 
-    def _note_change(self, record: Record) -> None:
+    def _note_change(self, record: Record, sign: int) -> None:
+        self.successors.clear()
+        if not record.origin.cancelled:
+            self.log.append((_suite_of(record), record.began, sign * record.weight))
+            self.filings += 1
+            self.with_dots += sign * bool(record.dots)
         same_code = (*self.commit[record.origin.commit][:1], *self.tree[record.origin.tree][:1])
         self.changes.append(min(other.began for other in (record, *same_code)))
 
@@ -139,14 +161,12 @@ class Index:
         yield self.commit, origin.commit
         if origin.tree:
             yield self.tree, origin.tree
-        yield (
-            self.suite,
-            (suite := Suite(setting, record.shard, origin.trust, run.ran, record.dots)),
-        )
+        yield self.suite, (suite := _suite_of(record))
         if record.weight > 1:
             yield self.folded, suite
         yield (self.default if record.on_default else self.proposed), setting
         yield from ((self.accused, test) for test in record.accused if record.trusted)
+        yield from ((self.struck, source) for source in record.struck)
         if not record.on_default:
             yield self.change, record.change
         elif record.mass:
@@ -154,10 +174,10 @@ class Index:
         if record.spread.outage or run.trouble:
             yield self.troubled, None
         if record.trusted and record.death:
-            yield self.deaths, (setting, record.death)
+            yield self.deaths, record.death
 
     def window(self, test: str, since: datetime | None = None) -> datetime | None:
-        """Where the evidence on a test begins. A frequent failer is judged on its latest runs."""
+        """Return when a test's evidence starts. One that fails often is judged on recent runs."""
         failing = self.accused[test]
         if len(failing) <= _ENOUGH_FAILURES:
             return since
@@ -165,26 +185,37 @@ class Index:
         return max(start, since or start)
 
     def suites_with(
-        self, test: str, heirs: Mapping[str, str] | None = None
+        self,
+        test: str,
+        predecessors: Mapping[str, str] | None = None,
+        since: datetime | None = None,
     ) -> Iterator[tuple[Suite, list[Record]]]:
-        """The runs that ran the test, by name or as a dot. `heirs` gives a setting's forerunner."""
-        failed_in: dict[tuple[str, str], Record] | None = None
+        """Yield the suites that ran the test, named or not, each with its runs.
+
+        `predecessors` maps a setting to the one that it replaced. Suites that have not run since
+        `since` are left out.
+        """
+        failing, predecessors = self.failing[test], predecessors or {}
+        prefix = failing[-1].prefix_of(test) if failing else ""
+        failed_in = {(r.setting, r.shard): r for r in failing} if self.with_dots else {}
         for suite, records in self.suite.lists.items():
-            if test in suite.ran:
+            if since and records[-1].began < since:
+                continue
+            if test in suite.ran or (prefix and has_member(suite.ran, prefix)):
                 yield suite, records
             elif suite.dots:
-                if failed_in is None:
-                    failed_in = {(r.setting, r.shard): r for r in self.failing[test]}
                 failed = failed_in.get((suite.setting, suite.shard))
-                failed = failed or failed_in.get(
-                    ((heirs or {}).get(suite.setting, ""), suite.shard)
-                )
+                failed = failed or failed_in.get((predecessors.get(suite.setting, ""), suite.shard))
                 if failed and records[-1].passed(test, failed):
                     yield suite, records
 
 
+def _suite_of(record: Record) -> Suite:
+    return Suite(record.setting, record.shard, record.origin.trust, record.run.ran, record.dots)
+
+
 def before(records: Sequence[Record], record: Record) -> Iterator[Record]:
-    """Nearest first."""
+    """Yield the records that come before `record`, nearest first."""
     at = bisect_left(records, record.place, key=place_of)
     return (records[i] for i in range(at - 1, -1, -1))
 

@@ -1,4 +1,4 @@
-"""Whether a commit, and not an outage, made many tests fail at once on the default branch."""
+"""Decide whether a commit or an outage made many tests fail at once on the default branch."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,7 @@ _OF_A_SERVICE = re.compile(r"\b(?:OS|IO|Permission|Operational|JSONDecode)Error\
 
 
 def reread_masses(index: Index, record: Record, outage_tests: int) -> list[Record]:
-    """Bring up to date the mass failures that this run bears on. Returns those that changed."""
+    """Reclassify the mass failures that a new run bears on. Return those that changed."""
     masses = index.masses[None]
     if not masses:
         return []
@@ -30,21 +30,21 @@ def reread_masses(index: Index, record: Record, outage_tests: int) -> list[Recor
     else:  # a late run, which may be the last good one, or that of a pull request's base
         bearing.update(other for other in near if other.place > record.place)
     changed, seen = [], set[Record]()
-    for mass in sorted(bearing, key=lambda one: one.place):
+    for mass in sorted(bearing, key=lambda run: run.place):
         if mass in seen or not mass.mass:
             continue
         streak, good = _streak(index, mass, mass.mass)
         seen.update(streak)
         broke = good is not None and _is_the_commit(index, streak, good, mass.mass)
-        for one in streak:
-            if one.spread.broke != broke:
-                index.explain(one, _as_breakage(one) if broke else spread_of(one.run, outage_tests))
-                changed.append(one)
+        for hit in streak:
+            if hit.spread.broke != broke:
+                index.explain(hit, _as_breakage(hit) if broke else spread_of(hit.run, outage_tests))
+                changed.append(hit)
     return changed
 
 
 def _streak(index: Index, mass: Record, sample: Failure) -> tuple[list[Record], Record | None]:
-    """The runs in a row that it hit, and the run before them if the test passed there."""
+    """Return the runs in a row with this mass failure, and the last passing run before them."""
 
     def walk(line: Iterable[Record]) -> tuple[list[Record], Record | None]:
         hit: list[Record] = []

@@ -1,7 +1,6 @@
-"""Keeps namesakes apart: tests with one id in two packages, each run from its own folder.
+"""Tell apart tests that have the same id in two packages, each run from its own folder.
 
-Such an id gets its package's folder put before it, which is how it reads from the repository's
-root. Every other id stays as the runner spelt it.
+Such an id is prefixed with its package's folder. Every other id stays as the runner wrote it.
 """
 
 import re
@@ -19,7 +18,7 @@ _BY_CLASS = (".py", ".java", ".kt", ".scala", ".groovy")  # an id leaves these e
 
 
 def with_namesakes(paths: Iterable[str]) -> list[str]:
-    """The test files that have the name of another."""
+    """Return the test files that have the same file name as another."""
     every = sorted(set(paths))
     names = Counter(path.rpartition("/")[2] for path in every)
     return [path for path in every if names[path.rpartition("/")[2]] > 1][:MOST_PATHS]
@@ -31,7 +30,7 @@ class Packages:
 
     @cached_property
     def _files(self) -> dict[str, dict[str, str]]:
-        """By a dotted name that several files have from some folder: each folder's file."""
+        """Map each dotted name that several files could have to those files, by package."""
         files: dict[str, dict[str, str]] = defaultdict(dict)
         for path in self._paths:
             parts = path.split("/")
@@ -42,7 +41,7 @@ class Packages:
         return {name: homes for name, homes in files.items() if len(homes) > 1}
 
     def homes_of(self, key: str) -> dict[str, str]:
-        """By package, the files that a key may mean. Empty unless there are several."""
+        """Return the files that a key may refer to, by package. Empty unless there are several."""
         ends = [found.start() for found in re.finditer(r"\.|\Z", key)][::-1]
         return next((self._files[key[:end]] for end in ends if key[:end] in self._files), {})
 
@@ -72,11 +71,12 @@ class Packages:
         died_in = next((new.test for old, new in pairs if old.test == report.died_in), None)
         invocations = {
             name: replace(
-                one, dots={_prefixed(place(f, name)[0], f): d for f, d in one.dots.items()}
+                invocation,
+                dots={_prefixed(place(f, name)[0], f): d for f, d in invocation.dots.items()},
             )
-            for name, one in report.invocations.items()
+            for name, invocation in report.invocations.items()
         }
-        dotted = [file for one in invocations.values() for file in one.dots]
+        dotted = [file for invocation in invocations.values() for file in invocation.dots]
         unnamed_in = tuple(dict.fromkeys(dotted)) if dotted and report.unnamed_in else ()
         return replace(
             report,
@@ -88,7 +88,7 @@ class Packages:
 
 
 def within(package: str | None, name: str) -> str:
-    """An id or path as it reads from its package's folder."""
+    """Return an id or path without its package's prefix."""
     return name[len(package) + 1 :] if package else name
 
 
@@ -101,16 +101,20 @@ def _prefixed(package: str | None, name: str) -> str:
 
 
 def _package(homes: Iterable[str], folder: str, names: Iterable[str]) -> str | None:
-    """The one that the runner's folder shows, or else the name of the step, report or job."""
+    """Pick the package by the runner's folder, or else by the step's, report's or job's name."""
     packages = sorted(homes, key=len, reverse=True)
     folder = "/" + folder.replace("\\", "/").removeprefix("./").strip("/")
-    if inside := next((one for one in packages if one and folder.endswith(f"/{one}")), None):
+    if inside := next(
+        (package for package in packages if package and folder.endswith(f"/{package}")), None
+    ):
         return inside
-    words = {one: set(_words(one)) for one in packages}
+    words = {package: set(_words(package)) for package in packages}
     common = set.intersection(*words.values())
     for name in (folder.rpartition("/")[2], *names):
         said = set(_words(name))
-        scores = sorted((len((own - common) & said), -len(own), one) for one, own in words.items())
+        scores = sorted(
+            (len((own - common) & said), -len(own), package) for package, own in words.items()
+        )
         best, next_best = scores[-1], scores[-2]
         is_whole = set(_words(best[2].rpartition("/")[2])) - common <= said
         if best[0] and best[:2] > next_best[:2] and (is_whole or best[0] > next_best[0]):

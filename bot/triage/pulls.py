@@ -58,26 +58,26 @@ class SortedFailures:
 
     @property
     def only_flakes(self) -> bool:
-        """Whether a retry is all that it needs."""
+        """Whether every failure is a known flake, so that a retry may be enough."""
         others = self.on_default or self.outage or self.new or self.lost or self.unexplained
         return bool(self.flakes) and not others
 
     @property
     def runs_with_only_flakes(self) -> list[Origin]:
         """A job of each workflow run or build that a retry could make green."""
-        others = [one.origin for one in (*self.on_default, *self.outage, *self.new)]
+        others = [failed.origin for failed in (*self.on_default, *self.outage, *self.new)]
         hopeless = {origin.identity[:2] for origin in (*others, *self.lost, *self.unexplained)}
-        flaked = {one.origin.identity[:2]: one.origin for one in self.flakes}
+        flaked = {failed.origin.identity[:2]: failed.origin for failed in self.flakes}
         return [origin for run, origin in flaked.items() if run not in hopeless]
 
 
 def sort_failures(
     history: History, runs: Iterable[Run | Record], known: Mapping[str, Collection[str]]
 ) -> SortedFailures:
-    """`runs` are of one head, and only each job's newest counts. `known`: signatures by test."""
+    """Sort the failures of each job's newest run. `known` has each flaky test's signatures."""
     sorts: dict[Sort, list[PullFailure]] = {sort: [] for sort in Sort}
     lost, unexplained = [], []
-    for record in (one for one in newest_records(history, runs) if one.origin.can_block):
+    for record in (r for r in newest_records(history, runs) if r.origin.can_block):
         outage = is_outage(history.index, record)
         sorted_here: dict[str, Sort] = {}
         for test, cases in record.failures.items():
@@ -101,7 +101,7 @@ def sort_failures(
 
 
 def newest_records(history: History, runs: Iterable[Run | Record]) -> list[Record]:
-    """Each job's last attempt, for each event. A run need not be in the history yet."""
+    """Return each job's last attempt, for each event. A run need not be in the history yet."""
     records = (
         run if isinstance(run, Record) else history.record_of(run)
         for run in runs
@@ -140,6 +140,8 @@ def _sort(
         return Sort.FALLOUT if sort is Sort.FLAKE else sort, PullFailure(origin, first, head)
     if outage and (test in record.spread.excused or test == record.spread.first_hit):
         return Sort.OUTAGE, PullFailure(origin, first)
+    if all(map(history.causes.explains, failures)):
+        return Sort.OUTAGE, PullFailure(origin, first)
     signatures = known.get(test, ())
     strange = [failure for failure in failures if failure.signature not in signatures]
     inherited = _on_default(history, record, test)
@@ -150,7 +152,7 @@ def _sort(
         new_way = test in known and strange[0].signature != BLANK
         return Sort.NEW, PullFailure(origin, strange[0], "new-signature" if new_way else "")
     statements = _known_statements(history, record, test)
-    if moved := next((one for one in failures if is_elsewhere(one, statements)), None):
+    if moved := next((failure for failure in failures if is_elsewhere(failure, statements)), None):
         return Sort.NEW, PullFailure(origin, moved, "new-statement")
     if _too_often(history, record, test):
         return Sort.NEW, PullFailure(origin, first, "too-often")
@@ -158,18 +160,18 @@ def _sort(
 
 
 def _on_default(history: History, record: Record, test: str) -> set[str]:
-    """How the test fails on what the pull request was built on."""
+    """Return the signatures with which the test fails on the pull request's base."""
     bases = Episodes(history.index, test).failing_bases(record)
     return {failure.signature for base in bases for failure in base.failures[test]}
 
 
 def _bases(history: History, record: Record) -> list[Record]:
-    """What a pull request with a mass failure was built on."""
+    """Return the base runs of a pull request that has a mass failure."""
     return Episodes(history.index, record.mass.test).bases(record) if record.mass else []
 
 
 def _known_statements(history: History, record: Record, test: str) -> set[str]:
-    """Where the test has flaked, but for this pull request's failures that no pass followed."""
+    """Return the statements at which it flaked, but for this pull request's unretried runs."""
     return {
         statement_of(flake.failure)
         for flake in history.judge(test).flakes
@@ -179,7 +181,7 @@ def _known_statements(history: History, record: Record, test: str) -> set[str]:
 
 
 def passing_only_on_retry(history: History, runs: Iterable[Run]) -> list[PullFailure]:
-    """The tests of these runs that failed, and then passed on the same code."""
+    """Return the tests that failed in these runs, and then passed on the same code."""
     found = {}
     for run in runs:
         for failure in run.failures[:_MOST_LOOKED_AT]:
@@ -200,7 +202,7 @@ def _runs_of_head(history: History, record: Record) -> list[Record]:
 
 
 def _too_often(history: History, record: Record, test: str) -> bool:
-    """Whether it has failed here, with no pass between, more often than its rate explains."""
+    """Return whether it failed more times in a row here than its failure rate explains."""
     tried = _runs_of_head(history, record)
     spared = {r.setting for r in tried if r.passed(test, record)}
     failed = [r for r in tried if r.failed(test) and r.setting not in spared]
@@ -214,7 +216,7 @@ def _too_often(history: History, record: Record, test: str) -> bool:
 
 
 def _failures_before(history: History, record: Record, test: str) -> list[Record]:
-    """The failures in a row on the earlier pushes of its pull request or branch."""
+    """Return the failures in a row on the earlier pushes of its pull request or branch."""
     index = history.index
     line = index.default[record.setting] if record.on_default else index.change[record.change]
     earlier = (r for r in before(line, record) if r.setting == record.setting)

@@ -1,27 +1,41 @@
-"""One run as triage holds it, and whether it shows that a test passed."""
+"""A run with the facts that triage derives from it, such as whether a test passed in it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
 from bot.config.triage import Triage
 from bot.model.results import Ending, Kind
 from bot.model.runs import Failure, Origin, Run, Trust
 from bot.triage.branches import on_release
+from bot.triage.containers import has_member, member_prefix
 from bot.triage.dots import Dots, counts_passes
+from bot.triage.error_sources import Source, source_of
 from bot.triage.fallout import Spread, spread_of
 
 Place = tuple[datetime, int, str, int, str, str, str]
+_MOST_STACKS_READ = 200  # of one run
 
 
 def began(origin: Origin) -> datetime:
     return origin.started_at or origin.finished_at
 
 
-def same_versions(one: Origin, other: Origin) -> bool:
-    """Whether no recorded setting or dependency differs. Hosted runners' images come mixed."""
-    names = (one.env.keys() & other.env.keys()) - {"runner image"}
-    return one.env is other.env or all(one.env[name] == other.env[name] for name in names)
+def same_versions(first: Origin, other: Origin) -> bool:
+    """Return whether the recorded settings agree. The runner image varies, and is ignored."""
+    names = (first.env.keys() & other.env.keys()) - {"runner image"}
+    return first.env is other.env or all(first.env[name] == other.env[name] for name in names)
+
+
+def struck_in(failures: dict[str, list[Failure]], spread: Spread) -> dict[Source, list[str]]:
+    """Group the tests that no outage or fallout explains by the source of their error."""
+    struck: dict[Source, list[str]] = {}
+    unexplained = (test for test in failures if test not in spread.excused)
+    for test in islice(unexplained, _MOST_STACKS_READ):
+        if source := source_of(failures[test][0]):
+            struck.setdefault(source, []).append(test)
+    return struck
 
 
 @dataclass(slots=True, eq=False)
@@ -31,6 +45,7 @@ class Record:
     place: Place  # a total order, so that nothing depends on the order of arrival
     failures: dict[str, list[Failure]]
     spread: Spread
+    struck: dict[Source, list[str]]  # tests, by an error that could strike any test
     mass: Failure | None  # a sample, where a great many tests failed at once
     dots: Dots | None  # of a complete run with passes that it does not name
     began: datetime
@@ -60,6 +75,7 @@ class Record:
             place=place,
             failures=failures,
             spread=spread,
+            struck=struck_in(failures, spread),
             mass=spread.outage,
             dots=Dots.of(run) if counts_passes(run) else None,
             began=began(o),
@@ -73,7 +89,7 @@ class Record:
 
     @property
     def accused(self) -> set[str]:
-        """The tests that failed, but for fallout and outages."""
+        """The tests that failed, other than as fallout or in an outage."""
         return self.failures.keys() - self.spread.excused.keys()
 
     @property
@@ -106,19 +122,19 @@ class Record:
         return next((case for case in cases if not case.recovered), cases[0]).signature
 
     def failed(self, test: str) -> bool:
-        """It failed to the end, and not as part of an outage or of fallout."""
+        """Return whether all attempts at the test failed, and not as fallout or in an outage."""
         cases = self.failures.get(test)
         if not cases or test in self.spread.excused:
             return False
         return not all(case.recovered for case in cases)
 
     def passed(self, test: str, failed: "Record") -> bool:
-        """`failed` is a run in which the test failed: it shows what dots would stand for."""
+        """Return whether the test passed here. An unnamed pass is inferred from `failed`."""
         if self.origin.cancelled:
             return False
         if cases := self.failures.get(test):
             return all(case.recovered for case in cases)
-        if test not in self.run.ran and not self._has_dot_for(test, failed):
+        if test not in self.run.ran and not self._ran_unnamed(test, failed):
             return False
         if self.origin.red is False or not self.run.invocations:
             return True
@@ -130,10 +146,23 @@ class Record:
     def is_attempt_of(self, other: "Record") -> bool:
         return (self.origin.provider, self.origin.run) == (other.origin.provider, other.origin.run)
 
-    def _has_dot_for(self, test: str, failed: "Record") -> bool:
-        dots, others = self.dots, [one for one in self.beside if one is not self]
-        if not dots or any(test in other.failures for other in others):
+    def prefix_of(self, test: str) -> str:
+        """If what failed here is a whole class or file, return how its tests' keys begin."""
+        failure = self.failures[test][0]
+        return member_prefix(failure.case, failure.framework)
+
+    def _ran_unnamed(self, test: str, failed: "Record") -> bool:
+        """Return whether it ran as a dot, or is a class or file whose tests ran."""
+        prefix = failed.prefix_of(test)
+        if prefix and self.run.ending is Ending.FINISHED and has_member(self.run.ran, prefix):
+            return True
+        if not (dots := self.dots):
             return False
+        others = [shard for shard in self.beside if shard is not self]
+        if any(test in other.failures for other in others):
+            return False
+        if prefix and dots.files:  # a skip of one of its tests does not bear on the whole
+            return dots.file_of(prefix) is not None
         then = failed.dots or Dots.of(failed.run)
         if self.shard != failed.shard:  # the test has moved here only if its whole file has
             file = dots.file_of(test)

@@ -1,4 +1,4 @@
-"""Whether a failure was followed, or preceded, by a pass of the same code in the same setting."""
+"""Find passes of the same code, in the same setting, before or after a failure."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -11,13 +11,13 @@ NIGHT = timedelta(hours=12)
 
 
 def nearest(test: str, records: Iterable[Record], failed: Record) -> list[Record]:
-    """The first of them in which the test passed or failed, if that is near enough."""
+    """Return the first of `records` in which the test passed or failed, if within a week."""
     near = takewhile(lambda r: abs(r.began - failed.began) < NEAR, records)
     return list(islice((r for r in near if r.failed(test) or r.passed(test, failed)), 1))
 
 
 def passed_on_retry(index: Index, test: str, record: Record) -> bool:
-    """By a re-run. Off the default branch also by an empty commit, the merge queue or the merge."""
+    """Return whether a re-run passed or, off the default branch, any later run of the code."""
     return any(
         other.is_attempt_of(record)
         or (not record.on_default and same_versions(other.origin, record.origin))
@@ -26,14 +26,20 @@ def passed_on_retry(index: Index, test: str, record: Record) -> bool:
     )
 
 
+def was_retried(index: Index, test: str, record: Record) -> bool:
+    """Return whether a retry passed: one inside the run, or a later attempt of the same CI run."""
+    passes = _passes(index, test, record)
+    return any(other.is_attempt_of(record) and other.place >= record.place for other in passes)
+
+
 def passed_anew(index: Index, test: str, record: Record) -> bool:
-    """A later run of the same code passed, with nothing else changed."""
+    """Return whether a later run passed with the same code and recorded settings."""
     passes = _passes(index, test, record)
     return any(r.place > record.place and r.origin.env == record.origin.env for r in passes)
 
 
 def lapsed(index: Index, test: str, record: Record) -> bool:
-    """It passed, then failed on the same code. A new dependency does that too, but keeps it up."""
+    """Return whether the same code passed and then failed, and the next run did not fail too."""
     passes = _passes(index, test, record)
     lines = [after(index.default[record.setting], record)]
     if not any(r.is_attempt_of(record) and r.origin.env == record.origin.env for r in passes):
@@ -48,7 +54,7 @@ def lapsed(index: Index, test: str, record: Record) -> bool:
 
 
 def passed_on_a_newer_base(index: Index, test: str, record: Record) -> bool:
-    """The pull request's own files were the same, and the base that it failed on was sound."""
+    """Return whether the same head passed on a newer base, and its first base was not broken."""
     origin = record.origin
     if not (origin.head_tree and origin.base):
         return False

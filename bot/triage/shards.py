@@ -1,7 +1,7 @@
-"""Which number in a job's name is only a shard's, and so no part of its setting.
+"""Learn which number in a job's name is a shard's, and so is not part of its setting.
 
-`test (3.12, 1)` and `test (3.12, 2)` are shards if they share out the tests of a run between
-them. `test (node 20)` and `test (node 21)` are two settings, because both run the same tests.
+`test (3.12, 1)` and `test (3.12, 2)` are shards if they divide a run's tests between them.
+`test (node 20)` and `test (node 21)` are two settings, because both run the same tests.
 """
 
 import re
@@ -31,9 +31,10 @@ class Slot(NamedTuple):
 class Shards:
     def __init__(self) -> None:
         self._votes: Counter[str] = Counter()  # by pattern; above zero, the slot is a shard's
+        self.split = lru_cache(maxsize=4096)(self._split)
 
-    def split(self, job: str) -> tuple[str, str]:
-        """A job's name as its setting, and its shard."""
+    def _split(self, job: str) -> tuple[str, str]:
+        """Split a job's name into its setting and its shard."""
         spans = [found.span(1) for found in _SAYS_SO.finditer(job)]
         spans = spans or [slot[:2] for slot in slots_of(job) if self._votes[slot.pattern] > 0]
         shard = " ".join(job[start:end] for start, end in spans)
@@ -42,7 +43,7 @@ class Shards:
         return job, shard
 
     def count(self, run: Run, beside: Collection[Run], sign: int) -> bool:
-        """Learn from a run and the others of its attempt, or unlearn. True if a name changed."""
+        """Add a run's evidence, or with `sign` -1 remove it. Return whether any split changed."""
         changed = False
         for slot in slots_of(run.origin.job):
             was_shard = self._votes[slot.pattern] > 0
@@ -50,6 +51,8 @@ class Shards:
                 if other.origin.job in slot.neighbours:
                     self._votes[slot.pattern] += sign * _vote(run, other)
             changed |= was_shard != (self._votes[slot.pattern] > 0)
+        if changed:
+            self.split.cache_clear()
         return changed
 
 
@@ -71,9 +74,9 @@ def _next_to(value: str) -> Iterator[str]:
             yield chr(ord(value) + step)
 
 
-def _vote(one: Run, other: Run) -> int:
-    ours, theirs = _tests(one), _tests(other)
-    if not (ours and theirs) or bool(one.unnamed_passes) != bool(other.unnamed_passes):
+def _vote(run: Run, other: Run) -> int:
+    ours, theirs = _tests(run), _tests(other)
+    if not (ours and theirs) or bool(run.unnamed_passes) != bool(other.unnamed_passes):
         return 0
     # The cases of one test may be spread over several shards.
     is_apart = ours is not theirs and 2 * len(ours & theirs) < min(len(ours), len(theirs))
@@ -81,7 +84,7 @@ def _vote(one: Run, other: Run) -> int:
 
 
 def _tests(run: Run) -> frozenset[Hashable]:
-    """What it ran. Of dots, each file with how many there were."""
+    """Return the tests that a run ran. For dots, return each file with its number of marks."""
     if run.unnamed_passes:
         return frozenset(zip(run.unnamed_in, run.file_sizes, strict=False))
     return run.ran if len(run.ran) > len(run.failures) else frozenset()

@@ -1,7 +1,12 @@
 """The few exact statistics that triage needs, without the weight of SciPy."""
 
+from collections import Counter
+from collections.abc import Hashable
 from functools import lru_cache
 from math import exp, lgamma, log, log1p
+from typing import TypeVar
+
+Item = TypeVar("Item", bound=Hashable)
 
 
 def interval(failed: int, runs: int) -> tuple[float, float]:
@@ -37,6 +42,17 @@ def poisson_tail(seen: int, expected: float) -> float:
     """The chance of this many events or more."""
     below = sum(exp(k * log(expected) - expected - lgamma(k + 1)) for k in range(seen))
     return max(0.0, 1 - below)
+
+
+def dominant(counts: Counter[Item], total: int) -> set[Item]:
+    """Return the item with over half of `total`, then any with over half of the rest, and so on."""
+    found = set()
+    for item, count in counts.most_common():
+        if 2 * count <= total or count == 1:
+            break
+        found.add(item)
+        total -= count
+    return found
 
 
 def fisher_tail(failed: int, runs: int, other_failed: int, other_runs: int) -> float:

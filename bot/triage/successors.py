@@ -1,4 +1,4 @@
-"""Which settings carry on for one that has stopped, as when a job is renamed."""
+"""Find the settings that replace one that has stopped running, as when a job is renamed."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -13,10 +13,16 @@ _HABIT = 10  # runs, which show how long a setting may pause
 
 
 def successors(index: Index, setting: str) -> list[str]:
-    """Settings that began when it stopped. If none did, those that have long outlived it.
+    """Return the settings that began when this one stopped, or else those that long outlived it.
 
-    Empty while it may yet run. Those on its platform come before any other.
+    Empty while it may still run. Settings on its platform are preferred.
     """
+    if setting not in index.successors:
+        index.successors[setting] = _find_successors(index, setting)
+    return index.successors[setting]
+
+
+def _find_successors(index: Index, setting: str) -> list[str]:
     if not (line := _line(index, setting)):
         return []
     last = line[-1]

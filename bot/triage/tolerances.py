@@ -1,4 +1,4 @@
-"""The errors that numeric comparisons report, beside the tolerance that they were held to."""
+"""Read the error and the tolerance from the message of a failed numeric comparison."""
 
 import re
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ class Tolerance:
 
 
 def tolerance_of(failures: Iterable[Failure]) -> Tolerance | None:
-    """For the commonest limit among these failures."""
+    """Return the commonest tolerance in these failures, with the errors that exceeded it."""
     seen: dict[tuple[str, str], list[float]] = {}
     for failure in failures:
         if found := _read(f"{failure.message}\n{failure.excerpt}"):

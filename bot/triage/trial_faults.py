@@ -1,4 +1,4 @@
-"""Whether a trial says anything of the test: it must run as CI does, in the setting that failed."""
+"""Check that a rerun ran as CI does, in the setting that failed. Otherwise it proves nothing."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -45,7 +45,7 @@ _MISSING = (
 
 
 def places_of_failure(history: History, test: str, jobs: Collection[str]) -> list[Origin]:
-    """The latest run of each setting that the test failed in, or of that setting's successors."""
+    """Return the latest run of each setting that the test failed in, or of its successors."""
     index, found = history.index, []
     failed = {record.setting: record for record in index.failing[test] if record.trusted}
     for setting in dict.fromkeys(map(index.setting_of, jobs)):
@@ -60,14 +60,14 @@ def places_of_failure(history: History, test: str, jobs: Collection[str]) -> lis
 def why_elsewhere(
     history: History, wanted: Sequence[Origin], ran: RanIn | None, machine: Machine | None
 ) -> str:
-    """How a trial's setting differs from the nearest of those `wanted`. Empty if it is one."""
+    """Say how a trial's setting differs from the nearest in `wanted`. Empty if one matches."""
     differences = [_differences(history, origin, ran, machine) for origin in wanted]
     fewest: list[str] = min(differences, key=len, default=[])
     return "; ".join(fewest)
 
 
 def why_unverified(history: History, test: str, wanted: Sequence[Origin], ran: RanIn | None) -> str:
-    """The job that alone fails, if the trial cannot show that it had that job's matrix values."""
+    """Return the only job that fails, if the trial cannot show that it had its matrix values."""
     index = history.index
     if (ran and ran.job) or len(wanted) != 1 or len(history.judge(test).flakes) < 2:
         return ""
@@ -84,19 +84,21 @@ def why_unverified(history: History, test: str, wanted: Sequence[Origin], ran: R
 
 
 def is_set_up_fault(answer: Answer, seen_in_ci: Collection[str]) -> bool:
-    """Whether every run failed, in ways that are none of these signatures."""
+    """Return whether every run failed, and never with one of these signatures."""
     if answer.finding is Bisected.FAILS_ALONE:
         return bool(what_is_missing(answer)) and signature(answer.detail) not in seen_in_ci
-    always = answer.failed == answer.runs and all(one.failed == one.runs for one in answer.replays)
-    runs = answer.runs + sum(one.runs for one in answer.replays)
+    always = answer.failed == answer.runs and all(
+        replay.failed == replay.runs for replay in answer.replays
+    )
+    runs = answer.runs + sum(replay.runs for replay in answer.replays)
     is_strange = all(cause.signature not in seen_in_ci for cause in answer.causes)
     return always and runs > 1 and bool(answer.causes) and is_strange
 
 
 def what_is_missing(answer: Answer) -> str:
-    """What the error suggests that the set-up lacks. Empty if it suggests nothing."""
+    """Return what the error suggests is missing from the set-up, or ""."""
     text = "\n".join(
-        [answer.detail, *(f"{one.message}\n{one.excerpt}" for one in answer.causes[:1])]
+        [answer.detail, *(f"{cause.message}\n{cause.excerpt}" for cause in answer.causes[:1])]
     )
     for pattern, words in _MISSING:
         if found := re.search(pattern, text):
@@ -126,7 +128,7 @@ def _differences(
 
 
 def _version(origin: Origin, tool: str) -> str:
-    """Of the tool that a CI run used, without its patch number. Empty if nothing shows it."""
+    """Return the major and minor version of the tool that a CI run used, or "" if unknown."""
     recorded = {name.lower(): value for name, value in origin.env.items()}.get(tool, "")
     if found := re.match(r"\d+" if tool in ("node", "java") else r"\d+\.\d+", recorded):
         return found[0]

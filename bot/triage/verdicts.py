@@ -1,7 +1,7 @@
-"""From a test's episodes to its verdict."""
+"""Decide from a test's episodes and the bot's reruns: healthy, suspect, flaky or broken."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from bot.config.triage import Triage
@@ -11,8 +11,10 @@ from bot.model.verdicts import Call, Role, Sighting, Verdict
 from bot.triage.breakages import bad_luck, lasting_breakage
 from bot.triage.episodes import Episode
 from bot.triage.evidence import UNEXPLAINED, is_suspect, shows_flake
-from bot.triage.index import Index, first_since
+from bot.triage.index import Index
+from bot.triage.passes import Passes
 from bot.triage.records import began
+from bot.triage.shared_causes import SharedCauses
 from bot.triage.signatures import BLANK
 from bot.triage.statements import is_elsewhere, statement_of
 from bot.triage.statistics import lower_bound
@@ -22,18 +24,27 @@ FLAKING = (*UNEXPLAINED, Role.RERUN)
 
 def verdict_of(
     index: Index,
+    passes: Passes,
+    causes: SharedCauses,
     test: str,
     episodes: Sequence[Episode],
     repeats: Sequence[Repeats],
     start: datetime | None,
     policy: Triage,
 ) -> Verdict:
-    reruns = list(_rerun_sightings(repeats))
-    flaky = bool(reruns) or shows_flake(_with_a_say(index, test, episodes), policy.flaky_after)
-    chance = _put_down_to_chance(index, test, episodes, repeats, start) if flaky else set()
+    shared = {episode: None for episode in episodes if _is_shared(causes, test, episode, policy)}
+    episodes = [episode for episode in episodes if episode not in shared]
+    reruns = [rerun for rerun in _rerun_sightings(repeats) if not causes.explains(rerun.failure)]
+    counted = _episodes_that_count(index, test, episodes)
+    flaky = (
+        bool(reruns)
+        or any(_is_proof(causes, test, episode) for episode in counted)
+        or shows_flake(counted, policy.flaky_after)
+    )
+    chance = _explained_by_chance(passes, test, episodes, repeats, start) if flaky else set()
     streaks = [episode for episode in episodes if episode.commits and episode not in chance]
     broken = lasting_breakage(index, test, streaks, policy)
-    sightings = list(reruns)
+    sightings = [*reruns, *(s for episode in shared for s in episode.sightings(test, Role.SHARED))]
     for episode in episodes:
         role = episode.role
         if episode in chance:
@@ -58,36 +69,21 @@ def verdict_of(
     )
 
 
-def count_passes(
-    index: Index,
-    test: str,
-    since: datetime | None = None,
-    trusted_only: bool = False,
-    heirs: Mapping[str, str] | None = None,
-) -> Counter[str]:
-    """By setting, the runs in which the test ran and no attempt at it failed."""
-    passes: Counter[str] = Counter()
-    for suite, records in index.suites_with(test, heirs):
-        recent = not since or records[-1].began >= since
-        if recent and (not trusted_only or suite.trust is not Trust.FORK):
-            passes[suite.setting] += len(records) - first_since(records, since)
-            if folded := index.folded[suite]:
-                passes[suite.setting] += sum(
-                    r.weight - 1 for r in folded[first_since(folded, since) :]
-                )
-    failing = index.failing[test]
-    passes.subtract(
-        record.setting
-        for record in failing[first_since(failing, since) :]
-        if test in record.run.ran
-        and not record.origin.cancelled
-        and (not trusted_only or record.trusted)
-    )
-    return +passes
+def _is_shared(causes: SharedCauses, test: str, episode: Episode, policy: Triage) -> bool:
+    """Return whether a shared cause explains an episode that might count as a flake."""
+    if episode.role not in (*UNEXPLAINED, Role.OPEN) or episode.commits >= policy.broken_after:
+        return False
+    return all(causes.explains(f) for record in episode.records for f in record.failures[test])
 
 
-def _with_a_say(index: Index, test: str, episodes: Sequence[Episode]) -> Sequence[Episode]:
-    """A test that the default branch lacks is the business of the pull requests that add it."""
+def _is_proof(causes: SharedCauses, test: str, episode: Episode) -> bool:
+    """Return whether one episode shows a flake, and shows it to be this test's own."""
+    failures = episode.records[0].failures[test]
+    return episode.conclusive and not all(map(causes.may_explain, failures))
+
+
+def _episodes_that_count(index: Index, test: str, episodes: Sequence[Episode]) -> Sequence[Episode]:
+    """Return the episodes that count. Those of a test that only pull requests have do not."""
     firsts = [episode.records[0] for episode in episodes]
     if all(first.has_landed for first in firsts):
         return episodes
@@ -107,14 +103,14 @@ def _with_a_say(index: Index, test: str, episodes: Sequence[Episode]) -> Sequenc
     ]
 
 
-def _put_down_to_chance(
-    index: Index,
+def _explained_by_chance(
+    passes: Passes,
     test: str,
     episodes: Sequence[Episode],
     repeats: Sequence[Repeats],
     start: datetime | None,
 ) -> set[Episode]:
-    """Once a test is known to flake, more of its failures in the same way are flakes too."""
+    """Return the other episodes of a known flake that have its error and are likely flakes too."""
     flakes = [episode for episode in episodes if episode.role in UNEXPLAINED]
     known = {episode.signature for episode in flakes} | {
         s.failure.signature for s in _rerun_sightings(repeats)
@@ -133,14 +129,14 @@ def _put_down_to_chance(
     if not streaks:
         return set(unretried)
     trusted = [episode for episode in flakes + unretried if episode.records[0].trusted]
-    passes = count_passes(index, test, start, trusted_only=True)
+    passed = passes.count(test, start, trusted_only=True)
     mixed = [r for r in repeats if r.trust is Trust.DEFAULT and 0 < r.failed < r.runs]
     rerun_rate = lower_bound(sum(r.failed for r in mixed), sum(r.runs for r in mixed))
-    return bad_luck(streaks, trusted, passes, rerun_rate).union(unretried)
+    return bad_luck(streaks, trusted, passed, rerun_rate).union(unretried)
 
 
 def _rerun_sightings(repeats: Sequence[Repeats]) -> Iterator[Sighting]:
-    """The bot's own reruns count where one default-branch commit both failed and passed."""
+    """Yield the bot's failed reruns, where one default-branch commit both failed and passed."""
     by_code = defaultdict(list)
     for batch in repeats:
         if batch.trust is Trust.DEFAULT:

@@ -1,6 +1,8 @@
+import gc
 import json
 import re
 import sys
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +11,9 @@ import typer
 from bot.ci.files import runs_in
 from bot.config.reading import local_config
 from bot.errors import BadInput
-from bot.scan.replay import Scan
+from bot.model.standing import State
+from bot.scan.files import to_runs
+from bot.scan.scan import Scan
 from bot.templates.words import count
 
 _REPOSITORY = re.compile(r"\w[\w-]*/(?!\.+$)[\w.-]+", re.ASCII)
@@ -37,6 +41,7 @@ def command(
     Or give OWNER/REPO, with a personal token in GITHUB_TOKEN, to read its recent workflow runs,
     its skips and its issues.
     """
+    gc.set_threshold(100_000)  # a history is many objects that stay, which need not be swept often
     warnings: list[str] = []
     if name := _repository_in(targets):
         from handlers.cli.scan_repository import scan_repository
@@ -47,8 +52,7 @@ def command(
     else:
         config, told, more = local_config(Path()), "", {}
         scan, paths = Scan(config), [Path(target) for target in targets]
-        for origin, report in runs_in(paths, config.seeds, default_branch, warnings.append):
-            scan.add_report(origin, report)
+        scan.read(to_runs(runs_in(paths, config.seeds, default_branch, warnings.append)))
     for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)
     if as_json:
@@ -56,7 +60,7 @@ def command(
     elif not name:
         _show(scan, full)
     else:
-        bodies = [f"# {one.title}\n\n{one.body}" for one in scan.issues() if one.open]
+        bodies = [f"# {issue.title}\n\n{issue.body}" for issue in scan.issues() if issue.open]
         hint = ["Add --full to read the issues that flakybot would write."] if bodies else []
         print("\n\n".join([told, *(bodies if full else hint)]))
 
@@ -70,13 +74,24 @@ def _repository_in(targets: list[str]) -> str | None:
 
 
 def _as_json(scan: Scan) -> dict[str, Any]:
-    fields = ("kind", "tests", "title", "body", "open")
-    issues = [{name: getattr(issue, name) for name in fields} for issue in scan.issues()]
-    return {"runs": scan.runs, "issues": issues, "suspects": scan.suspects()}
+    return {
+        "runs": scan.runs,
+        "issues": list(map(asdict, scan.issues())),
+        "tracked": _tracked(scan),
+        "suspects": _suspects(scan),
+    }
+
+
+def _tracked(scan: Scan) -> list[str]:
+    return [test.name for test in scan.tests() if test.standing.held]
+
+
+def _suspects(scan: Scan) -> list[str]:
+    return [test.name for test in scan.tests() if test.state == State.SUSPECT]
 
 
 def _show(scan: Scan, full: bool) -> None:
-    issues, suspects = scan.issues(), scan.suspects()
+    issues, suspects = scan.issues(), _suspects(scan)
     print(f"In {count(scan.runs, 'run')}, flakybot would open {count(len(issues), 'issue')}.")
     full = full or len(issues) <= 3
     for issue in issues:
@@ -84,6 +99,9 @@ def _show(scan: Scan, full: bool) -> None:
         print(f"\n# {title}\n\n{issue.body}" if full else f"  {title}")
     if not full:
         print("Add --full to read them.")
+    if tracked := _tracked(scan):
+        print("\nRare flakes, which are tracked, and get an issue when they fail again:")
+        print("\n".join(f"  {test}" for test in tracked))
     if suspects:
         print("\nSuspects, which failed but need more evidence, such as a pass on a retry:")
         print("\n".join(f"  {test}" for test in suspects))

@@ -1,4 +1,4 @@
-"""`scan OWNER/REPO`, kept apart so that a scan of files does not load GitHub's client."""
+"""`scan OWNER/REPO`, and its findings as text and as JSON."""
 
 import sys
 from collections.abc import Callable
@@ -13,8 +13,8 @@ from bot.jobs.survey.past_runs import DAYS, RUNS
 from bot.model.controls import CONTROLS
 from bot.model.survey import OldSkip
 from bot.model.verdicts import Call
-from bot.scan.replay import Scan
 from bot.scan.repository import Preview, open_repository
+from bot.scan.scan import Scan
 from bot.templates.words import count, day
 from handlers.cli.personal_token import addresses, personal_token
 

@@ -26,7 +26,7 @@ from bot.model.names import key_of
 from bot.model.results import Kind, Outcome, Report, Result
 from bot.model.runs import Origin, Trust
 from bot.model.standing import State
-from bot.scan.replay import Scan
+from bot.scan.scan import Scan
 from bot.store.tokens import make_token
 from bot.triage.excuses import CodeChange, rule
 from bot.triage.facts import to_run
@@ -54,9 +54,7 @@ class Month:
         self.now, self.runs, self.main = datetime(2026, 3, 2, tzinfo=UTC), 0, "m0"
 
     def tracked(self):
-        return {
-            key: test for key, test in self.scan._tests.items() if is_known_flake(test.standing)
-        }
+        return {test.key: test for test in self.scan.tests() if is_known_flake(test.standing)}
 
     def job(self, name, broken, **where):
         skipped = {
@@ -72,7 +70,7 @@ class Month:
             results.append(failure if error else Result(test, Outcome.PASSED))
         red = any(result.message for result in results)
         origin = Origin(provider="actions", job=name, finished_at=self.now, red=red, **where)
-        self.scan.add(run := to_run(origin, Report("junit", results)))
+        self.scan.read([run := to_run(origin, Report("junit", results))])
         return run
 
     def ci(self, broken, **where):

@@ -21,7 +21,7 @@ from bot.jobs.intake.results import record
 from bot.model.results import Kind, Outcome, Report, Result
 from bot.model.runs import Origin
 from bot.reports.reading import read_report
-from bot.scan.replay import Scan
+from bot.scan.scan import Scan
 from bot.store.database import Database
 from bot.store.runs import add_run
 from bot.store.tables.repositories import Repository
@@ -85,7 +85,7 @@ def large():
 
         def triage(world):
             scan = Scan(Config())
-            scan.add(to_run(origin(world, 0), read()))
+            scan.read([to_run(origin(world, 0), read())])
             scan.issues()
 
         rounds = []

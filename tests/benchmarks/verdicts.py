@@ -3,7 +3,7 @@
     python -m tests.benchmarks.verdicts [--seeds 1 2 3 4 5] [--tests N] [--commits N] [--reworded]
 
 The simulation is ../shared/bench/history.py. The peer is the usual rule: accuse a test that both
-failed and passed on one commit.
+failed and passed on one commit. A flake that is tracked, and has no issue yet, counts as accused.
 """
 
 import argparse
@@ -59,7 +59,9 @@ def measure(simulation, seed, args):
         simulation["generate"](world, args.commits)
         command = [Path(sys.executable).with_name("flakybot"), "scan", "runs.jsonl", "--json"]
         scan = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True)
-        accused = simulation["accused_in"](json.loads(scan.stdout))
+        found = json.loads(scan.stdout)
+        tracked = {"kind": "flaky", "tests": found["tracked"]}
+        accused = simulation["accused_in"]({"issues": [*found["issues"], tracked]})
         return [simulation["score"](folder, one) for one in (accused, mixed_on_one_commit(folder))]
 
 

@@ -75,11 +75,11 @@ def test_a_queue_entry_behind_a_bad_one_accuses_nobody(repo):
     assert titles(repo) == []
 
 
-def test_an_empty_commit_on_the_default_branch_is_a_retry(repo):
+def test_an_empty_commit_on_the_default_branch_is_the_same_code(repo):
     repo.ci(fails="test_dot")
     repo.ci(repo.repo.commit({}, "Again"))
 
-    assert "passed on a retry of the same code" in repo.issue_for("test_dot").body
+    assert "passed in another run of the same code" in repo.issue_for("test_dot").body
 
 
 @pytest.mark.parametrize(

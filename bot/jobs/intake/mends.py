@@ -14,7 +14,7 @@ def look_for_mends(
     bot: Bot, repository: Repository, history: History, keys: Collection[str]
 ) -> bool:
     """Returns whether it stored anything. A known flake's known error costs no call."""
-    unasked = [(key, episode) for key in sorted(keys) for episode in history.unasked_mends(key)]
+    unasked = [(key, episode) for key in sorted(keys) for episode in history.unchecked_for_fix(key)]
     if not unasked:
         return False
     with bot.db.read() as session:

@@ -32,7 +32,7 @@ def close_quiet_issues(bot: Bot, repository: Repository) -> None:
     ]
     if not green:
         return
-    head = bot.repo(repository).git.head(repository.default_branch)
+    head = None if bot.offline else bot.repo(repository).git.head(repository.default_branch)
     with bot.change(repository) as (session, _):
         for seen in green:
             test = session.get_one(Test, seen.id)

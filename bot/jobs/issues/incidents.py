@@ -1,17 +1,17 @@
-"""One issue for an outage or a dying suite, in place of one for each test that it hit."""
+"""One issue for an outage, a shared cause or a dying suite, and none for the tests it hit."""
 
 from dataclasses import replace
 from datetime import timedelta
 
-from sqlmodel import select
+from sqlmodel import Session, col, select
 
 from bot.jobs.context import Bot
 from bot.jobs.issues.text import incident_text
 from bot.jobs.issues.updates import issue_links
 from bot.jobs.snapshot import Snapshot
-from bot.store.posts import find_post, want_issue
+from bot.store.posts import want_issue
 from bot.store.tables.health import IncidentSeen
-from bot.store.tables.posts import Content
+from bot.store.tables.posts import Content, Post
 from bot.store.tables.repositories import Repository
 
 NEWS_FOR = timedelta(days=3)  # one that is older than this when it is first seen gets no issue
@@ -21,21 +21,30 @@ LONGEST_WAIT = timedelta(days=7)
 def incidents_seen(snapshot: Snapshot) -> object:
     """Describe the incidents that are going on, or whose issue has yet to be closed."""
     repository = snapshot.repository
-    seen = snapshot.session.exec(select(IncidentSeen).filter_by(repository_id=repository.id)).all()
-    posts = (find_post(snapshot.session, repository.id, f"incident:{row.key}") for row in seen)
-    is_live = any(not row.over for row in seen) or any(post and post.wanted.open for post in posts)
+    going_on = select(IncidentSeen.key).filter_by(repository_id=repository.id, over=False)
+    posts = _posts(snapshot.session, repository).values()
+    is_live = snapshot.session.exec(going_on).first() or any(post.wanted.open for post in posts)
     return is_live and repository.reviewed
+
+
+def _posts(session: Session, repository: Repository) -> dict[str, Post]:
+    query = select(Post).filter_by(repository_id=repository.id, kind="issue")
+    posts = session.exec(query.where(col(Post.key).startswith("incident:")))
+    return {post.key: post for post in posts}
 
 
 def report_incidents(bot: Bot, repository: Repository) -> None:
     with bot.history(repository) as history:
-        incidents = history.incidents()
+        incidents = {f"incident:{incident.key}": incident for incident in history.incidents()}
     with bot.change(repository) as (session, _):
-        for incident in incidents:
-            key = f"incident:{incident.key}"
-            post = find_post(session, repository.id, key)
-            last = incident.runs[-1]
-            is_news = bot.now() - last.finished_at < NEWS_FOR and not last.backfilled
+        posts = _posts(session, repository)
+        for key in posts.keys() - incidents.keys():  # forgotten, or explained in another way
+            want_issue(session, repository.id, key, replace(posts[key].wanted, open=False))
+        for key, incident in incidents.items():
+            post, last = posts.get(key), incident.runs[-1]
+            # It can take a later run to show that a cause is shared.
+            is_recent = incident.kind == "shared-cause" or bot.now() - last.finished_at < NEWS_FOR
+            is_news = is_recent and not last.backfilled
             if not (post and post.wanted.open) and (incident.over_at or not is_news):
                 continue
             # Trouble that comes and goes would otherwise close and reopen its issue each time.

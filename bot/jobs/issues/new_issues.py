@@ -32,9 +32,14 @@ def tests_without_issue(snapshot: Snapshot) -> object:
 def open_issues(bot: Bot, repository: Repository) -> None:
     """Give waiting tests an issue, as far as the limits allow."""
     with bot.history(repository) as history, bot.db.read() as session:
+        if not waiting_tests(session, repository):
+            return
         cause = _cause(session, repository, bot.now())
         _, groups = _plan(session, repository, history, bot.now(), cause)
-    matches = find_matches(bot, repository, [test for group in groups for test in group])
+    tests = [test for group in groups for test in group]
+    matches = (
+        dict.fromkeys(t.id for t in tests) if bot.offline else find_matches(bot, repository, tests)
+    )
     with bot.history(repository) as history, bot.change(repository) as (session, repository):
         _file(session, repository, history, bot.now(), cause, matches)
 
@@ -63,16 +68,16 @@ def _plan(
     tests = {test.key: test for test in waiting_tests(session, repository)}
     joining, waiting = [], []
     for test in tests.values():
-        one = as_waiting(history, test.key, test.standing)
-        if shared := _companions_issue(session, repository, one, tests):
+        entry = as_waiting(history, test.key, test.standing)
+        if shared := _companions_issue(session, repository, entry, tests):
             joining.append((test, shared))
         else:
             is_first = test.issue_id is None and not test.standing.relapses
-            waiting.append(replace(one, asked=is_first and was_asked_for(session, test)))
+            waiting.append(replace(entry, asked=is_first and was_asked_for(session, test)))
     today = issues_today(session, repository.id, now)
     opened = (len(today), sum(issue.opened_by == cause for issue in today))
     groups = next_issues(waiting, *opened, repository.config.issues)
-    return joining, [[tests[one.test] for one in group] for group in groups]
+    return joining, [[tests[entry.test] for entry in group] for group in groups]
 
 
 def _file(
@@ -131,13 +136,13 @@ def _issue(
 
 
 def _companions_issue(
-    session: Session, repository: Repository, one: Waiting, waiting: dict[str, Test]
+    session: Session, repository: Repository, entry: Waiting, waiting: dict[str, Test]
 ) -> IssueRow | None:
-    for key in one.companions:
+    for key in entry.companions:
         other = None if key in waiting else find_test(session, repository.id, key)
         if other and other.issue_id and wants_open_issue(other.standing):
             issue = session.get_one(IssueRow, other.issue_id)
-            if issue.kind == one.kind:
+            if issue.kind == entry.kind:
                 return issue
     return None
 

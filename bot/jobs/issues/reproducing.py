@@ -1,11 +1,23 @@
-"""How to get, in a fresh clone, the code in which a test failed."""
+"""How to get a failure again: the code to check out, and how often to run the test."""
 
+import math
 import re
 
 from bot.model.runs import Origin, Trust
 
 # Git wants a name for the merge's commit, and a new machine has none.
 _MERGE = "git -c user.name=flakybot -c user.email=flakybot@localhost merge --no-edit"
+
+_REPEATS = (10, 20, 50, 100, 200, 500, 1000)
+MOST_REPEATS = _REPEATS[-1]
+
+
+def runs_to_fail(rate: float | None) -> int:
+    """Return a round number of runs in which a test with this failure rate is 95% sure to fail."""
+    if not rate:
+        return 100
+    needed = math.log(0.05) / math.log1p(-rate) if rate < 1 else 1
+    return next((runs for runs in _REPEATS if runs >= needed), MOST_REPEATS)
 
 
 def commits_of(origin: Origin) -> tuple[str, ...]:

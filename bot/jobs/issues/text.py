@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from bot.config.repository import Config
-from bot.jobs.issues.reproducing import commits_of, in_a_clone
+from bot.jobs.issues.error_text import best_example, error_with_place, other_errors
+from bot.jobs.issues.reproducing import MOST_REPEATS, commits_of, in_a_clone, runs_to_fail
 from bot.lifecycle.decide import passes_since, steady_failures, why_no_passes
 from bot.lifecycle.evidence import matches, quiet_since, wait_for
 from bot.lifecycle.machine import SKIPPED, wants_open_issue
+from bot.lifecycle.rare_flakes import earlier_alike
 from bot.lifecycle.when_to_skip import may_skip, why_harmless
 from bot.model.diagnoses import Diagnosed
 from bot.model.frameworks import framework_named
-from bot.model.names import key_of, short_name
-from bot.model.results import RETRIED, Kind, Seed
+from bot.model.names import key_of, short_name, without_case
+from bot.model.results import Kind, Seed
 from bot.model.runs import Failure, Trust
 from bot.model.standing import FailureRecord, Standing, State
 from bot.model.verdicts import Incident, Role, Sighting
@@ -28,6 +30,7 @@ from bot.triage.packages import within
 
 ROWS = 10
 TITLE_LIMIT = 200
+_OF_TIMING = (Kind.TIMEOUT, Kind.NETWORK)  # a seed does not bring these back
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -73,7 +76,7 @@ def labels_of(kind: str, tests: Sequence[Subject], config: Config) -> list[str]:
     if any(test.standing.marked for test in tests):
         labels.append(config.disabled_label)
     if config.kind_labels:
-        labels += [f"failure: {one}" for one in tests[0].record.kinds if one != Kind.ERROR]
+        labels += [f"failure: {name}" for name in tests[0].record.kinds if name != Kind.ERROR]
     return labels
 
 
@@ -84,33 +87,38 @@ def evidence_of(history: History, tests: Sequence[Subject], links: IssueLinks) -
     broken = lead.standing.state == State.BROKEN or not lead.standing.flaky
     if broken and verdict.breakage is None:
         return None  # keep the text written during the breakage, which says more
-    own = [one for one in verdict.sightings if one.role == Role.RERUN or counts_against(one)]
+    own = [s for s in verdict.sightings if s.role == Role.RERUN or counts_against(s)]
     sightings = steady_failures(verdict) if broken else own
     if not sightings:
         return None
     # What has come back since a fix may not be what was fixed.
     cutoff = lead.standing.cutoff
-    since_fix = [one for one in sightings if cutoff and one.origin.finished_at > cutoff]
-    shown = _most_telling(since_fix if since_fix and lead.standing.relapses else sightings)
+    since_fix = [s for s in sightings if cutoff and s.origin.finished_at > cutoff]
+    shown = best_example(since_fix if since_fix and lead.standing.relapses else sightings)
     failure, seeds = shown.failure, _seeds_of(history, shown)
+    is_repeatable = broken or failure.command or (seeds and failure.kind not in _OF_TIMING)
+    times = 1 if is_repeatable else runs_to_fail(lead.record.rate)
+    # A run is one row, however many of the test's cases failed in it.
+    runs = list({sighting.origin.identity: sighting for sighting in sightings}.values())
     return render(
         "evidence",
         tests=tests,
         links=links,
         breakage=verdict.breakage if broken else None,
-        jobs=list(dict.fromkeys(one.origin.job for one in sightings)),
-        same_commit=all(
-            _has_passed_too(history, one) for one in sightings if one.role == Role.RETRIED
-        ),
-        repeats=[one for one in history.repeats_of(lead.key) if one.trust == Trust.DEFAULT],
+        jobs=[job for job, _ in Counter(run.origin.job for run in runs).most_common()],
+        same_commit=all(_has_passed_too(history, s) for s in sightings if s.role == Role.RETRIED),
+        repeats=[batch for batch in history.repeats_of(lead.key) if batch.trust == Trust.DEFAULT],
         shown=shown,
-        seeded=bool(seeds),
-        command=in_a_clone(reproduce_command(lead, failure, seeds), shown.origin),
+        error=error_with_place(failure),
+        earlier=earlier_alike(lead.record, sightings),
+        times=times,
+        is_enough=times < MOST_REPEATS and bool(lead.record.rate),
+        command=in_a_clone(reproduce_command(lead, failure, seeds, times), shown.origin),
         commits=commits_of(shown.origin),
-        other_errors=_other_errors(sightings, shown),
+        other_errors=other_errors(sightings, shown),
         diagnosis=diagnose(history, verdict),
-        rows=[(one, _seeds_of(history, one)) for one in reversed(sightings[-ROWS:])],
-        total=len(sightings),
+        rows=[(run, _seeds_of(history, run)) for run in reversed(runs[-ROWS:])],
+        has_more=len(runs) > ROWS,
     )
 
 
@@ -121,32 +129,10 @@ def _has_passed_too(history: History, sighting: Sighting) -> bool:
     return any(other.passed(sighting.failure.test, failed) for other in others)
 
 
-def _most_telling(sightings: Sequence[Sighting]) -> Sighting:
-    """A recent failure of the commonest sort, with a seed and a log if one has them."""
-    recent = sightings[-50:]
-    counts = Counter(one.failure.signature for one in recent)
-    return max(
-        reversed(recent),
-        key=lambda one: (
-            one.origin.trust != Trust.FORK,
-            one.failure.message not in ("", RETRIED),
-            counts[one.failure.signature],
-            bool(one.failure.seeds),
-            bool(one.failure.excerpt),
-            one.origin.trust == Trust.DEFAULT,
-        ),
-    )
-
-
-def _other_errors(sightings: Sequence[Sighting], shown: Sighting) -> list[tuple[str, int]]:
-    explained = (one.failure for one in sightings if one.failure.message not in ("", RETRIED))
-    counts = Counter(failure.signature for failure in explained)
-    del counts[shown.failure.signature]
-    messages = {one.failure.signature: one.failure.message for one in sightings}
-    return [(messages[signature], times) for signature, times in counts.most_common(3)]
-
-
-def reproduce_command(test: Subject, failure: Failure, seeds: Sequence[Seed]) -> str | None:
+def reproduce_command(
+    test: Subject, failure: Failure, seeds: Sequence[Seed], times: int = 1
+) -> str | None:
+    """Return the shell command that runs the test until it fails, `times` times at most."""
     if failure.command:  # it also sets the seeds that only flakybot can set
         return failure.command
     # A crash may name a method without its class, unless the source has confirmed the id.
@@ -155,6 +141,8 @@ def reproduce_command(test: Subject, failure: Failure, seeds: Sequence[Seed]) ->
     package = failure.package
     case, file = within(package, failure.case), file and file.removeprefix(f"{package}/")
     command = reproduce(case, failure.framework, file, seeds, died=died)
+    if command and times > 1:
+        command = f"(for _ in $(seq {times}); do {command} || exit; done)"
     return f"cd {shlex.quote(package)} && {command}" if command and package else command
 
 
@@ -191,16 +179,27 @@ def body_of(
         "issue",
         evidence=Markdown(evidence),
         outlooks=outlooks,
-        is_open=any(wants_open_issue(one["test"].standing) for one in outlooks),
+        is_open=any(wants_open_issue(outlook["test"].standing) for outlook in outlooks),
         config=config,
         links=links,
     )
 
 
 def incident_text(incident: Incident, links: IssueLinks) -> tuple[str, str]:
-    jobs = list(dict.fromkeys(origin.job for origin in incident.runs))
+    """Return the title and body of an incident's issue."""
+    jobs = [job for job, _ in Counter(origin.job for origin in incident.runs).most_common()]
     cause = " ".join(incident.message.partition("\n")[0].split())[:120]
     if incident.kind == "dying-suite":
-        cause = f"the suite dies in {' '.join(jobs[0].split())[:120]}"
-    body = say("incident", "body", incident=incident, jobs=jobs, links=links, most=ROWS)
+        where = " ".join(jobs[0].split())[:120] if len(jobs) == 1 else "one test after another"
+        cause = f"the suite dies in {where}"
+    struck = Counter(without_case(sighting.failure.case) for sighting in incident.struck)
+    body = say(
+        "incident",
+        "body",
+        incident=incident,
+        jobs=jobs,
+        struck=struck.most_common(),
+        links=links,
+        most=ROWS,
+    )
     return f"CI incident: {inert(cause)[:TITLE_LIMIT] or 'many tests fail at once'}", body

@@ -31,7 +31,7 @@ class Mention:
     def fits(self, key: str) -> bool:
         home = _parts(key)[:-1]
         # A title may start higher up than the folder that CI runs from.
-        return all(_in_order(one, home) or one[-len(home) :] == home for one in self.places)
+        return all(_in_order(place, home) or place[-len(home) :] == home for place in self.places)
 
 
 def flaky_labels(labels: Iterable[str], config: Config) -> list[str]:

@@ -23,7 +23,7 @@ from bot.jobs.issues.text import (
 from bot.jobs.skips.progress import way_back
 from bot.jobs.snapshot import Snapshot
 from bot.jobs.source import CommitSource, target_of
-from bot.lifecycle.machine import wants_open_issue
+from bot.lifecycle.machine import is_tracked, wants_open_issue
 from bot.lifecycle.rates import counted
 from bot.markers.editing import inspect
 from bot.model.names import short_name
@@ -49,9 +49,9 @@ def update_issues(bot: Bot, repository: Repository) -> None:
         stale = stale_issues(session, repository.id)
         new = [tests_of(session, issue)[:MOST_OUTLOOKS] for issue in stale if issue.post_id is None]
     _locate(bot, repository, [test for tests in new for test in tests if test.path is None])
-    for one in stale:
+    for issue in stale:
         with bot.history(repository) as history, bot.change(repository) as (session, repository):
-            _update(bot, session, repository, history, session.get_one(IssueRow, one.id))
+            write_issue(bot, session, repository, history, session.get_one(IssueRow, issue.id))
 
 
 def _locate(bot: Bot, repository: Repository, tests: Sequence[Test]) -> None:
@@ -85,7 +85,7 @@ def issue_links(bot: Bot, repository: Repository, tests: Sequence[Test] = ()) ->
     public = (bot.settings.public_url or "").rstrip("/")
     owners = (owners_of(repository.codeowners, test.path) for test in tests if test.path)
     return IssueLinks(
-        repo_url=f"{bot.settings.web_url}/{repository.full_name}",
+        repo_url=repository.full_name and f"{bot.settings.web_url}/{repository.full_name}",
         branch=repository.default_branch,
         page_url=f"{public}/r/{repository.full_name}/tests/{tests[0].id}"
         if public and tests
@@ -107,9 +107,10 @@ def subject_of(test: Test) -> Subject:
     )
 
 
-def _update(
+def write_issue(
     bot: Bot, session: Session, repository: Repository, history: History, issue: IssueRow
 ) -> None:
+    """Store what an issue should say now, and any comment that is due on it."""
     issue.stale = False
     tests, key = tests_of(session, issue), f"issue:{issue.id}"
     post = session.get(Post, issue.post_id) if issue.post_id else None
@@ -171,13 +172,13 @@ def _content(
         for label, patterns in config.areas.items()
         if any(matches(pattern, path) for pattern in patterns for path in paths)
     ]
-    ignored = all(test.state == State.IGNORED for test in tests)
+    is_unfixed = all(test.state == State.IGNORED or not is_tracked(test.standing) for test in tests)
     return evidence, Content(
         title=title_of(issue.kind, subjects, _has_namesake(session, tests[0])),
         body=body_of(evidence, outlooks, config, links),
         labels=tuple(dict.fromkeys(labels_of(issue.kind, subjects, config) + areas)),
         open=any(wants_open_issue(test.standing) for test in tests),
-        reason="not_planned" if ignored else "completed",
+        reason="not_planned" if is_unfixed else "completed",
     )
 
 
@@ -211,7 +212,7 @@ def _comment(
             "changes",
             "comment",
             change=changes[-1],
-            names=[short_name(session.get_one(Test, one.test_id).name) for one in changes],
+            names=[short_name(session.get_one(Test, change.test_id).name) for change in changes],
             links=issue_links(bot, repository),
             config=repository.config,
             is_open=post.wanted.open,

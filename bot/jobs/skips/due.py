@@ -1,19 +1,23 @@
 """What the database says is left to do about skips. Nothing here calls GitHub."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from sqlmodel import Session, select
 
 from bot.jobs.skips.kinds import KINDS
+from bot.jobs.standing import apply_event
+from bot.lifecycle.decide import Judgement
 from bot.lifecycle.machine import OPEN
-from bot.model.standing import State
+from bot.lifecycle.when_to_skip import may_skip, red_runs_caused, worth_a_skip
+from bot.model.standing import Event, State
 from bot.store.skips import markers_of
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Marker, Probing
-from bot.store.tables.tests import Test
+from bot.store.tables.tests import Change, Test
 from bot.store.tests import tests_in
+from bot.triage.history import History
 
 AFTERLIFE = timedelta(days=90)  # how long a closed issue's test is still followed in the source
 FOLLOWED = {*OPEN, State.FIXED, State.GONE, State.IGNORED}
@@ -63,8 +67,42 @@ def is_urgent(test: Test, probing: Probing) -> bool:
     return bool(cutoff and cutoff > (probing.probed_at or probing.since))
 
 
+def propose_skips(
+    session: Session,
+    repository: Repository,
+    history: History,
+    due: Sequence[tuple[Test, Judgement]],
+    now: datetime,
+) -> None:
+    """Of the tests that flake often enough for a skip, propose those that save the most runs."""
+    due = [(test, found) for test, found in due if not test.standing.keep_enabled]
+    if not due or not has_room_to_skip(session, repository):
+        return
+    config = repository.config
+    flakes = tests_in(session, repository.id, (State.FLAKY, State.DISABLING))
+    caused: dict[int, float] = defaultdict(float)
+    for test in flakes:
+        is_allowed = may_skip(test.name, config) and not test.standing.keep_enabled
+        if is_allowed and not test.standing.held:
+            caused[_proposal_of(test)] += red_runs_caused(history, test.key, config, now)
+    recent = select(Change.id).filter_by(repository_id=repository.id, event=Event.FLAKED_OFTEN)
+    recent = recent.where(Change.at > now - timedelta(days=config.disable.within_days))
+    is_busy = any(test.state == State.DISABLING for test in flakes) or session.exec(recent).first()
+    proposals = dict.fromkeys(_proposal_of(test) for test, _ in due)
+    for proposal in worth_a_skip(proposals, caused, bool(is_busy)):
+        for test, found in due:
+            if _proposal_of(test) == proposal and has_room_to_skip(session, repository):
+                apply_event(session, test, Event.FLAKED_OFTEN, now, **found.last_seen)
+
+
+def _proposal_of(test: Test) -> int:
+    """Return a number that the tests of one issue share, as they share a pull request."""
+    return test.issue_id or -test.id
+
+
 def has_room_to_skip(session: Session, repository: Repository) -> bool:
-    """Whether `max_disabled` allows another skip. People's do not count: there may be a hundred."""
-    proposed = tests_in(session, repository.id, {State.DISABLING})
+    """Return whether `max_disabled` allows another skip. Those that people wrote do not count."""
+    proposed = select(Test.id).filter_by(repository_id=repository.id, state=State.DISABLING)
     ours = select(Marker.test_id).filter_by(repository_id=repository.id, skipped=True, ours=True)
-    return len(proposed) + len(session.exec(ours).all()) < repository.config.max_disabled
+    skips = sum(len(session.exec(query).all()) for query in (proposed, ours))
+    return skips < repository.config.max_disabled

@@ -1,0 +1,182 @@
+"""Feed past runs to the server's own steps, and collect the issues that they would open."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from itertools import groupby
+from operator import itemgetter
+
+from sqlalchemy import ColumnElement
+from sqlmodel import Session, col, select
+
+from bot.config.repository import Config
+from bot.github.values import RepoInfo
+from bot.jobs.issues.closed_when_quiet import close_quiet_issues
+from bot.jobs.issues.incidents import report_incidents
+from bot.jobs.issues.new_issues import open_issues
+from bot.jobs.issues.updates import write_issue
+from bot.jobs.verdicts import reconsider
+from bot.lifecycle.rates import counted
+from bot.model.runs import Run
+from bot.model.standing import FailureRecord, State
+from bot.model.verdicts import Incident
+from bot.scan.offline import OfflineBot
+from bot.store.histories import TIDY_EVERY
+from bot.store.tables.posts import Post
+from bot.store.tables.tests import Change, IssueRow, Test
+from bot.store.tests import tests_in
+from bot.triage.episodes import Episode
+from bot.triage.history import WINDOW
+
+# Whether a revert or an edit ended a test's failure. None if GitHub would not say.
+WasFixed = Callable[[str, Episode], bool | None]
+
+_NO_LIMIT = 1_000_000
+_MOST_NAMED = 500  # tests in one query
+_SAVE_EVERY = timedelta(days=10)
+
+
+@dataclass(frozen=True, slots=True)
+class ScannedIssue:
+    """An issue that the bot would open."""
+
+    kind: str  # flaky, broken or incident
+    tests: list[str]  # the accused, by id
+    title: str
+    body: str
+    open: bool
+
+
+class Scan:
+    """It lifts the limits on new issues a run and a day, since those only delay an issue."""
+
+    def __init__(
+        self,
+        config: Config,
+        info: RepoInfo | None = None,
+        web_url: str = "",
+        was_fixed: WasFixed | None = None,
+    ) -> None:
+        limits = config.issues.model_copy(update={"per_run": _NO_LIMIT, "per_day": _NO_LIMIT})
+        config = config.model_copy(update={"issues": limits})
+        self._bot = OfflineBot(config, info, web_url)
+        self._was_fixed = was_fixed
+        self.history = self._bot.runs
+        self.runs = 0
+        self._tidied_at = self._saved_at = self._bot.clock
+        self._incidents: list[Incident] = []
+        self._reported_at: dict[str, datetime] = {}  # by the key of an incident's post
+
+    def read(self, runs: Iterable[Run]) -> None:
+        """Add runs, oldest first. As on the server, the jobs of one attempt are judged together."""
+        for _, attempt in groupby(runs, key=lambda run: run.origin.identity[:3]):
+            self._read_attempt(list(attempt))
+
+    def issues(self) -> list[ScannedIssue]:
+        """Return every issue that would have been opened, in order, each as it would read now."""
+        self._write_issues()
+        with self._bot.db.read() as session:
+            query = select(Post, IssueRow).outerjoin(IssueRow).where(Post.kind == "issue")
+            posts = session.exec(query).all()
+            opened = [
+                (row.opened_at, row.id) if row else (self._reported_at[post.key], 0)
+                for post, row in posts
+            ]
+            in_order = sorted(zip(opened, posts, strict=True), key=itemgetter(0))
+            return [_scanned(session, *post) for _, post in in_order]
+
+    def tests(self) -> list[Test]:
+        """The tests that are not healthy."""
+        with self._bot.db.read() as session:
+            return tests_in(session, self._bot.repository.id, set(State) - {State.HEALTHY})
+
+    def records(self) -> dict[str, FailureRecord]:
+        """Return the records of those tests by key, with every run counted."""
+        now = self._bot.clock
+        return {
+            t.key: counted(self.history, t.key, t.standing, t.record, now) for t in self.tests()
+        }
+
+    def _read_attempt(self, jobs: list[Run]) -> None:
+        bot, repository, history = self._bot, self._bot.repository, self.history
+        finished = max(run.origin.finished_at for run in jobs)
+        if not self.runs:
+            bot.clock = self._tidied_at = self._saved_at = finished
+        bot.clock = max(bot.clock, finished)
+        is_new_day = bot.clock - self._tidied_at >= TIDY_EVERY
+        keys = self._forget() if is_new_day else set()
+        for run in jobs:
+            history.add(run)
+        self.runs += len(jobs)
+        keys = keys.union(*map(history.affected_by, jobs))
+        self._note_fixes(keys)
+
+        reconsider(bot, repository, history, keys)
+        if (incidents := history.incidents()) != self._incidents or (incidents and is_new_day):
+            report_incidents(bot, repository)
+            self._note_reported(incidents)
+        if is_new_day:
+            close_quiet_issues(bot, repository)
+        if keys:
+            open_issues(bot, repository)
+        if keys or is_new_day:
+            failing = {failure.test for run in jobs for failure in run.failures}
+            self._write_issues(_is_ending(list(failing)[:_MOST_NAMED]))
+
+    def _forget(self) -> set[str]:
+        """Drop the runs that the server would. Return the tests that must be judged again."""
+        now = self._tidied_at = self._bot.clock
+        if now - self._saved_at >= _SAVE_EVERY:
+            self._saved_at, soon_gone = now, now - WINDOW + 2 * _SAVE_EVERY
+            quiet = [t.id for t in self.tests() if (t.record.last_failure or now) < soon_gone]
+            self._write_issues(col(Test.id).in_(quiet))
+        return self.history.forget_before(now - WINDOW)
+
+    def _note_reported(self, incidents: list[Incident]) -> None:
+        self._incidents = incidents
+        with self._bot.db.read() as session:
+            for key in session.exec(select(Post.key).where(col(Post.key).startswith("incident:"))):
+                self._reported_at.setdefault(key, self._bot.clock)
+
+    def _note_fixes(self, keys: set[str]) -> None:
+        if self._was_fixed is None:
+            return
+        for key in sorted(keys):
+            for episode in self.history.unchecked_for_fix(key):
+                run = episode.records[0].run
+                if (was_fixed := self._was_fixed(key, episode)) is not None:
+                    self.history.add(replace(run, mended={**run.mended, key: was_fixed}))
+
+    def _write_issues(self, *with_a_test: ColumnElement[bool]) -> None:
+        """Write the outdated issues, or only those with a test that meets a condition.
+
+        The server writes an issue at every change. Only its last text is read here, so it is
+        written when it closes, while it is broken, and before its failures are forgotten.
+        """
+        bot, query = self._bot, select(IssueRow).filter_by(stale=True)
+        if with_a_test:
+            query = query.where(col(IssueRow.id).in_(select(Test.issue_id).where(*with_a_test)))
+        with bot.db.read() as session:
+            for issue in session.exec(query).all():
+                write_issue(bot, session, bot.repository, self.history, issue)
+
+
+def _is_ending(failing: list[str]) -> ColumnElement[bool]:
+    """Match a test whose issue has closed, or is about a breakage that may be ending."""
+    unwritten = select(IssueRow.id).filter_by(post_id=None)
+    still_failing = select(Test.issue_id).filter_by(state=State.BROKEN)
+    still_failing = still_failing.where(col(Test.key).in_(failing), col(Test.issue_id).is_not(None))
+    return col(Test.state).not_in([State.FLAKY, State.DISABLING]) & (
+        col(Test.issue_id).in_(unwritten) | col(Test.issue_id).not_in(still_failing)
+    )
+
+
+def _scanned(session: Session, post: Post, issue: IssueRow | None) -> ScannedIssue:
+    names = []
+    if issue:
+        filed = select(Test.name).join(Change).where(Change.issue_id == issue.id)
+        names = list(dict.fromkeys(session.exec(filed.order_by(col(Change.id)))))
+    text = post.wanted
+    return ScannedIssue(
+        issue.kind if issue else "incident", names, text.title, text.body, text.open
+    )
