@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -128,7 +128,7 @@ def _rename_outages(connection: sa.Connection, by_repository: dict[int, Renamed]
                 connection.execute(sa.text(rename), keys | {"repository": repository})
 
 
-def _rows(connection: sa.Connection, table: str, query: str) -> Iterator[sa.Row[Any]]:
+def _rows(connection: sa.Connection, table: str, query: str) -> Iterator[Sequence[Any]]:
     """Yield a query's rows, whose first column is the table's id, a batch at a time."""
     page = sa.text(f"{query} WHERE {table}.id > :last ORDER BY {table}.id LIMIT {BATCH}")
     last = 0

@@ -186,13 +186,9 @@ class JUnit(Dialect):
         self.errors += sum(node.tag.lower().endswith(("failure", "error")) for node in nodes) or (
             status is FAILED
         )
-        if (
-            self.framework == "ginkgo"
-            and (attempt := _GINKGO_ATTEMPT.search(output))
-            and not errors
-        ):
+        if self.framework == "ginkgo" and (retry := _GINKGO_ATTEMPT.search(output)) and not errors:
             errors, attributes = [Node("failure", {})], {**attributes, "flaky": "true"}
-            errors[0].content.add(output[attempt.end() :].partition("\n< Exit ")[0])
+            errors[0].content.add(output[retry.end() :].partition("\n< Exit ")[0])
         if errors and errors[0].get("message") == "collection failure":
             self.report.stopped_early = True
             cause = message_in(errors[0].text)

@@ -85,7 +85,9 @@ class Starts:
         """Give the report its invocations, and keep only the passes that may follow a failure."""
         self.end()
         report, names = self._report, Counter[str]()
-        report.ran_to_end = bool(self._ended) and all(start.ran_to_end or not start.failing for start in self._ended)
+        report.ran_to_end = bool(self._ended) and all(
+            start.ran_to_end or not start.failing for start in self._ended
+        )
         for start in self._ended:
             if start.counted and start.counted > (failing := len(start.failing)):
                 note_miscount(report, start.counted, failing)
