@@ -42,7 +42,7 @@ _LISTING = re.compile(r"(?:> *+)?(?:(?P<line>\d{1,9}+) ?)?\|(?P<source>.*)")
 _PYTEST_ERROR = re.compile(r"^E {3}", re.MULTILINE)
 _PANIC = re.compile(r"^ *+thread '[^'\n]*+' (?:\(\d++\) )?panicked at ", re.MULTILINE)
 _FUNCTION = re.compile(r"\s*+(?:async )?def (\w++)")
-_PROGRESS = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) |--- (?:PASS|FAIL|SKIP): ")
+_PROGRESS = re.compile(r"=== (?:RUN|CONT|NAME|PAUSE) |--- (?:PASS|FAIL|SKIP): |\[[A-Z]++\]$")
 _TEST_FILE = re.compile(r"_test\.(?:go|cc|cpp|rb)$|_spec\.rb$|\.(?:test|spec|cy)\.\w++$")
 _LIBRARY = re.compile(r"-packages/|node_modules/|/lib/python|^/rustc/|/\.cargo/|/gems/|/pkg/mod/")
 

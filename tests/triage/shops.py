@@ -1,4 +1,4 @@
-"""One small suite for each real runner. `MODE` in the environment says what goes wrong.
+"""One small suite for each real runner. `SHOP_MODE` in the environment says what goes wrong.
 
 The first test flakes in every mode but `green`. With `elsewhere` it gives the same error one line
 further on, with `second` a later test fails too, and with `load` the later tests do not load.
@@ -23,7 +23,7 @@ class Shop:
 
 PYTHON = {
     "test_a.py": """import os, unittest
-MODE = os.environ["MODE"]
+MODE = os.environ["SHOP_MODE"]
 class Feed(unittest.TestCase):
     def test_a_refreshes(self):
         if MODE == "teardown": self.addCleanup(lambda: 1 / 0)
@@ -31,15 +31,15 @@ class Feed(unittest.TestCase):
         self.assertTrue(MODE != "elsewhere")
 """,
     "test_b.py": """import os, unittest
-assert os.environ["MODE"] != "load"
+assert os.environ["SHOP_MODE"] != "load"
 class Tax(unittest.TestCase):
-    def test_adds(self): self.assertNotEqual(os.environ["MODE"], "second")
+    def test_adds(self): self.assertNotEqual(os.environ["SHOP_MODE"], "second")
 """,
     "conftest.py": """import os, pytest
 @pytest.fixture(autouse=True)
 def db(request):
     yield
-    assert os.environ["MODE"] != "fixture" or "refreshes" not in request.node.name
+    assert os.environ["SHOP_MODE"] != "fixture" or "refreshes" not in request.node.name
 """,
 }
 PYTEST = "python -m pytest -p no:cacheprovider --continue-on-collection-errors --junitxml=out/a.xml"
@@ -47,13 +47,12 @@ PYTEST = "python -m pytest -p no:cacheprovider --continue-on-collection-errors -
 
 def scripts(header, check):
     def source(body):
-        return f"{header}\nconst MODE = process.env.MODE;\n{body}\n"
+        return f"{header}\nconst MODE = process.env.SHOP_MODE;\n{body}\n"
 
     return {
         "package.json": "{}",
         "test/a.test.js": source(
-            "test('refreshes', async () => {\n"
-            "  if (MODE === 'stop') await new Promise(go => setTimeout(go, 1));\n"
+            "test('refreshes', () => {\n"
             f"  {check % 'MODE === `green` || MODE === `elsewhere`'};\n"
             f"  {check % 'MODE !== `elsewhere`'};\n"
             "});\ntest('keeps', () => {});\n" + "// Jest runs the longest file first.\n" * 9
@@ -86,7 +85,7 @@ GO = {
     "go.mod": "module example.com/shop\ngo 1.18\n",
     "feed/feed_test.go": """package feed
 import ("os"; "testing")
-var mode = os.Getenv("MODE")
+var mode = os.Getenv("SHOP_MODE")
 func TestRefreshes(t *testing.T) {
 	if mode == "also" { t.Error("no such column") }
 	if mode != "green" && mode != "elsewhere" { t.Fatal("the feed is stale") }
@@ -99,7 +98,7 @@ func TestAdds(t *testing.T) { if mode == "second" { t.Fatal("no tax") } }
 GINKGO = {
     "orders_test.go": """package orders
 import ("os"; "testing"; . "github.com/onsi/ginkgo"; . "github.com/onsi/gomega")
-var mode = os.Getenv("MODE")
+var mode = os.Getenv("SHOP_MODE")
 func TestOrders(t *testing.T) { RegisterFailHandler(Fail); RunSpecs(t, "Orders Suite") }
 var _ = AfterSuite(func() { Expect(mode).NotTo(Equal("load")) })
 var _ = Describe("Feed", func() {
@@ -118,19 +117,21 @@ RUST = {
     ".config/nextest.toml": '[profile.default.junit]\npath = "../../../out/a.xml"\n',
     "src/lib.rs": """#[test]
 fn refreshes() {
-    let mode = std::env::var("MODE").unwrap();
+    let mode = std::env::var("SHOP_MODE").unwrap();
     assert!(mode == "green" || mode == "elsewhere", "the feed is stale");
     assert!(mode != "elsewhere", "the feed is stale");
 }
 """,
-    "tests/tax.rs": '#[test]\nfn adds() { assert_ne!(std::env::var("MODE").unwrap(), "second") }\n',
+    "tests/tax.rs": """#[test]
+fn adds() { assert_ne!(std::env::var("SHOP_MODE").unwrap(), "second"); }
+""",
 }
 NO_RUST = {"tests/tax.rs": "use shop::gone;\n"}
 
 CPP = {
     "shop.cc": """#include <gtest/gtest.h>
-std::string mode = getenv("MODE");
-struct Db : testing::Environment { void TearDown() override { EXPECT_NE(mode, "load"); } };
+std::string mode = getenv("SHOP_MODE");
+struct Db : testing::Environment { void TearDown() override { EXPECT_NE(mode, "teardown"); } };
 auto* db = testing::AddGlobalTestEnvironment(new Db);
 TEST(Feed, Refreshes) {
   bool fresh = mode == "green" || mode == "elsewhere";
@@ -138,7 +139,8 @@ TEST(Feed, Refreshes) {
   fresh = mode != "elsewhere";
   ASSERT_TRUE(fresh);
 }
-TEST(Tax, Adds) { EXPECT_NE(mode, "second"); }
+struct Tax : testing::Test { static void SetUpTestSuite() { EXPECT_NE(mode, "load"); } };
+TEST_F(Tax, Adds) { EXPECT_NE(mode, "second"); }
 """,
     "CTestTestfile.cmake": """add_test(feed ./shop --gtest_filter=Feed.*)
 add_test(tax ./shop --gtest_filter=Tax.*)
@@ -151,7 +153,7 @@ CTEST = "ctest --output-on-failure --output-junit out/a.xml"
 
 def java(folder):
     head = "package shop;\nimport org.junit.jupiter.api.*;\n"
-    mode = '  static String mode = System.getenv("MODE");\n'
+    mode = '  static String mode = System.getenv("SHOP_MODE");\n'
     return {
         f"{folder}src/test/java/shop/FeedTest.java": f"""{head}class FeedTest {{\n{mode}
   @Test void refreshes() {{
@@ -249,7 +251,9 @@ SHOPS = {
         "cargo nextest run --offline -j1",
         broken=NO_RUST,
     ),
-    "gtest": Shop("c++", CPP, GTEST, f"{GTEST} --gtest_fail_fast", COMPILE),
+    "gtest": Shop(
+        "c++", CPP, GTEST, f"{GTEST} --gtest_fail_fast", COMPILE, more={"teardown": EITHER}
+    ),
     "ctest": Shop(
         "ctest",
         CPP,

@@ -22,7 +22,7 @@ def play(folder, command, mode, files):
         (folder / path).write_text(text)
     shutil.rmtree(folder / "out", ignore_errors=True)
     (folder / "out").mkdir()
-    env = {"MODE": mode, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    env = {"SHOP_MODE": mode, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     done = run(folder, "sh", "-c", command, env=env)
     log, xml = [done.stdout], [path.read_bytes() for path in sorted(folder.glob("out/*.xml"))]
     return done.returncode, {"log": log, "xml": xml, "both": xml + log}

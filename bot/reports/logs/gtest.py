@@ -4,11 +4,13 @@ import re
 
 from bot.model.results import Outcome
 from bot.reports.excerpts import error_in
+from bot.reports.failures import note_other_error
 from bot.reports.logs.console import Console, Line, on
 from bot.reports.logs.log import Log
 
 _NAME = r"[\w/]+\.[\w/]+"
 _OUTCOMES = {"OK": Outcome.PASSED, "FAILED": Outcome.FAILED, "SKIPPED": Outcome.SKIPPED}
+_FAILURE = re.compile(r": Failure$|\): error: ", re.MULTILINE)
 _EVENT = re.compile(rf"\[ +(RUN|OK|FAILED|SKIPPED) +\] ({_NAME})")
 
 
@@ -25,10 +27,12 @@ class GTest(Console):
         self.close()
         self.is_open = True
         self.passes = 0
+        self.log.listen()
         return True
 
     @on(rf"\[ RUN      \] (?P<name>{_NAME})")
     def test_began(self, line: Line) -> bool:
+        self.note_stray_failure()
         self.start(line["name"].replace(".", "::"))
         return True
 
@@ -51,8 +55,14 @@ class GTest(Console):
 
     @on(r"\[==========\] \d+ tests? from .* ran\.")
     def finished(self, line: Line) -> bool:
+        self.note_stray_failure()
         self.sum_up()
         return True
+
+    def note_stray_failure(self) -> None:
+        """The set-up or teardown of a suite or an environment fails between tests."""
+        if self.is_open and not self.log.in_test and _FAILURE.search(text := self.log.sink.text()):
+            note_other_error(self.log.report, f"Outside any test: {error_in(text)}")
 
     @on(r"\[  PASSED  \] (?P<count>\d{1,9}) tests?\.")
     def counted(self, line: Line) -> bool:
