@@ -108,6 +108,7 @@ class DurableQueue:
     def unfinished(self) -> list[Task]:
         """Return the tasks that wait, run or are delayed, oldest first."""
         workflows = self.client.list_workflows(status=UNFINISHED, load_output=False)
+        workflows.sort(key=lambda workflow: (workflow.created_at, workflow.workflow_id))
         return [attempt_of(workflow).task for workflow in workflows]
 
     def put_retry(self, attempt: Attempt, failed_workflow: str) -> None:

@@ -20,7 +20,7 @@ from bot.queue.database import (
     sqlite_file,
     writing,
 )
-from bot.queue.durable import RETRY, UNFINISHED, DurableQueue, attempt_of, digest, fingerprint
+from bot.queue.durable import RETRY, UNFINISHED, DurableQueue, attempt_of, fingerprint
 from bot.queue.upkeep import dead_letter_crashed
 from migrations import jobs
 
@@ -49,8 +49,8 @@ def migrate_queue(database: str) -> None:
 def upgrade_unfinished(queue: DurableQueue) -> None:
     """Store each outdated task's replacements, and only then cancel it.
 
-    Their ids come from the old workflow's, so DBOS drops them if this runs twice. The cancelled
-    workflow stays, so its id still drops a redelivery.
+    Their ids come from the old workflow's, so they keep its place in line, and DBOS drops them if
+    this runs twice. The cancelled workflow stays, so its id still drops a redelivery.
     """
     workflows = queue.client.list_workflows(status=UNFINISHED, load_output=False)
     seen = set()  # many old tasks can become the same new one
@@ -65,7 +65,7 @@ def upgrade_unfinished(queue: DurableQueue) -> None:
                 if work not in seen:
                     seen.add(work)
                     prefix = RETRY if new.failures else ""
-                    attempts[f"{prefix}{digest(workflow.workflow_id)}:{number}"] = new
+                    attempts[f"{prefix}{workflow.created_at}:{workflow.workflow_id}:{number}"] = new
         if outdated:
             with writing(queue.engine, LOCK) as connection:
                 queue.enqueue(connection, attempts)

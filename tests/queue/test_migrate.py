@@ -60,6 +60,13 @@ def test_tasks_are_replaced_with_their_delays_and_deliveries(stage):
     assert backlog.dead_letters == 0
 
 
+def test_replacements_keep_their_order(stage):
+    for n in range(20):
+        stage.put(job("old", n=n))
+    stage.migrate()
+    assert [task.args["n"] for task in stage.queue.unfinished()] == list(range(20))
+
+
 def test_equal_replacements_are_stored_once_for_each_delivery(stage):
     stage.put(*(job("old", id=f"timer-{n}") for n in range(5)), job("old", id="d", delivery="d"))
     stage.migrate()
