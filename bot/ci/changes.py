@@ -1,14 +1,15 @@
 """What the commits between two runs did to a test, as GitHub tells it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from difflib import SequenceMatcher
 from functools import cache
+from typing import ParamSpec, TypeVar
 
+from bot.ci.sandbox import Stopped, run_limited
 from bot.github.errors import NotFound, Rejected, TooLarge
 from bot.github.git import Git
-from bot.markers.blocks import edits_test, has_test, tests_in
+from bot.markers.blocks import edits_test, has_test, line_after_edit, tests_in
 from bot.markers.files import may_hold_tests
 from bot.model.edits import SuiteEdits
 from bot.model.names import short_name
@@ -18,6 +19,9 @@ from bot.triage.episodes import Episode
 MOST_FILES = 3  # that may be the test's, and are read
 MOST_COMPARED = 30  # changed files that may hold tests, and are read
 MOST_LINES = 10_000  # of a file in which a line is followed
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Changes:
@@ -42,8 +46,12 @@ class Changes:
     def edited(self, failure: Failure, base: str, head: str, helpers_too: bool = True) -> bool:
         name = short_name(failure.case)
         return any(
-            edits_test(
-                self._file(path, base) or b"", self._file(path, head) or b"", name, helpers_too
+            _limited(
+                edits_test,
+                self._file(path, base) or b"",
+                self._file(path, head) or b"",
+                name,
+                helpers_too,
             )
             for path in homes_of(failure, self.paths(base, head))
         )
@@ -52,8 +60,8 @@ class Changes:
         name = short_name(failure.case)
         with suppress(NotFound, Rejected, TooLarge):
             return any(
-                has_test(self._file(path, head) or b"", name)
-                and not has_test(self._file(path, base) or b"", name)
+                _limited(has_test, self._file(path, head) or b"", name)
+                and not _limited(has_test, self._file(path, base) or b"", name)
                 for path in homes_of(failure, self.paths(base, head))
             )
         return False
@@ -63,7 +71,9 @@ class Changes:
         files = sorted(filter(may_hold_tests, paths))
         added, removed, kept, emptied = {}, list[str](), list[str](), []
         for path in files[:MOST_COMPARED]:
-            old, new = (dict(tests_in(self._file(path, at) or b"")) for at in (base, head))
+            old, new = (
+                dict(_limited(tests_in, self._file(path, at) or b"")) for at in (base, head)
+            )
             # A new test that has a word for skipping may have no result.
             fewest = min(old.values(), default=0)
             if names := [name for name in new if name not in old and new[name] <= fewest]:
@@ -87,8 +97,7 @@ class Changes:
         old, new = self._file(path, base), self._file(path, head)
         if old is None or new is None or max(old.count(b"\n"), new.count(b"\n")) > MOST_LINES:
             return None
-        blocks = SequenceMatcher(None, old.split(b"\n"), new.split(b"\n")).get_matching_blocks()
-        return next((line + b - a for a, b, size in blocks if a < line <= a + size), 0)
+        return _limited(line_after_edit, old, new, line)
 
     def _reverted(self, good: str, bad: str, after: str) -> bool:
         twice = set(self.paths(bad, after)).intersection(self.paths(good, bad))
@@ -96,6 +105,14 @@ class Changes:
             return False
         restored = twice - set(self.paths(good, after))
         return bool(restored or re.match(r"(?i)revert\b", self._git.commit(after).message))
+
+
+def _limited(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Read a source file, which may be a fork's. One that is too slow counts as too large."""
+    try:
+        return run_limited(function, *args, **kwargs)
+    except Stopped as error:
+        raise TooLarge(f"a changed source file is not read: {error}") from None
 
 
 def homes_of(failure: Failure, paths: Iterable[str]) -> list[str]:

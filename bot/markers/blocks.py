@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 
 _OPENS_A_TEST = re.compile(
     r"\s*(?:(?:async\s+)?def\s+test|func\s+(?:Test|Fuzz)|(?:it|test|F?It)(?:\.\w+)*\s*[(`'\"]|TEST\w*\("
@@ -44,6 +45,12 @@ def edits_test(before: bytes, after: bytes, name: str, helpers_too: bool = True)
         return [line for _, lines in blocks for line in lines]
 
     return kept(before) != kept(after)
+
+
+def line_after_edit(before: bytes, after: bytes, line: int) -> int:
+    """Return the number that a line has after an edit, or 0 if it is gone."""
+    runs = SequenceMatcher(None, before.split(b"\n"), after.split(b"\n")).get_matching_blocks()
+    return next((line + new - old for old, new, size in runs if old < line <= old + size), 0)
 
 
 def _is_named(block: tuple[int, list[str]], name: str) -> bool:

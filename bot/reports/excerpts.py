@@ -32,11 +32,11 @@ _END_OF_ERROR = re.compile(
     r"|goroutine \d|\[signal |(?:> )?\d+ \||\u276f |Test: +\t|Falsifying example|Failing test case)"
 )
 _RUNNER_FRAME = re.compile(
-    r"""^[ ]*+File\ "(?:[^"\n]*[/\\](?:_pytest|pluggy|nose|xdist|execnet|flaky)[/\\]
+    r"""^[ ]*+File\ "(?>[^"\n]*[/\\](?:_pytest|pluggy|nose|xdist|execnet|flaky)[/\\]
         |[^"\n]*[/\\](?:unittest[/\\](?:case|suite|runner|main)|runpy|pytest_\w+)\.py
         |<frozen\ runpy)
         .*\n(?:[ ]{4,}+(?!File\ ).*\n)*
-      | ^[ \t]*+at\ (?:.*(?:node_modules[/\\]jest-|node:internal)|new\ Promise\ \(<anon
+      | ^[ \t]*+at\ (?>.*(?:node_modules[/\\]jest-|node:internal)|new\ Promise\ \(<anon
         |(?:[\w.@]+/+)?(?:org\.(?:junit|testng|gradle|apache\.maven\.surefire)
         |(?:sun|jdk\.internal|java\.lang)\.reflect)\.).*\n
       | ^(?:created\ by\ )?testing\..*\n\t.*\n""",

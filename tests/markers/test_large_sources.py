@@ -1,9 +1,8 @@
 """Wide files cost in proportion to their size, and deep ones are refused.
 
-Cost is counted in function calls, so a busy machine changes nothing.
+Cost is counted in steps, so a busy machine changes nothing.
 """
 
-import cProfile
 from functools import partial
 
 import pytest
@@ -24,6 +23,7 @@ from tests.markers.large_sources import (
     script,
 )
 from tests.markers.sources import Memory
+from tests.steps import steps_in
 
 ISSUE = "https://github.com/acme/shop/issues/1"
 MARKED = [language for language in LANGUAGES if language != "ruby"]
@@ -31,12 +31,6 @@ MARKED = [language for language in LANGUAGES if language != "ruby"]
 
 def source_of(files):
     return Memory({path: text.encode() for path, text in files.items()})
-
-
-def calls_in(function):
-    with cProfile.Profile() as profile:
-        function()
-    return sum(entry.callcount for entry in profile.getstats())
 
 
 def do_everything(files, target):
@@ -63,14 +57,14 @@ def with_a_long_table(count):
 )
 def test_four_times_the_tests_cost_four_times_as_much(make):
     do_everything(*make(1))  # imports and compiles
-    small, large = (calls_in(partial(do_everything, *make(count))) for count in (50, 200))
+    small, large = (steps_in(partial(do_everything, *make(count))) for count in (30, 120))
     assert large < 4.5 * small
 
 
 def test_other_titles_are_ruled_out_without_a_pattern_for_each():
     files, target = with_skipped_tests("javascript", 200)
     disable(source_of(script("it('last', () => {});\n")[0]), target, ISSUE)
-    assert calls_in(partial(disable, source_of(files), target, ISSUE)) < 400 * 500
+    assert steps_in(partial(disable, source_of(files), target, ISSUE)) < 400 * 1500
 
 
 def nested(language, depth):

@@ -12,7 +12,7 @@ import sys
 import tarfile
 import time
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from io import BytesIO
 from itertools import islice
 
@@ -24,7 +24,9 @@ from bot.reports.bundles import read_bundle
 from bot.reports.limits import MAX_LINE, NotAReport
 from bot.reports.logs.scanning import CONSOLES
 from bot.reports.logs.shell_and_ci import Machinery
+from tests.markers.large_sources import repeated
 from tests.reports.reading import SAMPLES, read
+from tests.steps import steps_in
 
 PATHS = sorted(SAMPLES.iterdir())
 TOKEN = re.compile(r"[A-Za-z]+|\d+| +|.", re.DOTALL)
@@ -156,6 +158,25 @@ def test_a_pumped_sample_is_read_within_the_limit(path):
 def test_a_result_that_spaces_follow():
     log = f"t.py::test_a PASSED{' ' * 15_000}!\n" * 200
     assert run_limited(read, log + "t.py::test_b FAILED\n").results[-1].test == "t.py::test_b"
+
+
+MANY = {
+    "pytest": "= test session starts =\n{t.py::test_§ PASSED\n}= short test summary info =\n"
+    "{FAILED t.py::test_§ - x\n}=== 1 failed in 1s ===\n",
+    "go": "=== RUN   TestA\n{=== RUN   TestA/c§\n}panic: x\nFAIL\tm\t1s\n",
+    "vitest": " RUN  v1.2.3\n{stdout | a.test.ts > g > t§\n} ✓ a.test.ts (3 tests)\n"
+    "{     ✓ t§ (retry x1)\n}      Tests  1 passed (1)\n",
+}
+
+
+@pytest.mark.parametrize("runner", MANY)
+def test_four_times_the_tests_take_four_times_the_steps(runner):
+    def steps(count):
+        log = re.sub(r"\{([^}]*)\}", lambda part: repeated(part[1], count), MANY[runner])
+        return steps_in(partial(read, log))
+
+    steps(1)  # imports and compiles
+    assert steps(400) < 4.5 * steps(100)
 
 
 def test_a_tar_with_a_long_extended_header():

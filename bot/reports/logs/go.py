@@ -134,7 +134,8 @@ class Package:
             return self.accuse(late)
         in_stack = in_stacks(dump)
         running = listed_as_running(dump) or list(self.unfinished)
-        leaves = [name for name in running if not any(n.startswith(name + "/") for n in running)]
+        parents = {name[: slash.start()] for name in running for slash in re.finditer("/", name)}
+        leaves = [name for name in running if name not in parents]
         if "[recovered" in self.last_words and self.latest in self.failed:
             names = [name for name in self.failed if f"{name}/".startswith(self.latest + "/")]
             name = max(names, key=len)

@@ -21,6 +21,7 @@ _FAILED = (
     r"(?P<title>\S.*?) (?:--| ) ?Time elapsed: (?P<took>[\d.,]+) s(?:ec)? ++<<< (?:FAILURE|ERROR)!"
 )
 _FORK_DIED = "The forked VM terminated without properly saying goodbye"
+_FLAKE_TITLE = re.compile(rf"{_LEVEL}([\w$]\S*(?:, \S+)*) *")
 _OLD_TITLE = re.compile(rf"(?P<name>.+)\((?P<owner>(?=\w+\.|\w*Test){_CLASS})\)")
 _TITLE = re.compile(rf"(?P<owner>{_CLASS})\.(?P<name>.+)")
 
@@ -87,10 +88,9 @@ class Maven(Console):
     def retry_passed(self, line: Line) -> bool:
         if not self.in_flakes:
             return False
-        titles = re.findall(
-            rf"^{_LEVEL}([\w$]\S*(?:, \S+)*) *$", self.log.sink.text(), re.MULTILINE
-        )
-        test = _id_of(titles[-1], "") if titles else ""
+        above = reversed(self.log.sink.text().split("\n"))
+        title = next(filter(None, map(_FLAKE_TITLE.fullmatch, above)), None)
+        test = _id_of(title[1], "") if title else ""
         if (owner := test.removesuffix("::<beforeAll>")) != test:
             # It is followed by a PASS for each test of the class, and counts as none of them.
             failing = self.failed.pop(f"{owner}::initializationError", None)

@@ -150,6 +150,9 @@ class Session:
 
     def read_summary(self) -> None:
         named = {result.test for result in self.results} if self.summary else set()
+        red = {test for word, test, _ in self.summary if _is_failure(word)} - self.failing.keys()
+        # What passed for the result of such a test was only output.
+        self.drop([r for r in self.results if r.test in red and r.outcome is not FAILED])
         # Attempts come before the result, and an error in teardown after it.
         order = {"RERUN": 0, "PASSED": 2, "ERROR": 3}
         for word, test, message in sorted(self.summary, key=lambda line: order.get(line[0], 1)):
@@ -157,10 +160,9 @@ class Session:
                 if not any(title.endswith(test) for title, _ in self.sections):
                     self.could_not_collect(test, message)
                 continue
-            is_failure = _OUTCOMES.get(word) is FAILED and word != "RERUN"
+            is_failure = _is_failure(word)
             if test not in self.failing and (test not in named or is_failure):
-                if is_failure and test in named:  # what passed for its result was only output
-                    self.drop([r for r in self.results if r.test == test and r.outcome != FAILED])
+                if is_failure and test in named:
                     self.last.pop(test, None)
                 self.name_late(test, word)
             if is_failure and (failing := self.failing.get(test)):
@@ -285,6 +287,10 @@ class Session:
         retries = sum((counts or {}).get(word, 0) for word in ("rerun", "retried"))
         if (unnamed := retries - len(self.reruns)) > 0:
             warn(report, f"{unnamed} retries have no name in the log; run pytest with -v or -rR")
+
+
+def _is_failure(word: str) -> bool:
+    return _OUTCOMES.get(word) is FAILED and word != "RERUN"
 
 
 def _red(counts: dict[str, int]) -> int:

@@ -28,7 +28,8 @@ class Vitest(Gathering):
         self.place = ("", "")  # the project and file whose tests are being listed
         # The default reporter lists a test without its describe blocks.
         self.leaves: list[tuple[tuple[str, str], str, Entry]] = []
-        self.printers: set[tuple[str, str]] = set()  # the file and full title of tests with output
+        # The full titles of tests with output, by their file and their title's last part.
+        self.printers: dict[tuple[str, str], set[str]] = {}
         self.detail = Transcript()  # tests with the same error are named above one copy of it
         self.attempts: dict[Entry, int] = {}
         self.unhandled: Transcript | None = None
@@ -78,7 +79,8 @@ class Vitest(Gathering):
     @on(r"std(?:out|err) \| (?P<file>\S+) > (?P<title>.+)", later=True)
     def test_printed(self, line: Line) -> bool:
         if len(self.printers) < 20_000:
-            self.printers.add((line["file"], line["title"]))
+            key = line["file"], line["title"].rpartition(" > ")[2]
+            self.printers.setdefault(key, set()).add(line["title"])
         return False
 
     @on(rf" FAIL  (?>{_FILE} (?=[>\[] ))(?:> (?P<title>.+)|\[ .* \])$")
@@ -142,11 +144,12 @@ class Vitest(Gathering):
             note = note_other_error if self.attempts else note_trouble
             cause = error_of("vitest", self.unhandled.text())
             note(self.log.report, f"Vitest caught an unhandled error: {cause}")
-        self.leaves, self.printers, self.attempts, self.unhandled = [], set(), {}, None
+        self.leaves, self.printers, self.attempts, self.unhandled = [], {}, {}, None
         self.place = ("", "")
 
     def add_leaf(self, file: str, title: str, leaf: Entry) -> None:
-        full = [one for at, one in self.printers if at == file and one.endswith(f" > {title}")]
+        namesakes = self.printers.get((file, title.rpartition(" > ")[2]), ())
+        full = [printed for printed in namesakes if printed.endswith(f" > {title}")]
         if len(full) != 1:
             warn(self.log.report, NO_BLOCKS)
         leaf.test, leaf.file = f"{file}::{full[0] if len(full) == 1 else title}", file
