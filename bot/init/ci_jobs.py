@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from bot.errors import BadInput
 from bot.init.finding_tests import Sighting, is_named_for_tests, sightings
@@ -85,6 +86,8 @@ def _choose(
 ) -> None:
     leg, source = legs[0], source_of(legs[0])
     name = f"{' '.join(leg.ids)} {as_text(leg.job.get('name'))}"
+    if leg.id in ("build", "main", "run"):  # then the file's name says what it is for
+        name += f" {PurePosixPath(leg.path).stem}"
     if uses := as_text(leg.job.get("uses")):
         may_test = (
             bool(seen) or is_named_for_tests(f"{name} {uses}") or "ci" in re.split(r"\W", uses)

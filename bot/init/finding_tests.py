@@ -36,7 +36,8 @@ _UNHOOKED = re.compile(
 _TASK_RUNNER = re.compile(
     _WORD.format(
         r"[gn]?make|just|task|rake|ninja|npm|npx|pnpm|yarn|bun|nx|turbo|lerna|grunt|gulp|composer"
-        r"|hatch|pixi|poe|pdm|uvx?|poetry|pipenv|spin|invoke|inv|doit|mise|mage|xtask|cargo|cross|cmake"
+        r"|hatch|pixi|poe|pdm|uvx?|poetry|pipenv|spin|invoke|inv|doit|mise|mage|xtask|cmake"
+        r"|(?:cargo|cross)(?: \+\S+)?(?! (?:\+|build|check|clippy|doc|hack|fmt))(?= \S)"
         r"|python[\d.]*|pypy3?|coverage run|node|(?:ba)?sh|pwsh|docker|docker-compose|podman|nix"
         r"|\S{1,200}\.(?:sh|py|ps1|bat|cmd|[mc]?js)|\.{1,2}/\S{1,200}|(?:scripts?|bin|ci|hack)/\S{1,200}"
     )
@@ -78,15 +79,17 @@ _SETS_UP = re.compile(
 _OUT_OF_REACH = re.compile(
     _WORD.format(
         r"(?:docker|podman)(?:[ -]compose)?(?: -\S+ \S+)* (?:run|exec|up)|cibuildwheel|cross|ssh"
-        r"|vagrant|wsl|env -i|sudo(?! -E| --preserve-env)"
+        r"|qemu-system\S*|vagrant|wsl|env -i|sudo(?! -E| --preserve-env)"
     )
 )
+# In the foreground: a detached container is a service.
+_DOCKER_RUN = re.compile(r"^(?:docker|podman)(?:[ -]compose)? run(?!.* (?:-\w*d|--detach)\b)")
 _OTHER_MACHINE = re.compile(
     r"vmactions/|cross-platform-actions/|run-on-arch|cibuildwheel|docker-run|^docker://|devcontainers/|tox-github"
     r"|android-emulator"
 )
 _HANDLES_RESULTS = re.compile(
-    r"report|publish|result|summary|comment|annotat|upload|artifact|issue|setup|install|cache"
+    r"report|publish|result|summary|comment|annotat|upload|artifact|issue|checkout|setup|install|cache"
     r"|codecov|coveralls"
 )
 
@@ -123,6 +126,9 @@ def sightings(step: Yaml, job_name: str = "") -> list[Sighting]:
         )
     ):
         found = [Sighting(action)]
+    if not found and is_named_for_tests(job_name):
+        contained = (command for command in _commands(step) if _DOCKER_RUN.search(command))
+        found = [Sighting(command, is_in_reach=False) for command in contained]
     if not found and _says_it_tests(name):
         found = [
             Sighting(command, is_in_reach=not _OUT_OF_REACH.search(command))
@@ -154,7 +160,8 @@ def is_one_command(step: Yaml) -> bool:
 
 def _says_it_tests(name: str) -> bool:
     prepares = (
-        r"(?:install|set ?up|prepare|build|compile|download|start|create|cache|restore|generate)"
+        r"(?:install|set ?up|prepare|build|compile|download|start|create|cache|restore|generate"
+        r"|checkout)"
     )
     runs_too = re.search(r"\b(?:and|&) (?:run )?test", name)
     is_for_tests = bool(_TEST_WORD.search(name)) and not _OTHER_WORK.search(name)

@@ -252,7 +252,10 @@ class JobCopier:
             copy.set_up.insert(0, step_rules.at_the_commit([{"uses": CHECKOUT}], Remarks())[0][0])
             copy.folder = "."
             if not any(map(_downloads_an_artifact, steps)) and not checks_out:
-                copy.remarks.to_check.append("it has no plain checkout, so one was put first")
+                copy.remarks.to_check.append(
+                    "it has no plain checkout, so one was put first. Make sure that no later step"
+                    " checks out another commit"
+                )
         if any("repository" not in mapping(step.get("with")) for step in checks_out):
             copy.remarks.to_check.append(
                 "a checkout in an action, or among its tests, gets the default branch's head"

@@ -268,6 +268,7 @@ def test_a_job_is_copied_as_the_event_on_which_it_runs_its_tests():
     ("files", "words"),
     [
         (ci("docker compose run app pytest"), "cannot reach the tests"),
+        (ci("docker run acme/ci", name="Tests"), "cannot reach the tests"),
         (ci("$TOOL test", env={"TOOL": "cross"}), "cannot reach the tests"),
         (ci({"uses": "pypa/cibuildwheel@v3"}, name="tests"), "cannot reach the tests"),
         (
@@ -413,9 +414,17 @@ def test_a_script_that_may_run_tests(script):
         "tox run -f lint",
         "# pytest\ncoverage xml",
         "cargo check --all-targets",
+        "cargo +nightly clippy -p shop-test --features test-util",
         "test -f a.py",
         "uv run " + "-a b " * 3000,
     ],
 )
 def test_a_script_that_runs_none(script):
     assert not sightings({"run": script})
+
+
+@pytest.mark.parametrize(
+    "step", [CHECKOUT | {"name": "Get the test images"}, {"run": "docker run -d postgres"}]
+)
+def test_set_up_for_tests_is_no_test_step(step):
+    assert not sightings(step, "test")
