@@ -136,7 +136,8 @@ def _sightings(step: Step, legs: Sequence[Leg], actions: OwnActions, name: str) 
         and "success()" not in condition
     ):
         return []
-    own = {as_text(filled): filled for leg in legs[:64] if (filled := _filled_in(step, leg))}
+    tried = legs[: 1 + 50_000 // len(as_text(step))]  # a long step gets fewer
+    own = {as_text(filled): filled for leg in tried if (filled := _filled_in(step, leg))}
     return [
         sighting
         for variant in (*own.values(), *actions.inside(step))

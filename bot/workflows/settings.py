@@ -13,6 +13,7 @@ from typing import Any
 
 from bot.errors import BadInput
 from bot.workflows.expressions import Contexts, as_text, value_of
+from bot.workflows.jobs import MOST_JOBS
 from bot.workflows.matrices import OWN_KEYS, combinations, fits_name, names_of
 from bot.workflows.values import Yaml, listed, mapping
 
@@ -50,6 +51,8 @@ def settings_of(levels: Sequence[Yaml], contexts: Contexts) -> list[LegSetting] 
                 )
                 values = values if depth == len(levels) else {f"{CALLER}-{depth}": values}
                 settings.append(LegSetting(names, outer.values | values))
+            if len(settings) > MOST_JOBS:
+                raise BadInput(f"its matrices make more than {MOST_JOBS:,} jobs")
     return settings
 
 
