@@ -133,6 +133,12 @@ def test_a_subtest_of_node_test_is_skipped_by_its_options():
     assert project.text(PATH) == NODE.lstrip()
 
 
+def test_node_s_name_for_a_missing_title_is_no_title():
+    source = 'const test = require("node:test");\nrows.forEach((row) => test(row.title, () => {}));'
+
+    assert Memory({PATH: source}).refusal(f"{PATH}::<anonymous>").reason is Reason.GENERATED
+
+
 def test_a_parent_s_skip_is_not_its_subtest_s_to_lift():
     project = Memory({PATH: NODE})
     project.disable("cart", framework="node")

@@ -195,7 +195,7 @@ func TestReduced(t *testing.T) { vat = 5 }
 SCRIPT_SHARED = """
 let vat = 20;
 it("default", () => { if (vat !== 20) throw new Error("polluted"); });
-it("reduced", () => { vat = 5; });
+for (const rate of [1, 2, 3, 4, 5]) it(`reduced to ${rate}`, () => { vat = rate; });
 """
 SHUFFLED = {
     "pytest": ("python", "python -m pytest --randomly-seed={}", SHARED),

@@ -83,6 +83,8 @@ class ScriptTest:
             splices = self._in_body(reason, terms, projects)
         elif named.is_one_of_many and framework in HAVE_HOOKS:
             splices = self._hook(reason, terms)
+        elif framework == "node" and "<anonymous>" in named.titles:
+            raise generated(self.test, "it has no title to tell it by")
         elif named.callers:
             raise generated(self.test, "a function declares it for each group that calls it")
         else:
