@@ -163,6 +163,8 @@ class Record:
             return False
         if prefix and dots.files:  # a skip of one of its tests does not bear on the whole
             return dots.file_of(prefix) is not None
+        if not dots.file_of(test) and failed.failures[test][0].group in dots.files:
+            return True  # a Ginkgo spec, whose whole package has passed
         then = failed.dots or Dots.of(failed.run)
         if self.shard != failed.shard:  # the test has moved here only if its whole file has
             file = dots.file_of(test)

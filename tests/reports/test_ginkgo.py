@@ -4,6 +4,7 @@ import pytest
 
 from bot.reports.merging import merge
 from tests.reports.reading import SAMPLES, failures, outcomes, read, sample
+from tests.triage.ci import CI, again
 
 ERRORS = {
     "Totals adds the tax": "Unexpected error:\nno db",
@@ -52,3 +53,12 @@ def test_the_succinct_form_is_counted():
     report = read("[1798902572] Orders Suite - 3/3 specs ••• SUCCESS! 1.2ms PASS\n")
 
     assert (report.unnamed_passes, report.unnamed_in) == (3, ("Orders Suite",))
+
+
+def test_a_package_that_passes_without_v_shows_that_its_spec_flaked():
+    ci = CI()
+    red = ci.report(sample("ginkgo.log"))
+
+    ci.report(read("ok  \texample.com/shop/orders\t0.1s\n"), **again(red))
+
+    assert ci.history.judge("Orders Suite.Totals adds the tax").call == "flaky"

@@ -16,6 +16,7 @@ class Shop:
     command: str  # in a shell; it writes any XML as `out/*.xml`
     stop: str  # the same, but it stops at the first failure
     build: str = "true"
+    clean_up: str = "true"
     broken: dict = field(default_factory=dict)  # for `load`, where it takes other source
     enough: tuple = ("log", "xml", "both")  # what lets the plain flake through
     more: dict = field(default_factory=dict)  # other modes, each with the reports that show it
@@ -175,12 +176,12 @@ MAVEN = (
     f"rm -rf target/surefire-reports; {QUICK_JVM} mvn -B surefire:test -DforkCount=0"
     " -DtrimStackTrace=false %s; code=$?; cp target/surefire-reports/*.xml out; exit $code"
 )
+OWN_GRADLE = f"{QUICK_JVM} gradle -Dorg.gradle.daemon.registry.base=$PWD/daemons"
 GRADLE = (
-    f"{QUICK_JVM} gradle --offline --console=plain cleanTest test %s;"
+    f"{OWN_GRADLE} --offline --console=plain cleanTest test %s;"
     " code=$?; cp cart/build/test-results/test/*.xml out; exit $code"
 )
-# Its daemon leaves by itself a few seconds after the last run.
-GRADLE_DAEMON = {"gradle.properties": "org.gradle.daemon.idletimeout=5000\n"}
+GRADLE_DAEMON = {"gradle.properties": "org.gradle.daemon.idletimeout=120000\n"}
 
 LOG, EITHER = ("log", "both"), ("log", "xml", "both")
 SHOPS = {
@@ -275,5 +276,6 @@ SHOPS = {
         GRADLE % "--continue",
         GRADLE % "--tests shop.FeedTest",  # `--fail-fast` races with the next class
         enough=("xml", "both"),
+        clean_up=f"{OWN_GRADLE} --stop",
     ),
 }

@@ -53,7 +53,7 @@ def ruling_on(changed, flake, green):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("runner", SHOPS)
-def test_only_the_plain_flake_is_excused(runner, tmp_path):
+def test_only_the_plain_flake_is_excused(runner, tmp_path, request):
     shop = SHOPS[runner]
     if shop.tool != "jest-junit":
         need(shop.tool)
@@ -61,6 +61,7 @@ def test_only_the_plain_flake_is_excused(runner, tmp_path):
         pytest.skip("jest-junit is not installed; run .ci/tools")
     if "package.json" in shop.files:
         link_node_modules(tmp_path)
+    request.addfinalizer(lambda: run(tmp_path, "sh", "-c", shop.clean_up))
     assert play(tmp_path, shop.build, "green", shop.files)[0] == 0
     green_code, green = play(tmp_path, shop.command, "green", {})
     code, flake = play(tmp_path, shop.command, "flake", {})
