@@ -1,6 +1,7 @@
 """Every name in the table of frameworks leads to a module of the right kind."""
 
 import re
+from types import SimpleNamespace
 
 import pytest
 
@@ -20,6 +21,7 @@ from bot.reports.reproduce import reproduce
 from bot.reports.seeds import LINES
 from bot.runner.choose_driver import DRIVERS
 from bot.runner.drivers.base import Driver
+from bot.templates import say
 
 
 def test_each_reader_is_a_console_of_a_framework_that_lists_it():
@@ -69,3 +71,13 @@ def test_what_is_assumed_where_no_framework_is_known():
 
     assert assumed == ["pytest", "go", "gtest", "ctest", "unknown", "unknown"]
     assert framework_named("") is framework_named("phpunit") is UNKNOWN
+
+
+@pytest.mark.parametrize(
+    ("framework", "advice"),
+    [("cargo", "with `--no-fail-fast`."), ("pytest", "without `-x` and `--maxfail`.")],
+)
+def test_the_check_names_the_flags_that_end_a_run_early(framework, advice):
+    job = SimpleNamespace(framework=framework, reason="stopped", details=())
+
+    assert say("check", "job_reason", job=job).endswith(advice)

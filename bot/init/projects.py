@@ -5,7 +5,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from bot.model.frameworks import framework_named
+from bot.model.frameworks import FRAMEWORKS, framework_named
 
 PYTHON_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "conftest.py")
 REQUIREMENTS = (
@@ -31,44 +31,6 @@ class Project:
         return bool(framework_named(self.framework).driver)
 
 
-# Each is known by a file at the top whose name fits the pattern.
-_BY_FILE = {
-    "go.mod": Project(
-        runner="go test",
-        framework="go",
-        set_up=("go mod download",),
-        junit="go run gotest.tools/gotestsum@v1.13.0 --junitfile junit.xml",
-    ),
-    "CMakeLists.txt": Project(
-        runner="CTest",
-        framework="ctest",
-        set_up=("cmake -S . -B build", "cmake --build build --parallel"),
-        junit="ctest --test-dir build --output-on-failure --output-junit junit.xml",
-        reports="build/junit.xml",
-    ),
-    "pom.xml": Project(
-        runner="Maven",
-        framework="maven",
-        junit="mvn -B test",
-        reports="**/surefire-reports/TEST-*.xml",
-    ),
-    "*.gradle*": Project(
-        runner="Gradle",
-        framework="gradle",
-        junit="./gradlew test",
-        reports="**/test-results/**/TEST-*.xml",
-    ),
-    "Cargo.toml": Project(
-        runner="cargo",
-        framework="cargo",
-        set_up=("cargo fetch",),
-        junit="cargo nextest run  # set profile.default.junit.path in .config/nextest.toml",
-        reports="target/nextest/*/*.xml",
-    ),
-}
-_DOTNET = Project(
-    runner="dotnet test", framework="dotnet", junit="dotnet test --logger trx", reports="**/*.trx"
-)
 # By framework: the package that a package.json names, and the command.
 _NODE_JUNIT = {
     "vitest": (
@@ -96,10 +58,18 @@ _NODE_INSTALL = {
 
 def recognise(top: Path) -> list[Project]:
     """The likeliest first. A pyproject.toml or package.json may be there only for a linter."""
-    found = [project for pattern, project in _BY_FILE.items() if any(top.glob(pattern))]
-    found += _node(top)
-    if any(top.glob("*.sln*")) or any(top.glob("*.csproj")):
-        found.append(_DOTNET)
+    found = [
+        Project(
+            runner=usual.runner,
+            framework=row.id,
+            set_up=usual.set_up,
+            junit=usual.junit,
+            reports=usual.reports,
+        )
+        for row in FRAMEWORKS.values()
+        if (usual := row.project) and any(any(top.glob(pattern)) for pattern in usual.files)
+    ]
+    found = sorted([*found, *_node(top)], key=lambda project: not project.is_driven)
     has_tests = any(any(top.glob(pattern)) for pattern in TEST_FILES)
     if has_tests or "pytest" in _text(top, *PYTHON_FILES):
         return [_python(top), *found]

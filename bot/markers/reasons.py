@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"(?:(?<![\w/&])#|\b(?:issue|gh)[ #-]{1,2})(\d{1,9})\b", re
 _FLAKY = re.compile(
     r"(?<!not )(?<!non-)(?<![a-z])(?:flak(?:y|ey|iness|ing|es?(?!\w))|intermittent|sporadic"
     r"|(?:randomly|occasionally|sometimes) (?:fail|hang|crash|time)"
-    r"|(?:fail|hang|crash)\w* (?:randomly|occasionally|sometimes|at random))",
+    r"|(?:fail|hang|crash)\w{0,9} (?:randomly|occasionally|sometimes|at random))",
     re.IGNORECASE,
 )
 

@@ -4,71 +4,8 @@ Readers, markers and drivers lie in higher layers, so a row holds only their nam
 `module:Class`. Each of those layers loads the names from its own folder, in one place.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
 from bot.model import reproduce_commands
-
-
-@dataclass(frozen=True)
-class Tool:
-    """A language's interpreter or compiler, whose version CI's matrices vary."""
-
-    name: str  # sent in answers, so it never changes
-    version_commands: tuple[str, ...]  # the first that works is used
-    in_job_name: str  # a pattern that finds its version in a job's name, in lower case
-    version: str = r"\d+\.\d+"  # the part of a version that sets two jobs apart
-
-
-@dataclass(frozen=True)
-class Language:
-    """Source files in which skips are written one way. Several frameworks may share them."""
-
-    id: str
-    title: str
-    marker: str  # a module in bot/markers/
-    suffixes: tuple[str, ...]
-    tool: Tool | None = None
-    # A pattern for the paths that hold its tests, in place of the usual `test` and `spec`.
-    test_files: str = ""
-    # Its frameworks find tests by the same ids, so the one that the server names is always right.
-    frameworks_are_alike: bool = False
-    has_several_drivers: bool = False  # a file's suffix does not tell which one runs it
-
-
-@dataclass(frozen=True)
-class Framework:
-    id: str  # stored with results and tests, and sent to the runner, so it never changes
-    readers: tuple[str, ...] = ()  # of its console, in bot/reports/logs/
-    suite_names: tuple[str, ...] = ()  # what it calls the suite in JUnit XML
-    # For JUnit XML with no such name: the attributes of its suites, in order.
-    suite_attributes: str = ""
-    trace: str = ""  # a pattern that tells its failures in JUnit XML with no such name
-    built_on: str = ""  # the framework that its JUnit XML is taken for
-    error_finder: str = ""  # in bot/reports/runner_errors.py, if it wraps errors in its own words
-    failure_exit_code: int = 1  # when tests failed, and nothing worse happened
-    language: Language | None = None  # None: its skips are edited by hand
-    driver: str = ""  # in bot/runner/drivers/; without one, reruns need `rerun.command`
-    command: Callable[[str, str | None, bool], list[str]] | None = None  # reproduces a failure
-    # Runs all the tests that are shuffled together with this one, so that a seed gives their order.
-    shuffled_with: Callable[[str, str | None], list[str]] | None = None
-
-    has_xfail: bool = False  # a test can be marked to run, and be allowed to fail
-    dump_hides_class: bool = False  # a test that crashed is named without its class
-    errors_come_last: bool = False  # its console tells no error until the run ends
-    needs_suite_in_title: bool = False  # a test's own name, such as `Basic`, says little
-    xml_omits_file: bool = False  # its JUnit XML names a test by its title alone
-    xml_ids_need_work: bool = False  # a record's class and name alone do not make its id
-    exits_with_count: bool = False  # its exit code is the number of failures
-    xml_hides_errors: bool = False  # its JUnit XML leaves out errors outside tests
-    counts_tasks: bool = False  # its console counts no tests in a green run
-    flags_come_first: bool = False  # its command takes no flag after a file
-    variable_flag: str = ""  # without which its tests do not see a variable
-    one_record_a_test: bool = False  # in JUnit XML, so a second with that name is a namesake's
-    # Each test is a program of its own: it shares no process with other tests, is handed no
-    # flags, and tells its error only in its output.
-    runs_programs: bool = False
-
+from bot.model.framework_rows import Framework, Language, Tool, UsualProject
 
 _PYTHON_VERSION = r"(?<![\d.])(?:py(?:thon)?-?)?(3\.\d{1,2})(?![\d])|\bc?py(3\d{1,2})\b"
 _NODE_VERSION = r"node(?:\.?js)?\W{0,2}v?(\d{2})\b|\b(\d{2})\.x\b"
@@ -130,6 +67,7 @@ _ROWS = (
         has_xfail=True,
         dump_hides_class=True,
         errors_come_last=True,
+        fail_fast_flags=("-x", "--maxfail"),
     ),
     Framework(
         "nose",
@@ -150,6 +88,7 @@ _ROWS = (
         command=reproduce_commands.django,
         shuffled_with=reproduce_commands.all_of_django,
         errors_come_last=True,
+        fail_fast_flags=("--failfast",),
     ),
     Framework(
         "unittest",
@@ -159,6 +98,7 @@ _ROWS = (
         language=PYTHON,
         command=reproduce_commands.unittest,
         errors_come_last=True,
+        fail_fast_flags=("--failfast",),
     ),
     Framework(
         "go",
@@ -168,6 +108,13 @@ _ROWS = (
         driver="go:Go",
         command=reproduce_commands.go,
         shuffled_with=reproduce_commands.go_package,
+        project=UsualProject(
+            runner="go test",
+            files=("go.mod",),
+            set_up=("go mod download",),
+            junit="go run gotest.tools/gotestsum@v1.13.0 --junitfile junit.xml",
+        ),
+        fail_fast_flags=("-failfast",),
     ),
     Framework(
         "ginkgo",
@@ -176,6 +123,7 @@ _ROWS = (
         command=reproduce_commands.ginkgo,
         shuffled_with=reproduce_commands.ginkgo_suite,
         error_finder="ginkgo_error",
+        fail_fast_flags=("--fail-fast",),
     ),
     Framework(
         "gtest",
@@ -186,6 +134,7 @@ _ROWS = (
         command=reproduce_commands.gtest,
         shuffled_with=reproduce_commands.gtest_program,
         needs_suite_in_title=True,
+        fail_fast_flags=("--gtest_fail_fast",),
     ),
     Framework(
         "ctest",
@@ -195,6 +144,14 @@ _ROWS = (
         command=reproduce_commands.ctest,
         runs_programs=True,
         failure_exit_code=8,
+        project=UsualProject(
+            runner="CTest",
+            files=("CMakeLists.txt",),
+            set_up=("cmake -S . -B build", "cmake --build build --parallel"),
+            junit="ctest --test-dir build --output-on-failure --output-junit junit.xml",
+            reports="build/junit.xml",
+        ),
+        fail_fast_flags=("--stop-on-failure",),
     ),
     Framework(
         "jest",
@@ -208,6 +165,7 @@ _ROWS = (
         one_record_a_test=True,
         xml_omits_file=True,
         xml_ids_need_work=True,
+        fail_fast_flags=("--bail",),
     ),
     Framework(
         "vitest",
@@ -220,6 +178,7 @@ _ROWS = (
         shuffled_with=reproduce_commands.vitest_file,
         one_record_a_test=True,
         error_finder="script_error",
+        fail_fast_flags=("--bail",),
     ),
     Framework(
         "playwright",
@@ -232,6 +191,7 @@ _ROWS = (
         error_finder="playwright_error",
         suite_attributes="name timestamp hostname tests failures skipped time errors",
         xml_ids_need_work=True,
+        fail_fast_flags=("--max-failures",),
     ),
     Framework(
         "mocha",
@@ -244,6 +204,7 @@ _ROWS = (
         error_finder="mocha_error",
         exits_with_count=True,
         xml_ids_need_work=True,
+        fail_fast_flags=("--bail",),
     ),
     Framework(
         "node",
@@ -280,6 +241,13 @@ _ROWS = (
         driver="jvm:MavenDriver",
         command=reproduce_commands.maven,
         shuffled_with=reproduce_commands.maven_class,
+        project=UsualProject(
+            runner="Maven",
+            files=("pom.xml",),
+            junit="mvn -B test",
+            reports="**/surefire-reports/TEST-*.xml",
+        ),
+        keep_going_flag="--fail-at-end",
     ),
     Framework(
         "gradle",
@@ -291,6 +259,13 @@ _ROWS = (
         command=reproduce_commands.gradle,
         shuffled_with=reproduce_commands.gradle_class,
         suite_attributes="name tests skipped failures errors timestamp hostname time",
+        project=UsualProject(
+            runner="Gradle",
+            files=("*.gradle*",),
+            junit="./gradlew test",
+            reports="**/test-results/**/TEST-*.xml",
+        ),
+        keep_going_flag="--continue",
     ),
     Framework(
         "cargo",
@@ -301,6 +276,14 @@ _ROWS = (
         shuffled_with=reproduce_commands.cargo_target,
         error_finder="rust_error",
         failure_exit_code=101,
+        project=UsualProject(
+            runner="cargo",
+            files=("Cargo.toml",),
+            set_up=("cargo fetch",),
+            junit="cargo nextest run  # set profile.default.junit.path in .config/nextest.toml",
+            reports="target/nextest/*/*.xml",
+        ),
+        keep_going_flag="--no-fail-fast",
     ),
     Framework(
         "nextest",
@@ -312,6 +295,7 @@ _ROWS = (
         one_record_a_test=True,
         error_finder="rust_error",
         failure_exit_code=100,
+        keep_going_flag="--no-fail-fast",
     ),
     Framework(
         "rspec",
@@ -321,6 +305,7 @@ _ROWS = (
         shuffled_with=reproduce_commands.all_of_rspec,
         one_record_a_test=True,
         error_finder="rspec_error",
+        fail_fast_flags=("--fail-fast",),
     ),
     Framework(
         "minitest",
@@ -334,6 +319,15 @@ _ROWS = (
         readers=("dotnet:DotNetTest",),
         command=reproduce_commands.dotnet,
         error_finder="dotnet_error",
+        project=UsualProject(
+            runner="dotnet test",
+            files=(
+                "*.sln*",
+                "*.csproj",
+            ),
+            junit="dotnet test --logger trx",
+            reports="**/*.trx",
+        ),
     ),
     Framework(
         "bazel",

@@ -218,7 +218,7 @@ class RanIn:
     """The setting that a trial really had."""
 
     platform: Annotated[str, sent(max_length=40)] = ""  # linux, windows or macos
-    tool: Annotated[str, sent(max_length=40)] = ""  # python, go, node, java or rust
+    tool: Annotated[str, sent(max_length=40)] = ""  # a key of frameworks.TOOLS
     version: Annotated[str, sent(max_length=40)] = ""  # of that tool
     job: Id = ""  # the CI job whose set-up the workflow copied, if it says
     hooked: StrictBool = False  # the project's own command started the runner

@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from bot.model.frameworks import framework_named
 from bot.templates import markdown, weaknesses, words
 from bot.templates.markdown import Markdown
 
@@ -32,6 +33,7 @@ def environment_for(folder: Path, **options: Any) -> jinja2.Environment:
 def _environment() -> jinja2.Environment:
     environment = environment_for(FOLDER, finalize=lambda value: Markup(markdown.text(value)))
     environment.filters.update(
+        framework=framework_named,
         code=markdown.code,
         cell=markdown.cell,
         fence=markdown.fence,

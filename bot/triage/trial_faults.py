@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
+from bot.model.frameworks import TOOLS
 from bot.model.runs import Origin
 from bot.model.trials import Answer, Bisected, RanIn
 from bot.triage.history import History
@@ -12,14 +13,6 @@ from bot.triage.successors import successors
 
 Machine = tuple[tuple[str, ...], str]  # labels and runner group
 
-# How a job's name gives the version of each tool.
-_IN_A_NAME = {
-    "python": r"(?<![\d.])(?:py(?:thon)?-?)?(3\.\d{1,2})(?![\d])|\bc?py(3\d{1,2})\b",
-    "go": r"(?<![\d.])(1\.[1-9]\d)(?!\d)",
-    "rust": r"(?<![\d.])(1\.\d{2,3})(?!\d)",
-    "node": r"node(?:\.?js)?\W{0,2}v?(\d{2})\b|\b(\d{2})\.x\b",
-    "java": r"(?:java|jdk)\W{0,2}(\d{1,2})\b",
-}
 _MISSING = (
     (r"(?:No module named|Cannot find (?:module|package)) '([\w.@/-]+)'", "the package {}"),
     (r"fixture '(\w+)' not found", "the plugin that gives the fixture {}"),
@@ -130,9 +123,11 @@ def _differences(
 def _version(origin: Origin, tool: str) -> str:
     """Return the major and minor version of the tool that a CI run used, or "" if unknown."""
     recorded = {name.lower(): value for name, value in origin.env.items()}.get(tool, "")
-    if found := re.match(r"\d+" if tool in ("node", "java") else r"\d+\.\d+", recorded):
+    if not (row := TOOLS.get(tool)):
+        return ""
+    if found := re.match(row.version, recorded):
         return found[0]
-    named = re.findall(_IN_A_NAME[tool], origin.job.lower()) if tool in _IN_A_NAME else []
+    named = re.findall(row.in_job_name, origin.job.lower())
     if len(named) != 1:
         return ""
     version = "".join(named[0])

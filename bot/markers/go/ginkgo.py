@@ -103,7 +103,7 @@ class GinkgoSpec:
 
 
 def _without_strings(guard: Node) -> str:
-    return re.sub(r'"(?:[^"\\]|\\.)*+"', "", code_of(guard, "condition"))
+    return re.sub(r'(?<!\\)"(?:[^"\\]|\\.)*+"', "", code_of(guard, "condition"))
 
 
 def is_in_use(files: Files) -> bool:

@@ -38,7 +38,7 @@ _STYLES = [
             rf"{_string(_COLON)}|\[\]string\{{[^}}\n]*+\}}?|{_LIST}|[\w.-]++(?=[,}}]|$)",
         ),
         (rf"\({_QUOTED_KEY}, ", _string(r"\(")),  # a list of pairs
-        (rf"""["']{_UPPER_KEY}=""", r"""(?:\\.|[^\\\n])*?(?=["'](?:[,\]}]|$| ["'])|$)"""),
+        (rf"""["']{_UPPER_KEY}=""", r"""(?:\\.|[^\\\n])*?(?=["'](?:[,\]}]|$| ["'])|\\?$)"""),
         # `env`, Java, Go
         (_EQUALS, rf".*?(?=,? {_EQUALS}|(?<![}}\]])[}}\]]*+$)"),
         (rf"{_HEADER_KEY}:(?=\[)", _LIST),  # Go's http.Header
