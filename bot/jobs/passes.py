@@ -34,7 +34,7 @@ REPOSITORY = (
     Step(new_issues.open_issues, new_issues.tests_without_issue, every(HOUR)),
     Step(probes.start_probes, probes.skipped_tests, every(DAY)),
     Step(suspects.rerun_suspects, suspects.recent_suspects, while_busy(HOUR)),
-    Step(rehearsals.rehearse, rehearsals.unrehearsed_jobs, while_busy(HOUR)),
+    Step(rehearsals.rehearse, rehearsals.unrehearsed_jobs, while_busy(HOUR), Need.UPKEEP),
     Step(progress.queue_trials, progress.unfinished_trials, every(QUARTER_HOUR)),
     Step(check.queue_pending_checks, check.has_pending_checks, every(QUARTER_HOUR)),
     Step(updates.update_issues, updates.outdated_issues),

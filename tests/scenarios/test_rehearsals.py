@@ -1,5 +1,6 @@
 """A new or changed rerun workflow is tried once, and no job of it stands in for another."""
 
+from bot.doctor.checklist import Checklist
 from bot.init.ci_jobs import copy_ci
 from bot.init.rerun_workflow import text_of
 from bot.model.trials import Problem, RanIn
@@ -36,11 +37,17 @@ def installed(world):
     return repo
 
 
+def checks(world):
+    """What `doctor` says of rehearsals, by status."""
+    found = Checklist(world.bot.settings, world.bot.now(), "acme/shop").checks()
+    return {check.status: check.message for _, check in found if check.name == "rehearsals"}
+
+
 def test_each_version_of_a_job_is_rehearsed_once(world):
     repo = installed(world)
     [run] = repo.dispatches
     assert (run.inputs["job"], request_of(run).commit) == (POSTGRES, repo.head)
-    assert "proven" not in repo.status.body
+    assert "::test_" in request_of(run).test and "proven" not in repo.status.body
 
     answer(repo, ran_in=RanIn("linux", job=POSTGRES))
     repo.run(job("test (postgres)"), job("test (sqlite)"), sha=repo.push())
@@ -50,6 +57,7 @@ def test_each_version_of_a_job_is_rehearsed_once(world):
     assert f"proven to work in `{POSTGRES}`" in repo.status.body
     assert "not been tried in `ci / test (sqlite)`" in repo.status.body
     assert "no copy of `ci / nightly`" in repo.status.body
+    assert POSTGRES in checks(world)["ok"] and "ci / nightly" in checks(world)["warning"]
 
     with_copy(repo, CI.replace("run: pytest", "run: pytest -x"))
     assert len(repo.dispatches) == 1 and "proven" not in repo.status.body
@@ -62,6 +70,7 @@ def test_a_rehearsal_that_fails_says_why(world):
 
     assert "which CI passes: `No module named 'numpy'`" in repo.status.body
     assert "proven" not in repo.status.body and not repo.dispatches
+    assert "numpy" in checks(world)["problem"]
 
 
 def test_a_rehearsal_in_another_setting_proves_nothing(world):

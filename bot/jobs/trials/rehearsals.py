@@ -6,14 +6,18 @@ asked for a rerun.
 
 import secrets
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 from sqlmodel import Session, select
 
+from bot.ci.provider import CiRun, Thrift
 from bot.init.copied_jobs import job_for
 from bot.jobs.context import Bot
 from bot.jobs.snapshot import Snapshot
-from bot.model.runs import Trust
+from bot.model.names import key_of, without_case
+from bot.model.results import Outcome, Result
+from bot.model.runs import Origin, Trust
 from bot.model.sent_fields import MAX_ID
 from bot.model.standing import State
 from bot.model.survey import Gap, Readiness, RerunJob
@@ -24,7 +28,7 @@ from bot.store.tables.repositories import Repository
 from bot.store.tables.runs import RunRow
 from bot.store.tables.trials import ForRehearsal, Trial
 from bot.store.tests import tests_in
-from bot.store.trials import latest_by_job, minutes_today
+from bot.store.trials import find_trial, latest_by_job, minutes_today
 from bot.triage.places import platform_of
 
 RUNS = 3
@@ -47,36 +51,68 @@ def unrehearsed_jobs(snapshot: Snapshot) -> object:
 
 
 def rehearse(bot: Bot, repository: Repository) -> None:
-    """Order the rehearsals that are due, a few at a time and within the day's budget."""
+    """Order the next rehearsal, if few are under way and the day's budget allows."""
     with bot.db.read() as session:
-        if not any(_due(session, repository)):
+        under_way = sum(
+            not trial.finished_at for trial in _rehearsals(session, repository).values()
+        )
+        used = minutes_today(session, repository.id, bot.now(), [ForRehearsal.purpose])
+        has_room = under_way < AT_ONCE and used < repository.config.probes.minutes_per_day * SHARE
+        if not has_room or (due := next(_due(session, repository), None)) is None:
             return
     if (head := bot.repo(repository).git.head(repository.default_branch)) is None:
         return
-    budget = repository.config.probes.minutes_per_day * SHARE
-    with bot.change(repository) as (session, repository):
-        for job, row, test in list(_due(session, repository)):
-            trials = _rehearsals(session, repository).values()
-            used = minutes_today(session, repository.id, bot.now(), [ForRehearsal.purpose])
-            if used >= budget or sum(not trial.finished_at for trial in trials) >= AT_ONCE:
-                return
-            request = Request(secrets.token_hex(12), head, test, runs=RUNS, seconds=SECONDS)
-            trial = Trial(
-                repository_id=repository.id,
-                test_id=None,
-                key=f"rehearsal:{job.version}",
-                kind=ForRehearsal(),
-                purpose=ForRehearsal.purpose,
-                commit=head,
-                trust=Trust.DEFAULT,
-                job=row.job,
-                labels=row.facts.origin.labels,
-                request=request,
-                workflow=repository.config.rerun.workflow,
-                ordered_at=bot.now(),
-            )
+    job, origin, candidates = due
+    test = _as_ci_names_it(bot, repository, origin, candidates)
+    request = Request(
+        secrets.token_hex(12),
+        head,
+        test.test,
+        test.framework,
+        test.file,
+        runs=RUNS,
+        seconds=SECONDS,
+    )
+    trial = Trial(
+        repository_id=repository.id,
+        test_id=None,
+        key=f"rehearsal:{job.version}",
+        kind=ForRehearsal(),
+        purpose=ForRehearsal.purpose,
+        commit=head,
+        trust=Trust.DEFAULT,
+        job=origin.job,
+        labels=origin.labels,
+        request=request,
+        workflow=repository.config.rerun.workflow,
+        ordered_at=bot.now(),
+    )
+    with bot.change(repository) as (session, _):
+        if not find_trial(session, repository.id, trial.key):
             session.add(trial)
-            session.flush()
+
+
+def _as_ci_names_it(
+    bot: Bot, repository: Repository, origin: Origin, candidates: Sequence[Result]
+) -> Result:
+    """Choose one of the tests, with its id, file and framework if the run can still be read.
+
+    Of a passing test only its key is stored, which not every runner can look up.
+    """
+    run = CiRun(provider="actions", id=origin.run, attempt=origin.attempt, event="push")
+    thrift = Thrift(now=bot.now(), testless=(), is_awaited=lambda job: job == origin.job)
+    collected = bot.ci(repository, "actions").read(run, lambda _: {}, thrift)
+    keys = {key_of(candidate.test) for candidate in candidates}
+    passed = [
+        result
+        for own, report in (collected.runs if collected else ())
+        if own.job == origin.job
+        for result in report.results
+        if result.outcome is Outcome.PASSED and key_of(result.test) in keys
+    ]
+    plain = [result for result in passed if result.test == without_case(result.test)]
+    chosen = sorted(plain or passed or candidates, key=lambda result: result.test)
+    return replace(middle := chosen[len(chosen) // 2], test=without_case(middle.test)[:MAX_ID])
 
 
 def readiness(session: Session, repository: Repository) -> Readiness:
@@ -137,8 +173,10 @@ def _test_jobs(session: Session, repository: Repository) -> list[RunRow]:
     return sorted(recent, key=lambda row: row.job)
 
 
-def _due(session: Session, repository: Repository) -> Iterator[tuple[RerunJob, RunRow, str]]:
-    """Yield each job that has had no rehearsal, with a green CI run and a test to try."""
+def _due(
+    session: Session, repository: Repository
+) -> Iterator[tuple[RerunJob, Origin, list[Result]]]:
+    """Yield each job that has had no rehearsal, with a green CI run and tests to try."""
     jobs, done = known_rerun_jobs(session, repository.id), set(_rehearsals(session, repository))
     rows = [row for row in _test_jobs(session, repository) if not row.facts.origin.red]
     # The latest names, on Linux, where runs are cheapest.
@@ -150,19 +188,12 @@ def _due(session: Session, repository: Repository) -> Iterator[tuple[RerunJob, R
         job = job_for(jobs, row.job)
         if job is None or job.version in done:
             continue
-        passed = _short(sorted(set(shared(session, row.ran_id)) - {test.key for test in doubted}))
+        sound = set(shared(session, row.ran_id)) - {test.key for test in doubted}
         # A log of dots names only tests that have failed. A flaky one still passes most runs.
-        flaky = _short(
-            [
-                test.name
-                for test in doubted
-                if test.state is State.FLAKY and row.job in test.record.jobs
-            ]
-        )
-        if tests := passed or flaky:
-            done.add(job.version)
-            yield job, row, tests[len(tests) // 2]
-
-
-def _short(tests: Sequence[str]) -> list[str]:
-    return [test for test in tests if len(test) <= MAX_ID]
+        candidates = [Result(key, Outcome.PASSED) for key in sound] or [
+            Result(test.name, Outcome.PASSED, file=test.path, framework=test.framework)
+            for test in doubted
+            if test.state is State.FLAKY and row.job in test.record.jobs
+        ]
+        if candidates:
+            yield job, row.facts.origin, candidates
