@@ -14,7 +14,8 @@ _CERTAIN = (
 )
 _NAME = rf"(?i:(?P<certain>{_CERTAIN})|tokens?|(?<![a-z])auth|(?<=[_-])key)"
 _SUFFIX = r"(?:(?<=[dtDT])[_-](?!(?i:name|file|path|type|url|field|len))[A-Za-z0-9]{1,12}+)?"
-_CUE = re.compile("pass|pw|secret|cred|key|token|auth")
+_VARIABLE = r"""(?P<variable>(?:environ(?:\[|\.get\()|getenv\()['"]|process\.env\.)\w++"""
+_CUE = re.compile("pass|pw|secret|cred|key|token|auth|env")
 
 _GIVEN = re.compile(
     rf"""{_NAME}{_SUFFIX}['"]?(?: {{0,40}}+[=:] ?|(?<=['"]), )"""
@@ -22,11 +23,12 @@ _GIVEN = re.compile(
 )
 # pytest explains an asserted value on a line of its own: `+  where 'x' = settings.password`.
 _EXPLAINED = re.compile(rf"(?:where|and) ++(?P<value>{STRING}) = (?P<source>.*)")
-_ENDS_IN_NAME = re.compile(rf"""{_NAME}{_SUFFIX}(?:['"](?:, .{{1,40}})?[)\]])?\Z""")
+_ENDS_IN_NAME = re.compile(rf"""(?:{_NAME}{_SUFFIX}|{_VARIABLE})(?:['"](?:, .{{1,40}})?[)\]])?\Z""")
 # The failing line compares a secret: `>  assert os.environ["API_TOKEN"] == "x"`.
 _FAILING_LINE = re.compile(r"(?:^ *+>|\d[:,] in \S++\n)(.*)", re.MULTILINE)
 _COMPARED = re.compile(
-    rf"""{_NAME}(?:['"][)\]])?(?: [=!]= | (?:not )?in |\)\.(?:to|not)|, ['"][^,]*\)$|$)"""
+    rf"""(?:{_NAME}|{_VARIABLE})(?:['"][)\]])?"""
+    r"""(?: [=!]= | (?:not )?in |\)\.(?:to|not)|, ['"][^,]*\)$|$)"""
 )
 _COMPARISON = re.compile(
     r"^(?:E ++assert |(?:E ++)?AssertionError: | *+(?:Received|Expected): ).*", re.MULTILINE
@@ -49,6 +51,8 @@ def named_secrets(text: str) -> set[str]:
 def _fits(name: re.Match[str], value: str) -> bool:
     if name["certain"]:
         return not (value.startswith("/") and is_safe("", value))  # PWD, or a file of secrets
+    if name.groupdict().get("variable"):
+        return not is_safe(name[0], value)
     is_words = re.sub(r"[\s_.-]", "", value).isalpha()
     return not is_words and not is_safe("", value)
 

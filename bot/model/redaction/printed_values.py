@@ -34,22 +34,27 @@ _PYTHON_FRAME = re.compile(r' *+File ".*", line \d+, in ')
 _PART = re.compile(
     rf"""(?P<string>{STRING})(?P<is_key>(?=: ))?|(?P<unclosed>b?['"].*)"""
     r"""|(?<=\w=)(?<!testMethod=)(?!b['"])(?P<bare>[^\s'"(\[{<,)\]}>]++)(?![(\[])"""
+    r"""|(?<![^\s(\[{<,])(?P<odd>[^\s'"(\[{<,)\]}>=]{8,}+)(?![=('"])"""
 )
 _NAME_BEFORE = re.compile(r"""(\w+)['"]?(?: *=|:) ?\Z""")
+_NAME_OR_NUMBER = re.compile(r"[\w.*]++(?:[-:]\d++)?:?|[\d\WeTZj]++")
 _DTYPE = re.compile(r"(?:\w+\.)?(?:u?int|b?float|complex|bool|object)\d*|nan|-?inf")
 
 _QUERY = re.compile(r"""(?<=[\w/*])[?#](?=[\w.%\[\]-]++=)[^\s'"<>`]++""")
 _PARAMETER = re.compile(r"(?<=[?#&;])([\w.%\[\]-]++)=([^&]*)")
 
+_CALL = r"<function (?:run|call|check_call|check_output) at \w++>\("  # as pytest explains it
 _ARGUMENT = rf"(?:\w{{0,20}}Path\({STRING}\)|{STRING}|[\w.-]++)"
 _COMMAND_LIST = re.compile(
-    r"""(?:Command '|\b(?:popen|spawn)?args(?:=|: )|\b(?:cmd|command|argv)(?:=|: )|[Cc]ommand:? )"""
+    r"""(?:Command '|\b(?:popen|spawn)?args(?:=|: )|\b(?:cmd|command|argv)(?:=|: )|[Cc]ommand:? """
+    rf"""|{_CALL})"""
     rf"""[\[(](?P<words>(?:\s*+{_ARGUMENT}(?:,|(?=\s*+[\])])))++(?:\s*+['"].*)?)"""
 )
 _COMMAND_LINE = re.compile(
     r"(?:Command(?: '(?![\[(])|: ')|Command failed(?: with [\w ]{1,30}(?:\(\d+\))?)?: "
-    r"|\b(?:cmdline|RAN): |\b(?:cmd: |CompletedProcess\(args=|Popen: [^\n]{1,30} args: )')"
-    r"(?P<words>.*?)(?=' (?:returned|timed out|died)|', returncode=|'[,>]?$|$)",
+    r"|\b(?:cmdline|RAN): |\b(?:cmd: |CompletedProcess\(args=|Popen: [^\n]{1,30} args: )'"
+    rf"|{_CALL}'"
+    r")(?P<words>.*?)(?=' (?:returned|timed out|died)|', \w+=|'[,>)]?$|$)",
     re.MULTILINE,
 )
 _SHELL_WORD = re.compile(r"""(?:'[^']*+'|"[^"]*+"|\S)++""")
@@ -74,7 +79,7 @@ def without_printed_values(text: str) -> str:
     if " = " in text:
         text = mask_spans(text, _variable_spans(text))
     text = without_queries(text)
-    if any(cue in text for cue in ("ommand", "arg", "cmd", "RAN: ")):
+    if any(cue in text for cue in ("ommand", "arg", "cmd", "RAN: ", "<function ")):
         text = mask_spans(text, _argument_spans(text, _COMMAND_LIST, _STRING))
         text = mask_spans(text, _argument_spans(text, _COMMAND_LINE, _SHELL_WORD))
     return text
@@ -108,6 +113,9 @@ def _variable_spans(text: str) -> Iterator[tuple[int, int]]:
             own_name = before[1] if before else name
             if part["bare"]:
                 if not (is_safe(own_name, part[0]) or _DTYPE.fullmatch(part[0])):
+                    yield part.span()
+            elif part["odd"]:  # a class can print itself in any way
+                if not (_NAME_OR_NUMBER.fullmatch(part[0]) or is_safe(own_name, part[0])):
                     yield part.span()
             elif part["is_key"] is None:
                 first, last = _inside_quotes(part)
