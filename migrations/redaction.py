@@ -123,6 +123,8 @@ class _Redactor:
 
 def redact_stored(connection: sa.Connection) -> None:
     """Redact every table, and make each post that changed due, so that `publish` edits it."""
+    if connection.dialect.name == "sqlite":  # or the old text would stay in the file's free space
+        connection.exec_driver_sql("PRAGMA secure_delete=ON")
     (metadata := sa.MetaData()).reflect(connection)
     redactors: dict[int, _Redactor] = defaultdict(_Redactor)
     repositories = connection.execute(sa.text("SELECT id, full_name FROM repositories"))
