@@ -69,24 +69,23 @@ class Changes:
     def suite_edits(self, base: str, head: str, paths: Iterable[str]) -> SuiteEdits:
         """Return which tests these files gain and lose between two commits."""
         files = sorted(filter(may_hold_tests, paths))
-        added, removed, kept, emptied = {}, list[str](), list[str](), []
+        added, emptied = {}, []
+        removed, skipped, kept = list[str](), list[str](), list[str]()
         for path in files[:MOST_COMPARED]:
-            old, new = (
-                dict(_limited(tests_in, self._file(path, at) or b"")) for at in (base, head)
-            )
-            # A new test that has a word for skipping may have no result.
-            fewest = min(old.values(), default=0)
-            if names := [name for name in new if name not in old and new[name] <= fewest]:
+            old, new = (dict(tests_in(self._file(path, at) or b"")) for at in (base, head))
+            unmarked = min(old.values(), default=0)  # a new test with more markers may not run
+            if names := [name for name in new if name not in old and new[name] <= unmarked]:
                 added[path] = tuple(names)
-            gone = [name for name in old if name not in new or new[name] > old[name]]
-            removed += gone
-            kept += [name for name in old if name not in gone]
-            if len(gone) == len(old) and not names:
-                emptied += [path] if old or self._file(path, head) is None else []
+            removed += [name for name in old if name not in new]
+            skipped += [name for name in old if new.get(name, 0) > old[name]]
+            kept += [name for name in old if name in new]
+            if not new and (old or self._file(path, head) is None):
+                emptied.append(path)
         return SuiteEdits(
             base=base,
             added=added,
             removed=tuple(removed),
+            skipped=tuple(skipped),
             kept=tuple(kept),
             emptied=tuple(emptied),
             is_complete=len(files) <= MOST_COMPARED,

@@ -11,7 +11,10 @@ _OPENS_A_TEST = re.compile(
 ANNOTATION = re.compile(r"\s*(?:@|#\[|\[)")
 _TITLE = re.compile(r"""\s*+(?:it|test|F?It)(?:\.\w++)*+\s*+\(?\s*+(['"`])(.*?)(?<!\\)\1""")
 _FUNCTION = re.compile(r"\s*+TEST\w*+\([^,]*+,\s*+(\w++)|[^(`]*+`([^`]++)`|.*?\b(\w++)\s*+(?:\(|$)")
-_SKIP = re.compile(r"(?i)skip|ignore|disabled|xfail|fixme|todo|pending|\b[xp](?:it|describe)\b")
+_SKIP = re.compile(
+    r"(?i:[.@]skip|\bskip(?:test|if)?\(|\.xfail|\.todo\b|\.fixme\b)|@Ignore|@Disabled|#\[ignore"
+    r"|\bDISABLED_|\bGTEST_SKIP|\b(?:xdescribe|[XP](?:Describe|Context))\("
+)
 _CLOSES = re.compile(r"\s*(?:[)\]}{]|end\b)")
 
 
@@ -20,7 +23,7 @@ def has_test(source: bytes, name: str) -> bool:
 
 
 def tests_in(source: bytes) -> list[tuple[str, int]]:
-    """Return each test's function name or title, and how many words that skip it may have."""
+    """Return each test's function name or title, and how many skip markers may bear on it."""
     blocks = list(_blocks(source))
     shared = sum(len(_SKIP.findall(line)) for size, lines in blocks if not size for line in lines)
     return [

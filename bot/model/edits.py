@@ -10,7 +10,8 @@ class SuiteEdits:
 
     base: str = ""  # the commit that the change was compared with
     added: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by path
-    removed: tuple[str, ...] = ()  # deleted, renamed or newly skipped
-    kept: tuple[str, ...] = ()  # the other tests of the changed files
-    emptied: tuple[str, ...] = ()  # the paths that no longer hold a test that runs
+    removed: tuple[str, ...] = ()  # deleted or renamed
+    skipped: tuple[str, ...] = ()  # those that have gained a skip marker
+    kept: tuple[str, ...] = ()  # the tests that a changed file had, and still has
+    emptied: tuple[str, ...] = ()  # the paths that no longer hold a test
     is_complete: bool = True  # False if some files could not be read

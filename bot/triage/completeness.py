@@ -10,7 +10,7 @@ from bot.model.edits import SuiteEdits
 from bot.model.frameworks import framework_named
 from bot.model.results import Ending
 from bot.model.runs import Run
-from bot.triage.dots import Dots
+from bot.triage.dots import Dots, dotted
 from bot.triage.history import History
 from bot.triage.index import after, before
 from bot.triage.records import Record
@@ -29,6 +29,8 @@ class Edited(Protocol):
 
 @dataclass(frozen=True)
 class Doubt:
+    """Why a run is not shown to be complete, or to have failed only in its tests."""
+
     reason: str  # a word that templates/check.md explains
     details: tuple[str, ...] = ()  # the tests, files or steps that have no result
 
@@ -48,12 +50,16 @@ def doubt_about(history: History, record: Record, edited: Edited) -> Doubt | Non
         files, shortfall = _missing_files(run, base.run), _shortfall(run, wholes)
         if missing or files or shortfall > 0:
             edits = edited.since(base.origin.commit)
-            if names := _not_removed(missing, run.ran - base.run.ran, edits):
+            # A marker explains a missing test only if the runner did skip one more.
+            skips = max(run.skips - base.run.skips, 0)
+            names = _not_removed(missing, run.ran - base.run.ran, edits)
+            skipped = set(edits.skipped)
+            if len(names) > skips or any(skipped.isdisjoint(_endings(test)) for test in names):
                 return Doubt("missing", tuple(names))
             if files := [file for file in files if not _is_among(file, edits.emptied)]:
                 return Doubt("missing", tuple(files))
             # How many cases a removed test had is not known.
-            if not missing and shortfall > len(edits.removed):
+            if not missing and shortfall > len(edits.removed) + min(len(skipped), skips):
                 return Doubt("fewer")
     if not missing and set() < set(run.invocations) < set(base.run.invocations):
         return Doubt("missing", tuple(sorted(set(base.run.invocations) - set(run.invocations))))
@@ -112,7 +118,7 @@ def _missing_tests(record: Record, wholes: Sequence[Record]) -> list[str]:
     missing = wholes[0].run.ran - run.ran
     for shard in record.beside if missing else ():
         missing -= shard.run.ran
-    if run.unnamed_passes:  # a test may be among these, and they are counted instead
+    if run.unnamed_passes > wholes[0].run.unnamed_passes:  # a test may now be only counted
         dots = Dots.of(run)
         missing = frozenset(test for test in missing if dots.files and not dots.file_of(test))
     if run.skips or run.ran_to_end:  # a test may skip itself, as when a service is away
@@ -124,7 +130,7 @@ def _missing_files(run: Run, base: Run) -> list[str]:
     """Return the files, classes or packages whose passes the base only counts, and this lacks."""
     lacking = set(base.unnamed_in) - {*run.unnamed_in, *(failure.group for failure in run.failures)}
     named = "\n".join(f".{test}." for test in run.ran) if lacking else ""
-    return sorted(file for file in lacking if _dotted(file) not in named)
+    return sorted(file for file in lacking if dotted(file) not in named)
 
 
 def _shortfall(run: Run, wholes: Sequence[Record]) -> int:
@@ -150,7 +156,7 @@ def _not_removed(missing: Collection[str], new: Collection[str], edits: SuiteEdi
     """A test whose class, block or file was renamed has a new key with the same ending."""
     moved = set(edits.kept).intersection(ending for test in new for ending in _endings(test))
     gone = moved.union(edits.removed)
-    modules = {_dotted(form) for path in edits.emptied for form in (path, splitext(path)[0])}
+    modules = {dotted(form) for path in edits.emptied for form in (path, splitext(path)[0])}
     return [
         test
         for test in missing
@@ -186,10 +192,6 @@ def _endings(test: str) -> list[str]:
     return [test, *(test[n + 1 :] for n, mark in enumerate(test) if mark in ". ")]
 
 
-def _dotted(file: str) -> str:
-    return "." + file.removesuffix(".py").replace("\\", ".").replace("/", ".") + "."
-
-
 def _shares_module(test: str, module: str) -> bool:
     """Return whether a key starts with a file's dotted path, as seen from any folder."""
     starts = [n for n, mark in enumerate(module) if mark == "."]
@@ -198,10 +200,10 @@ def _shares_module(test: str, module: str) -> bool:
 
 def _is_among(counted: str, paths: Iterable[str]) -> bool:
     """Return whether a file, class or Go package that a log counts is one of these paths."""
-    name = _dotted(counted.partition("$")[0])
+    name = dotted(counted.partition("$")[0])
     return any(
-        name.endswith(_dotted(dirname(path)))
+        name.endswith(dotted(dirname(path)))
         if path.endswith(".go")
-        else _dotted(path).endswith(name) or _dotted(splitext(path)[0]).endswith(name)
+        else dotted(path).endswith(name) or dotted(splitext(path)[0]).endswith(name)
         for path in paths
     )

@@ -62,11 +62,12 @@ def counts_passes(run: Run) -> bool:
 
 @lru_cache(maxsize=8192)
 def _file_of(files: tuple[str, ...], test: str) -> str | None:
-    return next((file for file in files if _module(file) in f".{test}"), None)
+    return next((file for file in files if dotted(file) in f".{test}"), None)
 
 
 @lru_cache(maxsize=8192)
-def _module(file: str) -> str:
+def dotted(file: str) -> str:
+    """Return a file or package as it stands inside a test's key."""
     return "." + file.removesuffix(".py").replace("\\", ".").replace("/", ".") + "."
 
 

@@ -139,7 +139,7 @@ def test_what_else_keeps_it_red(repo, config, files, jobs, words):
     ("source", "ran", "words"),
     [
         (SOURCE.replace("test_pad", "test_grow"), [*WITHOUT_PAD, "test_grow"], "1 job passed"),
-        (SOURCE.replace("def test_pad", "@skip\ndef test_pad"), WITHOUT_PAD, "1 job passed"),
+        (SOURCE.replace("def test_pad", "@skip\ndef test_pad"), TESTS, "1 job passed"),
         (SOURCE.replace("test_pad", "test_grow"), WITHOUT_PAD, "tests that this change adds"),
         (BESIDE[FILE], WITHOUT_PAD, "`tests.test_operator.test_pad`. To go on after a failure"),
     ],
@@ -149,7 +149,7 @@ def test_only_the_change_can_explain_a_missing_test(repo, source, ran, words):
     ready(repo, pull_requests={"retry": False})
     pull = repo.open_pull({FILE: source})
 
-    repo.run(reported(junit(FLAKE, ran)), pull=pull)
+    repo.run(reported(junit(FLAKE, ran, skips="test_pad")), pull=pull)
 
     assert words in ended(repo, pull.head)[1]
 

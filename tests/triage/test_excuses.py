@@ -144,6 +144,19 @@ def test_a_skip_is_no_result_unless_that_test_comes_and_goes():
     assert reasons(ci, report(failed(), **skipping)) == []
 
 
+def test_a_new_marker_explains_a_missing_test_only_if_the_runner_skipped_one():
+    marked = Change(skipped=("test_0",))
+
+    assert reasons(taught(), report(failed(), names=NAMES[1:], skips=NAMES[:1]), marked) == []
+    assert reasons(taught(), report(failed(), names=NAMES[1:]), marked) == ["missing"]
+
+
+def test_only_code_counts_as_a_skip_marker():
+    source = b"// @ts-ignore TODO\ntest('is pending', () => {})\ntest.skip('b', () => {})\n"
+
+    assert defined_in(source) == [("is pending", 0), ("b", 1)]
+
+
 def test_a_lost_case_is_noticed():
     cases = [f"test_0[{n}]" for n in range(3)]
     (ci := taught()).report(report(names=cases))

@@ -43,7 +43,9 @@ def answer_gate(
     if is_default and origin.trust is not Trust.FORK:
         origin = replace(origin, trust=Trust.DEFAULT)
     report = Packages(repository.namesakes.splitlines()).qualify(report, origin.job)
-    run = to_run(replace(origin, seconds=sum(one.seconds or 0 for one in report.results)), report)
+    run = to_run(
+        replace(origin, seconds=sum(result.seconds or 0 for result in report.results)), report
+    )
     try:
         ruled = rule_on(bot, repository, [run], edits_of(bot, repository, origin))
     except RetryLater:
@@ -69,14 +71,17 @@ def _answer(ruling: Ruling, issues: dict[str, int]) -> GateAnswer:
     excused, blocking = ruling.excused[:MOST_NAMED], ruling.blocking[:MOST_NAMED]
     reasons = [f"This job {say('check', 'job_reason', job=job)}" for job in ruling.jobs]
     reasons += [
-        f"{one.failure.case} {say('check', 'reason', word=one.because)}." for one in blocking
+        f"{failed.failure.case} {say('check', 'reason', word=failed.because)}."
+        for failed in blocking
     ]
-    for one in excused:
-        issue = issues.get(one.failure.test)
-        reasons.append(f"{one.failure.case} is a known flake" + f" (#{issue})" * bool(issue) + ".")
+    for failed in excused:
+        issue = issues.get(failed.failure.test)
+        reasons.append(
+            f"{failed.failure.case} is a known flake" + f" (#{issue})" * bool(issue) + "."
+        )
     return GateAnswer(
         passes=ruling.is_green,
-        excused=[one.failure.case for one in excused],
-        blocking=[one.failure.case for one in blocking],
+        excused=[failed.failure.case for failed in excused],
+        blocking=[failed.failure.case for failed in blocking],
         reasons=reasons,
     )
