@@ -33,7 +33,7 @@ from bot.triage.facts import to_run
 from bot.triage.pulls import sort_failures
 from tests.processes import Service
 from tests.scenarios.story import TESTS as FEW
-from tests.scenarios.story import Story, junit
+from tests.scenarios.story import Story, job, junit
 from tests.scenarios.world import World
 
 TESTS = [f"tests/test_m{n // 10}.py::test_{n}" for n in range(200)]
@@ -134,6 +134,7 @@ def gate_seconds():
         world.now = datetime.now(UTC) - timedelta(days=1)  # the server goes by the real clock
         world.bot.db.migrate()
         (repo := Story(world)).flaky()
+        repo.run(job(tests=tests))  # the base to compare with
         with world.bot.db.write() as session:
             token = make_token(session, repo.full_name, True, world.now)
         service = stack.enter_context(
@@ -142,7 +143,7 @@ def gate_seconds():
         service.serve("--workers", "0")
         times = []
         for run in range(3):
-            fields = {"commit": repo.head, "job": "linux", "run": run, "gate": 1}
+            fields = {"commit": repo.head, "job": "ci / linux", "run": run, "gate": 1}
             start = time.perf_counter()
             answer = requests.post(
                 f"{service.url}/api/v1/runs",
