@@ -27,7 +27,7 @@ class Moment(sa.TypeDecorator[datetime]):
 
 
 class Words(sa.TypeDecorator[str]):
-    """Any text, even with the NULs and lone surrogates that databases refuse."""
+    """A text column that drops NULs and replaces lone surrogates, which databases refuse."""
 
     impl = sa.Text
     cache_ok = True
@@ -37,7 +37,7 @@ class Words(sa.TypeDecorator[str]):
 
 
 class Value(sa.TypeDecorator[Any]):
-    """A plain value of bot.model as JSON text. A field added later needs a default."""
+    """A column that holds a dataclass as JSON text. A field added later needs a default."""
 
     impl = sa.Text
     cache_ok = True
@@ -62,18 +62,18 @@ class Value(sa.TypeDecorator[Any]):
 
 
 def column(kind: Any, default: Any = ..., **options: Any) -> Any:
-    """A column that may be null only if its default is None."""
+    """Declare a column. It is nullable only if its default is None."""
     stored = sa.Column(kind, nullable=default is None, **options)
     return Field(sa_column=stored) if default is ... else Field(default=default, sa_column=stored)
 
 
 def row_id() -> Any:
-    """A key that the database assigns at the first flush."""
+    """Declare a primary key that the database assigns at the first flush."""
     return Field(default=None, sa_column=sa.Column(Id, primary_key=True))
 
 
 def refers_to(table: str, default: Any = ..., **options: Any) -> Any:
-    """A row's parent. Deleting the parent deletes the row, or clears an optional reference."""
+    """Declare a foreign key. Deleting the parent deletes the row, or clears an optional key."""
     target = sa.ForeignKey(f"{table}.id", ondelete="SET NULL" if default is None else "CASCADE")
     options.setdefault("nullable", default is None)
     stored = sa.Column(Id, target, **options)

@@ -1,4 +1,4 @@
-"""The comments that gave commands."""
+"""Queries on the comments that gave commands."""
 
 from datetime import datetime, timedelta
 
@@ -9,6 +9,6 @@ from bot.store.tables.commands import CommandRow
 
 
 def recent_commands(session: Session, repository_id: int, now: datetime) -> list[CommandRow]:
-    """Return those of the last hour."""
+    """Return the commands of the last hour."""
     query = select(CommandRow).filter_by(repository_id=repository_id)
     return list(session.exec(query.where(within(CommandRow.at, timedelta(hours=1), now))))

@@ -1,4 +1,4 @@
-"""How one process shares out the connections that it may open to PostgreSQL."""
+"""Divides a process's PostgreSQL connections among the queue, the worker and the tables."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ class Connections:
 
     @property
     def worker(self) -> int:
-        """DBOS's own, of which one only listens."""
+        """Return the size of DBOS's own pool, in which one connection only listens."""
         return max(3, min(6, self.most // 4))
 
     @property

@@ -38,19 +38,19 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        """Rows stay readable after the block, as snapshots."""
+        """Open a session for reading. Its rows stay readable after the block, as snapshots."""
         with Session(self.engine, expire_on_commit=False, autoflush=False) as session:
             yield session
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        """One transaction. Call nothing slow inside it: on SQLite it holds up every writer."""
+        """Open a transaction. Call nothing slow inside it: on SQLite it blocks every writer."""
         with Session(self._writer, expire_on_commit=False) as session, session.begin():
             yield session
 
     @contextmanager
     def change(self, repository_id: int) -> Iterator[tuple[Session, Repository]]:
-        """A transaction during which nobody else changes this repository's rows."""
+        """Open a transaction that locks one repository's rows."""
         with self.write() as session:
             repository = session.get(Repository, repository_id, with_for_update={"key_share": True})
             if repository is None:
@@ -84,7 +84,7 @@ class Database:
         config = Config(attributes={"connection": connection})
         folder = Path(__file__).resolve().parents[2] / "migrations"
         config.set_main_option("script_location", str(folder).replace("%", "%%"))
-        known = {one.revision for one in ScriptDirectory.from_config(config).walk_revisions()}
+        known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
         with connection.begin():
             if not self.is_sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATING)))

@@ -1,4 +1,4 @@
-"""What happened to a repository's tests in some days, and where they stand, for the digest."""
+"""Queries for the weekly digest: test states, state changes, incidents and trial costs."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -16,13 +16,13 @@ _UNTRACKED = (State.HEALTHY, State.SUSPECT)
 
 
 def states_of(session: Session, repository_id: int, states: Collection[State]) -> dict[int, str]:
-    """By id, for the tests in these states."""
+    """Return the state of each test that is in one of these states, by test id."""
     query = select(Test.id, Test.state).filter_by(repository_id=repository_id)
     return dict(session.exec(query.where(col(Test.state).in_(sorted(states)))).all())
 
 
 def tests_with_issues(session: Session, ids: Collection[int]) -> list[tuple[Test, int | None]]:
-    """Each with the number of its issue, once GitHub has that."""
+    """Return these tests, each with its issue's number if the issue exists on GitHub."""
     its_post = and_(Post.id == IssueRow.post_id, Post.lost != DELETED)
     query = (
         select(Test, Post.number).select_from(Test).outerjoin(IssueRow).outerjoin(Post, its_post)
@@ -33,7 +33,7 @@ def tests_with_issues(session: Session, ids: Collection[int]) -> list[tuple[Test
 def news_between(
     session: Session, repository_id: int, start: datetime, end: datetime
 ) -> dict[str, list[int]]:
-    """The ids of the tests, by kind of news as templates/digest.md names it."""
+    """Return the ids of tests that changed state, grouped as templates/digest.md groups them."""
     query = select(Change.test_id, Change.event, Change.before, Change.after).where(
         Change.repository_id == repository_id,
         Change.at >= start,
@@ -61,7 +61,7 @@ def _kind_of_news(event: str, before: str, after: str) -> str | None:
 
 
 def incidents_of(session: Session, repository_id: int) -> list[tuple[IncidentSeen, int | None]]:
-    """Each with the number of its issue, if it has one."""
+    """Return the repository's incidents, each with its issue's number if it has one."""
     its_post = and_(Post.repository_id == repository_id, Post.key == "incident:" + IncidentSeen.key)
     query = select(IncidentSeen, Post.number).outerjoin(Post, its_post)
     query = query.where(IncidentSeen.repository_id == repository_id)
@@ -71,7 +71,7 @@ def incidents_of(session: Session, repository_id: int) -> list[tuple[IncidentSee
 def trial_costs(
     session: Session, repository_id: int, start: datetime, end: datetime
 ) -> dict[str, tuple[int, float]]:
-    """By purpose, the trials ordered in that time which used a runner, and their seconds."""
+    """Return, by purpose, the count and runner seconds of the trials ordered in a period."""
     query = select(Trial.purpose, func.count(), func.sum(Trial.seconds)).where(
         Trial.repository_id == repository_id,
         Trial.ordered_at >= start,

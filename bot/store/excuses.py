@@ -1,4 +1,4 @@
-"""The red jobs that were excused, and what that saved."""
+"""Records the red jobs that were excused as known flakes, and sums the CI time saved."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -43,7 +43,9 @@ def excused_among(
     session: Session, repository_id: int, attempts: Iterable[Attempt]
 ) -> set[Attempt]:
     query = select(Excuse.run).filter_by(repository_id=repository_id)
-    return {one for one in attempts if session.exec(query.filter_by(run=_name(one))).first()}
+    return {
+        attempt for attempt in attempts if session.exec(query.filter_by(run=_name(attempt))).first()
+    }
 
 
 def _name(attempt: Attempt) -> str:

@@ -1,4 +1,4 @@
-"""Plain numbers for /metrics."""
+"""Counts of repositories, tests and pending posts, for /metrics."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""A repository's test health, read from sums by day. docs/digest.md defines each number."""
+"""Reads a repository's test health from daily totals. docs/digest.md defines each number."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -33,7 +33,7 @@ class Days:
         return self.first <= day <= self.last
 
     def moments(self, config: Digest) -> tuple[datetime, datetime]:
-        """When they begin, and when the next day does."""
+        """Return the start of the first day and the end of the last."""
         after = self.last + timedelta(days=1)
         start, end = (
             datetime(*day.timetuple()[:3], tzinfo=config.zone) for day in (self.first, after)
@@ -64,7 +64,7 @@ class Harm:
 
     @property
     def rank(self) -> tuple[int, int, int, int]:
-        """The greater, the sooner it should be fixed."""
+        """Return a sort key. A test with a greater one should be fixed sooner."""
         return self.pulls, self.seconds, self.runs, self.failures
 
 
@@ -81,19 +81,19 @@ def day_of(config: Digest, moment: datetime) -> date:
 
 
 def week_of(config: Digest, day: date) -> Days:
-    """The digest's week that holds this day."""
+    """Return the digest's week that contains this day."""
     first = day - timedelta(days=(day.weekday() - WEEKDAYS.index(config.day)) % 7)
     return Days(first, first + timedelta(days=6))
 
 
 def last_days(repository: Repository, now: datetime, count: int) -> Days:
-    """Today is the last of them."""
+    """Return the last `count` days, ending today."""
     today = day_of(repository.config.digest, now)
     return Days(today - timedelta(days=count - 1), today)
 
 
 def trend(session: Session, repository: Repository, now: datetime, weeks: int = 12) -> list[Week]:
-    """Oldest first. The last is the week that holds `now`, so far."""
+    """Return weekly totals, oldest first. The last is the current, unfinished week."""
     config = repository.config.digest
     return weeks_to(session, repository.id, week_of(config, day_of(config, now)), weeks)
 
@@ -118,7 +118,7 @@ def weeks_to(session: Session, repository_id: int, last: Days, weeks: int) -> li
 def harm_by_test(
     session: Session, repository_id: int, days: Days, test_id: int | None = None
 ) -> dict[int, Harm]:
-    """By the test's id, for those that flaked in these days."""
+    """Return what each test that flaked in these days cost, by test id."""
     sums = (
         Select[Any](
             col(HarmDay.test),
@@ -147,7 +147,7 @@ def harm_by_test(
 
 
 def worst_first(ids: Iterable[int], harms: Mapping[int, Harm]) -> list[int]:
-    """The order in which to fix these tests."""
+    """Sort test ids by their harm, the greatest first."""
     return sorted(sorted(ids), key=lambda id: harms.get(id, Harm()).rank, reverse=True)
 
 
@@ -159,10 +159,10 @@ def _harm(rows: Sequence[Sequence[Any]]) -> Harm:
 
 
 def job_health(session: Session, repository: Repository, now: datetime) -> list[JobHealth]:
-    """Each job that has run tests lately, the longest silent first."""
+    """Return each job that has run tests lately, the one with the oldest report first."""
     query = select(JobSeen).filter_by(repository_id=repository.id)
     query = query.where(JobSeen.last_at > now - JOBS_FOR)
-    jobs = sorted(session.exec(query), key=lambda one: (one.last_at, one.job))
+    jobs = sorted(session.exec(query), key=lambda job: (job.last_at, job.job))
     if not jobs:
         return []
     since = min(job.days[0] for job in jobs)
@@ -172,14 +172,17 @@ def job_health(session: Session, repository: Repository, now: datetime) -> list[
     busy = session.exec(ran.where(CiDay.runs > 0, CiDay.day >= since, CiDay.day < today)).all()
     return [
         JobHealth(
-            job=one.job, last_at=one.last_at, url=one.url, stopped_on=_stopped(one.days, busy)
+            job=job.job, last_at=job.last_at, url=job.url, stopped_on=_stopped(job.days, busy)
         )
-        for one in jobs
+        for job in jobs
     ]
 
 
 def _stopped(reported: Sequence[date], busy: Sequence[date]) -> date | None:
-    """Silence is counted in days on which some CI ran, so that a holiday stops no job."""
+    """Return the day by which a job had clearly stopped reporting, if it has.
+
+    Only days on which other CI ran count, so that a holiday does not look like a stop.
+    """
     if len(reported) < REGULAR_AFTER:
         return None
     places = [bisect_right(busy, day) for day in reported]

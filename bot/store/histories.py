@@ -149,7 +149,7 @@ class Histories:
 
     @contextmanager
     def of(self, repository_id: int, now: datetime) -> Iterator[Recent]:
-        """The up-to-date history, for this thread alone. Open it outside any transaction."""
+        """Lock and yield the up-to-date history. Call this outside any transaction."""
         with self._guard:
             lock = self._locks[repository_id]
         with lock:
@@ -172,6 +172,6 @@ class Histories:
             yield recent
 
     def catch_up(self, repository_id: int, recent: Recent, now: datetime) -> None:
-        """Read what was stored since `of` gave this history, which is still held."""
+        """Add the runs stored since `of` yielded this history. The caller must still hold it."""
         with self._db.read() as session:
             recent.catch_up(session, session.get_one(Repository, repository_id), now)

@@ -1,4 +1,4 @@
-"""What the pages read. No query here goes through a repository's runs."""
+"""Queries for the web pages. None scans all of a repository's runs."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -15,7 +15,7 @@ from bot.store.trials import FAILURES, StoredFailure
 
 
 def public_named(session: Session, full_name: str) -> list[Repository]:
-    """More than one only where a name was taken again, and word of that is yet to come."""
+    """Return the public repositories of this name. There are two while a rename is unreported."""
     query = select(Repository).filter_by(active=True, private=False)
     return list(session.exec(query.where(func.lower(Repository.full_name) == full_name.lower())))
 
@@ -32,14 +32,16 @@ def home_of(session: Session, test_id: int) -> Repository | None:
 def count_states(session: Session, repository_ids: Collection[int]) -> dict[int, Counter[str]]:
     query = select(Test.repository_id, Test.state, func.count())
     query = query.where(col(Test.repository_id).in_(repository_ids))
-    counts: dict[int, Counter[str]] = {one: Counter() for one in repository_ids}
-    for one, state, count in session.exec(query.group_by(col(Test.repository_id), Test.state)):
-        counts[one][state] = count
+    counts: dict[int, Counter[str]] = {repository_id: Counter() for repository_id in repository_ids}
+    for repository_id, state, count in session.exec(
+        query.group_by(col(Test.repository_id), Test.state)
+    ):
+        counts[repository_id][state] = count
     return counts
 
 
 def numbers_by_issue(session: Session, repository_id: int) -> dict[int, int]:
-    """GitHub's number for each issue that it has, by our id."""
+    """Map our issue ids to GitHub's numbers, for the issues that exist there."""
     query = select(IssueRow.id, Post.number).join(Post).where(Post.lost != DELETED)
     found = session.exec(query.where(IssueRow.repository_id == repository_id))
     return {issue_id: number for issue_id, number in found if number}
@@ -51,7 +53,7 @@ def deleted_issues(session: Session, repository_id: int) -> set[int]:
 
 
 def latest_problems(session: Session, repository_id: int) -> list[str]:
-    """What could not be read of the last run."""
+    """Return the problems that came up while the latest run was read."""
     query = select(Reading).filter_by(repository_id=repository_id)
     reading = session.exec(query.order_by(col(Reading.at).desc()).limit(1)).first()
     return reading.problems if reading else []
@@ -60,7 +62,7 @@ def latest_problems(session: Session, repository_id: int) -> list[str]:
 def latest_failures(
     session: Session, test: Test, limit: int, offset: int = 0
 ) -> list[StoredFailure]:
-    """By when their runs ended, the last first. The past arrives in the opposite order."""
+    """Return a test's failures, latest first by the run's end, since backfilled ones come late."""
     order = (col(RunRow.finished_at).desc(), col(FailureRow.id).desc())
     own = select(FailureRow.id).filter_by(repository_id=test.repository_id).join(RunRow)
     own = own.where(col(FailureRow.test).in_(keys_of(session, test)))

@@ -1,4 +1,4 @@
-"""Saying what GitHub should hold. The `publish` job then sends the difference."""
+"""Records the issues and comments that GitHub should have. Publishing sends the difference."""
 
 import hashlib
 import secrets
@@ -15,14 +15,14 @@ def find_post(session: Session, repository_id: int, key: str) -> Post | None:
 
 
 def want_issue(session: Session, repository_id: int, key: str, content: Content) -> Post:
-    """One issue for each key, however often this is called."""
+    """Set the wanted content of the issue for `key`, creating its row if needed."""
     return _want(session, repository_id, key, "issue", content)
 
 
 def want_comment(
     session: Session, repository_id: int, key: str, body: str, *, on: int | Post
 ) -> Post:
-    """One comment for each key, edited in place. `on` is a number, or an issue of ours."""
+    """Set the wanted text of the comment for `key`. `on` is a number, or an issue of ours."""
     post = _want(session, repository_id, key, "comment", Content(body=body))
     if post.comment_id is None:
         post.number, post.parent_id = (None, on.id) if isinstance(on, Post) else (on, None)
@@ -33,7 +33,7 @@ def want_comment(
 
 
 def adopt_issue(session: Session, repository_id: int, key: str, number: int, is_open: bool) -> Post:
-    """Take a person's issue for `key`. Its title and body stay theirs."""
+    """Use a person's issue for `key`. Its title and body are never edited."""
     post = _want(session, repository_id, key, "issue", Content(body="", open=is_open))
     post.number, post.adopted, post.sent, post.due = number, True, post.wanted, False
     return post

@@ -1,4 +1,4 @@
-"""What was missed while the bot was away."""
+"""Queries for catching up on webhook deliveries and runs missed during downtime."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -11,7 +11,7 @@ from bot.store.tables.runs import Reading
 
 
 def unsettled_deliveries(session: Session, since: datetime) -> list[MissedDelivery]:
-    """Oldest first."""
+    """Return the failed deliveries that still need to be redelivered, oldest first."""
     query = select(MissedDelivery).filter_by(settled=False).where(MissedDelivery.at > since)
     return list(session.exec(query.order_by(col(MissedDelivery.delivery_id))))
 
@@ -23,7 +23,7 @@ def forget_deliveries(session: Session, before: datetime) -> None:
 def attempts_read(
     session: Session, repository_id: int, runs: Collection[int]
 ) -> set[tuple[int, int]]:
-    """Each (run, attempt) of these workflow runs that has been read."""
+    """Return each (run, attempt) of these workflow runs that has been read."""
     wanted, found = list(map(str, runs)), set()
     query = select(Reading.run, Reading.attempt)
     query = query.filter_by(repository_id=repository_id, provider="actions")

@@ -39,14 +39,14 @@ SUMS_OUTLIVE_RUNS = timedelta(days=185)  # by default they cover a year
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """The ids of what stays however old it is."""
+    """The ids of the runs and trials that are kept however old they are."""
 
     runs: set[int]
     trials: set[int]
 
 
 def evidence_of(session: Session, tests: Collection[Test]) -> Evidence:
-    """Every failure that a probe could be planned from, and the latest trials."""
+    """Return the failed runs that a probe could be planned from, and the latest trials."""
     found = Evidence(set(), set())
     for test in tests:
         keys = keys_of(session, test)
@@ -62,7 +62,7 @@ def evidence_of(session: Session, tests: Collection[Test]) -> Evidence:
 
 
 def delete_old(session: Session, repository: Repository, before: datetime, kept: Evidence) -> int:
-    """Delete one batch from the first table that has old rows, and say how many rows that was."""
+    """Delete one batch from the first table that has old rows. Return the number deleted."""
     return next(filter(None, _batches(session, repository, before, kept)), 0)
 
 
@@ -74,7 +74,10 @@ def _batches(
 
     yield drop(RunRow, RunRow.finished_at < before, sparing=kept.runs)
     references = (RunRow.ran_id, RunRow.env_id, RunRow.order_id)
-    yield drop(SharedValue, *(~sa.exists().where(col(one) == SharedValue.id) for one in references))
+    yield drop(
+        SharedValue,
+        *(~sa.exists().where(col(reference) == SharedValue.id) for reference in references),
+    )
     yield drop(Reading, Reading.at < before)
     yield drop(SourceSeen, SourceSeen.at < before)
     yield drop(RepeatsRow, RepeatsRow.finished_at < before)
@@ -104,7 +107,7 @@ def _batches(
 
 
 def _has_no_comment(repository: Repository) -> sa.ColumnElement[bool]:
-    """A check of a fix goes with the comments on its pull request."""
+    """Match the fix checks whose pull request's comments have all been pruned."""
     there = (col(Post.repository_id) == repository.id, col(Post.number) == FixCheck.pull)
     return (col(FixCheck.pull) <= repository.forgotten_up_to) & ~sa.exists().where(*there)
 

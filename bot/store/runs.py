@@ -1,4 +1,4 @@
-"""Storing runs. Every function here needs `Database.change`."""
+"""Stores and revises CI runs. Call every function here inside `Database.change`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -26,7 +26,7 @@ def find_run(session: Session, repository_id: int, origin: Origin) -> RunRow | N
 def add_run(
     session: Session, repository: Repository, run: Run, order: Callable[[], Sequence[str]]
 ) -> bool:
-    """Store a run, unless it is there already."""
+    """Store a run. Return False if it was stored already."""
     origin = run.origin
     if find_run(session, repository.id, origin):
         return False
@@ -85,7 +85,7 @@ def add_repeats(session: Session, repository: Repository, repeats: Repeats) -> N
 
 
 def revise(repository: Repository, row: RunRow, facts: Run) -> None:
-    """Change a stored run, so that every history reads it again."""
+    """Change a stored run and raise its revision, so that cached histories reload it."""
     repository.revision += 1
     row.revision, row.facts = repository.revision, facts
     row.pull_request = facts.origin.pull_request
@@ -93,7 +93,7 @@ def revise(repository: Repository, row: RunRow, facts: Run) -> None:
 
 
 def trust_pull(session: Session, repository: Repository, number: int, now: datetime) -> None:
-    """A merge vouches for the runs of a fork's pull request."""
+    """Mark the runs of a fork's pull request as trusted, now that it is merged."""
     session.merge(MergedPull(repository_id=repository.id, number=number, at=now))
     rows = select(RunRow).filter_by(repository_id=repository.id, pull_request=number)
     for row in session.exec(rows.order_by(col(RunRow.id))).all():
@@ -126,7 +126,7 @@ def note_reading(
     artifacts: Sequence[int] = (),
     left_out: int = 0,
 ) -> None:
-    """Remember that (provider, run, attempt) was read, and what could not be."""
+    """Record that (provider, run, attempt) was read, and any problems in reading it."""
     provider, run, number = attempt
     known = [r for r in readings_of(session, repository_id, provider, run) if r.attempt == number]
     row = known[0] if known else None

@@ -1,4 +1,7 @@
-"""A job on Actions that also uploads its results is stored once. Needs `Database.change`."""
+"""Merges an Actions job's results with its own upload, so that the job counts once.
+
+Call it inside `Database.change`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -32,9 +35,9 @@ class _Stored:
 def join_uploads(
     session: Session, repository: Repository, attempt: tuple[str, str, int]
 ) -> set[Identity]:
-    """Fold an attempt's uploads into the jobs that sent them.
+    """Merge an attempt's uploads into the jobs that sent them.
 
-    Returns the runs of `attempt`'s provider whose tests had come in the other way before.
+    Return the runs of `attempt`'s provider whose tests the other provider had already stored.
     """
     query = select(RunRow).filter_by(
         repository_id=repository.id, run=attempt[1], attempt=attempt[2]
@@ -46,8 +49,8 @@ def join_uploads(
     stored = [
         _read(session, row) for row in session.exec(query.where(providers).order_by(col(RunRow.id)))
     ]
-    jobs, twice = [one for one in stored if one.row.provider == ACTIONS], set()
-    for upload in (one for one in stored if one.row.provider != ACTIONS):
+    jobs, twice = [run for run in stored if run.row.provider == ACTIONS], set()
+    for upload in (run for run in stored if run.row.provider != ACTIONS):
         if (job := _sender(upload, jobs)) is None:
             continue
         if job.has_tests:
@@ -66,7 +69,7 @@ def _read(session: Session, row: RunRow) -> _Stored:
 
 
 def _sender(upload: _Stored, jobs: Sequence[_Stored]) -> _Stored | None:
-    """Of the jobs whose results agree with the upload's, the one whose name is most like it."""
+    """Return the job that sent an upload: its results agree, and its name is the closest."""
     sent = upload.row.facts.origin
     words = _words(f"{sent.job} {sent.shard}")
 
@@ -95,7 +98,7 @@ def _words(name: str) -> set[str]:
 
 
 def _fold(session: Session, repository: Repository, upload: _Stored, job: _Stored) -> None:
-    """The job keeps its own facts, and gains the tests that only the upload names."""
+    """Add to the job the tests that only the upload names, and delete the upload."""
     if upload.row.provider == UPLOAD and (gained := upload.ran - job.ran):
         job.ran.update(gained)
         job.row.ran_id = share(session, repository.id, sorted(job.ran))

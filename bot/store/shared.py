@@ -1,4 +1,4 @@
-"""Values that many runs have in common, stored once each."""
+"""Stores values that many runs have in common, such as a set of tests, once each."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""Who is signed in to the pages. Neither a cookie nor the database alone gives a GitHub token."""
+"""Browser sessions. It takes both the cookie and the database to recover a GitHub token."""
 
 import base64
 import hmac
@@ -22,7 +22,7 @@ class Visitor:
 
 
 def begin_sign_in(session: Session, visitor: Visitor, now: datetime) -> str:
-    """The secret for the cookie."""
+    """Store a session, and return the secret for its cookie."""
     secret = secrets.token_urlsafe(32)
     session.exec(delete(SignIn).where(col(SignIn.expires_at) <= now))
     session.add(

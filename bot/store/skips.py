@@ -1,4 +1,4 @@
-"""Skipped tests: how far each is from running again, and the bot's pull requests."""
+"""Queries on skipped tests, their progress towards being enabled, and the bot's pull requests."""
 
 import math
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class OpenPull:
 
 
 def progress_by_test(session: Session, repository: Repository) -> dict[int, Progress]:
-    """For each skipped test, by its id."""
+    """Return each skipped test's progress, by test id."""
     config = repository.config
     return {
         test.id: progress_of(test, probing, config)
@@ -59,18 +59,18 @@ def progress_of(test: Test, probing: Probing, config: Config) -> Progress:
 
 
 def open_pulls(session: Session, repository_id: int) -> list[OpenPull]:
-    """The bot's own, oldest first."""
+    """Return the bot's open pull requests, oldest first."""
     return [
         OpenPull(
-            number=one.number,
-            kind=one.kind,
-            title=one.title,
-            opened_at=one.opened_at,
-            issue_id=one.issue_id,
-            test_ids=tuple(one.tests),
+            number=proposal.number,
+            kind=proposal.kind,
+            title=proposal.title,
+            opened_at=proposal.opened_at,
+            issue_id=proposal.issue_id,
+            test_ids=tuple(proposal.tests),
         )
-        for one in live_proposals(session, repository_id)
-        if one.number and one.opened_at
+        for proposal in live_proposals(session, repository_id)
+        if proposal.number and proposal.opened_at
     ]
 
 
@@ -104,7 +104,7 @@ def xfailed_tests(session: Session, repository_id: int) -> list[tuple[Test, Prob
 
 
 def issue_numbers(session: Session, test: Test) -> set[int]:
-    """Of every issue that the test has had."""
+    """Return the number of every issue that the test has had."""
     had = select(Change.issue_id).filter_by(test_id=test.id)
     ours = or_(col(IssueRow.id).in_(had), IssueRow.id == test.issue_id)
     return set(filter(None, session.exec(select(Post.number).join(IssueRow).where(ours))))

@@ -1,4 +1,4 @@
-"""Which jobs and artifacts hold tests, and which green runs a verdict waits for."""
+"""Tracks which CI jobs and artifacts hold tests, so that the others need not be downloaded."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -15,22 +15,25 @@ FEWEST_LOOKS = 2
 
 
 def sources_to_skip(session: Session, repository_id: int, now: datetime) -> set[str]:
-    """Those that never had tests. Each empty look adds an hour to the wait, up to a day."""
+    """Return the sources that never had tests. Each empty read adds an hour's wait, up to a day."""
     query = select(SourceSeen).filter_by(repository_id=repository_id, had_tests=False)
     return {
-        one.source
-        for one in session.exec(query.where(SourceSeen.at > now - DAY))
-        if one.looks >= FEWEST_LOOKS and now < one.at + one.looks * HOUR
+        row.source
+        for row in session.exec(query.where(SourceSeen.at > now - DAY))
+        if row.looks >= FEWEST_LOOKS and now < row.at + row.looks * HOUR
     }
 
 
 def note_sources(
     session: Session, repository_id: int, sources: Mapping[str, bool], now: datetime
 ) -> None:
-    """One that has had tests is always read: a job may run them only when some files change."""
+    """Record whether each source had tests.
+
+    A source that ever had them is always read, since a job may run tests only for some changes.
+    """
     query = select(SourceSeen).filter_by(repository_id=repository_id)
     known = {
-        one.source: one for one in session.exec(query.where(col(SourceSeen.source).in_(sources)))
+        row.source: row for row in session.exec(query.where(col(SourceSeen.source).in_(sources)))
     }
     for source, had_tests in sources.items():
         if (row := known.get(source)) is None:
@@ -44,7 +47,7 @@ def note_sources(
 
 
 def awaited_jobs(session: Session, repository_id: int, now: datetime) -> set[str]:
-    """Those whose latest run was red, and those in which a suspect or a tracked test has failed."""
+    """Return the jobs whose green runs matter: last seen red, or where an open test has failed."""
     last_red = func.max(case((col(RunRow.red), RunRow.finished_at)))
     red = select(RunRow.job).filter_by(repository_id=repository_id)
     red = red.where(RunRow.finished_at > now - DAY).group_by(RunRow.job)

@@ -1,4 +1,4 @@
-"""How one test did in the latest runs of each job."""
+"""Builds a test page's strips: the test's outcome in the latest runs of each job."""
 
 import json
 import zlib
@@ -47,16 +47,17 @@ class _Shard:
 def strips_of(
     session: Session, test: Test, failures: Sequence[StoredFailure]
 ) -> dict[str, list[Cell]]:
-    """By job, oldest first. The jobs where it failed lead."""
+    """Return the test's outcomes by job, oldest first. The jobs where it failed come first."""
     keys = keys_of(session, test)
-    failed_in = dict.fromkeys([*test.record.jobs, *(one.run.origin.job for one in failures)])
+    failed_in = dict.fromkeys([*test.record.jobs, *(stored.run.origin.job for stored in failures)])
     sets = _Sets(session, keys)
     recent = _recent_sets(session, test.repository_id)
     others = (job for job in sorted(recent.keys() - failed_in) if sets.any(recent[job].values()))
     jobs = list(islice(chain(failed_in, others), MOST_JOBS))
     columns = [_latest(session, test, keys, job, len(recent.get(job, ())) or 1) for job in jobs]
     seen = {
-        one.run.origin.job: (one.run.origin.shard, Dots.of(one.run)) for one in reversed(failures)
+        stored.run.origin.job: (stored.run.origin.shard, Dots.of(stored.run))
+        for stored in reversed(failures)
     }
 
     cells: dict[str, list[Cell]] = {job: [] for job in jobs}
@@ -72,7 +73,7 @@ def strips_of(
 
 
 class _Sets:
-    """Whether a stored set of tests has this one. Each is searched once, and never parsed."""
+    """Looks for one test in stored sets of tests, searching each once without parsing it."""
 
     def __init__(self, session: Session, keys: Sequence[str]) -> None:
         self._session = session
@@ -81,7 +82,7 @@ class _Sets:
         self._unpacked = 0
 
     def has(self, set_id: int, budget: int = MOST_UNPACKED) -> bool | None:
-        """None once the budget is spent."""
+        """Return whether the set has the test, or None once the budget of bytes is spent."""
         if set_id not in self._known and self._unpacked < budget:
             packed = self._session.exec(select(SharedValue.data).filter_by(id=set_id)).one()
             text = zlib.decompress(packed)
@@ -90,8 +91,8 @@ class _Sets:
         return self._known.get(set_id)
 
     def any(self, shards: Iterable[Sequence[int]]) -> bool:
-        """For choosing jobs, with half of the budget. A job's very last run may have died early."""
-        return any(self.has(one, MOST_UNPACKED // 2) for sets in shards for one in sets[:2])
+        """Whether a job runs the test. Checks two runs a shard, as the last may have died early."""
+        return any(self.has(set_id, MOST_UNPACKED // 2) for sets in shards for set_id in sets[:2])
 
 
 def _is_item(needle: bytes, text: bytes) -> bool:
@@ -100,7 +101,7 @@ def _is_item(needle: bytes, text: bytes) -> bool:
 
 
 def _recent_sets(session: Session, repository_id: int) -> dict[str, dict[str, list[int]]]:
-    """By job and shard, the sets of the latest runs, newest first."""
+    """Return the ids of the latest runs' test sets by job and shard, newest first."""
     query = select(RunRow.job, RunRow.shard, RunRow.ran_id).filter_by(repository_id=repository_id)
     query = query.order_by(col(RunRow.finished_at).desc()).limit(JOBS_FROM)
     recent: dict[str, dict[str, list[int]]] = {}
@@ -112,7 +113,7 @@ def _recent_sets(session: Session, repository_id: int) -> dict[str, dict[str, li
 def _latest(
     session: Session, test: Test, keys: Sequence[str], job: str, shards: int
 ) -> list[list[_Shard]]:
-    """Newest first, each run as its shards."""
+    """Return a job's latest runs, newest first, each as a list of its shards."""
     limit = (MOST_RUNS + 1) * min(shards, MOST_SHARDS)
     query = select(RunRow.id, col(RunRow.facts), RunRow.ran_id)
     query = query.filter_by(repository_id=test.repository_id, job=job)
@@ -133,7 +134,10 @@ def _latest(
 def _cell(
     shards: Sequence[_Shard], key: str, sets: _Sets, failed: tuple[str, Dots] | None
 ) -> Cell | None:
-    """`failed` is the shard and the dots of a run in which the test failed."""
+    """Return the test's outcome in one run, or None if the budget is spent.
+
+    `failed` is the shard and the progress dots of a run in which the test failed.
+    """
     for shard in sorted(shards, key=lambda shard: all(shard.recovered)):
         if shard.recovered:
             return Cell(

@@ -1,4 +1,4 @@
-"""Past runs, and the issues that people wrote."""
+"""Queries for the backfill of past runs, and for the issues that people wrote about tests."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -20,7 +20,7 @@ OLD_SKIP = "config"  # who tracked a test that `probes.old_skips` brought
 
 
 def want_backfill(session: Session, repository_id: int, now: datetime) -> None:
-    """Begin anew. What has been read before is not downloaded again."""
+    """Start the backfill again. Runs that were read before are not downloaded again."""
     session.merge(Backfill(repository_id=repository_id, began_at=now))
 
 
@@ -31,7 +31,7 @@ def backfilled_rows(session: Session, repository_id: int, run: int, attempt: int
 
 
 def count_as_news(session: Session, repository: Repository, run: int, attempt: int) -> None:
-    """For an attempt that the backfill read just before GitHub announced it."""
+    """Clear `backfilled` on an attempt that was read just before its webhook arrived."""
     for row in backfilled_rows(session, repository.id, run, attempt):
         repository.revision += 1
         row.revision = repository.revision
@@ -41,11 +41,13 @@ def count_as_news(session: Session, repository: Repository, run: int, attempt: i
 def reading_problems(session: Session, repository_id: int, since: datetime) -> list[str]:
     query = select(col(Reading.problems)).where(Reading.repository_id == repository_id)
     query = query.where(Reading.at >= since).order_by(col(Reading.id).desc())
-    return [one for problems in session.exec(query.limit(LATEST_READINGS)) for one in problems]
+    return [
+        problem for problems in session.exec(query.limit(LATEST_READINGS)) for problem in problems
+    ]
 
 
 def first_findings(session: Session, repository_id: int) -> str:
-    """The status issue's section on the repository's past and its set-up, as Markdown."""
+    """Return the status issue's section on past runs and the set-up, as Markdown."""
     query = select(SurveyRow.section).where(SurveyRow.repository_id == repository_id)
     return session.exec(query).first() or ""
 
@@ -57,7 +59,7 @@ def known_rerun_jobs(session: Session, repository_id: int) -> tuple[RerunJob, ..
 
 
 def old_issues(session: Session, repository_id: int) -> list[OldIssue]:
-    """Newest first."""
+    """Return the issues that people wrote about tests, newest first."""
     query = select(OldIssueRow).filter_by(repository_id=repository_id)
     return [row.facts for row in session.exec(query.order_by(col(OldIssueRow.number).desc()))]
 
@@ -65,7 +67,7 @@ def old_issues(session: Session, repository_id: int) -> list[OldIssue]:
 def note_issues(
     session: Session, repository_id: int, issues: Mapping[int, OldIssue | None], at: datetime
 ) -> None:
-    """None stands for an issue that is about no test, or no longer."""
+    """Store or update people's issues. None deletes one that is no longer about a test."""
     query = select(OldIssueRow).filter_by(repository_id=repository_id)
     rows = {row.number: row for row in session.exec(query)}
     for number, issue in issues.items():
@@ -79,7 +81,7 @@ def note_issues(
 
 
 def issue_posts(session: Session, repository_id: int) -> dict[int, Post]:
-    """By number: the issues that the bot has opened, adopted or linked to."""
+    """Return the issues that the bot has opened, adopted or linked to, by number."""
     query = select(Post).filter_by(repository_id=repository_id, kind="issue")
     return {post.number: post for post in session.exec(query) if post.number}
 

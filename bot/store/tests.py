@@ -1,4 +1,4 @@
-"""Finding tests and their issues."""
+"""Queries on tests, their aliases and their issues."""
 
 from collections.abc import Collection
 
@@ -20,7 +20,7 @@ def find_test(session: Session, repository_id: int, key: str) -> Test | None:
 
 
 def ensure_test(session: Session, repository_id: int, name: str, framework: str = "") -> Test:
-    """The row for a test id, made if need be."""
+    """Return the row for a test id, creating it if needed."""
     test = find_test(session, repository_id, key_of(name))
     if test is None:
         test = Test(
@@ -55,7 +55,7 @@ def backlog_of(session: Session, repository_id: int) -> Backlog:
 
 
 def ignored_by_config(session: Session, repository_id: int) -> list[Test]:
-    """The ignored tests that the config's `ignore` dismissed, as opposed to a person."""
+    """Return the tests that are ignored because of the config, and not by a person's command."""
     dismissals = select(Change).filter_by(event=Event.DISMISSED).order_by(col(Change.id).desc())
     return [
         test
@@ -66,7 +66,7 @@ def ignored_by_config(session: Session, repository_id: int) -> list[Test]:
 
 
 def tests_of(session: Session, issue: IssueRow) -> list[Test]:
-    """The tests that an issue holds now: those still in trouble first, then the one it names."""
+    """Return an issue's tests: unresolved ones first, and among equals the one in its title."""
     tests = session.exec(select(Test).filter_by(issue_id=issue.id).order_by(col(Test.key)))
     ended = {State.FIXED: 1, State.IGNORED: 2, State.GONE: 3}
     return sorted(
@@ -75,7 +75,7 @@ def tests_of(session: Session, issue: IssueRow) -> list[Test]:
 
 
 def past_issues(session: Session, test: Test) -> list[IssueRow]:
-    """Every issue that a test has had, the latest first."""
+    """Return every issue that a test has had, the latest first."""
     had = select(Change.issue_id).filter_by(test_id=test.id)
     query = select(IssueRow).where(col(IssueRow.id).in_(had)).order_by(col(IssueRow.id).desc())
     return list(session.exec(query))
@@ -83,7 +83,7 @@ def past_issues(session: Session, test: Test) -> list[IssueRow]:
 
 def change_by_comment(session: Session, test: Test, event: str, comment: int) -> Change | None:
     changes = session.exec(select(Change).filter_by(test_id=test.id, event=event))
-    return next((one for one in changes if one.details.get("comment") == comment), None)
+    return next((change for change in changes if change.details.get("comment") == comment), None)
 
 
 def issue_numbered(session: Session, repository_id: int, number: int) -> IssueRow | None:
@@ -92,13 +92,13 @@ def issue_numbered(session: Session, repository_id: int, number: int) -> IssueRo
 
 
 def post_of(session: Session, test: Test, even_deleted: bool = False) -> Post | None:
-    """The post of a test's latest issue, unless deleted. Its `number` is None until it is sent."""
+    """Return the post of a test's latest issue. Its `number` is None until it is sent."""
     query = select(Post).join(IssueRow).where(IssueRow.id == test.issue_id)
     return session.exec(query if even_deleted else query.where(Post.lost != DELETED)).first()
 
 
 def twins_of(session: Session, repository_id: int, key: str) -> list[Test]:
-    """Known tests whose key could be this one, as seen from another working folder."""
+    """Return the known tests that could have this key when run from another folder."""
     parts = key.split(".")
     endings = [".".join(parts[start:]) for start in range(1, len(parts))]
     near = or_(col(Test.key).in_(endings), col(Test.key).endswith(f".{key}", autoescape=True))
@@ -107,7 +107,7 @@ def twins_of(session: Session, repository_id: int, key: str) -> list[Test]:
 
 
 def methods_like(session: Session, repository_id: int, key: str) -> list[Test]:
-    """Known tests that a crash dump, which shows no class, would give this key."""
+    """Return the known tests that have this key in a crash dump, which shows no class."""
     near = col(Test.key).endswith("." + key.rpartition(".")[2], autoescape=True)
     query = select(Test).filter_by(repository_id=repository_id).where(near)
     return [test for test in session.exec(query) if without_classes(test.key) == key]
@@ -124,5 +124,5 @@ def keys_of(session: Session, test: Test) -> list[str]:
 
 
 def stale_issues(session: Session, repository_id: int) -> list[IssueRow]:
-    """Those whose text is out of date, because something has happened to one of their tests."""
+    """Return the issues whose text is out of date because one of their tests has changed."""
     return list(session.exec(select(IssueRow).filter_by(repository_id=repository_id, stale=True)))

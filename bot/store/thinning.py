@@ -79,9 +79,13 @@ def thinned(outlines: Iterable[Outline], most: int) -> dict[int, int]:
         line.at = at
         if n % most == 0:  # so that memory is bounded on the way too
             kept = _newest(kept, most)
-            leaders = {kind: one for kind, one in leaders.items() if at - one[1] < FOLDED_WITHIN}
+            leaders = {
+                kind: first for kind, first in leaders.items() if at - first[1] < FOLDED_WITHIN
+            }
             live = (
-                one for one in lines.items() if one[1].at and at - one[1].at < 7 * FOLDED_WITHIN
+                entry
+                for entry in lines.items()
+                if entry[1].at and at - entry[1].at < 7 * FOLDED_WITHIN
             )
             lines = defaultdict(_Line, live)
     return _newest(kept, most)

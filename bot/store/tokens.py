@@ -31,7 +31,7 @@ def find_token(session: Session, token: str) -> UploadToken | None:
 
 
 def tokens_of(session: Session, name: str) -> list[UploadToken]:
-    """Those made under this name, and those that followed the repository here from another."""
+    """Return a repository's tokens, including those made before it was renamed."""
     known = _id_of(session, name)
     named = func.lower(UploadToken.repository_name) == name.lower()
     followed = and_(known is not None, col(UploadToken.repository_id) == known)
@@ -40,7 +40,7 @@ def tokens_of(session: Session, name: str) -> list[UploadToken]:
 
 
 def note_use(session: Session, token_id: int, repository_id: int | None, now: datetime) -> None:
-    """The first use pins a token, so that whoever takes the name later gains nothing."""
+    """Record a use. The first binds the token to the repository's id, as names can be reused."""
     token = session.get_one(UploadToken, token_id)
     token.repository_id = token.repository_id or repository_id
     token.used_at = now

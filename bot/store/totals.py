@@ -1,4 +1,4 @@
-"""Keeping the sums by day true. Every function that writes needs `Database.change`."""
+"""Maintains the daily totals of CI runs and flake costs. Write inside `Database.change`."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ _STORED = ("day", "pull_request", "red", "flaked", "seconds")
 
 @dataclass(frozen=True, slots=True)
 class Share:
-    """One test's part in one CI run."""
+    """What one test contributed to the cost of one CI run."""
 
     failures: int
     turned_red: bool = False
@@ -30,7 +30,7 @@ class Share:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Count:
-    """What one CI run adds to its day."""
+    """What one CI run adds to its day's totals."""
 
     day: date
     pull_request: int | None
@@ -43,7 +43,7 @@ class Count:
 def counted_failures(
     session: Session, repository_id: int, tests: Collection[str], now: datetime
 ) -> dict[str, Counter[Attempt]]:
-    """By test, its flaky failures in each CI run that can still be counted again."""
+    """Return each test's flaky failures by CI run, for the runs that can still be recounted."""
     query = select(CountedFlake.test, CountedFlake.failures, CountedRun).join(CountedRun)
     query = query.where(
         CountedRun.repository_id == repository_id, CountedRun.counted_at > now - OPEN_FOR
@@ -58,7 +58,7 @@ def counted_failures(
 def recount(
     session: Session, repository_id: int, counts: Mapping[Attempt, Count | None], now: datetime
 ) -> None:
-    """Make each CI run add what it should to its day, whatever it added before. None: nothing."""
+    """Replace what each CI run adds to its day's totals. None removes the run's part."""
     rows = _counted(session, repository_id, counts)
     shares = _shares(session, [row.id for row in rows.values()])
     sums, new = _Sums(session, repository_id), []
@@ -85,13 +85,13 @@ def recount(
 
 
 def forget_counted(session: Session, repository_id: int, before: date) -> None:
-    """The sums stay. Only runs that can no longer come up again may be forgotten."""
+    """Delete the per-run records before a day, keeping the totals. They must be past recounting."""
     ours = col(CountedRun.repository_id) == repository_id
     session.exec(delete(CountedRun).where(ours, col(CountedRun.day) < before))
 
 
 class _Sums:
-    """The rows of the days that one recount touches."""
+    """The daily rows that one recount changes, loaded as they are needed."""
 
     def __init__(self, session: Session, repository_id: int) -> None:
         self.session, self.repository_id = session, repository_id

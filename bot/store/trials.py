@@ -1,4 +1,4 @@
-"""Finding trials, and the stored facts that one is planned from."""
+"""Queries on trials, and on the stored runs and failures that a trial is planned from."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -46,14 +46,14 @@ def verification_key(pull: int, commit: str, comment: int | None = None) -> str:
 def last_verification(
     session: Session, repository_id: int, pull: int | None = None, commit: str | None = None
 ) -> Trial | None:
-    """The latest of a pull request, or of a commit."""
+    """Return the latest verification of a pull request, or of a commit."""
     query = select(Trial).filter_by(repository_id=repository_id, test_id=None)
     query = query.where(col(Trial.key).like(f"verify:{pull or '%'}:{commit or '%'}:%"))
     return session.exec(query.order_by(col(Trial.id).desc()).limit(1)).first()
 
 
 def trials_of(session: Session, test: Test, purpose: str | None = None) -> list[Trial]:
-    """Oldest first."""
+    """Return a test's trials, oldest first."""
     query = select(Trial).filter_by(test_id=test.id).order_by(col(Trial.id))
     return list(session.exec(query.filter_by(purpose=purpose) if purpose else query))
 
@@ -73,7 +73,7 @@ def last_ended(session: Session, repository_id: int) -> Trial | None:
 def minutes_today(
     session: Session, repository_id: int, now: datetime, purposes: Collection[str] = UNASKED
 ) -> float:
-    """Runner minutes since midnight UTC: used by trials that ended, reserved by the others."""
+    """Return the runner minutes since midnight UTC. Unfinished trials count at their limit."""
     midnight = now.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
     query = select(Trial).where(
         Trial.repository_id == repository_id,
@@ -88,7 +88,7 @@ def minutes_today(
 
 
 def stored_failures(session: Session, test: Test) -> list[StoredFailure]:
-    """The latest first, under any of the test's keys."""
+    """Return a test's failures under any of its keys, the latest first."""
     keys = keys_of(session, test)
     query = FAILURES.where(
         FailureRow.repository_id == test.repository_id, col(FailureRow.test).in_(keys)
@@ -97,11 +97,11 @@ def stored_failures(session: Session, test: Test) -> list[StoredFailure]:
 
 
 def latest_by_job(session: Session, repository_id: int, pulls_too: bool = False) -> list[RunRow]:
-    """The last run of each job outside pull requests, the latest first. None is a fork's."""
+    """Return each job's last run outside pull requests, the latest first, leaving out forks."""
     if pulls_too:  # for the jobs that only pull requests run
         rows = _latest_by_job(session, repository_id, col(RunRow.pull_request).is_not(None))
         usual = latest_by_job(session, repository_id)
-        return usual + [row for row in rows if all(row.job != one.job for one in usual)]
+        return usual + [row for row in rows if all(row.job != other.job for other in usual)]
     return _latest_by_job(session, repository_id, col(RunRow.pull_request).is_(None))
 
 
@@ -115,13 +115,13 @@ def _latest_by_job(
 
 
 def keys_that_run(session: Session, repository_id: int) -> set[str]:
-    """The tests of the last run of each job."""
+    """Return the keys of the tests in the last run of each job."""
     suites = {row.ran_id for row in latest_by_job(session, repository_id)}
     return {key for suite in suites for key in shared(session, suite)}
 
 
 def where_it_runs(session: Session, test: Test) -> list[Origin]:
-    """The last run of each job that ran the test, the latest first."""
+    """Return the last run of each job that ran the test, the latest first."""
     rows = latest_by_job(session, test.repository_id)
-    suites = {one for one in {row.ran_id for row in rows} if test.key in shared(session, one)}
+    suites = {suite for suite in {row.ran_id for row in rows} if test.key in shared(session, suite)}
     return [row.facts.origin for row in rows if row.ran_id in suites]

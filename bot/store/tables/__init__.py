@@ -1,4 +1,4 @@
-"""One module a subject. A change to any needs a migration: see docs/architecture.md."""
+"""The tables, by subject. Changing one needs a migration: see docs/architecture.md."""
 
 import importlib
 import pkgutil

@@ -1,3 +1,5 @@
+"""The table of comments that gave commands."""
+
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -9,7 +11,7 @@ from bot.store.columns import Id, Moment, Value, Words, column, refers_to
 
 @dataclass(frozen=True, kw_only=True)
 class ReplyPart:
-    """The answer to one command of a comment: its words, or the trial that will give them."""
+    """The reply to one command of a comment: its text, or the trial whose result it awaits."""
 
     text: str = ""
     trial: int | None = None

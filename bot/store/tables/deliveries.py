@@ -1,3 +1,5 @@
+"""Tables for finding and redelivering missed webhooks."""
+
 from datetime import datetime
 
 from sqlmodel import SQLModel

@@ -1,3 +1,5 @@
+"""Tables for the required check and `upload --gate`."""
+
 from datetime import datetime
 
 from sqlalchemy import JSON, Index
@@ -36,7 +38,7 @@ class PullEdits(SQLModel, table=True):
 
 
 class SentCheck(SQLModel, table=True):
-    """What the required check last said of a commit."""
+    """The required check's last published result for a commit."""
 
     __tablename__ = "sent_checks"
 

@@ -1,4 +1,4 @@
-"""What flakes cost, added up by day so that no reader goes through runs. These outlive the runs."""
+"""Daily totals of what flakes cost, which spare readers the runs and are kept longer."""
 
 from datetime import date, datetime
 
@@ -33,7 +33,7 @@ class HarmDay(SQLModel, table=True):
 
 
 class CountedRun(SQLModel, table=True):
-    """What one CI run has added to its day, so that it can be taken back when a verdict changes."""
+    """What one CI run added to its day's totals, so that a new verdict can subtract it."""
 
     __tablename__ = "counted_runs"
     __table_args__ = (
@@ -55,7 +55,7 @@ class CountedRun(SQLModel, table=True):
 
 
 class CountedFlake(SQLModel, table=True):
-    """One test's part in that."""
+    """What one flaky test contributed to a `CountedRun`."""
 
     __tablename__ = "counted_flakes"
     __table_args__ = (Index(None, "test"),)
@@ -93,7 +93,7 @@ class IncidentSeen(SQLModel, table=True):
 
 
 class SentDigest(SQLModel, table=True):
-    """The row is what makes a week's digest the only one."""
+    """A week's digest. The row keeps it from being sent twice."""
 
     __tablename__ = "digests"
 

@@ -1,3 +1,5 @@
+"""The table of the bot's issues and comments."""
+
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -19,7 +21,7 @@ class Content:
 
 
 class Post(SQLModel, table=True):
-    """An issue or a comment: what it should say, and what GitHub was last told."""
+    """An issue or a comment, with its wanted content and the content last sent to GitHub."""
 
     __tablename__ = "posts"
     __table_args__ = (

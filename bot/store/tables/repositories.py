@@ -1,3 +1,5 @@
+"""Tables of enrolled repositories, recent writes to GitHub and merged pull requests."""
+
 from datetime import datetime
 from typing import Any
 
@@ -60,7 +62,7 @@ class Write(SQLModel, table=True):
 
 
 class MergedPull(SQLModel, table=True):
-    """A fork's runs are trusted from here on, also those that are read later."""
+    """A merged pull request. Its runs are trusted even if a fork's, and even if read later."""
 
     __tablename__ = "merged_pulls"
 

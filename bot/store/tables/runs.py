@@ -1,3 +1,5 @@
+"""Tables of CI runs, their failures, and what has been read from CI."""
+
 from datetime import datetime
 
 from sqlalchemy import JSON, Index, LargeBinary, UniqueConstraint
@@ -72,7 +74,7 @@ class RepeatsRow(SQLModel, table=True):
 
 
 class Reading(SQLModel, table=True):
-    """An attempt of a CI run that has been read, and what could not be read of it."""
+    """An attempt of a CI run that has been read, and any problems in reading it."""
 
     __tablename__ = "readings"
     __table_args__ = (

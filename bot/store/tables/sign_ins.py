@@ -1,3 +1,5 @@
+"""The table of browser sessions."""
+
 from datetime import datetime
 
 from sqlmodel import SQLModel

@@ -1,3 +1,5 @@
+"""Tables for skipping tests: their markers, probes and the bot's pull requests."""
+
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -18,7 +20,7 @@ class Reach:
 
 
 class Marker(SQLModel, table=True):
-    """What the default branch's source last said of a tracked test."""
+    """Whether, and how, the default branch's source skips a tracked test."""
 
     __tablename__ = "markers"
 
@@ -40,7 +42,7 @@ class Marker(SQLModel, table=True):
 
 
 class Probing(SQLModel, table=True):
-    """A skipped test's way back. The row stays when the skip goes, to number the next streak."""
+    """A skipped test's probes. The row outlives the skip, so that the next streak gets a number."""
 
     __tablename__ = "probings"
 
@@ -66,7 +68,7 @@ class Probing(SQLModel, table=True):
 
 
 class Proposal(SQLModel, table=True):
-    """A pull request of the bot's. The row, and so the branch's name, comes before the create."""
+    """One of the bot's pull requests. It is stored, with its branch name, before it opens."""
 
     __tablename__ = "proposals"
 

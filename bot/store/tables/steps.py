@@ -1,3 +1,5 @@
+"""The table that schedules the steps of each pass."""
+
 from datetime import datetime
 
 from sqlmodel import SQLModel

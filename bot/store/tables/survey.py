@@ -1,3 +1,5 @@
+"""Tables for what a repository had before the installation: runs, skips and issues."""
+
 from datetime import datetime
 
 from sqlalchemy import JSON
@@ -24,7 +26,7 @@ class Backfill(SQLModel, table=True):
 
 
 class SurveyRow(SQLModel, table=True):
-    """What the default branch and the set-up last looked like."""
+    """The latest survey of the default branch's skips and of gaps in the set-up."""
 
     __tablename__ = "surveys"
 
@@ -37,7 +39,7 @@ class SurveyRow(SQLModel, table=True):
 
 
 class OldIssueRow(SQLModel, table=True):
-    """An issue that reads as if it were about some flaky or failing test."""
+    """A person's issue that seems to be about a flaky or failing test."""
 
     __tablename__ = "old_issues"
 

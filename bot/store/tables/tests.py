@@ -1,3 +1,5 @@
+"""Tables of tests, their aliases, their issues and their state changes."""
+
 from datetime import datetime
 from typing import Any
 
@@ -34,7 +36,7 @@ class Test(SQLModel, table=True):
 
     @property
     def weakness(self) -> Weakness | None:
-        """What makes it fail on purpose, where that is known."""
+        """Return the diagnosed way to make the test fail, if there is one."""
         return self.diagnosed.explanation.found if self.diagnosed else None
 
 
@@ -49,7 +51,7 @@ class Alias(SQLModel, table=True):
 
 
 class IssueRow(SQLModel, table=True):
-    """The story of one cause, told in the post that `post_id` names."""
+    """An issue about the tests that fail for one cause. `post_id` is its text on GitHub."""
 
     __tablename__ = "issues"
 
@@ -68,7 +70,7 @@ class IssueRow(SQLModel, table=True):
 
 
 class Change(SQLModel, table=True):
-    """One line of a test's timeline: what happened, and what the bot made of it."""
+    """An event in a test's timeline, with the test's state before and after it."""
 
     __tablename__ = "changes"
     __table_args__ = (Index(None, "repository_id", "at"),)

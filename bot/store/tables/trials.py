@@ -1,3 +1,5 @@
+"""The table of trials, and the kinds of trial."""
+
 from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar, Literal
@@ -22,7 +24,7 @@ class ForCommand:
 
 @dataclass(frozen=True, kw_only=True)
 class ForSuspect:
-    """To find out whether, or why, a test is flaky."""
+    """A trial that finds out whether, or why, a test is flaky."""
 
     name: Literal["suspect"] = "suspect"
     purpose: ClassVar[str] = "suspect"
@@ -30,7 +32,7 @@ class ForSuspect:
 
 @dataclass(frozen=True, kw_only=True)
 class ForProbe:
-    """To count a skipped test's green runs."""
+    """A trial that counts a skipped test's green runs."""
 
     name: Literal["probe"] = "probe"
     scout: bool = False  # it only finds out whether the test fails alone
@@ -39,7 +41,7 @@ class ForProbe:
 
 @dataclass(frozen=True, kw_only=True)
 class ForFix:
-    """To check a pull request that says it fixes the test."""
+    """A trial of a pull request that says it fixes the test."""
 
     name: Literal["fix"] = "fix"
     pull: int
@@ -48,7 +50,7 @@ class ForFix:
 
 @dataclass(frozen=True, kw_only=True)
 class ForVerification:
-    """To try the tests that a pull request adds or edits."""
+    """A trial of the tests that a pull request adds or edits."""
 
     name: Literal["verification"] = "verification"
     pull: int
@@ -63,7 +65,7 @@ class ForVerification:
 
 @dataclass(frozen=True, kw_only=True)
 class ForRehearsal:
-    """To prove that a job of the rerun workflow can run a test that CI passes."""
+    """A trial that proves a job of the rerun workflow can run a test that CI passes."""
 
     name: Literal["rehearsal"] = "rehearsal"
     purpose: ClassVar[str] = "rehearsal"

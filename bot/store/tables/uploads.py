@@ -1,3 +1,5 @@
+"""Tables of upload tokens, and of uploads that await their check."""
+
 from datetime import datetime
 
 from sqlalchemy import LargeBinary
@@ -7,7 +9,7 @@ from bot.store.columns import Id, Moment, Words, column, row_id
 
 
 class UploadToken(SQLModel, table=True):
-    """It can be made before the repository is enrolled, so it refers to no row."""
+    """A token for `flakybot upload`. It may predate enrolment, so it has no foreign key."""
 
     __tablename__ = "upload_tokens"
 
