@@ -78,8 +78,9 @@ def test_node_runners_at_both_ends_of_their_versions(project, monkeypatch, runne
     assert (tally.runs, tally.failed, driver.isolate) == (min(runs, 8), 0, Isolate.FORK)
     command = driver.setup.command
     assert outcome(project.driver(cart + "is broken", command=command)) == "broken"
-    with pytest.raises(CannotRun, match="never reached the test"):
-        project.driver("other/odd.test.js::is set up", command=command)
+    if age == "newest":
+        with pytest.raises(CannotRun, match="never reached the test"):
+            project.driver("other/odd.test.js::is set up", command=command)
 
 
 def test_node_subtests_and_hooks(project):

@@ -103,6 +103,19 @@ def test_when_no_test_ran_it_has_not_passed(branch, cli, source, command, words)
 
 
 @pytest.mark.slow
+def test_each_test_is_run_by_the_runner_of_the_command_that_has_it(branch, cli):
+    for leg in "ab":
+        source = f"def test_{leg}(): assert os.environ['LEG'] == '{leg}' and random.random() < 0.5"
+        branch.write(source, f"{leg}/test_{leg}.py")
+
+    done = cli("verify", "--json", "--", "sh", "-c", "LEG=b pytest b && LEG=a pytest a")
+
+    tests = json.loads(done.stdout)["tests"]
+    assert [(test["outcome"], test["cause"]) for test in tests] == [("flaky", "seed")] * 2
+    assert branch.shell(tests[1]["reproduce"]).returncode == 1
+
+
+@pytest.mark.slow
 def test_a_file_that_does_not_import_is_an_error(branch, cli):
     branch.write("import absent_module\ndef test_new():\n    pass\n", "test_new.py")
 
