@@ -188,7 +188,7 @@ def serve() -> None:
     with suppress(OSError):  # if the machine runs out of memory, Linux is to kill this first
         Path("/proc/self/oom_score_adj").write_text("1000")
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
-    gc.set_threshold(100_000)  # results hold no cycles, and walking them is a third of a read
+    gc.set_threshold(100_000)  # as in a worker: results stay, and need not be swept often
     with socket.socket(fileno=0) as channel, suppress(ConnectionError, EOFError, TimeoutError):
         while True:
             channel.settimeout(IDLE_SECONDS)

@@ -55,7 +55,7 @@ def link(label: object, url: str | None) -> Markdown:
 
 
 def _one_line(value: str) -> str:
-    return re.sub(r"\s*\n\s*", " ", CONTROLS.sub("", value)).replace("\t", " ")
+    return re.sub(r"(?<!\s)[^\S\n]*+\n\s*", " ", CONTROLS.sub("", value)).replace("\t", " ")
 
 
 def _cut(value: str, limit: int) -> str:

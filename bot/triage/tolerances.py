@@ -15,7 +15,7 @@ _ERRORS = (
     ("absolute", re.compile(rf"\({_NUMBER} difference\)")),  # unittest
     ("absolute", re.compile(rf"The difference between .{{1,200}}? is {_NUMBER}, which exceeds")),
 )
-_APPROX = re.compile(rf"{_NUMBER} == {_NUMBER} ± {_NUMBER}")
+_APPROX = re.compile(rf"(?<!\d){_NUMBER} == {_NUMBER} ± {_NUMBER}")
 _ALLOWED = re.compile(rf"up to {_NUMBER} allowed|within {_NUMBER} (?:places|delta)")
 
 

@@ -1,10 +1,11 @@
 """How fast reports and logs are read, beside a peer in the same run.
 
-python -m tests.benchmarks.reading [xml] [million] [log] [release] [flood] [start]
+python -m tests.benchmarks.reading [xml] [million] [log] [release] [flood] [sandbox] [start]
 
 Each measure is the CPU time and peak memory of a process of its own.
 """
 
+import gc
 import gzip
 import io
 import json
@@ -157,7 +158,31 @@ def flood():
     print(f"100 million lines in {len(packed) / MB:.1f} MB: {took:.2f} s. {problem}")
 
 
+def sandboxed(xml):
+    """The CPU time of a read, in this process and its child together."""
+    from bot.ci.sandbox import run_limited
+    from bot.reports.reading import read_report
+
+    def used():
+        return time.process_time() + run_limited(time.process_time)
+
+    def milliseconds(read, rounds):
+        started = used()
+        for _ in range(rounds):
+            with xml.open("rb") as file:
+                read(file)
+        return 1000 * (used() - started) / rounds
+
+    gc.set_threshold(100_000)
+    for count, rounds in ((1, 1), (100, 200), (100_000, 2)):
+        write_xml(xml, count)
+        here = milliseconds(read_report, rounds)
+        there = milliseconds(lambda file: run_limited(read_report, file), rounds)
+        print(f"{count:,} results: {there:.1f} ms in the sandbox, {here:.1f} ms without it")
+
+
 def child(name, path):
+    gc.set_threshold(100_000)  # as the server does
     read = globals()[name]()
     started = time.process_time()
     count = read(Path(path))
@@ -189,6 +214,8 @@ def main(wanted, folder):
         beside_the_release(folder)
     if "flood" in wanted:
         flood()
+    if "sandbox" in wanted:
+        sandboxed(xml)
     if "start" in wanted:
         write_xml(xml, 10)
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -203,6 +230,7 @@ if __name__ == "__main__":
     else:
         with tempfile.TemporaryDirectory() as scratch:
             main(
-                set(sys.argv[1:]) or {"xml", "million", "log", "release", "flood", "start"},
+                set(sys.argv[1:])
+                or {"xml", "million", "log", "release", "flood", "sandbox", "start"},
                 Path(scratch),
             )

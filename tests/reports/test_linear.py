@@ -24,6 +24,7 @@ from bot.reports.bundles import read_bundle
 from bot.reports.limits import MAX_LINE, NotAReport
 from bot.reports.logs.scanning import CONSOLES
 from bot.reports.logs.shell_and_ci import Machinery
+from bot.reports.logs.stamps import plain_blocks
 from tests.markers.large_sources import repeated
 from tests.reports.reading import SAMPLES, read
 from tests.steps import steps_in
@@ -64,7 +65,8 @@ def searches():
 
 @cache
 def sample_lines():
-    lines = (line[:300] for path in PATHS for line in path.read_text().split("\n"))
+    blocks = plain_blocks(path.read_text() + "\n" for path in PATHS)  # without stamps or colours
+    lines = (line[:300] for block in blocks for line in block.split("\n"))
     return list({re.sub(r"\d+", "0", line): line for line in lines}.values())
 
 
