@@ -17,7 +17,7 @@ from bot.jobs.pull_comments import queue_pull_passes
 from bot.jobs.skips.due import propose_skips
 from bot.jobs.skips.green_runs import act_on_flakes
 from bot.jobs.snapshot import Snapshot
-from bot.jobs.standing import add_to_timeline, apply_event, mark_stale
+from bot.jobs.standing import add_to_timeline, apply_config, apply_event, mark_stale
 from bot.lifecycle.decide import Judgement, issue_to_reopen, judge
 from bot.lifecycle.evidence import Contains
 from bot.lifecycle.machine import OPEN, is_tracked
@@ -174,7 +174,8 @@ def has_tracked_tests(snapshot: Snapshot) -> bool:
 
 def review_tracked_tests(bot: Bot, repository: Repository) -> None:
     """Judge every tracked test again: failures age out, the config changes, and counts move on."""
-    with bot.change(repository) as (session, _):
+    with bot.change(repository) as (session, repository):
+        apply_config(session, repository, bot.now())  # a test may have moved into a listed path
         for test, probing in xfailed_tests(session, repository.id):
             if probing.streak.greens:  # CI's runs add to it without a write
                 mark_stale(session, test)

@@ -158,7 +158,9 @@ class Histories:
             with self._db.read() as session:
                 repository = session.get_one(Repository, repository_id)
                 needed = (repository.config.triage, repository.renames)
-                if not recent or recent.built_for != needed or recent.is_overgrown:
+                # A clock that was ahead has made it forget runs that still count.
+                was_ahead = recent is not None and recent.tidied_at > now + TIDY_EVERY
+                if not recent or recent.built_for != needed or recent.is_overgrown or was_ahead:
                     aliases = select(Alias.key, Test.key).join(Test)
                     aliases = aliases.where(Alias.repository_id == repository_id)
                     recent = Recent(

@@ -14,6 +14,7 @@ from bot.store.database import Database
 from migrations.jobs import upgrade
 from tests.recorded import origins
 from tests.released.waiting_jobs import FILES, dump_of, tell
+from tests.scenarios.trials import trials
 
 
 def upgraded(folder, schema):
@@ -30,10 +31,23 @@ def upgraded(folder, schema):
         return url, queue.unfinished(), [letter.task for letter in queue.dead_letters()]
 
 
+def give_released_ids(repo, tasks):
+    """The stand-in counts its ids up, and the release used a few more or fewer on the way."""
+    comments = {comment.body: comment for comment in repo.accusations[0].comments}
+    for task in tasks:
+        if task.job == "answer_comment":
+            comments["@flakybot help"].id = task.args["comment"]["id"]
+        elif task.job == "remove_double" and "comment" in task.args:
+            comments["A double"].id = task.args["comment"]
+        elif task.job == "read_workflow_run":
+            repo.runs[-1].id = task.args["run"]
+
+
 @pytest.mark.parametrize("schema", ["0001", "0003"])
 def test_a_waiting_job_of_each_name_runs_after_an_upgrade(world, tmp_path, schema):
     repo, _ = tell(world)  # so that GitHub is as the release left it
     url, tasks, _ = upgraded(tmp_path / "released", schema)
+    give_released_ids(repo, tasks)
     world.restart(url)
     assert {(task.job, task.lane) for task in tasks} <= {
         (name, job.lane) for name, job in JOBS.items()
@@ -50,7 +64,7 @@ def test_a_waiting_job_of_each_name_runs_after_an_upgrade(world, tmp_path, schem
     assert any("label add" in comment.body for comment in issue.comments)  # the help
     assert "A double" not in [comment.body for comment in issue.comments]
     assert repo.titled("A double")[0].state == "closed"
-    assert repo.titled("Test health")
+    assert [trial.kind.name for trial in trials(repo)] == ["probe", "command", "fix"]
 
 
 def test_a_dead_letter_keeps_its_command(tmp_path):

@@ -10,6 +10,7 @@ from bot.jobs.dispatch import FOR_THE_SERVER
 from bot.jobs.retention import delete_old_rows
 from tests.recorded import origins
 from tests.scenarios import world as worlds
+from tests.scenarios.digests import row_of
 from tests.scenarios.onboarding import Veteran
 from tests.scenarios.story import FILE, SOURCE, job
 
@@ -81,6 +82,18 @@ def test_a_clock_that_was_ahead_holds_nothing_back(repo, world, error):
     repo.settle()
 
     assert (len(repo.accusations), world.retried) == (2, [])
+
+
+def test_runs_that_a_wrong_clock_made_look_old_count_again(repo, world):
+    run = repo.ci(fails="test_dot")
+    world.skip(days=200)
+    with repo.bot.history(row_of(repo)) as history:
+        assert not history.index.records
+    world.skip(days=-200)
+
+    repo.retry(run)
+
+    assert "1 of 2 runs" in repo.issue_for("test_dot").body
 
 
 def test_a_clock_that_is_years_ahead_prunes_nothing(repo, world):
