@@ -33,8 +33,11 @@ def with_rate(
         return record  # its flakes have left the history, and the last count stands
     others = [setting for setting in tallies if setting not in hit]
     shown = sorted(hit, key=lambda setting: -hit[setting].failures) + others[:MOST_OTHER_SETTINGS]
-    passed_too = {s.origin.identity for s in history.judge(key).flakes if s.role == Role.RETRIED}
+    verdict = history.judge(key)
+    passed_too = {s.origin.identity for s in verdict.flakes if s.role == Role.RETRIED}
     retried = sum(was_retried(index, key, index.records[run]) for run in passed_too)
+    # A job in which it failed for several commits has not been spared, though that is no flake.
+    broke_in = {index.setting_of(s.origin.job) for s in verdict.sightings if s.role == Role.STEADY}
     failures = sum(tally.failures for tally in hit.values())
     return replace(
         record,
@@ -43,7 +46,9 @@ def with_rate(
         runs=sum(tally.runs for tally in hit.values()),
         retried=retried,
         passed_same_code=len(passed_too) - retried,
-        passes_elsewhere=sum(tallies[setting].passes for setting in others),
+        passes_elsewhere=sum(
+            tallies[setting].passes for setting in others if setting not in broke_in
+        ),
         settings=tuple(
             SettingCount(
                 setting=setting,

@@ -56,6 +56,7 @@ class Alone:
 class Diagnosis:
     kind: Kind | None = None
     where: tuple[Where, ...] = ()  # a second place is counted within the first
+    is_partial: bool = False  # `where` counts only the latest runs, and not every failure
     onset: Onset | None = None
     seeding: SeedEffect | None = None
     alone: Alone | None = None
@@ -84,6 +85,8 @@ def diagnose(history: History, verdict: Verdict) -> Diagnosis:
     return Diagnosis(
         kind=Counter(s.failure.kind for s in reversed(sightings)).most_common(1)[0][0],
         where=(*places(failed, since), *_parameter(sightings, len(failed) + len(since))),
+        is_partial=len(failed)
+        < len({s.origin.identity for s in sightings if s.role is not Role.RERUN}),
         onset=onset,
         seeding=_seeding(repeats),
         alone=_alone(repeats, len(failed), len(failed) + len(since)),

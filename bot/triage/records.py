@@ -138,8 +138,11 @@ class Record:
             return False
         if self.origin.red is False or not self.run.invocations:
             return True
+        failure = failed.failures[test][0]
+        if failure.died and failed.prefix_of(test):  # a build tool reports that after the session
+            return True
         # A red job may have stopped before the step or session in which the test fails.
-        where = failed.failures[test][0].invocation
+        where = failure.invocation
         is_cut_short = set(self.run.invocations) < set(failed.run.invocations)
         return not (is_cut_short and where and where not in self.run.invocations)
 

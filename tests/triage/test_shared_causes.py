@@ -1,10 +1,13 @@
 """Errors that strike any test, and failures of a whole class."""
 
+from io import BytesIO
+
 import pytest
 
 from bot.model.results import Ending, Kind, Outcome, Report, Result
 from bot.model.runs import Failure
 from bot.model.verdicts import Call, Role
+from bot.reports.reading import read_report
 from bot.triage.error_sources import source_of
 from tests.triage.ci import ERROR, all_of, key
 
@@ -143,6 +146,19 @@ def test_a_class_or_file_has_passed_when_its_tests_ran(ci, whole, green):
     assert ci.history.judge(test).call is Call.FLAKY
     tally = ci.history.tally(test)["linux"]
     assert (tally.failures, tally.runs) == (3, 30)
+
+
+def test_a_crash_that_maven_reports_after_its_totals_still_gets_passes(ci):
+    totals = "[INFO] Results:\n[INFO] Tests run: 2, Failures: 0, Errors: 0, Skipped: 0\n"
+    ran = "[INFO] Running a.{0}\n[INFO] Tests run: 2, Failures: 0, Errors: 0, Skipped: 0, "
+    ran += "Time elapsed: 1 s - in a.{0}\n"
+    green = ran.format("ATest") + ran.format("BTest") + totals
+    red = ran.format("ATest") + "[INFO] Running a.BTest\n" + totals
+    red += "[ERROR] The forked VM terminated without properly saying goodbye. VM crash?\n"
+    red += "[ERROR] Crashed tests:\n[ERROR] a.BTest\n"
+    for log in [red, green, green] * 3:
+        ci.report(read_report(BytesIO(log.encode())))
+    assert ci.history.judge("a.BTest").call is Call.FLAKY
 
 
 def test_a_class_has_not_passed_when_only_another_ran(ci):
