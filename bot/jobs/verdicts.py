@@ -84,8 +84,8 @@ def _tests_with_news(recent: Recent) -> set[str]:
 def reconsider(bot: Bot, repository: Repository, history: History, keys: Collection[str]) -> None:
     if not keys:
         return
-    with bot.db.read() as session:
-        known = tests_by_key(session, repository.id, keys).values()
+    with bot.db.read() as session:  # offline no fix has a commit, so there is nothing to look up
+        known = () if bot.offline else tests_by_key(session, repository.id, keys).values()
     contains = _ancestry(bot, repository, history, [test for test in known if test.standing.fix])
     config = repository.config
     with bot.change(repository) as (session, repository):

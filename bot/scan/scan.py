@@ -1,13 +1,13 @@
 """Feed past runs to the server's own steps, and collect the issues that they would open."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import groupby
 from operator import itemgetter
 
 from sqlalchemy import ColumnElement
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
 from bot.config.repository import Config
 from bot.github.values import RepoInfo
@@ -16,6 +16,7 @@ from bot.jobs.issues.incidents import report_incidents
 from bot.jobs.issues.new_issues import open_issues
 from bot.jobs.issues.updates import write_issue
 from bot.jobs.verdicts import reconsider
+from bot.lifecycle.machine import OPEN
 from bot.lifecycle.rates import counted
 from bot.model.runs import Run
 from bot.model.standing import FailureRecord, State
@@ -32,6 +33,7 @@ from bot.triage.history import WINDOW
 WasFixed = Callable[[str, Episode], bool | None]
 
 _NO_LIMIT = 1_000_000
+_FAILS_OFTEN = 6  # runs in the history
 _MOST_NAMED = 500  # tests in one query
 _SAVE_EVERY = timedelta(days=10)
 
@@ -64,6 +66,9 @@ class Scan:
         self.history = self._bot.runs
         self.runs = 0
         self._tidied_at = self._saved_at = self._bot.clock
+        self._delays: dict[str, timedelta] = {}  # by test: how long its judging may wait
+        self._postponed: dict[str, datetime] = {}  # by test: until when
+        self._last_move: int | None = None
         self._incidents: list[Incident] = []
         self._reported_at: dict[str, datetime] = {}  # by the key of an incident's post
 
@@ -71,6 +76,8 @@ class Scan:
         """Add runs, oldest first. As on the server, the jobs of one attempt are judged together."""
         for _, attempt in groupby(runs, key=lambda run: run.origin.identity[:3]):
             self._read_attempt(list(attempt))
+        self._run_steps(set(self._postponed), is_new_day=False)
+        self._postponed.clear()
 
     def issues(self) -> list[ScannedIssue]:
         """Return every issue that would have been opened, in order, each as it would read now."""
@@ -98,7 +105,7 @@ class Scan:
         }
 
     def _read_attempt(self, jobs: list[Run]) -> None:
-        bot, repository, history = self._bot, self._bot.repository, self.history
+        bot, history = self._bot, self.history
         finished = max(run.origin.finished_at for run in jobs)
         if not self.runs:
             bot.clock = self._tidied_at = self._saved_at = finished
@@ -110,18 +117,52 @@ class Scan:
         self.runs += len(jobs)
         keys = keys.union(*map(history.affected_by, jobs))
         self._note_fixes(keys)
+        self._run_steps(self._due_now(keys, is_new_day), is_new_day, jobs)
 
+    def _due_now(self, keys: set[str], is_new_day: bool) -> set[str]:
+        """Postpone the tests that fail all the time and have their issue, as a busy server would.
+
+        Another failure only changes their counts, and judging them is most of a scan's work.
+        """
+        now, repository = self._bot.clock, self._bot.repository
+        if is_new_day:
+            before_it_could_close = timedelta(days=repository.config.fixed.days) / 2
+            delays = {State.FLAKY: TIDY_EVERY, State.DISABLING: before_it_could_close}
+            query = select(Test.key, Test.state).where(col(Test.issue_id).is_not(None))
+            with self._bot.db.read() as session:
+                self._delays = {
+                    key: min(delays[State(state)], before_it_could_close)
+                    for key, state in session.exec(query.where(col(Test.state).in_(delays)))
+                    if len(self.history.index.accused[key]) >= _FAILS_OFTEN
+                }
+        for key in keys:
+            self._postponed.setdefault(key, now + self._delays.get(key, timedelta()))
+        due = {key for key, until in self._postponed.items() if until <= now}
+        for key in due:
+            del self._postponed[key]
+        return due
+
+    def _run_steps(self, keys: set[str], is_new_day: bool, jobs: Sequence[Run] = ()) -> None:
+        """Run the steps of the server's repository pass that need no GitHub."""
+        bot, repository, history = self._bot, self._bot.repository, self.history
         reconsider(bot, repository, history, keys)
         if (incidents := history.incidents()) != self._incidents or (incidents and is_new_day):
             report_incidents(bot, repository)
             self._note_reported(incidents)
         if is_new_day:
             close_quiet_issues(bot, repository)
-        if keys:
+        if keys and self._has_a_test_moved():
             open_issues(bot, repository)
         if keys or is_new_day:
             failing = {failure.test for run in jobs for failure in run.failures}
             self._write_issues(_is_ending(list(failing)[:_MOST_NAMED]))
+
+    def _has_a_test_moved(self) -> bool:
+        """Return whether a test has become flaky or broken since this was last asked."""
+        query = select(func.max(Change.id)).where(col(Change.after).in_(sorted(OPEN)))
+        with self._bot.db.read() as session:
+            last, self._last_move = self._last_move, session.exec(query).one()
+        return last != self._last_move
 
     def _forget(self) -> set[str]:
         """Drop the runs that the server would. Return the tests that must be judged again."""
