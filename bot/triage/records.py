@@ -139,10 +139,10 @@ class Record:
         if self.origin.red is False or not self.run.invocations:
             return True
         failure = failed.failures[test][0]
-        if failure.died and failed.prefix_of(test):  # a build tool reports that after the session
-            return True
-        # A red job may have stopped before the step or session in which the test fails.
         where = failure.invocation
+        if failure.framework == "maven" and where.lstrip().startswith("("):
+            return True  # modules are only numbered, and a class runs in one of them
+        # A red job may have stopped before the step or session in which the test fails.
         is_cut_short = set(self.run.invocations) < set(failed.run.invocations)
         return not (is_cut_short and where and where not in self.run.invocations)
 

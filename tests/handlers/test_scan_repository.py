@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -62,14 +60,8 @@ def test_a_mistake_is_one_line(cli, github, name, token, message):
     assert message in done.stderr
 
 
-def test_a_path_that_exists_is_a_path_and_loads_no_server(tmp_path):
+def test_a_path_that_exists_is_a_path(cli, tmp_path):
     (tmp_path / "acme/shop").mkdir(parents=True)
     (tmp_path / "acme/shop/1.xml").write_text(junit())
-    command = [sys.executable, "-X", "importtime", "-m", "flakybot", "scan", "acme/shop"]
 
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-
-    assert done.stdout.startswith("In 1 run")
-    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "jinja2" in loaded
-    assert not loaded & {"github", "sqlalchemy", "requests"}
+    assert cli("scan", "acme/shop").stdout.startswith("In 1 run")

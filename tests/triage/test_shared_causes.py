@@ -161,6 +161,18 @@ def test_a_crash_that_maven_reports_after_its_totals_still_gets_passes(ci):
     assert ci.history.judge("a.BTest").call is Call.FLAKY
 
 
+def test_a_pass_counts_after_an_earlier_maven_module_has_lost_its_tests(ci):
+    def module(name, failures=0, failed=""):
+        counts = f"[INFO] Tests run: 2, Failures: {failures}, Errors: 0, Skipped: 0"
+        ran = f"[INFO] Running a.{name}\n{counts}, Time elapsed: 1 s - in a.{name}\n"
+        return f"{ran}{failed}[INFO] Results:\n{counts}\n"
+
+    failed = "[ERROR] adds(a.BTest)  Time elapsed: 1 s  <<< FAILURE!\njava.lang.AssertionError\n\n"
+    for log in [module("ATest") + module("BTest", 1, failed), module("BTest")] * 3:
+        ci.report(read_report(BytesIO(log.encode())))
+    assert ci.history.judge("a.BTest.adds").call is Call.FLAKY
+
+
 def test_a_class_has_not_passed_when_only_another_ran(ci):
     for _ in range(3):
         ci.report(Report("log", [Result("a.BTest", Outcome.FAILED, "No set-up", kind=Kind.ERROR)]))
