@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import tree_sitter_rust
@@ -61,11 +61,19 @@ def roots_of(files: Files, manifest: str) -> list[CrateRoot]:
 
 
 def attributes_of(item: Node) -> list[Node]:
-    found = []
-    while (before := item.prev_named_sibling) and re.search("^attribute_item|comment", before.type):
-        found += [before] * (before.type == "attribute_item")
-        item = before
-    return found[::-1]
+    return _attributes_in(item.parent).get(item.start_byte, []) if item.parent else []
+
+
+@lru_cache(maxsize=4)
+def _attributes_in(block: Node) -> dict[int, list[Node]]:
+    """By the start of their item. Stepping back from each is quadratic in a run of comments."""
+    found, waiting = {}, []
+    for node in block.named_children:
+        if node.type == "attribute_item":
+            waiting.append(node)
+        elif "comment" not in node.type:
+            found[node.start_byte], waiting = waiting, []
+    return found
 
 
 def attribute_name(attribute: Node) -> str:
