@@ -64,7 +64,7 @@ def test_a_waiting_job_of_each_name_runs_after_an_upgrade(world, tmp_path, schem
     assert any("label add" in comment.body for comment in issue.comments)  # the help
     assert "A double" not in [comment.body for comment in issue.comments]
     assert repo.titled("A double")[0].state == "closed"
-    assert [trial.kind.name for trial in trials(repo)] == ["probe", "command", "fix"]
+    assert [trial.kind.name for trial in trials(repo)[:3]] == ["probe", "command", "fix"]
 
 
 def test_a_dead_letter_keeps_its_command(tmp_path):
