@@ -12,6 +12,7 @@ from migrations.signatures import sign_again
 from tests.redaction.invented import RANDOM, WORDS, invented
 from tests.scenarios.skipping import EAGER, bot_pulls, proposed, source
 from tests.scenarios.story import FILE, TESTS, job
+from tests.scenarios.test_excuses import ended
 from tests.scenarios.trials import with_workflow
 
 ENVIRONMENT = (
@@ -89,8 +90,22 @@ def test_a_test_with_a_secret_parameter_is_reported_and_skipped_whole(repo):
 
     [issue], [pull] = repo.accusations, bot_pulls(repo)
     assert RANDOM not in everything(repo) and invented(seed=1) not in everything(repo)
-    assert f"python -m pytest {FILE}::test_dot\n" in issue.body
+    assert f"python -m pytest {FILE}::test_dot || " in issue.body
     assert f'/issues/{issue.number}")\ndef test_dot' in source(repo, ref=pull.head)
+
+
+def test_the_check_tells_apart_errors_that_read_alike_once_redacted(repo):
+    repo.configure(check={"jobs": ["linux"]}, pull_requests={"retry": False})
+    repo.greens(3)
+    repo.flaky({"test_dot": COMMAND})
+    conclusions = []
+
+    for number, error in enumerate([COMMAND, COMMAND.replace(WORDS, "another-step")]):
+        pull = repo.open_pull({f"{number}.txt": "a"})
+        repo.ci(pull=pull, fails={"test_dot": error})
+        conclusions.append(ended(repo, pull.head)[0])
+
+    assert conclusions == ["success", "failure"]
 
 
 @pytest.mark.parametrize(
