@@ -1,11 +1,11 @@
 """Turns a file's bytes into pieces of text, and reads the plain values in that text."""
 
 import re
-from codecs import iterdecode
+from codecs import iterdecode, register_error
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, islice
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import cchardet
 
@@ -15,26 +15,27 @@ from bot.reports.limits import MAX_FILE, MB, NotAReport, Unreadable, check_lines
 PIECE = 256 * 1024
 EXAMINED_PIECES = 16
 
-# The encodings that CI machines write besides UTF-8, by cchardet's names. A log is nearly all
-# ASCII, so its few other bytes may fit a rare encoding as well as their own.
+# The encodings that CI machines write besides UTF-8, by cchardet's names. The Latin code pages are
+# not among them: one stray byte makes it take UTF-8 for one, which would garble the runner's marks.
+# Instead, each byte that is not valid UTF-8 is read as cp1252.
 _CODECS = {
-    # A word or two cannot tell the Latin code pages apart, and cp1252 is by far the commonest.
-    **{f"ISO-8859-{part}": "cp1252" for part in (1, 2, 3, 4, 9, 10, 13, 15, 16)},
-    **{f"WINDOWS-{page}": "cp1252" for page in (1250, 1252, 1254, 1257, 1258)},
-    "IBM852": "cp1252",
-    "IBM865": "cp1252",
-    "maccentraleurope": "cp1252",
     "UTF-16": "utf-16",
     "UTF-32": "utf-32",
     "WINDOWS-1251": "cp1251",
     "SHIFT_JIS": "cp932",
     "GB18030": "gb18030",
     "UHC": "cp949",
-    "BIG5": "big5",
 }
 _BINARY = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")  # not even a terminal's output holds these
 # A colour code whose escape the XML reader had to replace.
 _XML_COLOUR = re.compile(r"\ue01b(?:\[[0-?]*[@-~])?")
+
+
+def _as_cp1252(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+register_error("cp1252", _as_cp1252)
 
 
 def decode(stream: BinaryIO) -> Iterator[str]:
@@ -42,7 +43,7 @@ def decode(stream: BinaryIO) -> Iterator[str]:
     pieces = _pieces(stream)
     head = list(islice(pieces, EXAMINED_PIECES))
     codec = _CODECS.get(str(cchardet.detect(b"".join(head))["encoding"]), "utf-8")
-    texts = iterdecode(chain(head, pieces), codec, errors="replace")
+    texts = iterdecode(chain(head, pieces), codec, errors="cp1252")
     opening = next(texts, "")
     if len(_BINARY.findall(opening, 0, 4096)) > 3 + min(len(opening), 4096) / 20:
         raise NotAReport("it is a binary file")

@@ -42,7 +42,18 @@ def test_words_that_begin_late_and_lie_across_pieces(encoding, words, shift):
 
 
 def test_bad_bytes_spoil_nothing_else_in_utf8():
-    assert text_of(RUSSIAN.encode() + b" \xff\xe9 " + "✓".encode()) == f"{RUSSIAN} \ufffd\ufffd ✓"
+    assert text_of(RUSSIAN.encode() + b" \xff\xe9 " + "✓".encode()) == f"{RUSSIAN} ÿé ✓"
+
+
+@pytest.mark.parametrize("stray", [b"\xff", b"\xe2\x9c", b"\x80\x81\xfe", b"\xe9"])
+def test_a_stray_byte_leaves_every_samples_own_text_alone(stray):
+    texts = [file.read_text() for file in sorted(SAMPLES.glob("*.log"))]
+    unusual = [text for text in texts if not text.isascii()]
+
+    assert len(unusual) > 5
+    assert [
+        text for text in unusual if not text_of(stray + b"\n" + text.encode()).endswith(text)
+    ] == []
 
 
 def test_a_bad_byte_does_not_settle_the_encoding_of_later_utf8():
