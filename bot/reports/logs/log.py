@@ -111,9 +111,10 @@ class Log:
         start.ran_to_end = ran_to_end and start.ran_to_end is not False
 
     def drop(self, results: Iterable[Result]) -> None:
-        """Take back what turned out to be no result. They must be of the present start."""
+        """Take back what turned out to be no result. Those of an earlier start stay."""
         if gone := set(map(id, results)):
             at = self.starts.results_before
+            gone &= set(map(id, self.results[at:]))
             self.results[at:] = [one for one in self.results[at:] if id(one) not in gone]
             self.failing = [one for one in self.failing if id(one.result) not in gone]
 
