@@ -100,22 +100,26 @@ def parse_traceback(text: str) -> Traceback:
 
 def _parse_pytest(lines: list[str]) -> Traceback:
     found, function, marked = Traceback(), "", -1
+    header: tuple[int, ...] = ()  # the row of the frame's `def`
     for row, line in enumerate(lines):
         if line.startswith("E "):
             found.error[row] = line[1:].strip()
         elif line.startswith("> "):
             marked = row
         elif defined := _FUNCTION.match(line):
-            function = function or defined[1]
+            if not header:
+                function, header = defined[1], (row,)
+        elif line == "[...]":  # what was cut may have ended the frame, so the next `def` counts
+            header = ()
         elif place := _PYTEST.match(line):
             if place["function"]:  # the short form
                 found.frames[row, row + 1] = _frame(place, source=_source(lines, row + 1))
             else:
-                rows = (marked - 1, marked, row) if marked >= 0 else (row,)
+                rows = (*header, marked - 1, marked, row) if marked >= 0 else (row,)
                 source, previous = _source(lines, marked), _source(lines, marked - 1)
                 frame = _frame(place, source=source, previous=previous)
                 found.frames[rows] = replace(frame, function=function)
-            function, marked = "", -1
+            function, header, marked = "", (), -1
     if marked >= 0:
         found.frames[marked,] = Frame("", 0, function, _source(lines, marked))
     return found

@@ -54,3 +54,14 @@ def test_an_error_that_does_not_fit_says_so():
     text = "".join(f"a_test.go:3: {'ab' * n}\n" for n in range(100))
 
     assert excerpt_of(text, "ab").endswith(ERROR_CUT)
+
+
+def test_an_excerpt_of_chained_errors_keeps_the_function_of_the_test_s_frame():
+    library = "    def connect():\n" + "        prepare()\n" * 60 + ">       dial()\n"
+    library += "E       OSError: refused\n\nsite-packages/net.py:9: OSError\n\n"
+    own = "    def test_a():\n        url = make()\n>       get(url)\n\ntest_shop.py:4: \n\n"
+    text = library + own + library + library.replace("refused", "gave up")
+
+    excerpt = excerpt_of(text, "OSError: gave up", "test_shop.py::test_a", "test_shop.py")
+
+    assert [f.function for f in frames_in(excerpt) if f.file == "test_shop.py"] == ["test_a"]
