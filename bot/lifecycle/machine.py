@@ -128,7 +128,7 @@ def _next_state(standing: Standing, event: E) -> S:
 
 
 def _overruled(standing: Standing, event: E) -> bool:
-    """Return whether a person's decision blocks `event`."""
+    """Return whether the standing blocks `event`, as a person's decision does."""
     match event:
         case E.FLAKED_OFTEN:
             return standing.keep_enabled
@@ -136,6 +136,8 @@ def _overruled(standing: Standing, event: E) -> bool:
             return standing.keep_disabled
         case E.NOT_TO_BLAME:
             return standing.asked or standing.tracked_at is not None
+        case E.STAYED_GREEN if standing.rare:
+            return True
         case E.BROKE | E.PROBE_FAILED | E.STAYED_GREEN | E.SKIP_FORBIDDEN:
             return standing.asked
         case E.UNSKIP_ASKED:
@@ -156,7 +158,7 @@ def _noted(old: Standing, event: E, state: S, now: datetime, commit: str | None)
         case E.FLAKED | E.BROKE if old.deleted_at and not old.marked:
             return replace(new, closed=False)
         case E.FLAKED_EARLIER | E.FLAKED_RARELY | E.BROKE_EARLIER if moved:
-            return replace(new, held=True, flaky=state == S.FLAKY)
+            return replace(new, held=True, flaky=state == S.FLAKY, rare=event == E.FLAKED_RARELY)
         case E.NOT_TO_BLAME if moved:
             return replace(new, flaky=False, closed=False)
         case E.ISSUE_DELETED if wants_open_issue(old):

@@ -71,6 +71,7 @@ class Standing:
     cutoff: datetime | None = None  # only runs that started after this count
     tracked_at: datetime | None = None  # when a person last reopened or asked for its issue
     held: bool = False  # it gets no issue until it fails again; see lifecycle/holding.py
+    rare: bool = False  # held for flaking seldom, so a quiet spell does not show a fix
     deleted_at: datetime | None = None  # of its issue; it gets another when it fails after this
 
 

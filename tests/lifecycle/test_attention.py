@@ -47,6 +47,12 @@ def test_where_many_issues_wait_a_new_flake_is_tracked():
     scan = scanned(ci)
     assert (len(scan.issues()), held(scan)) == (10, [case(50)])
 
+    for _ in range(100):
+        ci.now += timedelta(hours=4)
+        scan.read([ci.run()])
+    assert held(scan) == [case(50)]
+    assert not any(issue.open for issue in scan.issues())
+
 
 def test_failures_are_forgotten_but_one_that_comes_back_is_known():
     ci = CI()

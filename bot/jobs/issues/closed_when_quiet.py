@@ -44,4 +44,5 @@ def close_quiet_issues(bot: Bot, repository: Repository) -> None:
 
 def _long_quiet(tests: list[Test], config: Config, now: datetime) -> list[Test]:
     latest = now - timedelta(days=min(config.fixed.days, config.fixed.slow_days))
+    tests = [test for test in tests if not test.standing.rare]
     return [test for test in tests if (quiet_since(test.standing, test.record) or now) <= latest]
