@@ -32,6 +32,7 @@ _WORD = re.compile(r"(?<!\w)[a-z]{3,}(?!\w)")
 _CHECKING_HELPER = re.compile(
     r"(?i)assert|check|verify|validate|expect|compare|equal|wait|poll|until|eventually|retry|attempt"
 )
+_PLACE = re.compile(r"^([\w./-]{1,300}+):\d", re.MULTILINE)
 _JVM_LIBRARY = re.compile(r"(?:[\w.@]+/+)?(?:javax?|jdk|sun|junit|kotlinx?|scala)\.")
 
 
@@ -49,7 +50,9 @@ def source_of(failure: Failure) -> Source | None:
     is_telling = is_telling_message(failure.message)
     frames, body = _stack(failure.excerpt, failure.case, failure.file)
     if not frames:
-        return Source(failure.signature, "") if is_telling else None
+        return (
+            Source(failure.signature, "") if is_telling and not _cites_own_file(failure) else None
+        )
     if body is not None:
         frames = frames[body + 1 :]
         if not is_telling:  # a helper that checks or waits fails for its caller's reasons
@@ -99,6 +102,12 @@ def _stack(excerpt: str, case: str, file: str | None) -> tuple[tuple[Frame, ...]
         or (frame.in_test(case, file) and not _names_its_function(frame))
     ]
     return frames, own[-1] if own else None
+
+
+def _cites_own_file(failure: Failure) -> bool:
+    """Return whether a line that is no stack frame starts with a place in the test's file."""
+    places = _PLACE.findall(failure.excerpt)
+    return any(Frame(file, 0).in_test(failure.case, failure.file) for file in places)
 
 
 def _names_its_function(frame: Frame) -> bool:

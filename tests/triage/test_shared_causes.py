@@ -31,6 +31,7 @@ BODY = ("tests/test_a.py", "test_one")
     [
         (LEAK, "", ""),
         (LEAK, python(BODY), None),
+        (LEAK, "E   it leaked\n\ntests/test_a.py:9: it leaked", None),
         (LEAK, python(BODY, ("tests/test_a.py", "helper")), None),
         (LEAK, python(BODY, ("shop/loop.py", "stop")), "loop.py:stop"),
         ("TimeoutError", "", None),
