@@ -5,6 +5,7 @@ from functools import cache, partial
 
 from bot.github.errors import Gone, NotFound
 from bot.github.values import Pull
+from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.excuses.edits import note_edits
 from bot.jobs.pull_comments import comment_on_pull
@@ -14,6 +15,8 @@ from bot.jobs.verifications import verify_pull
 from bot.model.runs import Trust
 from bot.store.runs import find_run, revise, trust_pull
 from bot.store.tables.repositories import Repository
+
+SECOND_LOOK = 120  # seconds
 
 
 def update_pull(bot: Bot, repository: Repository, number: int, changed: bool = False) -> None:
@@ -31,6 +34,10 @@ def update_pull(bot: Bot, repository: Repository, number: int, changed: bool = F
         run_all([*actions, partial(comment_on_pull, bot, repository, number, get_pull)])
     except (NotFound, Gone):
         bot.confirm(repository)  # GitHub also answers 404 when the repository is out of reach
+        if changed:  # or briefly, for a pull request that is new
+            once = f"pull:{repository.id}:{number}:{bot.now():%Y-%m-%dT%H}"
+            task = catalog.update_pull(number=number, changed=True)
+            bot.enqueue(task, repository, id=once, delay=SECOND_LOOK)
 
 
 def trust_merged_runs(bot: Bot, repository: Repository, pull: Pull) -> None:

@@ -100,9 +100,9 @@ def enrol(bot: Bot, installation: int, info: RepoInfo, backfill: bool = False) -
 
 def _store(bot: Bot, installation: int, info: RepoInfo, backfill: bool) -> Repository:
     with bot.db.write() as session:
-        repository = session.get(Repository, info.id) or Repository(
-            id=info.id, enrolled_at=bot.now()
-        )
+        repository = session.get(
+            Repository, info.id, with_for_update={"key_share": True}
+        ) or Repository(id=info.id, enrolled_at=bot.now())
         repository.full_name = info.full_name
         repository.installation = installation
         repository.default_branch = info.default_branch
@@ -192,7 +192,7 @@ def follow_default_branch(bot: Bot, repository: Repository) -> None:
 def read_settings(bot: Bot, repository: Repository) -> Repository:
     """Read the config and CODEOWNERS from the default branch. A bad config is not stored."""
     repo, settings, problem = bot.repo(repository), None, ""
-    head = repo.git.head(repository.default_branch)
+    last_read, head = repository.head, repo.git.head(repository.default_branch)
     try:
         config = read_config(first_of(repo, PATHS, MAX_BYTES))
         settings = config.model_dump(mode="json", exclude_unset=True)
@@ -205,6 +205,8 @@ def read_settings(bot: Bot, repository: Repository) -> Repository:
     if head is None or (repository.settings and not settings and not problem):
         bot.confirm(repository)  # while it is out of reach, every file seems to be missing
     with bot.change(repository) as (session, repository):
+        if repository.head not in (last_read, head):
+            raise RetryLater("another job has read the config meanwhile, perhaps a newer one")
         repository.head = head or ""
         before = None if repository.settings is None else repository.config
         repository.settings = (repository.settings or {}) if settings is None else settings

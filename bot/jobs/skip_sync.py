@@ -51,10 +51,9 @@ def skips_to_sync(snapshot: Snapshot) -> object:
 def sync_skips(bot: Bot, repository: Repository) -> None:
     bot.confirm(repository)
     with bot.db.read() as session:
-        wanted = {issue for issue, _ in wanted_pulls(session, repository.id)}
-        opened = {live.issue_id for live in live_proposals(session, repository.id) if live.tries}
-    if wanted - opened and not repository.config.dry_run:
-        look_for_own_work(bot, repository)
+        has_unsent = any(not live.tries for live in live_proposals(session, repository.id))
+    if has_unsent:
+        _look_before_proposing(bot, repository)
     with bot.db.read() as session:
         live = live_proposals(session, repository.id)
     # Each action runs before the next is made, and one proposal's error holds up no other.
@@ -78,8 +77,18 @@ def _actions(
     follow_source(bot, repository, source)
     for proposal, pull in found:
         yield partial(reconcile, bot, repository, source, proposal, pull)
+    _look_before_proposing(bot, repository)
     for proposal in new_proposals(bot, repository):
         yield partial(reconcile, bot, repository, source, proposal, None)
     if any(pull and pull.state == "open" and pull.mergeable is None for _, pull in found):
         once, task = f"mergeable:{repository.id}:{head}", catalog.update_source(changed=True)
         bot.enqueue(task, repository, id=once, delay=SECOND_LOOK)
+
+
+def _look_before_proposing(bot: Bot, repository: Repository) -> None:
+    """If a pull request is about to be opened, first look whether the bot has sent it already."""
+    with bot.db.read() as session:
+        wanted = {issue for issue, _ in wanted_pulls(session, repository.id)}
+        opened = {live.issue_id for live in live_proposals(session, repository.id) if live.tries}
+    if wanted - opened and not repository.config.dry_run:
+        look_for_own_work(bot, repository, of_any_age=True)

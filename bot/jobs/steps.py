@@ -9,6 +9,7 @@ changes, and otherwise at the schedule's next time.
 import hashlib
 import logging
 import math
+import secrets
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -63,9 +64,9 @@ def run_steps(bot: Bot, repository: Repository, steps: Sequence[Step]) -> None:
     def due_steps() -> Iterable[Callable[[], None]]:
         left = list(steps)
         while found := _first_due(bot, repository.id, left):
-            step, digest, current = found
+            step, digest, seen, current = found
             del left[: left.index(step) + 1]
-            yield partial(_run, bot, current, step, digest)
+            yield partial(_run, bot, current, step, digest, seen)
 
     run_all(due_steps())
 
@@ -100,7 +101,8 @@ def _urgency(error: Exception) -> float:
 
 def _first_due(
     bot: Bot, repository_id: int, steps: Sequence[Step]
-) -> tuple[Step, str, Repository] | None:
+) -> tuple[Step, str, str, Repository] | None:
+    """Return the step, the digest of its work, its stored digest, and the repository as it is."""
     with bot.db.read() as session:
         repository = session.get_one(Repository, repository_id)
         snapshot, last_runs = _snapshot(bot, session, repository), _last_runs(session, repository)
@@ -108,23 +110,25 @@ def _first_due(
             digest, last = step.digest(snapshot), last_runs.get(step.name)
             is_done = last is not None and last.digest == digest and not last.failed
             if digest and not is_done and step.is_affordable(bot, repository):
-                return step, digest, repository
+                return step, digest, last.digest if last else "", repository
     return None
 
 
-def _run(bot: Bot, repository: Repository, step: Step, digest: str) -> None:
+def _run(bot: Bot, repository: Repository, step: Step, digest: str, seen: str) -> None:
     failed = True
     try:
         step.run(bot, repository)
         failed = False
     finally:
         with bot.change(repository) as (session, repository):
+            last = session.get(StepRun, (repository.id, step.name))
+            is_done = not (last and last.digest not in ("", seen))  # or `make_due` came meanwhile
             schedule = step.again if step.again and not failed else _FALLBACK
             session.merge(
                 StepRun(
                     repository_id=repository.id,
                     step=step.name,
-                    digest=digest if step.again or failed else "",
+                    digest=digest if is_done and (step.again or failed) else "",
                     failed=failed,
                     again_at=schedule(_snapshot(bot, session, repository)),
                 )
@@ -161,7 +165,7 @@ def plan_steps(
 def make_due(session: Session, repository: Repository, run: Callable[..., None]) -> None:
     """Have a step run again, after a change on GitHub that its `work` cannot see."""
     if last := session.get(StepRun, (repository.id, run.__name__)):
-        last.digest = ""
+        last.digest = secrets.token_hex(8)  # matches no work, and a step that is running sees it
 
 
 def _applicable(steps: Iterable[Step], repository: Repository) -> list[Step]:

@@ -20,9 +20,12 @@ _BEGIN = re.compile(r"<!-- flakybot:v1 (\w+)(?: ([A-Za-z0-9+/=]+))? -->")
 
 @dataclass(frozen=True, kw_only=True)
 class Key:
+    repository: int = 0  # its id: a transferred issue takes its hidden text along
     post: str = ""  # the post's key, unless it is about tests
     kind: str = ""  # flaky or broken, if it is
     tests: tuple[tuple[str, str], ...] = ()  # each one's id and framework
+    skipped: tuple[int, ...] = ()  # positions in `tests`
+    ignored: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

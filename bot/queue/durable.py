@@ -24,6 +24,7 @@ WORKFLOW = "task"
 RETRY = "retry:"  # begins the workflow id of a retry
 
 UNFINISHED = ["ENQUEUED", "PENDING", "DELAYED"]
+SOON = 360  # seconds: a little over the longest back-off
 MAX_REMEMBERED = 10_000
 
 
@@ -112,9 +113,20 @@ class DurableQueue:
         return [attempt_of(workflow).task for workflow in workflows]
 
     def put_retry(self, attempt: Attempt, failed_workflow: str) -> None:
-        """Store a retry. Its id comes from the failed workflow's, so a crash cannot double it."""
+        """Store a retry. Its id comes from the failed workflow's, so a crash cannot double it.
+
+        A task with no id shares an equal one's retry, if that comes about as soon. In an outage
+        every event would otherwise start another chain of retries of the same pass.
+        """
+        equal = f"{RETRY}{fingerprint(attempt.task)}:"
+        if attempt.task.id is None:
+            waiting = self.client.list_workflows(
+                workflow_id_prefix=equal, status="DELAYED", load_output=False
+            )
+            if any(attempt_of(w).task.delay < attempt.task.delay + SOON for w in waiting):
+                return
         with writing(self.engine) as connection:
-            self.enqueue(connection, {RETRY + digest(failed_workflow): attempt})
+            self.enqueue(connection, {equal + digest(failed_workflow): attempt})
 
     def put_dead_letter(self, attempt: Attempt, error: str) -> None:
         """Store a dead letter in place of equal ones, so that a failing timed job leaves one.

@@ -98,6 +98,21 @@ def test_one_steps_error_stops_no_other_and_starts_no_second_chain_of_retries(re
     assert (len(failing.ran_at), len(other.ran_at), repo.world.queue.waiting) == (2, 1, [])
 
 
+def test_a_step_that_is_made_due_while_it_runs_runs_again(repo, chores, monkeypatch):
+    chore, _ = chores
+    chore.work, run = True, Chore.__call__
+
+    def overtaken(self, bot, repository):
+        run(self, bot, repository)
+        if len(self.ran_at) == 1:
+            repo.world.make_due(repo.id, self)
+
+    monkeypatch.setattr(Chore, "__call__", overtaken)
+    repo.run_steps()
+
+    assert len(chore.ran_at) == 2
+
+
 def test_a_pass_whose_job_was_lost_runs_within_the_hour(repo, chores):
     chore, _ = chores
     chore.work = True

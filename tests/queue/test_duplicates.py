@@ -56,3 +56,11 @@ def test_a_job_that_fails_every_hour_is_set_aside_once(stage):
         stage.queue.put_dead_letter(Attempt(key, task), "no permission")
     kept = {letter.key for letter in stage.queue.dead_letters()}
     assert kept == {"delivered", "elsewhere", "otherwise", "two o'clock"}
+
+
+def test_equal_jobs_that_fail_share_one_chain_of_retries(stage):
+    for failed, (number, delay) in enumerate([(1, 3600), (1, 300), (1, 2), (1, 4), (2, 2)]):
+        retry = Attempt(str(failed), job("review", number=number, delay=delay), failures=1)
+        stage.queue.put_retry(retry, f"workflow {failed}")
+
+    assert sorted(task.args["number"] for task in stage.queue.unfinished()) == [1, 1, 2]

@@ -113,3 +113,15 @@ def test_a_config_that_github_briefly_cannot_find_stays_in_force(repo):
 
     assert (repo.github.faults.struck != [], repo.accusations) == (True, [])
     assert repo.state_of("test_countsketch") == "flaky"
+
+
+def test_a_pull_request_that_github_briefly_cannot_find_still_gets_its_runs(repo):
+    repo.flaky()
+    repo.repo.commit({"a.txt": "a"}, "A change", branch="topic")
+    repo.ci(branch="topic", fails="test_countsketch")
+    repo.github.faults.fail("GET", r"/pulls/\d+$", 404)
+
+    pull = repo.open_pull(branch="topic")
+    repo.settle()
+
+    assert repo.github.faults.struck and len(pull.comments) == 1

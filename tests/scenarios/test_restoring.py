@@ -123,6 +123,45 @@ def test_a_skip_that_was_declined_can_be_asked_for_after_a_restore(repo):
     assert [pull.state for pull in bot_pulls(repo)] == ["closed", "open"]
 
 
+@pytest.mark.parametrize("is_declined", [False, True])
+def test_a_backup_from_before_the_skip_was_merged_knows_the_unskip_that_followed(repo, is_declined):
+    issue, skipping = proposed(repo)
+    backup = Backup(repo.world)
+    merge(repo, skipping)
+    repo.say(issue, "@flakybot enable")
+    if is_declined:
+        bot_pulls(repo)[-1].close()
+        repo.settle()
+    before = [pull.state for pull in bot_pulls(repo)]
+
+    backup.restore()
+    repo.wait(days=1)
+
+    assert [pull.state for pull in bot_pulls(repo)] == before
+    assert repo.state_of(TEST) == ("disabled" if is_declined else "enabling")
+
+
+def test_a_declined_skip_of_a_persons_issue_is_remembered(old, empty):
+    old.open_issue(f"Flaky test: {TEST}")
+    _, pull = proposed(old)
+    pull.close()
+    old.wait(days=3, step=timedelta(days=3))
+    empty.restore()
+
+    old.flake()
+
+    assert (bot_pulls(old), old.state_of(TEST)) == ([pull], "flaky")
+
+
+def test_an_issue_that_was_transferred_here_is_about_no_test_of_ours(repo):
+    key = Key(repository=repo.id + 1, kind="flaky", tests=(("tests/test_a.py::test_pad", ""),))
+    repo.open_issue("Flaky test: test_pad", framed("It failed.", "abc", key), by=repo.github.bot)
+
+    repo.flaky()
+
+    assert repo.state_of("test_pad") == "healthy"
+
+
 def test_an_issue_that_the_bot_closed_after_the_backup_stays_closed(repo):
     issue = repo.flaky()
     backup = Backup(repo.world)

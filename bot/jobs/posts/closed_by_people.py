@@ -14,6 +14,7 @@ from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.maintainers import closed_by_stranger
 from bot.jobs.posts.create_once import is_ours
+from bot.jobs.restore.issue_text import was_ignored
 from bot.jobs.restore.own_work import restore_unknown, unlisted_since
 from bot.jobs.snapshot import Snapshot
 from bot.jobs.standing import apply_event
@@ -49,7 +50,7 @@ def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
         if post.closing:  # it is wanted open again, and sending.py sees to that
             return
         # The bot closed it for a reason that is not in this backup of its database.
-        event = Event.DISMISSED if _is_dismissed(issue) else event
+        event = Event.DISMISSED if was_ignored(issue) else event
     elif event and issue and post.adopted and closed_by_stranger(repo, issue):
         with bot.change(repository) as (session, _):
             row = session.get_one(Post, post.id)

@@ -22,6 +22,7 @@ from bot.jobs.once import record_try, wait_for_last_try
 from bot.jobs.restore.issue_text import is_about_tests
 from bot.model.hidden_text import Key, Section, framed, section_of
 from bot.model.runs import CLOCK_SKEW
+from bot.model.standing import State
 from bot.store.columns import within
 from bot.store.tables.posts import Content, Post
 from bot.store.tables.repositories import Repository
@@ -43,10 +44,16 @@ def body_of(bot: Bot, post: Post) -> str:
     with bot.db.read() as session:
         row = session.exec(select(IssueRow).filter_by(post_id=post.id)).first()
         tests = tests_of(session, row) if row else []
-    named = tuple((test.name, test.framework) for test in tests)
-    while len(str(named)) > LONGEST_KEY:
-        named = named[: len(named) // 2]
-    key = Key(kind=row.kind, tests=named) if row else Key(post=post.key)
+    while sum(len(test.name) + 30 for test in tests) > LONGEST_KEY:
+        tests.pop()
+    key = Key(
+        repository=post.repository_id,
+        post="" if row else post.key,
+        kind=row.kind if row else "",
+        tests=tuple((test.name, test.framework) for test in tests),
+        skipped=tuple(n for n, test in enumerate(tests) if test.standing.marked),
+        ignored=tuple(n for n, test in enumerate(tests) if test.state == State.IGNORED),
+    )
     return framed(post.wanted.body, post.nonce, key)
 
 

@@ -3,8 +3,9 @@
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from bot.config.repository import Config
 from bot.github.values import Issue
-from bot.model.hidden_text import Key, Section
+from bot.model.hidden_text import Key, Section, section_of
 from bot.store.posts import STATUS
 from bot.templates import say
 from bot.templates.markdown import Markdown
@@ -13,7 +14,7 @@ _OUTLOOK = "\n### What happens next"  # in every issue about tests, after the ev
 _LISTS_OF_TESTS = ("flakybot is tracking ", "These fail together with it")
 
 
-def key_of_issue(issue: Issue, section: Section) -> Key:
+def key_of_issue(issue: Issue, section: Section, config: Config) -> Key:
     """Return its hidden key. An issue of schemas 0001 to 0003 has none, so read its words."""
     if section.key:
         return section.key
@@ -28,7 +29,15 @@ def key_of_issue(issue: Issue, section: Section) -> Key:
             names += _code_in(paragraph)
     whole = dict.fromkeys(name for name in names if not name.endswith("…"))
     kind = "broken" if issue.title.startswith("Broken test") else "flaky"
-    return Key(kind=kind, tests=tuple((name, "") for name in whole))
+    is_skipped = config.disabled_label in issue.labels and len(whole) == 1
+    return Key(kind=kind, tests=tuple((name, "") for name in whole), skipped=(0,) * is_skipped)
+
+
+def was_ignored(issue: Issue) -> bool:
+    """Return whether the bot closed its issue to ignore the tests, and not as innocent or fixed."""
+    section = section_of(issue.body)
+    key = section.key if section else None
+    return issue.state_reason == "not_planned" and (key is None or bool(key.ignored))
 
 
 def is_about_tests(section: Section) -> bool:

@@ -2,14 +2,15 @@
 
 import logging
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlmodel import Session, select
 
 from bot.github.values import Issue
 from bot.jobs.context import Bot
-from bot.jobs.restore.issue_text import error_in, evidence_in, key_of_issue
+from bot.jobs.restore.issue_text import error_in, evidence_in, key_of_issue, was_ignored
 from bot.jobs.standing import add_to_timeline, apply_event, mark_stale
+from bot.lifecycle.evidence import matches
 from bot.model.hidden_text import Key, Section, section_of
 from bot.model.standing import Event, State
 from bot.store.posts import STATUS, find_post
@@ -25,7 +26,7 @@ BRANCHES_LAST = timedelta(days=30)  # after this, no run is expected on code fro
 
 
 @dataclass(frozen=True)
-class Closing:
+class PastEvent:
     event: Event
     fix: str | None = None
 
@@ -38,39 +39,42 @@ def restore_issue(bot: Bot, repository: Repository, issue: Issue) -> None:
         same = session.exec(query).first()
     if same and same.tries:  # posts/create_once.py finds it, or closes it as a double
         return
+    key = key_of_issue(issue, section, repository.config)
+    if key.repository not in (0, repository.id):
+        return
     log.info("%s#%d is ours, and was not in the database", repository.full_name, issue.number)
-    key = key_of_issue(issue, section)
     closing = _closing_of(bot, repository, issue) if key.tests else None
     with bot.change(repository) as (session, repository):
         if not key.tests:
             _restore_notice(session, repository, issue, section, key)
             return
         row = _add_issue(session, repository, issue, section, key)
-        for name, framework in key.tests:
+        for position, (name, framework) in enumerate(key.tests):
             test = ensure_test(session, repository.id, name, framework)
             row.lead_id = row.lead_id or test.id
             current = post_of(session, test)
             if not (current and current.number and current.number > issue.number):
                 _leave_issue(session, test)
-                _restore_standing(bot, session, repository, test, issue, key, closing)
+                at = (issue.closed_at or issue.updated_at) if closing else bot.now()
+                _restore_standing(session, test, _events(key, position, closing), at)
                 test.issue_id, test.unjudged = row.id, True
                 add_to_timeline(session, test, "filed", issue.created_at)
         row.stale = issue.state == "open"
 
 
-def _closing_of(bot: Bot, repository: Repository, issue: Issue) -> Closing | None:
+def _closing_of(bot: Bot, repository: Repository, issue: Issue) -> PastEvent | None:
     if issue.state == "open":
         return None
     repo, at = bot.repo(repository), issue.closed_at or issue.updated_at
     if issue.state_reason in ("not_planned", "duplicate"):
         by = repo.issues.get(issue.number).closed_by
         # Bots that close stale issues say `not planned` too, which must not silence a test.
-        if not by.endswith("[bot]") or by == issue.author:
-            return Closing(Event.DISMISSED)
+        if not by.endswith("[bot]") or (by == issue.author and was_ignored(issue)):
+            return PastEvent(Event.DISMISSED)
     if bot.now() - at > BRANCHES_LAST:
-        return Closing(Event.CLOSED)
+        return PastEvent(Event.CLOSED)
     fix = repo.issues.closing_commit(issue.number)
-    return Closing(Event.CLOSED, fix or repo.git.head_at(repository.default_branch, at))
+    return PastEvent(Event.CLOSED, fix or repo.git.head_at(repository.default_branch, at))
 
 
 def _post_for(repository: Repository, issue: Issue, section: Section, key: str) -> Post:
@@ -152,22 +156,22 @@ def _leave_issue(session: Session, test: Test) -> None:
             session.delete(post)
 
 
-def _restore_standing(
-    bot: Bot,
-    session: Session,
-    repository: Repository,
-    test: Test,
-    issue: Issue,
-    key: Key,
-    closing: Closing | None,
-) -> None:
-    """Replay what the issue shows. The test has no issue meanwhile, so nothing gets a comment."""
-    at = (issue.closed_at or issue.updated_at) if closing else bot.now()
-    if key.kind == "broken" and test.state not in (State.IGNORED, State.GONE):
-        apply_event(session, test, Event.BROKE, at)
-    else:
+def _events(key: Key, position: int, closing: PastEvent | None) -> list[PastEvent]:
+    """Return what has happened to one of the issue's tests. The source pass checks a skip."""
+    events = [PastEvent(Event.BROKE if key.kind == "broken" else Event.TRACKED)]
+    events += [PastEvent(Event.MARKED)] if position in key.skipped else []
+    if position in key.ignored:
+        return [*events, PastEvent(Event.DISMISSED)]
+    return [*events, closing] if closing else events
+
+
+def _restore_standing(session: Session, test: Test, events: list[PastEvent], at: datetime) -> None:
+    """Replay these events. The test has no issue meanwhile, so none of them gets a comment."""
+    config = session.get_one(Repository, test.repository_id).config
+    # So that taking it off the config's list brings it back.
+    details = {"by": "config"} if matches(test.name, config.ignore) else {}
+    if test.state in (State.IGNORED, State.GONE):
         apply_event(session, test, Event.TRACKED, at)
-    if repository.config.disabled_label in issue.labels and len(key.tests) == 1:
-        apply_event(session, test, Event.MARKED, at)  # the source pass checks this
-    if closing:
-        apply_event(session, test, closing.event, at, commit=closing.fix)
+    for happened in events:
+        own = details if happened.event == Event.DISMISSED else {}
+        apply_event(session, test, happened.event, at, commit=happened.fix, **own)

@@ -26,8 +26,10 @@ def unlisted_since(bot: Bot, repository: Repository) -> datetime | None:
     return repository.issues_read_at and min(repository.issues_read_at, bot.now()) - OVERLAP
 
 
-def look_for_own_work(bot: Bot, repository: Repository) -> None:
-    login, since = bot.github.identity().login, unlisted_since(bot, repository)
+def look_for_own_work(bot: Bot, repository: Repository, of_any_age: bool = False) -> None:
+    """`of_any_age`: also what earlier looks saw, and could not place yet."""
+    since = None if of_any_age else unlisted_since(bot, repository)
+    login = bot.github.identity().login
     listed = bot.repo(repository).issues.list("all", creator=login, since=since, with_pulls=True)
     restore_unknown(bot, repository, listed)
 

@@ -12,7 +12,7 @@ from bot.jobs.standing import apply_event
 from bot.store.skips import live_proposal
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Proposal
-from bot.store.tables.tests import IssueRow
+from bot.store.tables.tests import Test
 from bot.store.tests import issue_numbered, tests_of
 
 _BRANCH = re.compile(r"flakybot/([a-z]+)-(\d+)-\w+")  # its kind and its issue's number
@@ -31,21 +31,24 @@ def restore_proposal(bot: Bot, repository: Repository, listed: Issue) -> None:
     if pull.state == "closed" and not pull.merged:
         by_us = repo.issues.get(pull.number).closed_by == pull.author
         outcome = "withdrawn" if by_us else "declined"
-    is_untouched = not outcome and repo.git.commit(pull.head).author == pull.author
     with bot.change(repository) as (session, _):
-        if (other := live_proposal(session, issue.id)) and not other.tries:
-            session.delete(other)  # it was about to be opened a second time
-            session.flush()
-        elif other:
-            outcome = outcome or "withdrawn"  # a later one has taken its place
+        kind, other = KINDS[named[1]], live_proposal(session, issue.id)
+        tests = tests_of(session, issue)
+        if outcome in ("", "declined"):
+            applies = any(t.state in kind.proposed_from or kind.is_wanted(t, None) for t in tests)
+            if (other and other.tries) or not applies:
+                return  # the source pass is behind, and looks again before it proposes
+            if other:
+                session.delete(other)  # it was about to be opened a second time
+                session.flush()
         proposal = Proposal(
             repository_id=repository.id,
             issue_id=issue.id,
             live_for=None if outcome else issue.id,
-            kind=named[1],
+            kind=kind.name,
             branch=pull.head_branch,
-            tests=[test.id for test in tests_of(session, issue)],
-            heads=[pull.head] if is_untouched else [],
+            tests=[test.id for test in tests],
+            heads=[],  # a person may have amended the bot's commit, so the branch is left alone
             title=pull.title,
             number=pull.number,
             tries=1,
@@ -55,13 +58,15 @@ def restore_proposal(bot: Bot, repository: Repository, listed: Issue) -> None:
         )
         session.add(proposal)
         if outcome in ("", "declined"):
-            _restore_standings(bot, session, proposal, pull)
+            _restore_standings(bot, session, proposal, pull, tests)
 
 
-def _restore_standings(bot: Bot, session: Session, proposal: Proposal, pull: Pull) -> None:
+def _restore_standings(
+    bot: Bot, session: Session, proposal: Proposal, pull: Pull, tests: list[Test]
+) -> None:
     """Have its tests wait for an open proposal, or remember that it was declined."""
     kind, wanting = KINDS[proposal.kind], []
-    for test in tests_of(session, session.get_one(IssueRow, proposal.issue_id)):
+    for test in tests:
         if test.state in kind.proposed_from and not apply_event(session, test, kind.due, bot.now()):
             apply_event(session, test, kind.asked, pull.created_at)  # only a person could have
         if kind.is_wanted(test, None):
