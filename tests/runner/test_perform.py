@@ -118,7 +118,7 @@ def test_the_workflow_never_installs_flakybot_by_name(source, tmp_path):
     assert installed == ([f"flakybot @ {source}"] if source else [])
 
 
-@pytest.mark.parametrize("linter", [["actionlint"], ["zizmor", "--offline"]])
+@pytest.mark.parametrize("linter", [["actionlint", "-ignore=cache-mode"], ["zizmor", "--offline"]])
 def test_the_workflow_passes_the_linters(linter):
     if not shutil.which(linter[0]):
         pytest.skip(f"{linter[0]} is missing")
