@@ -1,5 +1,6 @@
 """Words for scenarios with trials. To really run one, see tests/standin/rerun_workflow.py."""
 
+import json
 from dataclasses import replace
 
 from sqlmodel import select
@@ -53,7 +54,9 @@ def answer(repo, failed=0, **fields):
     request = request_of(run)
     shards = range(1, request.shards + 1)
     repo.world.skip(minutes=2)
-    run.finish(*(shard_job(made_up(request, n, failed * (n == 1), **fields)) for n in shards))
+    labels = tuple(json.loads(run.inputs["runs-on"]))
+    answers = (made_up(request, n, failed * (n == 1), **fields) for n in shards)
+    run.finish(*(shard_job(made, labels=labels) for made in answers))
     repo.settle()
     return request
 
