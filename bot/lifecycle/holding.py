@@ -40,7 +40,7 @@ def is_too_rare(
     """Return whether a flaky test that has no open issue should wait for its next failure."""
     in_ci = [flake for flake in flakes if flake.role is not Role.RERUN]
     runs = len({flake.origin.identity[:2] for flake in in_ci}) + len(earlier_alike(now, in_ci))
-    if runs >= ENOUGH_RUNS:
+    if runs >= ENOUGH_RUNS or backlog.tests < FEW_FLAKES:
         return False
     if standing.held:
         known = before.last_failure
@@ -50,7 +50,7 @@ def is_too_rare(
     if backlog.issues >= MANY_ISSUES:
         return True
     passes = now.runs - now.failures + now.passes_elsewhere
-    return passes >= MANY_PASSES and backlog.tests >= FEW_FLAKES
+    return passes >= MANY_PASSES
 
 
 def unless_old_news(
