@@ -31,7 +31,8 @@ def junit(fails=(), tests=TESTS, skips=(), seed=None):
         if name in fails:
             error = fails[name]
             marked = error.replace("\n", "\nE       ")
-            trace = f"def {name}():\n>       check()\nE       {marked}\n\n"
+            is_function = name.partition("[")[0].isidentifier()
+            trace = f"def {name}():\n" * is_function + f">       check()\nE       {marked}\n\n"
             trace += f"{FILE}:7: {error.split(':')[0]}"
             inside = f"<failure message={quoteattr(error)}>{escape(trace)}</failure>"
             if seed:

@@ -98,7 +98,7 @@ def test_the_config_takes_any_letter_case():
     [
         ("day: funday", "digest.day: should be 'monday'"),
         ("hour: 24", "digest.hour: should be less than or equal to 23"),
-        ("hour: 9:30", "digest.hour: should be less than or equal to 23"),
+        ("hour: 9:30", "digest.hour: should be a valid integer"),
         ("hour: true", "digest.hour: should be a valid integer"),
         ("timezone: Berlin", "digest.timezone: should be a time zone's name"),
         ("timezone: ../UTC", "digest.timezone: should be a time zone's name"),
