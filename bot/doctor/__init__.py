@@ -1,1 +1,1 @@
-"""`flakybot doctor`: read-only checks of the set-up, each saying how to mend what it finds."""
+"""Check the server, App and repositories for `flakybot doctor`, and say how to fix each problem."""

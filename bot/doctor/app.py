@@ -1,4 +1,4 @@
-"""Checks of the GitHub App's permissions, events, webhook and deliveries."""
+"""Check the GitHub App's permissions, events, webhook and deliveries."""
 
 from collections.abc import Iterator
 

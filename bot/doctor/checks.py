@@ -1,4 +1,4 @@
-"""A check's result, and the guard that turns any failure into one."""
+"""Define the result of a `flakybot doctor` check, and turn a check's exception into one."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

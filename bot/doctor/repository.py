@@ -1,4 +1,4 @@
-"""Checks of one repository: its config, issues, rerun workflow or job, and latest results."""
+"""Check one repository's config, issues, rerun workflow or job, and latest results."""
 
 from collections.abc import Iterator
 from contextlib import closing

@@ -1,4 +1,4 @@
-"""Checks of the database and the queue. Neither is created if it is missing."""
+"""Check the database's schema and the job queue's health. Neither is created if it is missing."""
 
 from collections.abc import Iterator
 from contextlib import closing

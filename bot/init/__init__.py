@@ -1,1 +1,1 @@
-"""What `flakybot init` finds out about a project, and writes into it."""
+"""Inspect a project and generate its config and rerun workflow, for `flakybot init`."""

@@ -1,4 +1,4 @@
-"""What `flakybot init` says about CI's jobs: which it copied, which not, and what it dropped."""
+"""Build `flakybot init`'s report of which CI jobs it copied or skipped, and what it dropped."""
 
 from collections import defaultdict
 from collections.abc import Iterator

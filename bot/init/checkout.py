@@ -1,4 +1,4 @@
-"""The checkout that `flakybot init` reads, and writes into."""
+"""Read and write the files of the git checkout that `flakybot init` runs in; find its remote."""
 
 import re
 import subprocess
@@ -21,7 +21,7 @@ class ProjectFolder:
         return [file.relative_to(self.top).as_posix() for file in found]
 
     def read(self, name: str) -> bytes | None:
-        """None where it is missing, or lies outside the checkout."""
+        """Return a file's bytes, or None if it is missing or lies outside the checkout."""
         path = (self.top / name).resolve()
         try:
             return (
@@ -50,7 +50,7 @@ class ProjectFolder:
         )
 
     def is_on_enterprise_server(self) -> bool:
-        """By its remotes. GitHub's own hosts are github.com and those under ghe.com."""
+        """Return whether there are remotes and none of them is on github.com or ghe.com."""
         hosts = [host for host, _ in self._remotes().values()]
         return bool(hosts) and not any(
             re.search(r"(?:^|\.)(?:github|ghe)\.com", host) for host in hosts

@@ -52,7 +52,10 @@ def workflow_paths(paths: Iterable[str]) -> list[str]:
 
 
 def copy_ci(paths: Iterable[str], read: Read, evidence: Evidence | None = None) -> CopiedCi:
-    """`paths` are the repository's files, or at least its workflows."""
+    """Copy each workflow job that runs tests, and record why others were skipped.
+
+    `paths` are the repository's files, or at least its workflows.
+    """
     ci, actions, ranks = CopiedCi(), OwnActions(read), {}
     for path in workflow_paths(paths):
         jobs: dict[Ids, list[Leg]] = {}
@@ -129,7 +132,10 @@ def _choose(
 
 
 def _sightings(step: Step, legs: Sequence[Leg], actions: OwnActions, name: str) -> list[Sighting]:
-    """Look at the step with its matrix values, which may hold the command, and in its action."""
+    """Return the step's commands that may run tests.
+
+    Matrix values, which may hold the command, are filled in, and local actions are searched too.
+    """
     condition = as_text(step.get("if"))
     if (
         re.search(r"(?<![! ])\s*\bfailure\(\)|^failure\(\)", condition)

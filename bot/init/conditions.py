@@ -1,4 +1,4 @@
-"""Decide the conditions of CI's jobs and steps, as far as that can be done for every rerun."""
+"""Evaluate the `if` conditions of CI jobs and steps, as far as is possible before a rerun."""
 
 import re
 from collections.abc import Iterable, Sequence

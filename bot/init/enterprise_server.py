@@ -57,7 +57,10 @@ def _without_saving(step: Step, actions: OwnActions, remarks: Remarks) -> Step:
 
 
 def for_enterprise_server(workflow: str) -> str:
-    """It refuses upload-artifact from v4 on, and github.com refuses the versions before that."""
+    """Return the workflow without `cache-mode`, and with upload-artifact v3.
+
+    Enterprise Server refuses that action from v4 on, and github.com refuses the versions before.
+    """
     older = "actions/upload-artifact@c24449f33cd45d4826c6702db7e49f7cdb9b551d # v3-node20"
     workflow = re.sub(r"actions/upload-artifact@\w{40} # v7.*", older, workflow)
     workflow = re.sub(r"(?m)^cache-mode: read.*\n", "", workflow)

@@ -1,4 +1,4 @@
-"""The files of deploy/, filled in for one project."""
+"""Generate a project's starter config, and its rerun workflow or Jenkinsfile from deploy/."""
 
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _COMMON_KEYS = ("dry_run", "labels", "ignore", "never_disable", "max_disabled", 
 
 
 def workflow(source: str, set_up: Sequence[str]) -> str:
-    """For a project whose own workflows show no test command."""
+    """Return the generic rerun workflow, for a project whose workflows show no test command."""
     return _filled("flakybot-rerun.yml", source, _WORKFLOW_SET_UP, set_up)
 
 
@@ -28,7 +28,10 @@ def jenkinsfile(source: str, set_up: Sequence[str]) -> str:
 
 
 def config(rerun_keys: Sequence[str]) -> str:
-    """Everything is commented out, so the defaults stay in force as they improve."""
+    """Return the text of a starter config file.
+
+    Everything is commented out, so the defaults stay in force as they improve.
+    """
     blocks = ["Every key is optional. `flakybot init --schema` prints them all."]
     for key in _COMMON_KEYS:
         field = Config.model_fields[key]

@@ -1,4 +1,4 @@
-"""Tell from a step's words whether it may run tests.
+"""Guess from a workflow step's commands and name whether it runs tests.
 
 Nothing is rewritten on the strength of this. A wrong yes copies a step too many, and a wrong no
 leaves a job out, which `init` says.

@@ -77,7 +77,10 @@ class JobCopier:
         self._under_way: list[Ids] = []
 
     def copy(self, leg: Leg, tests: Sequence[int]) -> JobCopy:
-        """`tests` are the positions of the job's test steps. The copy has none if none can run."""
+        """Copy a job up to its last test step.
+
+        `tests` are the positions of the job's test steps. The copy has none if none can run.
+        """
         steps = list(in_sequence(leg.job.get("steps")))
         event = self._event_of(leg, [steps[at] for at in tests])
         copy, values = self._begin(leg, event, id_of(leg))
@@ -301,7 +304,10 @@ class JobCopier:
 
 
 def _as_test_step(step: Step, runs_tests: bool) -> Step:
-    """A hooked runner is paused for the whole trial, and then fails."""
+    """Add `continue-on-error` to the step; if it runs tests, drop its timeout and `background`.
+
+    A hooked runner is paused for the whole trial, and then fails.
+    """
     dropped = ("timeout-minutes", "background") if runs_tests else ()
     return {key: step[key] for key in step if key not in dropped} | {"continue-on-error": True}
 
@@ -311,7 +317,7 @@ def _names_a_runner(step: Step) -> bool:
 
 
 def _downloads_an_artifact(step: Step) -> bool:
-    """By the official action, or by another whose name or inputs speak of an artifact."""
+    """Return whether the step downloads an artifact, judging by its action's name and inputs."""
     action = action_of(step)
     speaks_of_one = "artifact" in " ".join([action, *map(str, mapping(step.get("with")))])
     return action == DOWNLOAD or (
@@ -339,7 +345,7 @@ def _may_be(uploaded: str, wanted: str) -> bool:
 
 
 def _check_what_is_unset(copy: JobCopy, event: str) -> None:
-    """Name the references that have no value in the copy."""
+    """Add a remark for each expression reference that has no value in the copy."""
     steps = [*copy.set_up, *copy.tests]
     used = {*references([copy.levels, copy.job]), *(r for s in steps for r in references_of(s))}
     ids = {as_text(step.get("id")).lower() for step in steps}

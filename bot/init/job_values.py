@@ -1,4 +1,7 @@
-"""What a CI job's expressions mean in its copy, which is dispatched and has no caller."""
+"""Rewrite a CI job's `${{ }}` expressions so that they keep their meaning in the rerun workflow.
+
+The job's copy there is started by a dispatch, and has no calling workflow.
+"""
 
 import re
 from collections.abc import Callable

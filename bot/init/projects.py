@@ -1,4 +1,4 @@
-"""Which test runner a project uses, and how it is set up and asked for JUnit XML."""
+"""Detect a project's test runner, and the commands that install it and write JUnit XML."""
 
 import re
 import tomllib
@@ -57,7 +57,10 @@ _NODE_INSTALL = {
 
 
 def recognise(top: Path) -> list[Project]:
-    """The likeliest first. A pyproject.toml or package.json may be there only for a linter."""
+    """Return a `Project` for each test runner found in `top`, the likeliest first.
+
+    A pyproject.toml or package.json may be there only for a linter.
+    """
     found = [
         Project(
             runner=usual.runner,
@@ -77,7 +80,7 @@ def recognise(top: Path) -> list[Project]:
 
 
 def _node(top: Path) -> list[Project]:
-    """In a monorepo, only its packages may name a runner."""
+    """Return the JavaScript test runners that package.json, or a monorepo's packages, name."""
     inner = (one.relative_to(top) for at in ("*", "*/*") for one in top.glob(f"{at}/package.json"))
     own = [str(one) for one in inner if "node_modules" not in one.parts]
     said = _text(top, "package.json", *own) if (top / "package.json").exists() else ""

@@ -64,7 +64,7 @@ class _Parts:
 
 
 def text_of(ci: CopiedCi, earlier: str = "", has_command: bool = False) -> str:
-    """`earlier` is the file that this one renews."""
+    """Return the rerun workflow's YAML. `earlier` is the text of the file that it renews."""
     template = shipped("flakybot-rerun.yml").read_text(encoding="utf-8")
     ours = load("", template.replace("matrix.shard", f"matrix.{SHARD}").encode())
     *install, perform, upload = ours["jobs"]["rerun"]["steps"][-5:]
@@ -99,7 +99,10 @@ def _needed_job(copy: JobCopy, condition: str, parts: _Parts) -> Yaml:
 
 
 def _test_jobs(job: CopiedJob, is_main: bool, parts: _Parts) -> dict[str, Yaml]:
-    """Each has a matrix of one leg, with the values of the CI job that `inputs.job` names."""
+    """Return the rerun workflow's jobs for one copied CI job, by id.
+
+    Each has a matrix of one leg, with the values of the CI job that `inputs.job` names.
+    """
     copy = job.copy
     if job.legs is None:
         select, condition = f"select-{copy.id}", _wanted_by([job], job if is_main else None)

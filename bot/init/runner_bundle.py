@@ -1,4 +1,4 @@
-"""The light runner: one file with what `flakybot perform` needs, and nothing of the server."""
+"""Build the zipapp that runs `flakybot perform` in CI, without the server's code."""
 
 import io
 import zipfile
@@ -22,7 +22,10 @@ _PARTS = (
 
 
 def bundle() -> bytes:
-    """The same bytes for the same flakybot, so that renewing it changes nothing needlessly."""
+    """Return the runner's .pyz archive.
+
+    The build is reproducible, so renewing the file changes nothing unless flakybot has changed.
+    """
     top = Path(__file__).parents[2]
     files = {name: shipped(f"runner/{name}") for name in ("__main__.py", "requirements.txt")}
     files |= {f"bot/templates/{one.name}": one for one in (top / "bot/templates").glob("[!_]*.py")}

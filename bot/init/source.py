@@ -1,4 +1,7 @@
-"""`init --source`: an address to install flakybot from. A bare name could be anybody's package."""
+"""Validate the URL given to `init --source`, from which CI installs flakybot.
+
+A bare package name is refused, since it could be anybody's package.
+"""
 
 import re
 

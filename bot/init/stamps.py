@@ -1,4 +1,7 @@
-"""The comments in which a rerun workflow records what it was copied from, and what they tell."""
+"""Write and parse the comments that record a rerun workflow's source jobs and checksum.
+
+They show whether CI has changed since it was generated, and whether someone has edited it.
+"""
 
 import json
 import re
@@ -19,7 +22,7 @@ def header(ci: CopiedCi) -> str:
 
 
 def evidence_in(text: str) -> Evidence:
-    """Return what CI's logs, or `--job`, told an earlier `init`."""
+    """Return each job's test steps, as an earlier `init` recorded them from logs or `--job`."""
     return dict(_evidence(text))
 
 

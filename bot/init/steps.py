@@ -1,4 +1,4 @@
-"""Make a CI job's steps fit for a rerun: the commit under test, no secrets, nothing published."""
+"""Rewrite CI steps for a rerun: check out the commit under test, and drop secrets and uploads."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -1,1 +1,1 @@
-"""Repeats, replays and bisects a test, in CI or on a laptop. No server, no database."""
+"""Rerun, bisect and diagnose tests, in CI or on a laptop, with no server or database."""

@@ -1,4 +1,4 @@
-"""Writes the hooks into a folder, and says which variables make a command load them.
+"""Install hooks that intercept test runners, and build the environment that loads them.
 
 | Runner | Way in |
 |---|---|
@@ -82,7 +82,10 @@ _own_library_path: str | None = None
 
 
 def restore_library_path() -> None:
-    """In a container, our Python may be started with libraries that the project must not get."""
+    """Put the project's LD_LIBRARY_PATH back into the environment, and remember ours.
+
+    In a container, our Python may be started with libraries that the project must not get.
+    """
     global _own_library_path
     if (theirs := os.environ.pop(LIBRARY_PATH, None)) is not None:
         _own_library_path = os.environ.pop("LD_LIBRARY_PATH", "")
@@ -90,7 +93,7 @@ def restore_library_path() -> None:
 
 
 def own_python(folder: Path) -> list[str]:
-    """The words that start flakybot's Python from the project's environment."""
+    """Return the command that starts flakybot's Python from the project's environment."""
     if _own_library_path is None:
         return [sys.executable]
     swap = f'{LIBRARY_PATH}="$LD_LIBRARY_PATH" LD_LIBRARY_PATH={shlex.quote(_own_library_path)}'
@@ -119,7 +122,7 @@ def write_hooks(folder: Path, processes: Processes, for_jvm: bool) -> None:
 
 
 def armed(folder: Path, environment: Mapping[str, str]) -> dict[str, str]:
-    """The variables to set, each with our part before what it holds already."""
+    """Return the variables that load the hooks, each with our part before its present value."""
     # nextest would end the command at a binary that lists no test.
     defaults = {"NEXTEST_NO_TESTS": "pass"}
     if "PYTHONHASHSEED" not in environment:
@@ -135,7 +138,7 @@ def armed(folder: Path, environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def disarmed(folder: Path, environment: Mapping[str, str]) -> dict[str, str]:
-    """The environment that a runner would have had without the hooks."""
+    """Return the environment that a runner would have had without the hooks."""
     plain = {
         name: value
         for name, value in environment.items()
@@ -180,7 +183,7 @@ def _cargo_hooks(folder: Path, report: list[str]) -> Variables:
 
 
 def _reporter(folder: Path, report: list[str], runner: str) -> str:
-    """One program that reports its arguments as this runner's."""
+    """Write a script that reports its arguments as a launch of `runner`, and return its path."""
     if sys.platform == "win32":
         quoted = " ".join(f'"{word}"' for word in report)
         return _script(folder / f"report-{runner}.cmd", f"@{quoted} {runner} {{}} %*\n")

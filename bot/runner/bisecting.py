@@ -1,4 +1,4 @@
-"""Finds the earlier tests that make a test fail, and confirms them."""
+"""Bisect the test order to find and confirm the earlier tests (polluters) that make a test fail."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -38,7 +38,10 @@ def bisect(
     pinned: tuple[Seed, ...] | None = None,
     confirmations: int = CONFIRMATIONS,
 ) -> Bisection:
-    """`recorded` is what ran before the test in CI. `progress` hears the size of each trial."""
+    """Search for the earlier tests that make the driver's test fail.
+
+    `recorded` is what ran before the test in CI. `progress` hears the size of each trial.
+    """
     if driver.runner == COMMAND:
         raise CannotRun(Problem.ERROR, "rerun.command runs one test, so it cannot bisect")
     hunt = _Hunt(driver, progress, driver.setup.pinned if pinned is None else pinned)
@@ -52,7 +55,10 @@ def bisect(
 
 
 def _nearest_first(tests: list[str], driver: Driver, is_recorded: bool) -> list[str]:
-    """A polluter is most often in the test's own file, and close to it."""
+    """Order the suspects by their distance from the test, nearest first.
+
+    A polluter is most often in the test's own file, and close to it.
+    """
     if is_recorded or not tests:
         return tests[::-1]
     places = {test: place for place, test in enumerate(driver.suite)}
@@ -103,7 +109,10 @@ class _Hunt:
         return found or Bisection(Bisected.PASSES)
 
     def _one_by_one(self, suspects: list[str]) -> Bisection | None:
-        """Each right before the test, where no other test can clean up after it."""
+        """Run each suspect right before the test, and confirm the first that makes it fail.
+
+        That way no other test can clean up after the suspect.
+        """
         until = self.driver.processes.seconds + ONE_BY_ONE_SECONDS
         for done, test in enumerate(suspects):
             if self.driver.processes.seconds > until:
@@ -151,7 +160,7 @@ class _Hunt:
         return run.failed
 
     def _by_import(self) -> Bisection | None:
-        """pytest imports every test module first, and that alone may do the harm."""
+        """Search for test modules whose import alone makes the test fail. Only for pytest."""
 
         def fails(files: Sequence[str]) -> bool:
             return self.fails(files, whole_suite=False)
@@ -167,7 +176,10 @@ class _Hunt:
     def _confirm(
         self, tests: list[str], adds_up: bool, fails: Callable[[Sequence[str]], bool]
     ) -> Bisection:
-        """Every trial has had fresh seeds, so chance would have to hold eight times over."""
+        """Recheck that the test fails after `tests` and passes alone, and return the finding.
+
+        Each trial draws afresh the seeds that are not pinned, so chance is unlikely to pass this.
+        """
         self.patience = None
         for _ in range(self.confirmations):
             if not fails(tests) or fails([]):

@@ -1,4 +1,4 @@
-"""What a checkout's branch has changed, uncommitted work included, as git tells it."""
+"""Use git to find the tests that a branch adds or edits, uncommitted work included."""
 
 import os
 import subprocess
@@ -34,7 +34,7 @@ def base_of(folder: Path, given: str | None) -> str:
 
 
 def changed_since(folder: Path, base: str) -> ChangedTests:
-    """Since the branch left `base`, in this folder and below."""
+    """Return the tests under `folder` that were added or edited since the branch left `base`."""
     if not (left_at := (_git(folder, "merge-base", "HEAD", base) or b"").decode().strip()):
         raise BadInput(f"this branch shares no history with {base}. {_FETCH}")
     edited = _git(folder, "diff", "-z", "--name-only", "--no-renames", "--relative", left_at, "--")

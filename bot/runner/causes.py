@@ -1,4 +1,4 @@
-"""A tally's failures, grouped and each with a command that shows it."""
+"""Summarize a rerun's failures by cause, each with a command that reproduces it."""
 
 from bot.model.results import Kind
 from bot.model.sent_fields import MAX_SEED_SETS, MAX_TEXT

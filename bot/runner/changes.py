@@ -1,4 +1,4 @@
-"""The changes that can be forced on a run, each written `KIND=VALUE`."""
+"""Parse and validate the conditions that can be forced on a test run, such as `zone=UTC`."""
 
 import re
 from collections.abc import Iterable
@@ -44,7 +44,7 @@ def kind_named(change: str) -> str:
 
 
 def value_of(kind: str, changes: Iterable[str]) -> str:
-    """The last one wins."""
+    """Return the value of the last change of this kind, or "" if there is none."""
     values = [change.partition("=")[2] for change in changes if kind_named(change) == kind]
     return values[-1] if values else ""
 

@@ -1,4 +1,4 @@
-"""Picks the runner that knows a test."""
+"""Choose the driver (pytest, Go, Jest and so on) that can find and run a named test."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -68,7 +68,7 @@ def _find(name: str, setup: Setup, processes: Processes) -> Driver:
 def _through_command(
     name: str, setup: Setup, command: ProjectCommand, processes: Processes
 ) -> Driver:
-    """Start from the first of the command's runners that has the test."""
+    """Return a driver for the first of the project command's runners that has the test."""
     errors, own_environment = [], processes.environment
     for launch in command.launches(processes):
         for make in _drivers_of(launch, setup):
@@ -110,7 +110,7 @@ def _drivers_of(launch: Launch, setup: Setup) -> list[Callable[..., Driver]]:
 
 
 def _most_telling(errors: list[CannotRun]) -> CannotRun:
-    """That of the runner which got furthest."""
+    """Return the error of the runner that got furthest."""
     order = {Problem.SKIPPED: 2, Problem.BUILD_FAILED: 1}
     return max(errors, key=lambda error: (order.get(error.problem, 0), bool(error.candidates)))
 
@@ -124,7 +124,7 @@ def _needs_command(tests: str) -> CannotRun:
 
 
 def _foreign_tests(name: str, setup: Setup) -> str | None:
-    """What kind of test it is, if the checkout shows that no driver could run it."""
+    """Describe the kind of test if the checkout shows that no driver can run it."""
     paths = [Path(path) for path in WorkingTree(setup.folder).paths()]
     if any(p.suffix == ".py" and pytest_files.defines(setup.folder / p, name) for p in paths):
         return None

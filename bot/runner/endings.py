@@ -1,4 +1,4 @@
-"""Words for a run that died or hung."""
+"""Build the error message and excerpt for a test process that crashed, hung or did not start."""
 
 import re
 import signal
@@ -12,7 +12,7 @@ _MACHINERY = re.compile(
 
 
 def died(code: int | None, output: str, timeout: float) -> Execution:
-    """`code` is None for a hang, and below zero for a signal."""
+    """Return a crash or timeout result. `code` is None for a hang, and negative for a signal."""
     excerpt = last_lines(output)
     if code is None:
         return Execution(
@@ -31,7 +31,7 @@ def last_lines(output: str) -> str:
 
 
 def gist(output: str) -> str:
-    """The line that most likely says why a tool would not start."""
+    """Return the line that most likely says why a tool would not start."""
     lines = [line.strip().removeprefix("E ").strip() for line in last_lines(output).splitlines()]
     errors = [line for line in lines if re.search(r"(?i)error\b|\.go:\d+:\d+: ", line)]
     return (errors or lines or ["it printed nothing"])[-1][:500]

@@ -1,4 +1,4 @@
-"""Runs under changes, and under a trigger that was stored earlier."""
+"""Run a test under forced conditions, such as CPU load, a pause or a second copy of itself."""
 
 import sys
 import threading
@@ -42,7 +42,7 @@ def repeat_forced(
     earlier: Sequence[str] = (),
     progress: Progress = lambda _: None,
 ) -> Repetition:
-    """Under the set-up's changes: one run at a time, each in a new process."""
+    """Repeat the test under the set-up's forced changes, singly and each in a new process."""
     setup, tally = driver.setup, Repetition(runs, 1, tuple(earlier))
     if unknown := sorted(set(map(kind_named, setup.changes)) - driver.can_force):
         raise CannotRun(
@@ -64,13 +64,16 @@ def repeat_forced(
 
 
 def paused_line(change: str, folder: Path) -> str:
-    """The source at which a `pause=` change pauses."""
+    """Return the line of source at which a `pause=` change pauses."""
     file, number = _place_of(change)
     return "".join(_source(folder / file)[number - 1 : number])
 
 
 def relocated(trigger: Trigger, folder: Path) -> tuple[str, ...] | None:
-    """Its changes, with each pause moved to where its line is now. None if a line is gone."""
+    """Return the trigger's changes with each pause moved to where its line is now.
+
+    Return None if such a line is gone.
+    """
     changes, lines = [], iter(trigger.paused_lines)
     for change in read_changes(trigger.changes):
         if kind_named(change) == "pause" and (line := next(lines, "")):
@@ -99,7 +102,7 @@ def _source(file: Path) -> list[str]:
 
 
 def _as_its_copy(plan: RunPlan) -> RunPlan:
-    """With other random numbers, or both would pick the same "random" port or name."""
+    """Return the plan with other seeds, or both copies would pick one "random" port or name."""
     number = str(zlib.crc32(repr([one.value for one in plan.pinned]).encode()) % 2**31)
     pinned = tuple(Seed(one.name, number) if one.name == seeds.OURS else one for one in plan.pinned)
     return replace(plan, pinned=pinned, changes=(*plan.changes, f"draws={number}"))

@@ -1,4 +1,4 @@
-"""`flakybot perform` and `arm`: from the request in the environment to an answer in a file.
+"""Run the server's rerun request in a CI job and write the answer: `flakybot perform` and `arm`.
 
 A copy of a CI job runs `arm`, then the job's own test steps, then `perform`. `arm` leaves a
 listener behind, which makes the trial while a runner is paused, and `perform` collects its answer.
@@ -40,7 +40,10 @@ listen(*sys.argv[2:])
 
 
 def answer_request(output: Path, command: Sequence[str] = ()) -> str:
-    """Return a summary with no word from the test: Actions obeys a line that begins with `::`."""
+    """Carry out the request in the environment, write the answer to `output`, and return a summary.
+
+    The summary has no word from the test, since Actions obeys a line that begins with `::`.
+    """
     arming.restore_library_path()
     request, shard = _asked()
     if hooks := os.environ.get(HOOKS_FOLDER):
@@ -92,7 +95,7 @@ def arm() -> str:
 
 
 def listen(hooks: str, lifted: str) -> None:
-    """The process that `arm` leaves behind."""
+    """Wait for the hooked runner, and answer the request. `arm` runs this in the background."""
     arming.restore_library_path()
     folder = Path(hooks)
     listener = Listener(folder, lambda: "" if (folder / "ended").exists() else None)
@@ -132,7 +135,7 @@ def _answer(
 
 
 def _write_unfinished(output: Path, request: Request, shard: int) -> None:
-    """This answer stands if the process is killed, or has a fault of its own."""
+    """Write a "did not finish" answer, which stands if the process is killed or crashes."""
     answer = Answer(request.nonce, checked_out(Path.cwd()), shard)
     unfinished = "flakybot perform did not finish; see the job's log"
     _write(output, replace(answer, problem=Problem.ERROR, detail=unfinished))
@@ -157,7 +160,10 @@ def _append(variable: str, text: str) -> None:
 
 
 def _seen_from(folder: Path, request: Request) -> Request:
-    """CI may run the tests from a package's folder, and the server names files from the root."""
+    """Return the request with its test names and files made relative to `folder`.
+
+    CI may run the tests from a package's folder, and the server names files from the root.
+    """
     top = next((one for one in (folder, *folder.parents) if (one / ".git").exists()), folder)
     if top == folder:
         return request

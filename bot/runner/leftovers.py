@@ -19,7 +19,7 @@ class Leftovers:
 
     @contextmanager
     def run(self) -> Iterator[None]:
-        """Runs that overlap are tidied up after when the last one ends."""
+        """Wrap one run, and restore the files afterwards. If runs overlap, wait for the last."""
         with self._lock:
             self._running += 1
         try:

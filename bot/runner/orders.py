@@ -1,4 +1,4 @@
-"""How a test failed in CI and what ran before it, as this checkout spells them."""
+"""Read a test's failures and the test order from a CI report, and match them to local tests."""
 
 import io
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from bot.runner.drivers.base import Driver
 
 
 def read_order(path: Path) -> list[str]:
-    """From a report, a log, or a list with one test a line."""
+    """Return the tests in order from a report, a log, or a list with one test a line."""
     from bot.reports.text import decode
 
     data = _read(path)
@@ -24,7 +24,7 @@ def read_order(path: Path) -> list[str]:
 
 
 def read_failures(path: Path, driver: Driver) -> list[Result]:
-    """The test's own failures in a report or log, each with all the seeds that apply to it."""
+    """Return the test's failures in a report or log, each with all the seeds that apply to it."""
     report, own = _report_in(_read(path)), typed_names.NameIndex(driver.cases)
     failures = [
         replace(result, seeds=usable_seeds(first_of_each([*result.seeds, *report.seeds])))
@@ -57,7 +57,10 @@ def _report_in(data: bytes) -> Report:
 
 
 def earlier_in(order: Sequence[str], driver: Driver) -> list[str]:
-    """Those up to the test itself. Any that are gone are left out, with a note."""
+    """Return the local ids of the tests that precede the driver's test in `order`.
+
+    Any that are gone are left out, with a note.
+    """
     index, own = typed_names.NameIndex(driver.suite), set(driver.cases)
     files = {test.partition("::")[0] for test in driver.suite}
     found: dict[str, None] = {}
@@ -74,7 +77,7 @@ def earlier_in(order: Sequence[str], driver: Driver) -> list[str]:
 
 
 def named(names: Sequence[str], driver: Driver) -> list[str]:
-    """Like `earlier_in`, for names that a person typed: a wrong one is an error."""
+    """Resolve names that a person typed to test ids or files. An unknown name is an error."""
     files = {test.partition("::")[0] for test in driver.suite}
     return [
         test

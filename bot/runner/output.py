@@ -1,4 +1,4 @@
-"""What `rerun` and `bisect` print, for a person and as JSON."""
+"""Format the results of `flakybot rerun` and `flakybot bisect` as text and as JSON."""
 
 import textwrap
 from collections import Counter
@@ -109,7 +109,7 @@ def _cause(cause: Cause, replays: Sequence[Replay], cases: Counter[str]) -> Iter
 
 
 def _around_error(cause: Cause) -> list[str]:
-    """The excerpt's last lines, unless they would leave out the error."""
+    """Return the excerpt's last lines, or earlier ones if those would leave out the error."""
     lines = cause.excerpt.splitlines()
     error = cause.message.strip().partition("\n")[0].split(": ", 1)[-1]
     start = max(len(lines) - SHOWN_LINES, 0)
@@ -200,5 +200,5 @@ def took(driver: Driver) -> str:
 
 
 def inert(lines: Sequence[str]) -> str:
-    """A test's output must not drive the terminal."""
+    """Join the lines, without colours or control characters that could drive the terminal."""
     return CONTROLS.sub("", without_colour("\n".join(lines)))

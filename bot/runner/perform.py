@@ -1,4 +1,4 @@
-"""Carries out the server's request in this checkout, on Actions or Jenkins alike."""
+"""Carry out the server's request to rerun, bisect, diagnose or verify tests in this checkout."""
 
 import subprocess
 from collections.abc import Sequence
@@ -39,7 +39,10 @@ def perform(
     lifted: bool = False,
     command: Listener | None = None,
 ) -> Answer:
-    """Whatever goes wrong with the test is in the answer, and not raised."""
+    """Carry out one shard of the request, and return the answer.
+
+    Whatever goes wrong with the test is in the answer, and not raised.
+    """
     answer = Answer(request.nonce, checked_out(folder), shard)
     try:
         answer = _carry_out(request, answer, folder, processes, lifted, command)
@@ -208,7 +211,10 @@ def _replay_recorded(request: Request, driver: Driver, earlier: list[str]) -> tu
 
 
 def _drawn_from_first(pinned: Sequence[Seed], driver: Driver) -> list[str]:
-    """A module's seed gives a test its own only after the earlier tests have drawn theirs."""
+    """Return the earlier tests of the file if the seeds hold only a module's seed, or else none.
+
+    A module's seed gives a test its own only after the earlier tests have drawn theirs.
+    """
     names = {seed.name for seed in pinned}
     derives = any(own not in names and wide in names for own, wide in seeds.DERIVED_FROM.items())
     return driver.before_in_its_file() if derives else []

@@ -1,4 +1,4 @@
-"""Child processes that keep to a deadline and leave nothing behind."""
+"""Run child processes with timeouts and a time budget, and kill whatever they leave running."""
 
 import contextlib
 import math
@@ -91,7 +91,7 @@ class Child:
 
 
 def _running() -> set[str]:
-    """The names in /proc, which on Linux include every process's id."""
+    """Return the names in /proc, which include every process's id. Empty except on Linux."""
     return set(os.listdir("/proc")) if sys.platform == "linux" else set()  # noqa: PTH208 (speed)
 
 
@@ -133,7 +133,7 @@ class Processes:
 
     @contextlib.contextmanager
     def clock_stopped(self) -> Iterator[None]:
-        """The time spent inside does not count against the budget."""
+        """Pause the budget's clock for the length of the `with` block."""
         self._clock_stopped_at = began = time.monotonic()
         try:
             with self._within.clock_stopped() if self._within else contextlib.nullcontext():
@@ -187,7 +187,7 @@ class Processes:
         timeout: float = math.inf,
         until: Callable[[], bool] = bool,
     ) -> Finished:
-        """Run it to its end, or kill it once `until` is true."""
+        """Run a command to its end, or kill it on a timeout or once `until` is true."""
         with tempfile.TemporaryFile() as output:
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
             child = self.start(command, folder, env or {}, **streams)

@@ -1,4 +1,4 @@
-"""The project's own test command, run with hooks that pause each runner as it starts.
+"""Run the project's own test command with hooks that pause each test runner as it starts.
 
 The other end is hooks/report.py. A runner stays paused while flakybot uses what it learnt from it,
 so whatever the command set up first, such as a server or a temporary environment, is still there.
@@ -47,13 +47,16 @@ class Listener:
         return bool(self._paused)
 
     def launches(self, clock: Clock) -> Iterator[Launch]:
-        """Yield those seen so far, then let the command go on to each further one."""
+        """Yield the runner launches seen so far, then let the command go on to each further one."""
         yield from list(self._seen)
         while launch := self._next(clock):
             yield launch
 
     def unreached(self, error: CannotRun | None) -> CannotRun:
-        """The error for a command that has ended. `error` is a runner's, if any was started."""
+        """Return the error for a command that ended without reaching the test.
+
+        `error` is a runner's, if any was started.
+        """
         command = f"`{shlex.join(self.words)}`" if self.words else "CI's test step"
         ending = f" ({said})" if (said := self._ending()) else ""
         if not error:
@@ -68,7 +71,10 @@ class Listener:
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        """Hooks wait for as long as this file is fresh, and fail their runner once it is gone."""
+        """Keep touching the `listening` file during the block, and delete it afterwards.
+
+        Hooks wait for as long as that file is fresh, and fail their runner once it is gone.
+        """
         sign, done = self._folder / "listening", threading.Event()
         sign.touch()
 

@@ -1,4 +1,4 @@
-"""Which file holds a pytest test, as far as can be told without importing anything.
+"""Find the file and the package that hold a pytest test, without importing anything.
 
 An id is relative to pytest's root, which may be a subfolder. Given the file, pytest finds that
 root and its settings.
@@ -24,7 +24,7 @@ _CONFIGS = {
 
 
 def named_file(name: str, folder: Path) -> str | None:
-    """The file that a node id or a dotted name leads to, from here or from one subfolder."""
+    """Return the file that a node id or a dotted name leads to, from here or from a subfolder."""
     parts = key_of(name).split(".")
     dotted = ["/".join(parts[:end]) + ".py" for end in range(len(parts) - 1, 0, -1)]
     files = [without_case(name).partition("::")[0].replace("\\", "/"), *dotted]
@@ -39,7 +39,7 @@ def named_file(name: str, folder: Path) -> str | None:
 
 
 def package_of(file: str, folder: Path) -> str:
-    """The subfolder that is the file's own project, as in a monorepo. Empty if there is none."""
+    """Return the subfolder that is the file's own project, as in a monorepo, or "" if none is."""
     manifests = []
     for parent in Path(file).parents:
         if ".." in parent.parts:
@@ -69,7 +69,7 @@ def _configures_pytest(folder: Path) -> bool:
 
 
 def defining_file(name: str, folder: Path) -> str | None:
-    """The one file that defines a function of this name."""
+    """Return the file that defines a function of this name, or None unless exactly one does."""
     paths = (path for path in WorkingTree(folder).paths() if path.endswith(".py"))
     return _only([path for path in paths if defines(folder / path, name)])
 

@@ -1,4 +1,4 @@
-"""The loop: many runs with fresh seeds, then a few with the seeds that failed."""
+"""Repeat a test with fresh seeds, count its failures, and replay the seeds that failed."""
 
 import math
 import threading
@@ -82,7 +82,7 @@ def repeat(
     progress: Progress = lambda _: None,
     plain: bool = False,
 ) -> Repetition:
-    """Returns what it has when it is stopped, unless that is nothing.
+    """Run the test `runs` times and return the tally, which is partial if it is stopped early.
 
     While runs overlap or share fixtures, each new kind of failure is replayed at once, without
     either. If it does not come back every time, the count ends there as `doubted`.
@@ -120,7 +120,7 @@ def repeat(
 
 
 def _run_until_news(driver: Driver, tally: Repetition, until: float, progress: Progress) -> bool:
-    """Returns whether it paused for a new kind of failure, rather than ended."""
+    """Add runs to the tally, and return whether they paused early for a new kind of failure."""
     trial = RunPlan(driver.setup.pinned, tally.earlier, plain=tally.plain)
     lock, known = threading.Lock(), len(tally.causes)
     left = tally.asked - tally.runs - len(tally.skips)
@@ -158,7 +158,7 @@ def _run_until_news(driver: Driver, tally: Repetition, until: float, progress: P
 def replay(
     driver: Driver, pinned: tuple[Seed, ...], earlier: Sequence[str], times: int = REPLAYS
 ) -> Replay:
-    """One at a time and isolated, as the reproduce command will run it."""
+    """Rerun the test with these seeds, singly and isolated as the reproduce command will."""
     runs = failed = 0
     try:
         for _ in range(times):
@@ -177,12 +177,12 @@ def skipped(driver: Driver, reason: str) -> CannotRun:
 
 
 def runs_to_see(failed: int, runs: int) -> int:
-    """Enough to see a failure of that rate 99 times in 100."""
+    """Return how many runs it takes to see a failure of this rate 99 times in 100."""
     return 1 if failed == runs else math.ceil(math.log(0.01) / math.log(1 - failed / runs))
 
 
 def _first_failures(tally: Repetition) -> list[Execution]:
-    """One of each cause before a second of any."""
+    """Pick the failures to replay: one of each cause before a second of any."""
     causes = [runs for _, runs in tally.commonest_first()]
     firsts = [runs[0] for runs in causes]
     seconds = [run for runs in causes for run in runs[1:3] if run.outcome != "timeout"]

@@ -1,7 +1,7 @@
-"""A failure is reported only once our own way of running the test is ruled out as its cause.
+"""Repeat a test, and check that flakybot's own way of running it did not cause the failures.
 
-That way has four parts: runs overlap, share slow fixtures, are forks, and get seeds from us.
-Where one is in doubt, the count starts again without it.
+That way has four parts: runs overlap, share slow fixtures, are forks, and get seeds from us. Where
+one is in doubt, the count starts again without it.
 """
 
 import math
@@ -69,7 +69,7 @@ def _checked_repeat(
 
 
 def blames_forking(driver: Driver, pinned: tuple[Seed, ...], earlier: Sequence[str]) -> bool:
-    """For seeds that always fail in forks. If they pass in a new process, forking ends."""
+    """Return whether seeds that always fail in forks pass in a new process; if so, stop forking."""
     plan = RunPlan(pinned, tuple(earlier), fresh=True)
     if not driver.forks or any(driver.run(plan).failed for _ in range(2)):
         return False
@@ -79,14 +79,17 @@ def blames_forking(driver: Driver, pinned: tuple[Seed, ...], earlier: Sequence[s
 
 
 def _steady_seeds(tally: Repetition, driver: Driver) -> list[tuple[Seed, ...]]:
-    """For each of the commonest causes, seeds that failed every time."""
+    """Return, for each of the commonest causes, seeds that failed every time."""
     steady = {one.seeds for one in tally.replays if one.failed == one.runs}
     firsts = [runs[0].seeds for _, runs in tally.commonest_first()[:REPLAYED_FAILURES]]
     return [one for one in firsts if one in steady or tally.failed == tally.runs]
 
 
 def _plain_runs_agree(driver: Driver, tally: Repetition) -> bool:
-    """False if a failure is so common in the tally that plain runs should have had it too."""
+    """Check the tally's failures against plain runs, made without flakybot's forks or seeds.
+
+    Return False if a failure is so common in the tally that they should have had it too.
+    """
     setup, processes = driver.setup, driver.processes
     if setup.pinned and (not driver.forks or seeds.pinned_number(setup, setup.pinned)):
         return True  # the seed was asked for, and the forks are ruled out

@@ -1,4 +1,7 @@
-"""Which of many earlier tests a failure needs. Pure: running them is `fails`."""
+"""Narrow a list of earlier tests, by bisection, to those that a failure needs.
+
+Nothing is run here: the caller's `fails` function runs the tests.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -8,9 +11,10 @@ MAX_POLLUTERS = 5
 
 
 def narrow(tests: Sequence[str], fails: Fails) -> tuple[list[str], bool]:
-    """Given that it fails after `tests` and passes alone: fewer that do, and whether they add up.
+    """Return the fewer of `tests` that still cause the failure, and whether it is cumulative.
 
-    Unless they add up, each one that is returned is needed.
+    The test must fail after `tests` and pass alone. Unless the cause is cumulative, each test that
+    is returned is needed.
     """
     rest = _halve(list(tests), fails)
     needed: list[str] = []
@@ -24,7 +28,10 @@ def narrow(tests: Sequence[str], fails: Fails) -> tuple[list[str], bool]:
 
 
 def _halve(tests: list[str], fails: Fails) -> list[str]:
-    """The cheap way to one polluter: at most two passes over the tests in all."""
+    """Halve the list while one half still causes the failure, and return what is left.
+
+    This finds a single polluter in at most two passes over the tests.
+    """
     while len(tests) > 1:
         middle = len(tests) // 2
         # A polluter is more often near its victim.

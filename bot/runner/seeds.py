@@ -1,4 +1,7 @@
-"""The seeds of a run: one fresh number, under every name that the project may read."""
+"""Parse and draw random seeds, and pass them to a test run as variables and flags.
+
+A run has one fresh number, under every name that the project may read.
+"""
 
 import re
 import shlex
@@ -20,7 +23,7 @@ DERIVED_FROM = {"MXNET_TEST_SEED": "MXNET_MODULE_SEED"}
 
 
 def read_seeds(texts: Iterable[str]) -> tuple[Seed, ...]:
-    """From `NAME=VALUE`, or a bare `VALUE` for every seed at once."""
+    """Parse seeds written `NAME=VALUE`, or as a bare `VALUE` for every seed at once."""
     seeds = {}
     for text in texts:
         name, mark, value = text.partition("=")
@@ -41,18 +44,18 @@ def configured(setup: Setup) -> list[str]:
 
 
 def names(setup: Setup) -> tuple[str, ...]:
-    """The variables that hold a run's number."""
+    """Return the names of the variables that hold a run's seed."""
     return (OURS, *KNOWN, *configured(setup))
 
 
 def pinned_number(setup: Setup, pinned: Sequence[Seed]) -> str | None:
-    """Pinning any name of the one number pins them all."""
+    """Return the run's seed if it is pinned under any of its names, or else None."""
     values = {seed.name: seed.value for seed in pinned}
     return next((values[name] for name in (*names(setup), RANDOMLY) if name in values), None)
 
 
 def own_hash_seed(setup: Setup) -> str | None:
-    """The one that the project's environment sets, which stands."""
+    """Return the PYTHONHASHSEED that the project's environment sets, if it sets a number."""
     value = setup.environment.get(HASH, "")
     return value if value.isdecimal() else None
 
@@ -70,7 +73,7 @@ def variables(setup: Setup, pinned: Sequence[Seed], number: str) -> dict[str, st
 
 
 def flags(seeds: Sequence[Seed], framework: str = "pytest") -> list[str]:
-    """With those that they need, such as `--gtest_shuffle`."""
+    """Return the seeds that are flags, with the flags that they need, such as `--gtest_shuffle`."""
     given = [seed for seed in seeds if seed.name.startswith("-")]
     lines = [line for seed in given for line in lines_named(seed.name, framework)]
     return [*(flag for line in lines for flag in line.needs), *map(spelt, given)]

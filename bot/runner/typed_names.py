@@ -1,4 +1,4 @@
-"""Which of a project's tests a person, a log or a report means."""
+"""Match a test name from a person, a log or a report to the project's test ids."""
 
 import difflib
 import re
@@ -20,7 +20,7 @@ def tidy(name: str) -> str:
 
 
 def bare(name: str) -> str:
-    """`test_b`, from any spelling."""
+    """Return only the test function's name, such as `test_b`, from any spelling of its id."""
     return short_name(name).rpartition(".")[2]
 
 
@@ -36,7 +36,10 @@ class NameIndex:
             self._by_name[bare(test)][case_of(test)].append(test)
 
     def matches(self, name: str) -> list[str]:
-        """A name from which a secret was masked finds its test, or else all the test's cases."""
+        """Return the tests that a name may mean.
+
+        A name from which a secret was masked finds its test, or else all the test's cases.
+        """
         if (found := self._matches(name)) or MARK not in name:
             return found
         index, originals = self._redacted
@@ -64,7 +67,7 @@ class NameIndex:
 
 
 def resolve(name: str, tests: Sequence[str]) -> tuple[str, list[str]]:
-    """The test's id, and the ids of its cases."""
+    """Return the named test's id and its cases' ids. Raise `CannotRun` if unknown or ambiguous."""
     cases = [name] if name in tests else NameIndex(tests).matches(name)
     case = "" if MARK in name else case_of(name)
     found = list(dict.fromkeys(without_case(test) + case for test in cases))

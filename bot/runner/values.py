@@ -1,4 +1,4 @@
-"""The plain values that the drivers, the loop and the search share."""
+"""Define the runner's shared types: its settings, a run's plan and result, and its exceptions."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -135,8 +135,8 @@ class CannotRun(BadInput):
 
 
 class Recount(Exception):
-    """The runs so far shared processes in a way that may have changed their results."""
+    """Raised to restart a count whose runs shared processes, which may have changed results."""
 
 
 class Stopped(Exception):
-    """Ctrl-C, or the end of the time budget."""
+    """Raised on Ctrl-C, or at the end of the time budget."""

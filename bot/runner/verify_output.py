@@ -1,4 +1,4 @@
-"""What `verify` prints, for a person and as JSON."""
+"""Format the result of `flakybot verify` as text and as JSON."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

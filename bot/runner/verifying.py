@@ -1,4 +1,4 @@
-"""Shares a budget among changed tests: plain repeats of each first, then diagnoses."""
+"""Check new and edited tests for flakiness within a time budget: repeat each, then diagnose."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -42,7 +42,10 @@ def verify(
     processes: Processes,
     progress: Callable[[str], object] = lambda _: None,
 ) -> list[Verified]:
-    """Returns what it has when it is stopped. `progress` is told what is being done."""
+    """Repeat and diagnose each changed test, and return the results, partial if it is stopped.
+
+    `progress` is told what is being done.
+    """
     turns = _Turns(tests, setup, processes, progress)
     with suppress(Stopped):
         turns.take()
@@ -84,7 +87,7 @@ class _Turns:
         return self._processes.budget - self._processes.seconds
 
     def _first_round(self, candidate: _Candidate, turn: float) -> list[_Candidate]:
-        """Returns the tests to try in its place, if its runner has expanded it into others."""
+        """Repeat a test for the first time. Return its cases instead, if its runner expands it."""
         try:
             self._repeat(candidate, turn, None)
         except CannotRun as error:
@@ -111,7 +114,10 @@ class _Turns:
             yield driver
 
     def _repeat(self, candidate: _Candidate, turn: float, isolate: Isolate | None) -> None:
-        """A turn starts once the test is built, and the runs that are under way may outlast it."""
+        """Repeat the test for about `turn` seconds, and add the counts to its result.
+
+        A turn starts once the test is built, and the runs that are under way may outlast it.
+        """
         self._progress(f"Repeating {candidate.changed.test}")
         # A test that hangs in its first run must leave time for the others.
         most = self._left if candidate is self.candidates[-1] else max(turn, 0.7 * self._left)
@@ -165,7 +171,7 @@ def _count(driver: Driver, turn: float, earlier: Sequence[str]) -> Repetition:
 
 
 def _needed_first(driver: Driver) -> list[str]:
-    """The earlier tests of its file, if it passes after those as it would in CI."""
+    """Return the earlier tests of its file if the test passes after them, as it would in CI."""
     with suppress(Stopped):
         earlier = driver.before_in_its_file()
         if earlier and driver.run(RunPlan(earlier=tuple(earlier))).outcome == "passed":

@@ -1,1 +1,1 @@
-"""Reads the workflow files of GitHub Actions. Pure."""
+"""Parse GitHub Actions workflow files: their jobs, matrices and expressions."""

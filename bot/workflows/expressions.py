@@ -1,4 +1,4 @@
-"""The `${{ }}` language, as far as a value follows from the file and the contexts given."""
+"""Evaluate GitHub Actions `${{ }}` expressions, giving UNKNOWN where only a real run could tell."""
 
 import json
 import math

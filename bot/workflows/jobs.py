@@ -1,4 +1,4 @@
-"""The jobs of a workflow file as GitHub lists them: one for each leg of a matrix."""
+"""Parse a workflow file into its jobs as GitHub lists them: one for each leg of a matrix."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence

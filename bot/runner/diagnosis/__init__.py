@@ -1,1 +1,1 @@
-"""`flakybot diagnose`: experiments that each change one thing, against a control."""
+"""Find why a test is flaky, for `flakybot diagnose`, by changing one condition at a time."""

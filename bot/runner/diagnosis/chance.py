@@ -1,4 +1,7 @@
-"""The experiments for `seed` and `hash_order`: fresh values, then a replay of one that failed."""
+"""Check whether a test's failure depends on its random seed or on Python's hash order.
+
+These experiments, `seed` and `hash_order`, try fresh values and replay one that failed.
+"""
 
 import math
 from concurrent.futures import ThreadPoolExecutor
@@ -65,12 +68,15 @@ def seed(lab: Lab) -> Steps:
 
 
 def draws_numbers(lab: Lab) -> bool:
-    """Or may, where that cannot be seen."""
+    """Return whether the test draws random numbers. Assume so where that cannot be seen."""
     return bool(lab.seen.get("draws", True) or lab.seen.get("urandom"))
 
 
 def hash_order(lab: Lab) -> Steps:
-    """New processes, which also vary the random numbers that are drawn at import."""
+    """Run the test under fresh values of PYTHONHASHSEED, looking for one that makes it fail.
+
+    Each takes a new process, which also varies the random numbers that are drawn at import.
+    """
     if not lab.varies_hashes:
         own = seeds.own_hash_seed(lab.driver.setup)
         lab.say(f"left out: the project sets {seeds.HASH}" if own else "left out: it is Python's")
@@ -95,7 +101,7 @@ def _with_seeds_of(lab: Lab, run: Execution) -> Conditions:
 
 
 def _tell_apart(lab: Lab, failing: Conditions, run: Execution) -> Weakness | None:
-    """Several values differ from the control's. Which of them does it?"""
+    """Find whether the random seed or the hash seed causes a failure, where both may differ."""
     usual = next((one.value for one in lab.control.seeds if one.name == seeds.HASH), None)
     hashed = next((one.value for one in failing.seeds if one.name == seeds.HASH), None)
     suspects = [(FlakeCause.SEED, failing.seeded(seeds.HASH, usual) if usual else failing)]
@@ -114,7 +120,10 @@ def _tell_apart(lab: Lab, failing: Conditions, run: Execution) -> Weakness | Non
 
 
 def _with_spread(lab: Lab, found: Weakness, run: Execution, can_sweep: bool) -> Weakness:
-    """For a tolerance: more failures, and the bound that their tail suggests."""
+    """Add the range of errors to a seed's finding, if the test exceeded a numeric tolerance.
+
+    With enough failures, also propose the bound that their tail suggests.
+    """
     failures = [_failure(run.message, run.excerpt)]
     if found.cause is not FlakeCause.SEED or not tolerance_of(failures):
         return found

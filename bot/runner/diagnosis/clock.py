@@ -1,4 +1,4 @@
-"""The experiments for `clock`: odd moments, the instant between two of them, and time zones.
+"""Check whether a test fails at unusual dates and times, across midnight or in other time zones.
 
 Each has an ordinary moment as its control. So whatever fails only because the clock was moved, such
 as a comparison with a file's time or an expired certificate, is not blamed on the moment.
@@ -53,7 +53,7 @@ def clock(lab: Lab) -> Steps:
 
 
 def ordinary_moments(after: date | None = None) -> list[str]:
-    """A Wednesday in the middle of the next month that has one, and another five months on."""
+    """Return two ordinary times for controls: the next mid-month Wednesday, and 5 months on."""
     first = after or datetime.now(UTC).date()
     days = (first + timedelta(n) for n in range(1, 200))
     wednesdays = [day for day in days if day.weekday() == 2 and 13 <= day.day <= 19]
@@ -61,7 +61,10 @@ def ordinary_moments(after: date | None = None) -> list[str]:
 
 
 def _zones(lab: Lab, reads_the_clock: bool, from_start: bool) -> Steps:
-    """With the clock fixed too, or the command would fail only at some hours of the day."""
+    """Try the test in each time zone, against UTC.
+
+    If it reads the clock, that is fixed too, or the failure would show only at some hours.
+    """
     day = ordinary_moments()[0][:10]
     for zone in ZONES:
         hour = "T03:20:20.300" if zone.startswith(("Pacific/P", "America")) else "T20:20:20.300"
@@ -70,13 +73,19 @@ def _zones(lab: Lab, reads_the_clock: bool, from_start: bool) -> Steps:
 
 
 def _gaps(reads: list[tuple[str, float]]) -> list[int]:
-    """How many reads come before each gap; first one for each pair of lines."""
+    """Return each gap between clock reads, as the number of reads before it.
+
+    One gap for each distinct pair of lines comes first.
+    """
     pairs = {(reads[n - 1][0], reads[n][0]): n for n in reversed(range(1, len(reads)))}
     return list(dict.fromkeys([*sorted(pairs.values()), *range(1, len(reads))]))
 
 
 def _crossing(lab: Lab, utc: Conditions, before: int) -> Weakness | None:
-    """A boundary falls after that many reads of the clock; with none, after the imports."""
+    """Try the test with a boundary, such as midnight, falling after `before` reads of the clock.
+
+    With 0, the boundary falls right after the imports.
+    """
     reads, from_start = lab.seen["clock"], not before
     day, year = ordinary_moments()[0][:10], datetime.now(UTC).year + 1
     # A year's end is all of these at once. The commonest that is enough is the one to name.
@@ -122,7 +131,7 @@ def _odd_moments() -> Iterator[str]:
 
 
 def _around_summer_time() -> Iterator[str]:
-    """In UTC: half a day and half an hour before New York's clocks change, and just after."""
+    """Yield UTC times shortly before and after New York's daylight saving changes."""
     year = datetime.now(UTC).year + 1
     for month, earliest, hour in ((3, 8, 7), (11, 1, 6)):
         first = datetime(year, month, earliest, hour, 0, 20, 300_000, UTC)

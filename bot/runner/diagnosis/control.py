@@ -1,4 +1,4 @@
-"""Finds conditions under which the test passes, and notes what it touches there."""
+"""Find conditions under which the test passes, as the control for the diagnosis experiments."""
 
 import re
 from dataclasses import replace
@@ -24,7 +24,10 @@ def numbered(lab: Lab, number: int) -> Conditions:
 
 
 def find_control(lab: Lab) -> bool | Weakness:
-    """Whether there is one. A test that cannot pass without the network has its answer already."""
+    """Look for conditions under which the test passes, and return whether any were found.
+
+    For a test that cannot pass without the network, return that weakness instead.
+    """
     processes = lab.driver.processes
     for number in range(1, MOST_SEEDS + 1):
         began, conditions = processes.seconds, numbered(lab, number)
@@ -61,7 +64,10 @@ def _settle(lab: Lab, conditions: Conditions, run: Execution, seconds: float) ->
 
 
 def _needs_the_network(lab: Lab, conditions: Conditions, run: Execution) -> Weakness | None:
-    """It has no control: that would take the very connection that is refused."""
+    """Return a network weakness if the test fails with every seed while connections are refused.
+
+    There is no control, since that would take the very connection that is refused.
+    """
     lab.trying, attempts = FlakeCause.NETWORK, run.seen["refused"]
     failures = [run]
     if lab.signatures:  # CI may have met another error than a refusal
@@ -87,7 +93,10 @@ def _needs_the_network(lab: Lab, conditions: Conditions, run: Execution) -> Weak
 
 
 def _find_a_cure(lab: Lab, conditions: Conditions, failure: Execution) -> bool:
-    """This machine may have just the order of files, the zone or the day that the test fails in."""
+    """Look for a time zone, file order or date that lets the test pass, and make it the control.
+
+    This machine may have just the order of files, the zone or the day that the test fails in.
+    """
     driver = lab.driver
     cures: list[tuple[str, ...]] = [("zone=UTC",)]
     if failure.seen.get("listings") or failure.seen.get("listings_at_import"):

@@ -1,4 +1,4 @@
-"""Shares the budget among the experiments, and decides which finding is the answer."""
+"""Run the diagnosis experiments within a time budget, and pick the cause to report."""
 
 import math
 from collections.abc import Callable
@@ -28,7 +28,10 @@ TURN_SECONDS = 2
 
 
 def diagnose(lab: Lab) -> Explanation:
-    """Returns what it has when it is stopped, unless the test has not run once."""
+    """Run the experiments on a test, and return the cause found and what was tried.
+
+    If stopped, return the results so far, or raise `Stopped` if the test has not run once.
+    """
     schedule = _Schedule(lab)
     with suppress(Stopped):
         control = find_control(lab)
@@ -70,7 +73,7 @@ class _Schedule:
         self._steps: dict[FlakeCause, Steps] = {}
 
     def is_the_answer(self, found: Weakness) -> bool:
-        """It fails as in CI or, where that is not known, as it does here by itself."""
+        """Return whether it fails as CI did or, if that is unknown, as unforced runs do."""
         wanted = self.lab.signatures or set(map(signature_of, self.lab.unforced))
         return not wanted or found.trigger.signature in wanted
 
@@ -89,7 +92,7 @@ class _Schedule:
                     return
 
     def _turn(self, cause: FlakeCause, seconds: float) -> bool:
-        """Returns whether it has the answer."""
+        """Run one experiment for about `seconds`, and return whether it found the answer."""
         lab, processes = self.lab, self.lab.driver.processes
         lab.trying, until = cause, processes.seconds + seconds
         try:

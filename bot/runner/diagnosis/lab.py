@@ -1,4 +1,7 @@
-"""What all experiments share: the control, the runs, and the proof that a change is the cause."""
+"""Run a test under forced conditions, and confirm against a control that they make it fail.
+
+Every diagnosis experiment makes its runs through the `Lab` defined here.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
@@ -33,14 +36,17 @@ Steps = Generator[Weakness | Literal["later"] | None, None, None]
 
 @dataclass(frozen=True)
 class Conditions:
-    """All that is fixed for a run."""
+    """The seeds, forced changes and earlier tests of a run."""
 
     seeds: tuple[Seed, ...]
     changes: tuple[str, ...] = ()
     earlier: tuple[str, ...] = ()
 
     def plus(self, *changes: str) -> "Conditions":
-        """A change takes the place of one of its kind, unless it names a line."""
+        """Return these conditions with the changes added.
+
+        A change takes the place of one of its kind, unless it names a line.
+        """
         kinds = {kind_named(change) for change in changes if ".py:" not in change}
         kept = [change for change in self.changes if kind_named(change) not in kinds]
         return replace(self, changes=(*kept, *changes))
@@ -99,7 +105,7 @@ class Lab:
         self.details[self.trying] = detail
 
     def is_news(self, run: Execution) -> bool:
-        """A failure of a kind that this experiment has not explained yet."""
+        """Return whether the run failed in a way that this experiment has not explained yet."""
         return run.failed and (self.trying, signature_of(run)) not in self._settled
 
     def attempt(
@@ -111,12 +117,16 @@ class Lab:
     def confirm(
         self, forced: Conditions, first: Execution, control: Conditions | None = None, **how: Any
     ) -> Weakness | None:
-        """Runs with and without the change take turns, until it or chance is ruled out."""
+        """Alternate forced and control runs, and return a weakness if chance is ruled out."""
         control, wanted = control or self.control, signature_of(first)
         self.lead = first.message
 
         def is_same(run: Execution) -> bool:
-            """An error that holds random words has a new signature each time."""
+            """Return whether it failed; if the control has too, require the same signature.
+
+            Otherwise any failure counts, since an error with random words has a new signature each
+            time.
+            """
             return run.failed and (not self.is_unsteady or signature_of(run) == wanted)
 
         failed = control_failed = 0
@@ -137,7 +147,7 @@ class Lab:
     def _as_the_command_will(
         self, forced: Conditions, first: Execution, failed: int, runs: int
     ) -> Weakness | None:
-        """In new processes, which also rules out our forks."""
+        """Return the weakness if it also shows in a new process, which rules out our forks."""
         fewest = 3 if any(one.startswith(_DEPEND_ON_SPEED) for one in forced.changes) else 1
         enough = max(fewest, runs_to_see(failed, runs + (failed < runs)))
         if not any(self.run(forced, fresh=True).failed for _ in range(enough)):
@@ -178,7 +188,7 @@ class Lab:
 
 
 def bounded(names: Sequence[str]) -> tuple[str, ...]:
-    """As many as an answer may hold, each once."""
+    """Return the distinct names, cut to the number and length that an answer may hold."""
     return tuple(name[:MAX_ID] for name in dict.fromkeys(filter(None, names)))[:MAX_NAMED]
 
 

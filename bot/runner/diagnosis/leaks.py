@@ -1,4 +1,7 @@
-"""The experiments for `polluted` and `repeat`, and the state that each leaves behind."""
+"""Check whether state left by other tests, or by its own earlier run, makes a test fail.
+
+These experiments, `polluted` and `repeat`, also name the leaked state where they can.
+"""
 
 import math
 from contextlib import suppress
@@ -60,7 +63,7 @@ def repeat(lab: Lab) -> Steps:
 
 
 def _search(lab: Lab, driver: Driver, until: float = math.inf) -> tuple[str, ...]:
-    """The polluters, if there are any. Raises `Stopped` when its time is up."""
+    """Bisect for the test's polluters, and return any. Raise `Stopped` when the time is up."""
 
     def heard(_: int) -> None:
         lab.runs[lab.trying] += 1
@@ -92,7 +95,7 @@ def _try_after(lab: Lab, earlier: tuple[str, ...]) -> Weakness | None:
 
 
 def _with_state(lab: Lab, found: Weakness, forced: Conditions) -> Weakness:
-    """Of all that changed before the test, what lets it pass when it is put back."""
+    """Add to the finding the leaked state which, when restored, lets the test pass."""
     if not lab.sees_inside:
         return found
     try:

@@ -1,4 +1,4 @@
-"""What `diagnose` prints, for a person and as JSON."""
+"""Format the result of `flakybot diagnose` as text and as JSON."""
 
 import textwrap
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The experiments for `file_order` and `concurrent`."""
+"""Check whether a test depends on the order of directory listings, or fails beside its own copy."""
 
 from bot.model.diagnoses import Weakness
 from bot.runner import seeds
@@ -37,7 +37,10 @@ def _in_order(lab: Lab, order: object, calls: list[str], from_start: bool) -> We
 
 
 def concurrent(lab: Lab) -> Steps:
-    """The control is the same two copies, one after the other."""
+    """Run two copies of the test at once, to find a port or file that they contend for.
+
+    The control is the same two copies, one after the other.
+    """
     shared: dict[str, str] = {}
     if used := lab.seen.get("resources"):
         other = lab.run(lab.control.seeded(seeds.OURS, seeds.draw(lab.driver.setup)))

@@ -1,4 +1,4 @@
-"""The experiments for `timing`: pauses at lines of the project's code, and a slow machine."""
+"""Look for races in a test by pausing threads, loading the CPU and using Go's race detector."""
 
 from collections.abc import Iterator
 from random import Random
@@ -47,7 +47,7 @@ def timing(lab: Lab) -> Steps:
 
 
 def _sites(lab: Lab) -> dict[str, str]:
-    """Each `file:line,who` at which a pause could matter, and its function."""
+    """Map each `file:line,who` at which a pause could matter to its function."""
     sites: dict[str, str] = {}
     for _ in range(2):  # a race may take another path each time
         seen = lab.run(lab.control, observe=("lines",)).seen

@@ -1,1 +1,1 @@
-"""One module for each test runner that flakybot can drive."""
+"""Find and run single tests, with one driver for each supported test runner."""

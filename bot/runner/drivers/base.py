@@ -1,4 +1,4 @@
-"""What the loop and the search need from a test runner."""
+"""Define `Driver`, the interface through which flakybot finds and runs a test in any runner."""
 
 import shlex
 from abc import ABC, abstractmethod
@@ -12,7 +12,7 @@ from bot.runner.values import Execution, Isolate, RunPlan, Setup
 
 
 class Driver(ABC):
-    """Making one finds the test, or raises `CannotRun`."""
+    """Runs one test in one test runner. The constructor finds the test, or raises `CannotRun`."""
 
     runner: str  # its framework's id
     can_force = FROM_OUTSIDE  # kinds of change
@@ -33,17 +33,17 @@ class Driver(ABC):
 
     @abstractmethod
     def run(self, trial: RunPlan) -> Execution:
-        """Called from several threads at once."""
+        """Run the test once, as `trial` says. May be called from several threads at once."""
 
     @property
     def forks(self) -> bool:
         return False
 
     def stop_forking(self, reason: str) -> None:  # noqa: B027
-        """From now on each run gets a fresh process."""
+        """Give each run a fresh process from now on."""
 
     def stop_sharing(self) -> bool:
-        """From now on each run sets up all its fixtures. Returns whether any were shared."""
+        """Have each run set up all its fixtures from now on. Return whether any were shared."""
         return False
 
     def close(self) -> None:  # noqa: B027
@@ -53,7 +53,7 @@ class Driver(ABC):
         return self.command(1, pinned, earlier)
 
     def proof(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
-        """Like `reproduce`, but worth a run to find a plainer command."""
+        """Like `reproduce`, but may spend a run to find a plainer command."""
         return self.reproduce(pinned, earlier)
 
     def before(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Many runs from one start of the runner, as with its own repeat option."""
+"""Speed up reruns by repeating a test many times in one start of its runner, as `-count` does."""
 
 import math
 import threading
@@ -55,7 +55,10 @@ class Batching(Program):
 
     @cached_property
     def _reads_no_seed(self) -> bool:
-        """The runs of a batch share their variables, so a seed needs a process of its own."""
+        """Return whether the project's files mention no seed variable.
+
+        The runs of a batch share their variables, so a seed needs a process of its own.
+        """
         return self.never_mentions(*seeds.names(self.setup), *self.seed_words)
 
     @property
@@ -67,7 +70,7 @@ class Batching(Program):
         self.isolate, self.notes["isolate"] = Isolate.PROCESS, reason
 
     def stop_sharing(self) -> bool:
-        """The count starts again."""
+        """Discard batched results and restart the count. Return False: no fixture is shared."""
         self._ready.clear()
         self._left = self.setup.runs
         return False
@@ -138,7 +141,7 @@ class Batching(Program):
         return [replace(run, seeds=run_seeds) if run.failed else run for run in runs]
 
     def _give_up(self, runs: Sequence[Execution]) -> None:
-        """From now on each run gets a process, and any that shared one no longer count."""
+        """Stop batching, and raise `Recount` if earlier runs shared a process."""
         was_batching, self._may_batch, self.isolate = self._may_batch, False, Isolate.PROCESS
         if was_batching and self._has_batched:
             said = next((run.message for run in runs if run.outcome != "passed"), "")

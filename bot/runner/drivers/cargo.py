@@ -1,4 +1,4 @@
-"""`cargo test` and nextest: the test's binary is built once, and run many times."""
+"""Find and rerun Rust tests (`cargo test`, nextest) by building their binary once."""
 
 import json
 import os
@@ -104,7 +104,7 @@ class CargoDriver(Program):
         return _prefixes(package, target)[self.runner == "nextest"]
 
     def arguments(self, run_seeds: Sequence[Seed], earlier: Sequence[str]) -> list[str]:
-        """libtest runs them in the order of their names."""
+        """Return the command line for the test and `earlier`, which libtest runs in name order."""
         paths = [self._paths[test] for test in (*earlier, self.test)]
         return [
             *self._program,
@@ -163,7 +163,7 @@ class CargoDriver(Program):
         return list(_messages(printed)[-1]["packages"])
 
     def _path_in(self, package: Any, target: Any, name: str) -> str | None:
-        """The rest of the name, if it begins as cargo or nextest would begin it for this target."""
+        """Return the name without this target's cargo or nextest prefix, or None if it has none."""
         prefixes = _prefixes(package, target)
         is_known = self.setup.framework and not self.setup.launch
         own = [self.prefix(package, target)] if is_known else prefixes
@@ -186,7 +186,7 @@ class CargoDriver(Program):
         return re.findall(r"(?m)^(.+): test\r?$", printed.output)
 
     def _enter(self, package: Any, binary: str) -> None:
-        """The folder and the variables that cargo gives a test."""
+        """Set the working folder and the variables that cargo would give the test."""
         self.folder = Path(package["manifest_path"]).parent
         libraries = [Path(binary).parent, Path(binary).parents[1], os.environ.get(_LIBRARIES)]
         self.environment = {
@@ -199,7 +199,7 @@ class CargoDriver(Program):
 
 
 class NextestDriver(CargoDriver):
-    """nextest gives each test a process of its own, so no other test is its neighbour."""
+    """Runs a test as nextest does: in a process of its own, which no other test can pollute."""
 
     runner = "nextest"
 
@@ -227,7 +227,7 @@ def _kind(target: Any) -> str:
 
 
 def _prefixes(package: Any, target: Any) -> tuple[str, str]:
-    """What cargo and nextest put before the paths of its tests."""
+    """Return the prefixes that cargo and nextest give the names of this target's tests."""
     kind, name = _kind(target), target["name"]
     binary = {"lib": "", "test": f"::{name}"}.get(kind, f"::{kind}/{name}")
     return name.replace("-", "_"), package["name"] + binary

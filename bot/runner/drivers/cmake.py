@@ -1,4 +1,4 @@
-"""GoogleTest binaries and ctest. Both run what is already built."""
+"""Find and rerun C and C++ tests in a built project, through GoogleTest binaries or ctest."""
 
 import json
 import mmap
@@ -146,7 +146,7 @@ class Gtest(Built):
         return self.unreached(finished, others_ran=bool(steps))
 
     def _binaries(self) -> list[Path]:
-        """Those that are named, or else those that ctest knows: nothing else is run unasked."""
+        """Return the GoogleTest binaries: those named, else ctest's, else the build folder's."""
         self._folders: dict[Path, Path] = {}
         self._variables: dict[Path, dict[str, str]] = {}
         for test in self.ctest_tests():
@@ -205,7 +205,7 @@ class Ctest(Built):
         return [*arguments, "--repeat", f"until-fail:{runs}"]
 
     def judge_batch(self, finished: Finished, runs: int) -> Sequence[Execution]:
-        """It ends at the first failure."""
+        """Return one result for each repeat. ctest stops repeating at the first failure."""
         parts = re.split(rf"(?m)^(?= +Start +\d+: {re.escape(self.test)}$)", finished.output)[1:]
         return [self.judge(Finished(finished.code, part)) for part in parts]
 

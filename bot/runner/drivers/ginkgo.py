@@ -1,4 +1,7 @@
-"""One spec of a Ginkgo suite, version 1 or 2. Ginkgo refuses to run twice in a process."""
+"""Find and rerun one spec of a Ginkgo suite (Go), in version 1 or 2.
+
+Each run gets its own process, since Ginkgo refuses to run twice in one.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -81,7 +84,10 @@ class GinkgoDriver(Program):
         return ran == 1 or _text(self.test) in summary
 
     def _selection(self, run_seeds: Sequence[Seed], earlier: Sequence[str]) -> list[str]:
-        """Ginkgo matches the suite's name and the spec's text as one, so a longer text fits too."""
+        """Return the focus, skip and seed flags that select the spec and `earlier`.
+
+        Ginkgo matches the suite's name and the spec's text as one, so a longer text fits too.
+        """
         texts = [_text(test) for test in (*earlier, self.test)]
         endings = tuple(f" {text}" for text in texts)
         longer = [text for text in map(_text, self.suite) if text.endswith(endings)]
@@ -95,7 +101,7 @@ class GinkgoDriver(Program):
         ]
 
     def _suites(self, title: str, text: str) -> Iterator[tuple[Path, str]]:
-        """Each package that may hold the spec, with the function that runs its suite."""
+        """Yield each folder that may hold the spec, with the function that runs its suite."""
         launch, top = self.setup.launch, self.setup.folder
         paths = [] if launch else WorkingTree(top).paths()
         folders = {(top / path).parent for path in paths if path.endswith("_test.go")}
@@ -129,7 +135,10 @@ class GinkgoDriver(Program):
 
 
 def _listed(output: str, has_labels: bool) -> Iterator[str]:
-    """A verbose dry run prints a block for each spec: its texts, and then its place."""
+    """Yield the text of each spec in the output of a dry run.
+
+    A verbose dry run prints a block for each spec: its texts, and then its place.
+    """
     specs = re.split(r"Will run \d+ of \d+ specs", output, maxsplit=1)[-1]
     for block in re.split(r"(?m)^-{30}\r?$", specs):
         is_pending = "[PENDING]" in block

@@ -1,4 +1,4 @@
-"""`go test`: the package is compiled once, and its binary run many times."""
+"""Find and rerun Go tests by compiling their package once and running its test binary."""
 
 import os
 import re
@@ -118,7 +118,10 @@ class Go(Batching):
         return ["-run=" + "/".join(f"^{pattern}$" for pattern in patterns), *shuffle]
 
     def _tests(self) -> dict[str, Path]:
-        """Read from the source, since `go test -list` would compile every package."""
+        """Map each test's id to its package's folder.
+
+        Names are read from the source, since `go test -list` would compile every package.
+        """
         listing = ["go", "list", "-e", "-f", _LISTING, "./..."]
         tests: dict[str, Path] = {}
         for line in self.must_run(listing, self.setup.folder, "go list failed").splitlines():
@@ -131,7 +134,7 @@ class Go(Batching):
         return tests
 
     def _tests_of(self, launch: Launch, function: str) -> dict[str, Path]:
-        """The tests that the command compiled into this binary, and chose to run."""
+        """Map each test that the command compiled and chose to run to its package's folder."""
         self._binary, *given = launch.words
         self._flags, replaced = split_options(given, REPLACED_FLAGS, takes_value=lambda _: False)
         self.can_force -= {"race"}  # a second build would lack the command's flags

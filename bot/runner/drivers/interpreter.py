@@ -31,6 +31,9 @@ def find_python(setup: Setup, package: str, near: Path) -> tuple[str, dict[str, 
 
 
 def _has_active_environment() -> bool:
-    """Other than flakybot's own, and conda's base, which many shells start in."""
+    """Return whether a virtual or conda environment is active.
+
+    flakybot's own does not count, nor does conda's base, which many shells start in.
+    """
     is_condas = os.environ.get("CONDA_DEFAULT_ENV", "base") != "base"
     return is_condas or Path(os.environ.get("VIRTUAL_ENV", sys.prefix)) != Path(sys.prefix)

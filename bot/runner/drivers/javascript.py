@@ -1,4 +1,7 @@
-"""Jest, Vitest, Mocha, Jasmine and Playwright. A test that passed only on a retry has failed."""
+"""Find and rerun Jest, Vitest, Mocha, Jasmine and Playwright tests, and read their reports.
+
+A test that passed only on a retry counts as failed.
+"""
 
 import json
 import re
@@ -74,12 +77,12 @@ class JestDriver(BatchedScript):
         return _in_jests_format(report)
 
     def own_seeds(self, number: str, pinned: Sequence[Seed]) -> dict[str, str]:
-        """What `jest.getSeed()` gives, and so what fast-check's Jest package draws from."""
+        """Return the run's `--seed`, which `jest.getSeed()` and so fast-check use."""
         is_usable = number.isdecimal() and int(number) < 2**31 and self.version >= (29, 2)
         return {"--seed": number} if is_usable else {}
 
     def seed_flags(self, run_seeds: Sequence[Seed]) -> list[str]:
-        """Only a seed from CI or from a person shuffles the tests too."""
+        """Return the seed flags, with `--randomize` only for a seed from CI or from a person."""
         values = {seed.name: seed.value for seed in run_seeds}
         is_ours = values.get("--seed") == values.get(seeds.OURS)
         return [one for one in super().seed_flags(run_seeds) if one != "--randomize" or not is_ours]
@@ -117,7 +120,7 @@ class VitestDriver(ScriptRunner, Reloading):
         return _in_jests_format(report)
 
     def failure(self, finished: Finished, outcome: str = "failed") -> Execution:
-        """Its report leaves out an error that no test caught."""
+        """Build the failure from any unhandled error in the output, which the report omits."""
         loose = re.search(
             r"(?s) (?:Unhandled Rejection|Uncaught Exception) \S*\n(.*?)\n(?:\n| \u276f)",
             finished.output,
@@ -256,7 +259,7 @@ class PlaywrightDriver(BatchedScript):
         return ["test", *paths, *self.kept, *self.title_options, "--list", "--reporter=json"]
 
     def pattern(self, tests: Sequence[Reported]) -> str:
-        """It is matched against the file and the titles, each with its tags."""
+        """Return a `--grep` pattern for the tests, allowing for the file's name and for tags."""
         tags = r"(?: @\S+)*"
         names = (f"{tags} ".join(map(literal, one.titles)) for one in tests)
         return rf"\.[cm]?[jt]sx?{tags} +(?:{'|'.join(dict.fromkeys(names))}){tags}$"

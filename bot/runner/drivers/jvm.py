@@ -1,4 +1,4 @@
-"""JUnit under Maven or Gradle. The build runs once, and then JUnit runs without it."""
+"""Find and rerun JUnit tests: run Maven or Gradle once, and then start JUnit directly."""
 
 import os
 import re
@@ -70,11 +70,11 @@ class JUnitDriver(Reloading):
 
     @abstractmethod
     def build_command(self) -> list[str]:
-        """Compiles what the test needs, and runs it."""
+        """Return the command that compiles what the test needs, and runs it."""
 
     @abstractmethod
     def narrowed(self, words: Sequence[str]) -> list[str]:
-        """The project's own build command, made to run no test but this one."""
+        """Return the project's own build command, changed to run only this test."""
 
     def program(self, wrapper: str, installed: str) -> str:
         own = self._top / (
@@ -162,7 +162,10 @@ class MavenDriver(JUnitDriver):
         ]
 
     def narrowed(self, words: Sequence[str]) -> list[str]:
-        """`-Dtest` overrides Surefire's includes, so a class named for Failsafe goes to that."""
+        """Return the project's Maven command, changed to run only this test.
+
+        `-Dtest` overrides Surefire's includes, so a class named for Failsafe goes to that.
+        """
         selection, name = self.test.replace("::", "#"), Path(self._source).stem
         is_late = {"verify", "install", "deploy", "integration-test"}.intersection(words)
         is_failsafes = is_late and re.search(r"^IT|IT(Case)?$", name)
@@ -176,7 +179,7 @@ class GradleDriver(JUnitDriver):
     build_files = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
 
     def build_command(self) -> list[str]:
-        """A source set's tests are run by the task of its name."""
+        """Return the Gradle command that runs the test, by the task named for its source set."""
         found = re.match(r"(.*?)/?src/(\w*[tT]est)/", self._source)
         task = {"commonTest": "jvmTest"}.get(found[2], found[2]) if found else "test"
         project = (self.setup.folder / found[1] if found else self._module).resolve()

@@ -1,4 +1,4 @@
-"""How a build starts the JVM of a test, learnt by watching it do so once."""
+"""Record the class path, options and environment with which Maven or Gradle starts a test's JVM."""
 
 import os
 import re
@@ -38,7 +38,10 @@ class TestJvm:
 
 
 def watch(driver: Program, build: Sequence[str], cls: str) -> TestJvm:
-    """The build compiles the project and runs the test, whose result does not count."""
+    """Run the build with a Java agent attached, and return how it started the test's JVM.
+
+    The build compiles the project and runs the test, whose result does not count.
+    """
     scratch = driver.processes.scratch()
     agent = build_agent(INSIDE / "Spy.java", scratch, driver.processes)
     given = driver.setup.environment
@@ -114,7 +117,7 @@ def compile_java(
 
 
 def argument_file(path: Path, words: Sequence[str]) -> str:
-    """A class path may be longer than a command line."""
+    """Write a Java argument file and return `@path`. A class path may not fit on a command line."""
     escapes = {ord("\\"): "\\\\", ord('"'): '\\"', ord("\n"): "\\n", ord("\r"): "\\r"}
     path.write_text("\n".join(f'"{word.translate(escapes)}"' for word in words))
     return f"@{path}"

@@ -1,4 +1,4 @@
-"""node:test. A file is run directly, as `node --test` runs each one."""
+"""Find and rerun node:test tests by running their file with `node`."""
 
 import json
 import re
@@ -47,7 +47,10 @@ class NodeDriver(BatchedScript):
         return next((line for line in commands if re.search(r"\bnode .*--test\b", line)), "")
 
     def _find(self, name: str, title: str, file: Path | None) -> None:
-        """Node lists tests only by running them, so the file is found from the source."""
+        """Find the test, first searching the sources for its title if no file is given.
+
+        Node lists tests only by running them.
+        """
         launch = self.setup.launch
         candidates = [Path(launch.details["script"])] if launch else _test_files(self.setup.folder)
         if not file:
@@ -98,7 +101,10 @@ class NodeDriver(BatchedScript):
         return list(files)
 
     def pattern(self, tests: Sequence[Reported]) -> str:
-        """A subtest runs only if its parent does. A suite's name would select all its tests."""
+        """Return a name pattern that selects the tests and their parents, but no suite.
+
+        A subtest runs only if its parent does. A suite's name would select all its tests.
+        """
         paths = (test.titles[:end] for test in tests for end in range(1, len(test.titles) + 1))
         names = dict.fromkeys(path[-1] for path in paths if path not in self._suites)
         return f"^(?:{'|'.join(map(literal, names))})$"
@@ -139,7 +145,7 @@ class NodeDriver(BatchedScript):
                 yield replace(result, titles=()) if is_around else result
 
     def _with_its_cause(self, result: Reported, test: Any, report: Any) -> Reported:
-        """In place of "1 subtest failed", the error of that subtest, or of the hook above it."""
+        """Replace an error like "1 subtest failed" with the subtest's, or the hook's above it."""
         if not result.error or test.get("isOwnError", True):
             return result
         for other in report:

@@ -49,7 +49,7 @@ def split_paths(
 
 
 def fits(pattern: str, text: str) -> bool:
-    """Whether another language's regular expression finds it. True if Python cannot read that."""
+    """Return whether another language's regex matches in `text`. True if Python cannot parse it."""
     try:
         return bool(re.search(pattern, text))
     except re.error:

@@ -1,4 +1,4 @@
-"""What the runners that take one process a run have in common."""
+"""Provide the base class for drivers that start a new process for each run of a test."""
 
 import math
 import os
@@ -45,7 +45,7 @@ class Program(Driver):
         return {}
 
     def forced(self, arguments: list[str], changes: Sequence[str]) -> list[str]:
-        """With the changes that only this runner knows how to make."""
+        """Return the command line with the forced changes that only this runner can make."""
         return arguments
 
     def seed_values(self, trial: RunPlan) -> dict[str, str]:
@@ -79,11 +79,11 @@ class Program(Driver):
         return self.own_command(pinned, earlier)
 
     def own_command(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
-        """The runner's own shell command for one run."""
+        """Return the runner's own shell command for one run."""
         return seeds.shell_line(pinned, self.arguments(pinned, earlier))
 
     def from_folder(self, folder: Path, line: str) -> str:
-        """A shell line that can be pasted where flakybot was started."""
+        """Prefix a shell line with any `cd` that it needs to work where flakybot was started."""
         path = Path(os.path.relpath(folder.resolve(), self.setup.folder.resolve())).as_posix()
         return line if path == "." else f"cd {shlex.quote(path)} && {line}"
 
@@ -91,7 +91,10 @@ class Program(Driver):
         return endings.died(finished.code, finished.output, self.setup.timeout)
 
     def unreached(self, finished: Finished, others_ran: bool) -> Execution:
-        """Dying at start-up is the run's failure, but dying in another test is not."""
+        """Return the result of a run that ended before the test began.
+
+        Dying at start-up is the run's failure, but dying in another test is not.
+        """
         run = self.died(finished)
         if others_ran:
             return Execution("skipped", message=f"an earlier test ended the run: {run.message}")
@@ -102,7 +105,7 @@ class Program(Driver):
         return run
 
     def failure(self, finished: Finished, outcome: str = "failed") -> Execution:
-        """In the words that the same output would get in a CI log."""
+        """Return a failed result, with the message that the same output would get in a CI log."""
         for result in self.own_results(finished.output):
             if result.outcome is Outcome.FAILED and result.message:
                 return Execution(outcome, message=result.message, excerpt=result.excerpt)

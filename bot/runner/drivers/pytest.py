@@ -1,4 +1,4 @@
-"""pytest, and through it unittest and nose-style tests."""
+"""Find and rerun pytest tests (unittest and nose styles too): collect once, fork for each run."""
 
 import math
 import os
@@ -141,7 +141,7 @@ class PytestDriver(Driver):
         self._idle.clear()
 
     def proof(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
-        """Plain pytest, if that shows the failure too."""
+        """Return a command that reproduces the failure: plain pytest, if that shows it too."""
         options = seeds.flags(pinned)
         if self._randomly or any(option.startswith(seeds.RANDOMLY) for option in options):
             options.append("--randomly-dont-reorganize")
@@ -187,7 +187,10 @@ class PytestDriver(Driver):
         return bool(shared)
 
     def _consider_sharing(self, seconds: dict[str, float], obstacle: str) -> None:
-        """After a run that set up all its fixtures, and watched what the wide ones did."""
+        """Decide whether later runs share the fixtures that are wider than a test.
+
+        `seconds` and `obstacle` come from a run that set them all up, and watched what they did.
+        """
         self._may_share = False
         if sum(seconds.values()) < SLOW_FIXTURES:
             return
@@ -268,7 +271,7 @@ class PytestDriver(Driver):
         self.notes["isolate"] = f"{reason} Each run gets a fresh process, which is slower."
 
     def _seeds(self, worker: PytestProcess, number: str) -> tuple[Seed, ...]:
-        """The variables that the project read, and all that a replay needs."""
+        """Return a run's seeds: the variables that the project read, and all a replay needs."""
         self._shown |= worker.read_at_import | worker.read_in_runs
         variables = seeds.variables(self.setup, worker.start.pinned, number)
         values = {seed.name: seed.value for seed in worker.start.pinned if seed.name != seeds.HASH}

@@ -29,7 +29,7 @@ class PytestSearch:
         self.setup, self._start = setup, start
 
     def find(self, name: str) -> CollectedTest:
-        """Looks in the likeliest places first, since importing a whole suite is slow."""
+        """Collect the named test, trying likely places first: a whole suite imports slowly."""
         folder = self.setup.folder
         if self.setup.launch:
             return self._in_launch(name, self.setup.launch)
@@ -50,7 +50,7 @@ class PytestSearch:
         return self._in_its_package(file, found.test)
 
     def _in_its_package(self, file: str, name: str) -> CollectedTest:
-        """From the package's own folder, as its CI would; or else from the top."""
+        """Collect the test from its package's folder, as its CI would, or else from the top."""
         if not (package := pytest_files.package_of(file, self.setup.folder)):
             return self._in(file, name)
         try:
@@ -83,7 +83,7 @@ class PytestSearch:
         return look(self._start(starts[-1]), name, file, self.setup.folder)
 
     def _in_launch(self, name: str, launch: Launch) -> CollectedTest:
-        """Among the tests that the project's command selects."""
+        """Find the test among those that the project's command selects."""
         top = self.setup.folder
         if file := pytest_files.named_file(name, launch.folder):
             file = Path(os.path.relpath(launch.folder / file, top.resolve())).as_posix()
@@ -118,7 +118,7 @@ def file_of(test: str) -> str:
 def _uncollected_homes(
     worker: PytestProcess, name: str, file: str | None, folder: Path
 ) -> Iterator[dict[str, Any]]:
-    """The modules that may hold the test, but were skipped or did not import."""
+    """Yield the modules that may hold the test, but were skipped or failed to import."""
     for module in worker.hello["uncollected"]:
         path = folder / module["file"]
         sources = [one for one in (path, *path.rglob("*.py")) if one.is_file()]

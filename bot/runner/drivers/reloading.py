@@ -1,4 +1,4 @@
-"""Many runs in one process, each with the project's own code loaded afresh.
+"""Speed up reruns by keeping one process alive, which reloads the project's code for each run.
 
 This stands in for a fork where a runtime has none. The process is asked for a run by a file, and
 answers with a line of its output. The other ends are in `inside/`.
@@ -48,7 +48,7 @@ class _Host:
         self._read = 0
 
     def ask(self, variables: Mapping[str, str], timeout: float) -> Execution | Finished:
-        """`Finished` if the process ended or hung instead."""
+        """Request one run and return its result, or `Finished` if the process ended or hung."""
         (self._folder / "draft").write_text(json.dumps(variables))
         (self._folder / "draft").replace(self._folder / str(self.runs))
         self._child.allow(timeout)
@@ -85,7 +85,7 @@ class Reloading(Program):
 
     @abstractmethod
     def host_command(self, requests: Path) -> Sequence[str]:
-        """Starts a process that makes run N once the file `requests/N` exists."""
+        """Return the command for a process that makes run N once the file `requests/N` exists."""
 
     @property
     def forks(self) -> bool:

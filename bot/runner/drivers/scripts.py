@@ -1,4 +1,4 @@
-"""What the JavaScript runners share: their package, their list of tests, and a report in JSON."""
+"""Provide the JavaScript drivers' base classes, which list and run tests and read JSON reports."""
 
 import json
 import os
@@ -76,7 +76,7 @@ class ScriptRunner(Program):
 
     @classmethod
     def _script(cls, manifest: dict[str, Any]) -> str:
-        """The package's own command that starts this runner."""
+        """Return the command in package.json's scripts that starts this runner, or ""."""
         scripts = manifest.get("scripts", {})
         for name in sorted(scripts, key=lambda name: (name != "test", not name.startswith("test"))):
             for command in re.split(r"&&|\|\||;", str(scripts[name])):
@@ -143,7 +143,7 @@ class ScriptRunner(Program):
 
     @abstractmethod
     def options(self, files: Sequence[str], pattern: str) -> list[str]:
-        """To run the tests of these files that fit the pattern, and print a report."""
+        """Return the options that run these files' tests matching `pattern`, and print a report."""
 
     @abstractmethod
     def results(self, report: Any) -> Iterator[Reported]: ...
@@ -266,7 +266,7 @@ class ScriptRunner(Program):
         return (self.setup.folder / paths[0]).resolve() if paths else None
 
     def _package_of(self, file: Path) -> Path:
-        """The nearest folder that sets the runner up, or else the nearest that installs it."""
+        """Return the nearest folder that configures the runner, or else that depends on it."""
         top = self.setup.folder.resolve()
         folders = [folder for folder in file.parents if folder.is_relative_to(top)]
         for folder in folders:
@@ -277,7 +277,10 @@ class ScriptRunner(Program):
         return next((one for one in folders if self._is_named_in(one / "package.json")), top)
 
     def _take_from_script(self) -> None:
-        """Such as `NODE_OPTIONS=--experimental-vm-modules` and `--require ts-node/register`."""
+        """Copy variables and options from the package.json script that starts the runner.
+
+        Such as `NODE_OPTIONS=--experimental-vm-modules` and `--require ts-node/register`.
+        """
         try:
             words = shlex.split(self._script(manifest_of(self.folder / "package.json")))
         except ValueError:
@@ -318,7 +321,7 @@ class ScriptRunner(Program):
 
 
 class BatchedScript(ScriptRunner, Batching):
-    """By default a batch prints one report for each run."""
+    """A JavaScript driver that batches runs. By default a batch prints one report for each run."""
 
     most_runs = 1000  # its reports must fit in the output that is kept
 
@@ -341,7 +344,7 @@ class BatchedScript(ScriptRunner, Batching):
 
 
 def failure_from(error: str, case: str = "") -> Execution:
-    """In the words of the runner's console: the message, and the frames of the project."""
+    """Build a failed result from a JavaScript stack trace, keeping only the project's frames."""
     lines = [
         line
         for line in error.splitlines()
@@ -362,7 +365,7 @@ def manifest_of(path: Path) -> dict[str, Any]:
 
 
 def _folded(title: str) -> str:
-    """As any runner or report may spell it."""
+    """Normalize a title's separators and spaces, so that all spellings of it compare equal."""
     return " ".join(re.sub("::| [>\u203a] ", " ", title).split())
 
 

@@ -1,4 +1,4 @@
-"""Any other runner, through the config's `rerun.command`."""
+"""Rerun a test of any framework by filling in and running the config's `rerun.command`."""
 
 import re
 import shlex
@@ -80,7 +80,7 @@ class Template(Program):
 
     @cached_property
     def _output_for_no_test(self) -> str | None:
-        """The control: what the command prints for a test that is not there, if it exits with 0."""
+        """Return what the command prints for a test that does not exist, if it exits with 0."""
         head, _, tail = self.test.rpartition(name := short_name(self.test))
         absent = self._values_for(head + name[:1] + _ABSENT + name[1:] + tail)
         if not any(re.search(r"\{(test|name|pattern|dotted)\}", word) for word in self._words):
@@ -100,7 +100,7 @@ class Template(Program):
 
 
 def _steady(output: str) -> str:
-    """Without times and seeds, but with counts."""
+    """Strip times and seeds from the output, but keep counts, so that runs can be compared."""
     return re.sub(r"\d+(?:[.:]\d+)+|\d+ ?[m\u00b5n]?s\b|\d{4,}|\d+%", "", output)
 
 

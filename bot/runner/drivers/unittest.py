@@ -1,4 +1,4 @@
-"""Django's runner and unittest's. Like pytest, they collect once and fork for each run."""
+"""Find and rerun tests under Django's or unittest's runner: collect once, fork for each run."""
 
 import threading
 from contextlib import nullcontext
@@ -14,7 +14,7 @@ from bot.runner.values import CannotRun, Execution, RunPlan, Setup
 
 
 class UnittestDriver(PytestDriver):
-    """Only for the project's own command. Without one, pytest runs unittest's tests."""
+    """Runs a test through the project's own unittest command. Without one, pytest is used."""
 
     runner = "unittest"
     can_force = FROM_OUTSIDE | {"times"}
@@ -54,7 +54,7 @@ class DjangoDriver(UnittestDriver):
         return super()._search(name)
 
     def _manage_py(self, name: str) -> dict[str, object]:
-        """`manage.py test`, of the test's module if that is known and no other is needed."""
+        """Return the entry for `manage.py test`, of only the test's module if that will do."""
         top = self.setup.folder
         scripts = list(filter(_is_djangos, _scripts(top)))
         if not scripts:

@@ -1,4 +1,4 @@
-"""One pytest process that has collected, and now runs tests on request.
+"""Start a pytest process that collects once, send it requests to run tests, and read the results.
 
 The other end is bot/runner/plugin/serving.py.
 """
@@ -29,7 +29,7 @@ BATCH = 500
 
 @dataclass(frozen=True)
 class Start:
-    """What is fixed once the process has started."""
+    """The settings that a pytest process starts with, and that cannot change afterwards."""
 
     files: tuple[str, ...]  # none: whatever pytest collects by itself
     pinned: tuple[Seed, ...]
@@ -41,7 +41,7 @@ class Start:
 
 @dataclass(frozen=True)
 class Interpreter:
-    """How to get to the runner."""
+    """The Python, variables and entry point that start the test runner."""
 
     python: str
     runner: str
@@ -116,7 +116,7 @@ class PytestProcess:
 
     @property
     def alive(self) -> bool:
-        """One that ran ahead and died still has its last runs to tell, and that death."""
+        """Return whether the process is running, or still has ordered runs to report."""
         return bool(self._ordered) or self._child.process.poll() is None
 
     def run(
@@ -127,7 +127,10 @@ class PytestProcess:
         number: str | None,
         **how: Any,
     ) -> tuple[str, Execution]:
-        """The run and its number. Up to `ahead` more are ordered now, so that it never waits."""
+        """Run the cases, and return the run's seed number and its result.
+
+        Up to `ahead` more runs are ordered now, so that the process never waits.
+        """
         if not self._ordered:
             self._order(min(ahead + 1, BATCH), number, cases=cases, earlier=earlier, **how)
         self.shares |= how["share"]
@@ -174,7 +177,7 @@ class PytestProcess:
         return replace(run, case=at)
 
     def close(self) -> None:
-        """Waits a while, so that the project's own clean-up can run."""
+        """End the process, after a short wait in which the project's own clean-up can run."""
         process = self._child.process
         assert process.stdin and process.stdout
         self._child.dumps_stack = False
@@ -193,7 +196,7 @@ class PytestProcess:
             orders.flush()
 
     def _receive(self, last: str, per_test: float = 0) -> dict[str, Any]:
-        """All that it says up to the key `last`, or until it dies."""
+        """Read and merge the process's messages until one has the key `last`, or it dies."""
         said: dict[str, Any] = {}
         for line in self._replies:
             try:

@@ -1,7 +1,7 @@
-"""Loaded by every Python that the project's command starts, from 3.7 on.
+"""Intercept pytest, Django's runner and unittest just before they run tests, and tell flakybot.
 
-It reports pytest, Django's runner and unittest just before they would run tests. It also puts the
-hooks back into each child's environment, which tox and its like build from scratch.
+Every Python that the project's command starts loads this, from 3.7 on. It also puts the hooks back
+into each child's environment, which tox and its like build from scratch.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ _has_reported = False
 
 
 def report(runner: str, **details: Any) -> None:
-    """Return only if the runner should go ahead."""
+    """Tell flakybot how the runner was started, and exit the process unless it may go ahead."""
     global _has_reported
     if _has_reported:
         return
@@ -134,7 +134,10 @@ def _arm_children() -> None:
 
 
 def install() -> None:
-    """Called from our `sitecustomize`, which hides the project's own and so must load it."""
+    """Patch the test runners as they are imported, and pass the hooks on to child processes.
+
+    Called from our `sitecustomize`, which hides the project's own and so must load it.
+    """
     sys.meta_path.insert(0, _PatchOnImport())
     _arm_children()
     sys.path[:] = [entry for entry in sys.path if Path(entry) != HERE]

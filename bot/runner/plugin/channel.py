@@ -1,4 +1,4 @@
-"""Lines of JSON to and from flakybot, over what were standard input and output."""
+"""Exchange lines of JSON with flakybot over the process's original standard input and output."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Applies a run's changes, such as `clock=...`, and notes what the run touched.
+"""Apply forced conditions, such as `clock=...`, inside pytest, and record what each run touched.
 
 The changes are listed in bot/runner/changes.py.
 """
@@ -28,7 +28,10 @@ HOLD_SECONDS = 0.1
 
 
 class Forcing:
-    """A pytest plugin. It is made before the project is imported, so that it sees every call."""
+    """A pytest plugin that forces a run's changes, and records what the run does.
+
+    It is made before the project is imported, so that it sees every call.
+    """
 
     def __init__(self, settings: dict[str, Any], channel: Channel) -> None:
         self._places = places = Places(settings["folder"])
@@ -61,7 +64,7 @@ class Forcing:
         self._pauses.start(_values("pause", order["changes"]), "lines" in order["observe"], holds)
 
     def seeded(self, number: int, test: Any) -> None:
-        """The run has its seeds, and no test has begun."""
+        """Snapshot the state and seed `os.urandom`, if asked to. Called before any test begins."""
         if "state" in self._order["observe"] or "undo" in self._changes:
             self._snapshot = Snapshot(self._places)
         self._its_fixtures = getattr(test, "fixturenames", ())
@@ -69,7 +72,7 @@ class Forcing:
         self._entropy = random.Random(number) if "urandom" in self._changes else None
 
     def before_the_test(self, earlier: list[Any]) -> None:
-        """`earlier` are the items that went first."""
+        """Record what the `earlier` items changed, and revert what `undo=` changes name."""
         homes = [(self._places.own(str(item.path)), item.location[1]) for item in earlier[-5:]]
         self._seen["earlier_at"] = [f"{file}:{line + 1}" for file, line in homes if file and line]
         if not self._snapshot:
@@ -126,7 +129,10 @@ class Forcing:
         self._listings.arrange(_values("listing", changes))
 
     def _watch_urandom(self) -> None:
-        """It feeds `secrets`, `uuid4` and `SystemRandom`, which no seed reaches."""
+        """Wrap `os.urandom` to record its use, and to seed it on request.
+
+        It feeds `secrets`, `uuid4` and `SystemRandom`, which no seed reaches.
+        """
         original = os.urandom
 
         def urandom(size: int) -> bytes:

@@ -1,4 +1,4 @@
-"""One run in a forked child, which may crash or hang without harm to its parent."""
+"""Run a test in a forked child with a timeout, so that a crash or hang spares the parent."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ DUMP_SECONDS = 1
 
 
 def why_not() -> str:
-    """The reason that a fork of this process could not be trusted, if there is one."""
+    """Return why forking this process would be unsafe, or "" if it is safe."""
     if not hasattr(os, "fork"):
         return "this system cannot fork"
     for thread in threading.enumerate():
@@ -42,7 +42,10 @@ def _holds_a_gpu() -> bool:
 def in_child(
     work: Callable[[Callable[[], object]], None], timeout: float, orders: int
 ) -> int | None:
-    """The child's exit code, or None if it hung. `work` is given a way to restart the timeout."""
+    """Run `work` in a forked child, and return its exit code, or None if it hung.
+
+    `work` is given a function that restarts the timeout.
+    """
     alive, beat = os.pipe()
     sys.stdout.flush()
     sys.stderr.flush()

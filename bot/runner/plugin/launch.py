@@ -1,4 +1,4 @@
-"""`python launch.py ARGS` is `python -m pytest ARGS` with flakybot's plugin.
+"""Start pytest with flakybot's plugin: `python launch.py ARGS` replaces `python -m pytest ARGS`.
 
 If the settings name an entry, that script or module is run in place of pytest, and flakybot takes
 over when it gets to pytest, Django's runner or unittest. Nothing is added to PYTHONPATH or
@@ -57,7 +57,7 @@ def _take_over_pytest(options: list[str], ours: list[Any]) -> None:
     class Ending:
         @pytest.hookimpl(hookwrapper=True, tryfirst=True)
         def pytest_cmdline_main(self) -> Any:
-            """Whatever the script would do after its tests is not done."""
+            """Exit once pytest is done, skipping whatever the script would do after its tests."""
             if not (yield).excinfo:
                 _exit(0)
 

@@ -1,4 +1,7 @@
-"""Directory listings in another order. As on a real disk, one folder keeps its order."""
+"""Patch `os.listdir` and `os.scandir` to sort, reverse or shuffle directory listings.
+
+As on a real disk, one folder keeps its order.
+"""
 
 from __future__ import annotations
 
@@ -42,7 +45,10 @@ class Listings:
                     setattr(holder, original.__name__, stand_in)
 
     def arrange(self, orders: list[str]) -> None:
-        """Each is `sorted`, `reversed` or a seed; then perhaps the one call to apply it to."""
+        """Set the orders in which to list directories.
+
+        Each is `sorted`, `reversed` or a seed; then perhaps the one call to apply it to.
+        """
         self._orders = {one.partition(",")[2]: one.partition(",")[0] for one in orders}
         self._folders = {}
 
@@ -66,7 +72,7 @@ class Listings:
 
 
 class Entries:
-    """What `os.scandir` returns."""
+    """A stand-in for the iterator that `os.scandir` returns."""
 
     def __init__(self, entries: list[Any]) -> None:
         self._entries = iter(entries)

@@ -20,7 +20,7 @@ class Narrowing:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: Any) -> None:
-        """pytest never ignores a file that is among its arguments."""
+        """Drop other files from pytest's arguments, since it never ignores a file named there."""
         paths = {word: Path(word.partition("::")[0]) for word in map(str, session.config.args)}
         session.config.args = [
             word for word, path in paths.items() if not (path.is_file() and self._is_other(path))
@@ -34,7 +34,10 @@ class Narrowing:
         self.selected[item] = None
 
     def pytest_deselected(self, items: list[Any]) -> None:
-        """Only `-k`, `-m` and `--deselect` count. A shard's share depends on what was collected."""
+        """Forget the tests that the command deselects.
+
+        Only `-k`, `-m` and `--deselect` count. A shard's share depends on what was collected.
+        """
         frame: Any = sys._getframe(1)
         while frame.f_globals["__name__"].startswith("pluggy"):
             frame = frame.f_back

@@ -1,4 +1,4 @@
-"""Notes a connection beyond loopback, and refuses it before it is made."""
+"""Block and report a test's network connections, except to loopback and allowed hosts."""
 
 from __future__ import annotations
 

@@ -52,7 +52,10 @@ class Pauses:
         self._holds[threading.get_ident()] = seconds
 
     def _watch_thread_starts(self) -> None:
-        """A thread may run none of the project's code, so its start is a place to pause too."""
+        """Patch `Thread.start`, so that a new thread can be paused before it runs.
+
+        A thread may run none of the project's code, so its start is a place to pause too.
+        """
 
         def start(thread: Any) -> None:
             if place := self._places.caller():

@@ -1,4 +1,4 @@
-"""Which code is the project's own, and where in it a call came from."""
+"""Tell the project's source files from libraries, and find the project's line that made a call."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Places:
         self.own = functools.cache(self._own)
 
     def _own(self, filename: str) -> str:
-        """Its path from the top of the project, or nothing if it is not the project's."""
+        """Return the file's path from the top of the project, or "" if it is not the project's."""
         path = realpath(filename)
         if not path.endswith(".py") or path.startswith(_PLUGIN):
             return ""
@@ -36,7 +36,10 @@ class Places:
         return relpath(path, self.folder).replace(os.sep, "/")
 
     def caller(self, unless_through: tuple[str, ...] = ()) -> str:
-        """The project's innermost `file:line` on this stack, unless those modules lie between."""
+        """Return the project's innermost `file:line` on the stack.
+
+        Return "" if there is none, or if the call came through a module in `unless_through`.
+        """
         frame: Any = sys._getframe(1)
         while frame:
             if file := self.own(frame.f_code.co_filename):

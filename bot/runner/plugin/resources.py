@@ -1,4 +1,4 @@
-"""The files that a run writes and the ports that it binds.
+"""Record the files that a test writes and the ports that it binds, and back the files up.
 
 flakybot hears of each file before it is touched, so that it can put the checkout back even if the
 run is killed.
@@ -51,13 +51,16 @@ class Resources:
         self._watch_listening()
 
     def watch(self, on_use: Callable[[], object] | None) -> None:
-        """With None, stops."""
+        """Start recording, and call `on_use` at each use of a file or port. None stops it."""
         if on_use:
             self.used, self.files = {}, {}
         self._on_use = on_use
 
     def _watch_listening(self) -> None:
-        """With SO_REUSEADDR two sockets can bind one port: it is taken only once one listens."""
+        """Patch `socket.listen` to count as a use of its port.
+
+        With SO_REUSEADDR two sockets can bind one port: it is taken only once one listens.
+        """
         original = socket.socket.listen
 
         def listen(sock: Any, *backlog: Any) -> None:

@@ -1,4 +1,4 @@
-"""Makes one number decide a run's randomness, except where the project has seeded it."""
+"""Seed `random`, NumPy and PyTorch from one number per run, unless the project seeds them."""
 
 from __future__ import annotations
 
@@ -96,7 +96,10 @@ class Seeding:
 
     @contextlib.contextmanager
     def wide_fixture(self, drew: Callable[[], object]) -> Iterator[None]:
-        """A fixture that outlives the test: a seed that it sets stands for later runs too."""
+        """Wrap the set-up of a fixture that outlives the test; call `drew` if it is random.
+
+        A seed that the fixture sets stands for later runs too.
+        """
         before, others = self._states(), self._other_sources()
         yield
         if self._has_drawn(before) or others != self._other_sources():
@@ -104,7 +107,7 @@ class Seeding:
         self._held.update({name: self._functions[name][1]() for name in self._own})
 
     def sources(self) -> list[Any]:
-        """Changes whenever a random number is drawn, or a seed variable is read."""
+        """Return a value that changes when a random number is drawn or a seed variable is read."""
         return [self._states(), self._other_sources()]
 
     def _other_sources(self) -> list[Any]:
@@ -187,7 +190,7 @@ class Seeding:
         random.Random.seed = seed  # type: ignore[method-assign,assignment]
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        """As an import hook: seeds a library as soon as it is loaded, even inside the test."""
+        """Hook the import of NumPy or PyTorch to seed it as it loads, even inside the test."""
         if name not in LIBRARIES or self._finding:
             return None
         self._finding = True
@@ -231,7 +234,7 @@ class Seeding:
 
 
 def _comparable(state: Any) -> Any:
-    """A generator's state without arrays, which `==` cannot compare."""
+    """Return a generator's state without arrays, which `==` cannot compare."""
     if isinstance(state, dict):
         return [_comparable(part) for part in state.values()]
     if isinstance(state, tuple):

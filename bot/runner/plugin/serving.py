@@ -1,4 +1,4 @@
-"""The pytest plugin: collects once, then runs whatever flakybot asks for."""
+"""Collect tests once as a pytest plugin, and then run them on flakybot's request."""
 
 from __future__ import annotations
 
@@ -127,13 +127,13 @@ class Serving:
         self.deselected += items
 
     def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> bool:
-        """As pytest's own, without telling the terminal, which nobody reads."""
+        """Run a test as pytest does, but keep its reports instead of logging them."""
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
         self.reports += reports
         return True
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        """Hears of subtests, and of tests that another plugin ran."""
+        """Keep the reports of subtests, and of tests that another plugin ran."""
         self.reports.append(report)
 
     @pytest.hookimpl(tryfirst=True)
@@ -178,7 +178,10 @@ class Serving:
         return True
 
     def _keep_capturing(self) -> None:
-        """Switching capture off and on between phases is a tenth of a quick test's time."""
+        """Leave pytest's output capture on for good.
+
+        Switching capture off and on between phases is a tenth of a quick test's time.
+        """
         if self.capture and not self.read_capture:
             self.capture.resume_global_capture()
             self.read_capture = self.capture.read_global_capture
@@ -221,7 +224,10 @@ class Serving:
         return {**result, "seen": {**seen, **self.forcing.end()}}
 
     def _sweep(self, order: dict[str, Any], beat: Callable[[], object]) -> dict[str, Any]:
-        """Seeds that count up, with nothing between the runs. Its failures are only leads."""
+        """Run the test with consecutive seeds for a while, and return the count and the failures.
+
+        Nothing isolates the runs from each other, so the failures are only leads.
+        """
         until, runs = monotonic() + order["sweep"], 0
         failures: list[tuple[str, str, str]] = []
         self._keep_capturing()
@@ -285,7 +291,7 @@ class Serving:
                 item.session._setupstate.teardown_exact(None)
 
     def _renew(self, item: Any) -> None:
-        """Makes it as good as new, for its next run in this process."""
+        """Reset a test item for its next run in this process."""
         item._report_sections.clear()
         item.user_properties.clear()
         if getattr(item, "cls", None):
@@ -293,7 +299,10 @@ class Serving:
             item._obj = None
 
     def _twin(self, item: Any) -> Any:
-        """As the next item, it has pytest tear down the test but not its module."""
+        """Return a cached copy of the item, to pass as `nextitem`.
+
+        As the next item, it has pytest tear down the test but not its module.
+        """
         if item not in self.twins:
             self.twins[item] = copy.copy(item)
         return self.twins[item]
@@ -302,5 +311,5 @@ class Serving:
         return os.path.relpath(node.path, self.folder).replace(os.sep, "/")
 
     def _id(self, item: Any) -> str:
-        """A node id is relative to pytest's root; ours works on the command line, from here."""
+        """Return the item's id relative to our folder; a node id is relative to pytest's root."""
         return f"{self._file(item)}::{item.nodeid.partition('::')[2] or item.name}"

@@ -1,4 +1,4 @@
-"""Fixtures wider than a test: whether forks could share them, and setting them up once.
+"""Check whether forked runs can share pytest fixtures wider than a test, and set those up once.
 
 Each fork gets its own copy of memory. So a fixture can be shared if memory is all that it
 touches, and if it takes no random numbers, which each run should draw afresh.
@@ -29,7 +29,7 @@ OUTSIDE = {
 
 
 class WideFixtures:
-    """A pytest plugin."""
+    """A pytest plugin that times wide fixtures, and notes why they cannot be shared."""
 
     def __init__(self, seeding: Seeding) -> None:
         self._seeding = seeding

@@ -1,4 +1,4 @@
-"""What earlier tests changed in this process, and putting one such thing back."""
+"""Snapshot the process's global state, to list what earlier tests changed and undo each change."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Snapshot:
         self._walk([(name, value)], True)
 
     def changes(self) -> Iterator[tuple[str, bool, Undo]]:
-        """Each one's name, whether it is the project's own, and a way to put it back."""
+        """Yield each change's name, whether it is the project's own, and a function to undo it."""
         for name in sorted({*self._environment, *os.environ} - {"PYTEST_CURRENT_TEST"}):
             if (old := self._environment.get(name, _ABSENT)) != os.environ.get(name, _ABSENT):
                 yield f'os.environ["{name}"]', True, functools.partial(_put, os.environ, name, old)
@@ -87,7 +87,7 @@ class Snapshot:
         return bool((file := _file_of(module)) and self._places.own(file))
 
     def _walk(self, roots: list[tuple[str, Any]], is_own: bool) -> None:
-        """Breadth first, so that each object gets its shortest name."""
+        """Record the objects reachable from `roots`, breadth first to get the shortest names."""
         queue = deque((name, value, 0) for name, value in roots)
         while queue and len(self._seen) < MOST_OBJECTS:
             name, value, depth = queue.popleft()
@@ -108,7 +108,7 @@ class Snapshot:
                     queue.extend((path, one, depth + 1) for path, one in inside)
 
     def _note(self, name: str, value: Any, is_own: bool) -> Iterator[tuple[str, Any]]:
-        """Copies it, and gives what it holds."""
+        """Record a shallow copy of `value`, and yield the name and value of each thing it holds."""
         kind = type(value)
         if kind.__module__.startswith(_MACHINERY):
             return
@@ -136,7 +136,7 @@ class Snapshot:
 
 
 def _members(holder: Any, dunders: bool = False) -> dict[str, Any]:
-    """Without calling any of the object's own code."""
+    """Return an object's attributes, without calling any of its own code."""
     try:
         lookup: Any = type if issubclass(type(holder), type) else object
         members = dict(lookup.__getattribute__(holder, "__dict__"))

@@ -1,4 +1,4 @@
-"""What serving.py is to pytest, for Django's runner and unittest's.
+"""Take over Django's or unittest's runner, so that it runs tests on flakybot's request.
 
 The runner finds its tests and makes its databases as usual. In place of running the suite, it then
 runs whatever flakybot asks for.
@@ -163,13 +163,13 @@ def _id(test: Any) -> str:
 
 
 def _databases() -> list[Any]:
-    """Django's connections that are open."""
+    """Return Django's open database connections."""
     connections = getattr(sys.modules.get("django.db"), "connections", None)
     return [db for db in connections.all() if db.connection is not None] if connections else []
 
 
 def _message(trace: str) -> str:
-    """The last exception of a traceback, which follows its indented frames."""
+    """Return the last exception of a traceback, which follows its indented frames."""
     last = trace.rpartition("Traceback (most recent call last):\n")[2]
     found = re.search(r"(?ms)^\S.*", last)
     return (found[0] if found else last).strip()[:MAX_TEXT]

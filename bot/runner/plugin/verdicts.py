@@ -1,4 +1,4 @@
-"""What one of pytest's reports says of a run."""
+"""Convert a pytest report into a run's outcome, message and excerpt."""
 
 from __future__ import annotations
 
