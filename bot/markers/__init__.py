@@ -1,1 +1,1 @@
-"""Source text in, source text out, with a skip marker added or lifted. See `editing`."""
+"""Add and remove skip markers in test source code. `editing` is the entry point."""

@@ -1,4 +1,4 @@
-"""A test's own lines in a source file, in any language, found by indentation alone."""
+"""Find the lines of each test in a source file of any language, by indentation alone."""
 
 import re
 from collections.abc import Iterator
@@ -41,7 +41,10 @@ def _name_of(size: int, lines: list[str]) -> str:
 
 
 def edits_test(before: bytes, after: bytes, name: str, helpers_too: bool = True) -> bool:
-    """Whether the test's lines differ, or with `helpers_too` any lines that are no other test's."""
+    """Return whether an edit changed the test's lines.
+
+    With `helpers_too`, lines outside every test count too.
+    """
 
     def kept(source: bytes) -> list[str]:
         blocks = (b for b in _blocks(source) if (_is_named(b, name) if b[0] else helpers_too))
@@ -57,7 +60,10 @@ def line_after_edit(before: bytes, after: bytes, line: int) -> int:
 
 
 def _is_named(block: tuple[int, list[str]], name: str) -> bool:
-    """A title may have the titles of its suites before it."""
+    """Return whether the block declares the test `name`.
+
+    A title may have the titles of its suites before it.
+    """
     size, lines = block
     heading = " ".join(lines[: size + 1])
     titles = (found[2] for found in re.finditer(r"""(['"`])(.+?)\1""", heading))
@@ -66,7 +72,10 @@ def _is_named(block: tuple[int, list[str]], name: str) -> bool:
 
 
 def _blocks(source: bytes) -> Iterator[tuple[int, list[str]]]:
-    """Each test with the length of its heading, and each other line with 0. No blank lines."""
+    """Yield (heading length, lines) for each test, and (0, lines) for other code.
+
+    Blank lines are dropped.
+    """
     lines = [line.rstrip() for line in source.decode(errors="replace").splitlines() if line.strip()]
     at = 0
     while at < len(lines):
@@ -82,7 +91,7 @@ def _blocks(source: bytes) -> Iterator[tuple[int, list[str]]]:
 
 
 def end_of(lines: list[str], at: int, depth: int) -> int:
-    """The line after the one at `at` and all that is indented under it."""
+    """Return the index after line `at` and all that is indented under it."""
     for end in range(at + 1, len(lines)):
         inside = depth_of(lines[end]) - depth
         if inside < 0 or (inside == 0 and not _CLOSES.match(lines[end])):

@@ -1,4 +1,4 @@
-"""Putting a statement first in a `{ ... }` block and taking it out, in any language."""
+"""Insert a statement at the start of a `{ ... }` block, or remove it, in any language."""
 
 import re
 
@@ -13,7 +13,9 @@ _UNFOLDED = re.compile(rb"\{\s+// %s\r?\n(?:[ \t]*(\S[^\r\n]*)\r?\n)??[ \t]*\}" 
 def put_first(
     text: Text, block: tuple[int, int], lines: list[str], step: str, bare_brace: bool = False
 ) -> Splice:
-    """`lines` are indented with tabs, each of which becomes the block's own step.
+    """Return the splice that inserts `lines` at the start of a block.
+
+    `lines` are indented with tabs, each of which becomes the block's own step.
 
     `bare_brace`: the language's formatter leaves no comment after a brace.
     """
@@ -39,6 +41,7 @@ def put_first(
 
 
 def take_out(text: Text, start: int, end: int) -> Splice:
+    """Return the splice that removes a statement, and its lines if it stands alone."""
     # In a script without semicolons, the one that opens the next line is parsed as this one's end.
     if text.data[end - 1 : end] == b";" and text.starts_a_line(end - 1):
         end = len(text.data[: end - 1].rstrip())
@@ -50,7 +53,7 @@ def take_out(text: Text, start: int, end: int) -> Splice:
 
 
 def refold(text: Text) -> list[Splice]:
-    """Puts back on one line the blocks that were unfolded for a marker that is now gone."""
+    """Return splices that rejoin one-line blocks which were split for a marker now removed."""
     return [
         Splice(*block.span(), b"{ %s }" % block[1] if block[1] else b"{}")
         for block in _UNFOLDED.finditer(text.data)

@@ -1,7 +1,7 @@
-"""The tests that a branch adds or edits, from its files before and after.
+"""Find the tests that a branch adds or edits, by comparing its files before and after.
 
-A test is edited if its own lines are, or those that it needs in its file: the heading and set-up
-of its groups, and each table, fixture or helper that it names. Indentation tells where those end.
+A test is edited if its own lines are, or those that it needs in its file: the heading and set-up of
+its groups, and each table, fixture or helper that it names. Indentation tells where those end.
 """
 
 import re
@@ -52,7 +52,10 @@ def worth_reading(paths: Iterable[str]) -> list[str]:
 def changed_tests(
     files: Files, paths: Iterable[str], before: Callable[[str], bytes]
 ) -> ChangedTests:
-    """`paths` are those that changed, and `before` gives their old contents, or nothing."""
+    """Return the tests added or edited in `paths`, new ones first.
+
+    `before` gives a file's old contents, or nothing.
+    """
     found, present = ChangedTests(), set(files.paths)
     old: dict[str, set[int]] = defaultdict(set)
     now: list[tuple[str, Definition, int]] = []
@@ -129,7 +132,10 @@ class _Outline:
         return hash(text), self._helper_names.intersection(re.findall(r"\w+", text))
 
     def _digest_of(self, group: _Group, helper: str | None) -> _Digest:
-        """Of one helper or the shared lines. Thousands of tests may need the same long table."""
+        """Return the cached digest of one helper, or of the group's shared lines.
+
+        Thousands of tests may need the same long table.
+        """
         if helper not in group.digests:
             group.digests[helper] = self._digest(group.helpers[helper] if helper else group.shared)
         return group.digests[helper]
@@ -151,7 +157,7 @@ class _Outline:
                 groups[-1].helpers[name] += _tidy(lines)
 
     def _statements(self, at: int, stop: int) -> Iterator[tuple[int, int, int]]:
-        """Where each begins, where its annotations end, and where it ends."""
+        """Yield where each statement begins, where its annotations end, and where it ends."""
         lines = self._lines
         while at < stop:
             first, depth = at, depth_of(lines[at])
@@ -171,5 +177,5 @@ def _name_of(statement: str) -> str:
 
 
 def _tidy(lines: list[str]) -> list[str]:
-    """Without the indentation that they share."""
+    """Return the lines without the first one's indentation."""
     return [line.rstrip().removeprefix(lines[0][: depth_of(lines[0])]) for line in lines]

@@ -1,4 +1,4 @@
-"""The commands of a CMake file, with their places."""
+"""Parse a CMake file into commands, with their arguments and positions."""
 
 import re
 from dataclasses import dataclass

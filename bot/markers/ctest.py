@@ -1,4 +1,4 @@
-"""Markers for ctest: the DISABLED property, or a filter that drops one case from one target."""
+"""Find and skip ctest tests, by the DISABLED property or a filter that drops one gtest case."""
 
 import re
 from collections import defaultdict
@@ -59,7 +59,7 @@ class _ListFile:
 
 
 class CTestTarget:
-    """With `case`, only the skips that stop that gtest case are seen."""
+    """A test in a CMake file. With `case`, only the skips that stop that gtest case are seen."""
 
     def __init__(self, file: _ListFile, name: str, case: str | None = None):
         self._file, self._text, self._commands, self._case = file, file.text, file.commands, case
@@ -101,7 +101,10 @@ class CTestTarget:
         return [standing.skip for standing in self._standing()]
 
     def _filter(self) -> tuple[Argument, re.Match[str]] | None:
-        """The filter that counts: a flag beats the environment, and the last one set wins."""
+        """Return the gtest filter in effect.
+
+        A flag beats the environment, and the last one set wins.
+        """
         holders = [*self._settings(), *([self._added] if self._added else [])]
         found = [(a, m) for c in holders for a in c.arguments if (m := _FILTER.search(a.value))]
         return found[-1] if found else None
@@ -114,7 +117,10 @@ class CTestTarget:
         return Splice(start, end, patterns.encode())
 
     def _append(self, lines: list[str]) -> Splice:
-        """After whatever sets the test's properties, which would otherwise overwrite ours."""
+        """Insert `lines` after the commands that set the test's properties.
+
+        Those would otherwise overwrite ours.
+        """
         assert self._added
         last = max([self._added, *self._settings()], key=lambda command: command.last)
         following = self._commands[self._commands.index(last) :]
@@ -138,7 +144,10 @@ class CTestTarget:
         return Edit(files, self.test, platform=target.platform)
 
     def _exists(self) -> list[str]:
-        """A project's own command may add the test in some builds only."""
+        """Return the CMake condition that the test exists, if one is needed.
+
+        A project's own command may add the test in some builds only.
+        """
         return [] if self._added and self._added.name == "add_test" else [f"TEST {self.test}"]
 
     def _filter_out(self, case: str, reason: str, platform: str | None) -> Edit:
@@ -179,7 +188,7 @@ class CTestTarget:
 
 
 def _adds(command: CMakeCommand) -> str | None:
-    """The name of the test that `add_test`, or a project's own `cc_test`, adds."""
+    """Return the name of the test that `add_test`, or a project's own `cc_test`, adds."""
     words = command.words
     if not words or not _WRAPPER.search(command.name) or _NOT_WRAPPER.search(command.name):
         return None
@@ -202,13 +211,16 @@ def _disables(command: CMakeCommand) -> bool:
 
 
 def _name(target: Target) -> str:
-    """ctest's XML gives a target as both class and name."""
+    """Return the ctest name in the target's id. ctest's XML gives it as both class and name."""
     container, _, name = target.test.partition("::")
     return name if container in (name, "ctest") else target.test
 
 
 def _paths(files: Files, target: Target, name: str) -> list[str]:
-    """Where there are too many, those in or above the folder of the target's own source."""
+    """Return the CMake files to search.
+
+    If there are too many, keep those in or above the folder of the target's source.
+    """
     paths, hinted = files.with_tests("ctest"), files.named(target.file)
     if own := [path for path in hinted if path in paths]:
         return own
@@ -255,7 +267,10 @@ def _maker(text: Text) -> str | None:
 
 
 def elsewhere(files: Files, target: Target) -> list[CTestTarget]:
-    """A target's name holds no file, so `find` has already followed any move."""
+    """Return [] if the test is surely deleted, and raise otherwise.
+
+    A target's name holds no file, so `find` has already followed any move.
+    """
     paths = files.with_tests("ctest")
     if not (target.framework and files.can_read(paths)) or any(
         files.mentioning(paths, _name(target))

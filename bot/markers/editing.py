@@ -1,4 +1,4 @@
-"""Disable a test, enable it, or see how it stands in the source."""
+"""Skip a test in its source, remove the skip, or report whether the test is there and skipped."""
 
 from contextlib import suppress
 
@@ -23,7 +23,10 @@ PLATFORMS = ("linux", "windows", "macos")
 
 
 def disable(source: Source, target: Target, issue_url: str, *, xfail: bool = False) -> Edit:
-    """Adds a marker. With `xfail`, a pytest test still runs but cannot fail the build."""
+    """Return the edit that skips a test.
+
+    With `xfail`, a pytest test still runs but cannot fail the build.
+    """
     reason = reason_for(issue_url)
     if target.platform not in (None, *PLATFORMS):
         raise BadInput(f"the platform must be linux, windows or macos, not {target.platform!r}")
@@ -38,7 +41,7 @@ def disable(source: Source, target: Target, issue_url: str, *, xfail: bool = Fal
 
 
 def enable(source: Source, target: Target) -> Edit:
-    """Lifts all our markers from a test or, where it has none, the one that a person wrote."""
+    """Return the edit that removes the bot's skips from a test, or else a person's one skip."""
     found = _locate_or_suggest(Files(source), target)
     return Edit(found.lift(_to_lift(found)), found.test)
 
@@ -79,7 +82,11 @@ def _to_lift(found: Located) -> list[Skip]:
 
 
 def inspect(source: Source, target: Target, issue_url: str | None = None) -> Finding:
-    """Never refuses. In other languages only a skip for `issue_url` counts, if that is given."""
+    """Report whether a test is in the source, where, and with which skip.
+
+    Never raises `CannotMark`. In unsupported languages only a skip for `issue_url` counts, if that
+    is given.
+    """
     files = Files(source)
     try:
         return _present(locate(files, target))

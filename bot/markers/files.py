@@ -1,4 +1,4 @@
-"""Reading as few files as will do, since on the server each is a call to GitHub."""
+"""Find and read a project's test files, within a limit: on the server each is a GitHub call."""
 
 import posixpath
 import re
@@ -26,7 +26,7 @@ def language_of(path: str) -> str | None:
 
 
 def may_hold_tests(path: str) -> bool:
-    """Whether a file is worth reading for tests, judged by its path alone."""
+    """Return whether a file is worth reading for tests, judged by its path alone."""
     language = language_of(path)
     if language is None or _NOT_THE_PROJECT.search(path):
         return False
@@ -50,13 +50,13 @@ def nearest_first(paths: Iterable[str], home: str) -> list[str]:
 
 
 def likeliest_first(paths: Iterable[str], name: str) -> list[str]:
-    """Paths that share words with a name come first."""
+    """Sort paths so that those sharing the most words with `name` come first."""
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]{3,}", name)} - {"test"}
     return sorted(paths, key=lambda path: (-sum(word in path.lower() for word in words), path))
 
 
 class Files:
-    """A source for the length of one operation: each file is read once, up to a limit."""
+    """Reads a source's files for one operation: each only once, and up to a limit."""
 
     def __init__(self, source: Source) -> None:
         self.paths = list(source.paths())
@@ -76,7 +76,7 @@ class Files:
 
     @property
     def left(self) -> int:
-        """How many more may be read."""
+        """Return how many more files may be read."""
         return self.limit - len(self._read)
 
     def too_many(self) -> CannotMark:
@@ -96,20 +96,26 @@ class Files:
         return any(word.encode(coding, "replace") in data for coding in ("utf-8", "utf-16-le"))
 
     def mentioning(self, paths: Sequence[str], word: str) -> Iterator[str]:
-        """Refuses before the first read when they cannot all be read."""
+        """Yield the paths whose files contain `word`.
+
+        Raises before the first read if they cannot all be read.
+        """
         if not self.can_read(paths):
             raise self.too_many()
         return (path for path in paths if self.mentions(path, word))
 
     def above(self, path: str, *names: str) -> list[str]:
-        """The files of these names in its folder and in those above it, the nearest first."""
+        """Return the files with these names in the folder of `path` or above, nearest first."""
         folders = path.split("/")[:-1]
         depths = range(len(folders), -1, -1)
         wanted = ("/".join([*folders[:depth], name]) for depth in depths for name in names)
         return [one for one in wanted if one in self.paths]
 
     def named(self, printed: str | None) -> list[str]:
-        """The files that a runner may mean, from a sub-folder or by an absolute path."""
+        """Return the files that a path printed by a test runner may mean.
+
+        It may be absolute, or relative to a sub-folder.
+        """
         if not printed:
             return []
         printed = re.sub(r"^(?:\.\./)+", "", posixpath.normpath(printed.replace("\\", "/")))

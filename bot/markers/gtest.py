@@ -1,4 +1,7 @@
-"""Markers for GoogleTest: `GTEST_SKIP()`, which keeps the test's name and reports the reason."""
+"""Find GoogleTest tests, and add or remove `GTEST_SKIP()` in them.
+
+That marker keeps the test's name and reports the reason.
+"""
 
 import json
 import posixpath
@@ -41,7 +44,7 @@ _NOT_CODE = ("comment", "string_literal", "raw_string_literal", "char_literal", 
 
 
 def _only_code(text: Text) -> bytes:
-    """The file with comments, strings and macro bodies blanked.
+    """Return the file with comments, strings and macro bodies blanked.
 
     Macros keep most real C++ from parsing cleanly, so the tree is trusted for its tokens only.
     """
@@ -73,7 +76,7 @@ class GoogleTest:
         raise CannotMark(Reason.DOES_NOT_PARSE, message)
 
     def _standing(self) -> Iterator[tuple[Skip, Splice, str]]:
-        """Each skip, the change that lifts it, and its condition."""
+        """Yield each skip, the change that lifts it, and its condition."""
         text, header = self._text, self._header
         for part in (1, 2):
             if header[part].startswith(_DISABLED.encode()):
@@ -169,7 +172,10 @@ def find(files: Files, target: Target) -> list[GoogleTest]:
 
 
 def elsewhere(files: Files, target: Target) -> list[GoogleTest]:
-    """An id names no file, so `find` has already followed any move."""
+    """Return [] if the test is surely deleted, and raise otherwise.
+
+    An id names no file, so `find` has already followed any move.
+    """
     suites, case = _read_id(target.test) or ([], "")
     paths = files.with_tests("gtest")
     hidden = (

@@ -1,4 +1,7 @@
-"""Which language a test is in, and the module that knows it. Each is imported when first needed."""
+"""Detect a test's language, and locate the test with that language's module.
+
+Each module is imported when first needed.
+"""
 
 import re
 from collections.abc import Sequence
@@ -17,15 +20,18 @@ ID_LIMIT = 2000
 
 class Support(Protocol):
     def find(self, files: Files, target: Target) -> Sequence[Located]:
-        """Every test that the target may mean."""
+        """Return every test that the target may mean."""
 
     def elsewhere(self, files: Files, target: Target) -> Sequence[Located]:
-        """Where a test that was not found may have moved. Empty only when it is surely deleted."""
+        """Return where a test that was not found may have moved.
+
+        Empty only when it is surely deleted.
+        """
 
     def survey(self, text: Text) -> list[Skip]: ...
 
     def definitions(self, files: Files, text: Text) -> list[Definition]:
-        """The file's tests. It may be an older copy than the one in `files`."""
+        """Return the tests in `text`, which may be an older copy than the one in `files`."""
 
 
 def support_for(language: str) -> Support:
@@ -50,7 +56,10 @@ def languages_for(files: Files, target: Target) -> list[str]:
 
 
 def _may_be(language: str, files: Files, test: str) -> bool:
-    """Keeps a project's few scripts or crates from being read for each of its Python tests."""
+    """Return whether the id could be that of a test in this language.
+
+    This keeps a project's few scripts or crates from being read for each of its Python tests.
+    """
     if language == "javascript":
         return " " in test or not re.search(r"::|[._]|^[Tt]est", test)
     if language == "java" and re.search(r"::|[.#]", test):
@@ -63,6 +72,7 @@ def _may_be(language: str, files: Files, test: str) -> bool:
 
 
 def locate(files: Files, target: Target) -> Located:
+    """Return the one test in the source that `target` names, or raise `CannotMark`."""
     if not target.test.strip() or len(target.test) > ID_LIMIT:
         raise BadInput(f"a test's id must have 1 to {ID_LIMIT} characters")
     languages = languages_for(files, target)

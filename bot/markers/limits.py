@@ -1,4 +1,4 @@
-"""Limits on source files, which docs/markers.md states. Past one, the file is refused at once."""
+"""Define the limits past which a source file is refused. docs/markers.md states them."""
 
 from bot.markers.values import CannotMark, Reason
 

@@ -1,4 +1,7 @@
-"""Languages that we do not edit. A skip there is an issue's address near the test's name."""
+"""Find tests and skips by text search, in languages that the bot cannot edit.
+
+A tracked test counts as skipped there if an issue's URL stands near its name.
+"""
 
 import posixpath
 import re
@@ -68,7 +71,10 @@ def _declared(text: Text, line: int) -> str | None:
 
 
 def _lines_near(text: Text, line: int) -> list[str]:
-    """Its own line, its first statement, and what stands above it short of another test."""
+    """Return a test's declaration, its first statement, and the few lines above it.
+
+    The lines stop short of any other test.
+    """
     first = line
     while first > line - _REACH and not _declared(text, first - 1):
         if re.fullmatch(r"[\s});]*|\s*end", text.line(first - 1)):

@@ -1,4 +1,4 @@
-"""The words in a marker: those that we write, and what can be read from those of people."""
+"""Write the reason in the bot's skip markers, and read issue links and flakiness from any skip."""
 
 import re
 
@@ -41,6 +41,7 @@ def read_skip(
     xfail: bool = False,
     shared: bool = False,
 ) -> Skip:
+    """Build a `Skip`, reading any issue link and mention of flakiness from its text."""
     words = f"{reason}\n{comments}"
     ours = reason.startswith(SIGNATURE)
     url, number = None, None

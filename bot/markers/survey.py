@@ -1,4 +1,4 @@
-"""The skips that a repository already has, whoever wrote them."""
+"""List the skips in a source file of any language, whoever wrote them."""
 
 import re
 
@@ -15,7 +15,7 @@ _WORTH_PARSING = re.compile(
 
 
 def skips_in(path: str, data: bytes) -> list[Skip]:
-    """In the file's order. A file that does not parse has none."""
+    """Return a file's skips in line order. A file that does not parse has none."""
     language = language_of(path)
     try:
         text = Text(path, data)

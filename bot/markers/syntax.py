@@ -1,4 +1,4 @@
-"""What the languages that are read with tree-sitter share."""
+"""Parse source with tree-sitter and walk its nodes: helpers that several languages share."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -44,7 +44,10 @@ def does_not_parse(text: Text, root: Node) -> CannotMark:
 
 
 def refuse_inside_error(text: Text, node: Node) -> None:
-    """An error elsewhere in the file does no harm, but one around a test hides what holds it."""
+    """Raise if the node lies inside a syntax error.
+
+    An error elsewhere in the file does no harm, but one around a test hides what holds it.
+    """
     if broken := next((outer for outer in ancestors(node) if outer.is_error), None):
         raise does_not_parse(text, broken)
 
@@ -57,13 +60,13 @@ def walk(node: Node) -> Iterator[Node]:
 
 
 def ancestors(node: Node) -> Iterator[Node]:
-    """The nearest first."""
+    """Yield the node's ancestors, nearest first."""
     while parent := node.parent:
         yield (node := parent)
 
 
 def parts(node: Node | None, *kinds: str) -> list[Node]:
-    """Its named children of these kinds, or else all but comments."""
+    """Return the node's named children of these kinds, or with no kinds all but comments."""
     children = node.named_children if node else []
     return [c for c in children if (c.type in kinds if kinds else "comment" not in c.type)]
 
@@ -83,7 +86,7 @@ def lines_of(text: Text, node: Node) -> tuple[int, int]:
 
 
 def comments_beside(text: Text, start: int, end: int) -> str:
-    """The comments on these lines and right above them, of either kind."""
+    """Return the `//` comments on and right above a byte range, and a `/* */` one above it."""
     first, last = text.line_at(start), text.line_at(max(start, end - 1))
     above = first
     if text.line(first - 1).rstrip().endswith("*/"):

@@ -1,4 +1,4 @@
-"""A file as UTF-8 bytes that can be spliced, then saved as it was found."""
+"""Edit a source file by byte ranges, keeping its encoding and line endings."""
 
 import codecs
 import re
@@ -35,7 +35,10 @@ class Lines(Splice):
 
 
 class Text:
-    """Lines count from 1. Offsets are into `data`, which has no byte order mark."""
+    """A source file's contents as UTF-8.
+
+    Lines count from 1. Offsets are into `data`, which has no byte order mark.
+    """
 
     def __init__(self, path: str, saved: bytes) -> None:
         if len(saved) > SIZE_LIMIT:
@@ -86,7 +89,7 @@ class Text:
         return self.between(offset, self.start_of(self.line_at(offset) + 1)).strip()
 
     def comments(self, first: int, last: int, sign: str) -> str:
-        """The comments on these lines, and those that stand right above them."""
+        """Return the comments on these lines, and those that stand right above them."""
         while self.line(first - 1).lstrip().startswith(sign):
             first -= 1
         comment = re.compile(rf"(?:^|\s){sign}(?!\d\S*[\"'])(.*)")
@@ -109,7 +112,10 @@ class Text:
         return Lines(self.start_of(first), self.start_of(last + 1))
 
     def saved(self, splices: Iterable[Splice]) -> bytes:
-        """The file with these changes. Insertions at one offset keep their order."""
+        """Return the file's bytes with these splices applied, in its original encoding.
+
+        Insertions at one offset keep their order.
+        """
         if _GENERATED.search(self.data[:2000]):
             raise CannotMark(
                 Reason.GENERATED, f"{self.path} is written by a tool, so an edit would not last"

@@ -1,4 +1,4 @@
-"""Markers in a working tree."""
+"""Read source files from a local checkout, and write skip edits back to it."""
 
 import os
 import shutil
@@ -80,6 +80,6 @@ def _replace(file: Path, data: bytes) -> None:
 
 
 def enable_in(folder: Path | str, test: str | Target) -> list[str]:
-    """Returns the changed paths."""
+    """Remove a test's skip in a local folder, and return the changed paths."""
     tree = WorkingTree(folder)
     return tree.write(enable(tree, Target(test) if isinstance(test, str) else test))

@@ -1,4 +1,4 @@
-"""What callers give to the markers, and what they get back."""
+"""Define the types and errors of the skip-editing API: `Target`, `Edit`, `Skip` and others."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Target:
 
 @dataclass(frozen=True)
 class Edit:
-    """New contents by path, and what they really do, which may be wider than what was asked."""
+    """An edit's new file contents by path, and what it covers, which may be more than was asked."""
 
     files: dict[str, bytes]
     test: str = ""  # its id as the source spells it
@@ -45,7 +45,7 @@ class Edit:
 
     @property
     def scope(self) -> str:
-        """In plain text: `test_a.py::test_b[2] on windows`."""
+        """Describe what the edit covers, such as `test_a.py::test_b[2] on windows`."""
         what = ", ".join(self.cases) or self.test
         return f"{what} on {self.platform}" if self.platform else what
 

@@ -1,1 +1,1 @@
-"""The tables, and the queries on them."""
+"""Define the database tables, and the queries on them."""

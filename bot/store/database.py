@@ -1,4 +1,4 @@
-"""Connections, transactions and migrations."""
+"""Connect to the database, open transactions and run migrations."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""Deleting old rows, a batch at a time. Every function that deletes needs `Database.change`.
+"""Delete old rows, a batch at a time. Every function that deletes needs `Database.change`.
 
 What stays grows with a repository's tests, issues and skips, and not with time.
 """

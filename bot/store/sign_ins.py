@@ -1,4 +1,4 @@
-"""Browser sessions. It takes both the cookie and the database to recover a GitHub token."""
+"""Store browser sessions. It takes both the cookie and the database to recover a GitHub token."""
 
 import base64
 import hmac

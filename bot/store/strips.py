@@ -91,7 +91,10 @@ class _Sets:
         return self._known.get(set_id)
 
     def any(self, shards: Iterable[Sequence[int]]) -> bool:
-        """Whether a job runs the test. Checks two runs a shard, as the last may have died early."""
+        """Return whether a job runs the test.
+
+        Checks two runs a shard, as the last may have died early.
+        """
         return any(self.has(set_id, MOST_UNPACKED // 2) for sets in shards for set_id in sets[:2])
 
 

@@ -87,7 +87,7 @@ def issue_posts(session: Session, repository_id: int) -> dict[int, Post]:
 
 
 def was_asked_for(session: Session, test: Test) -> bool:
-    """Whether a person has told the bot to follow this test."""
+    """Return whether a person has told the bot to follow this test."""
     asked = col(Change.event).in_([Event.TRACKED, Event.SKIP_ASKED])
     changes = session.exec(select(Change).where(Change.test_id == test.id, asked))
     return any(change.details.get("by") != OLD_SKIP for change in changes)

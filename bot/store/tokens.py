@@ -1,4 +1,4 @@
-"""Upload tokens. Only their digests are stored."""
+"""Store and look up upload tokens. Only their hashes are kept."""
 
 import hashlib
 import secrets

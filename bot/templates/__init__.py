@@ -1,4 +1,4 @@
-"""Every word that a person reads on GitHub. Pages are in pages/."""
+"""Render the Markdown templates for all that the bot posts on GitHub. Web pages are in pages/."""
 
 import re
 from functools import cache
@@ -17,7 +17,10 @@ BODY_LIMIT = 60_000  # GitHub's is 65,536; markers and people's own text need ro
 
 
 def environment_for(folder: Path, **options: Any) -> jinja2.Environment:
-    """For the templates in a folder. Values are escaped, and a missing one is an error."""
+    """Return a Jinja environment for a folder.
+
+    Values are escaped, and a missing one is an error.
+    """
     return jinja2.Environment(
         loader=jinja2.FileSystemLoader(folder),
         undefined=jinja2.StrictUndefined,
@@ -51,7 +54,7 @@ def render(template: str, /, **values: Any) -> Markdown:
 
 
 def say(template: str, macro: str, /, **values: Any) -> Markdown:
-    """Like `render`, for one macro of a file of short messages."""
+    """Render one macro from a file of short messages, escaping values as `render` does."""
     return _tidy(getattr(_environment().get_template(f"{template}.md").module, macro)(**values))
 
 

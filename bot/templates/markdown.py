@@ -1,4 +1,4 @@
-"""Other people's text, made safe to stand in Markdown: it never mentions, links or formats."""
+"""Escape untrusted text for Markdown, so that it never mentions, links or formats."""
 
 import re
 from urllib.parse import quote
@@ -25,7 +25,10 @@ def text(value: object) -> str:
 
 
 def inert(value: str) -> str:
-    """For a title too, which is not Markdown but can still mention and refer."""
+    """Return the text on one line, with mentions, references and links defused.
+
+    It suits a title too, which is not Markdown.
+    """
     return _LIVE.sub(rf"\g<0>{_BREAK}", _one_line(value))
 
 
@@ -37,7 +40,7 @@ def code(value: object, limit: int = 300) -> Markdown:
 
 
 def cell(value: object, limit: int = 120) -> Markdown:
-    """Code inside a table, where a pipe ends the cell even between backticks."""
+    """Format a value as code in a table cell, where a pipe must be escaped even in backticks."""
     return Markdown(code(value, limit).replace("|", r"\|"))
 
 

@@ -1,4 +1,4 @@
-"""The words for what `diagnose` found, for the command line and for templates alike.
+"""Describe in words what `diagnose` found, for the command line and for templates.
 
 In a template: `weakness | summary`, `weakness | evidence`, `weakness.cause | usual_fix` and
 `experiment | tried`. A weakness comes from CI, so `summary` sets each of its values as code.
@@ -67,7 +67,7 @@ def usual_fix(cause: FlakeCause) -> tuple[str, str]:
 
 
 def summary(found: Weakness, code: Code = str) -> str:
-    """One or two sentences: when the test fails."""
+    """Say in one or two sentences when the test fails."""
     trigger = found.trigger
     changes = {change.partition("=")[0]: change.partition("=")[2] for change in trigger.changes}
     seeds = {seed.name: f"{seed.name}={seed.value}" for seed in trigger.seeds}

@@ -1,4 +1,4 @@
-"""Numbers, dates and lists as a person would write them."""
+"""Format numbers, dates and lists for people to read, as template filters."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -15,7 +15,7 @@ def count(number: int, noun: str = "", plural: str = "") -> str:
 
 
 def percent(share: float) -> str:
-    """Two significant figures, and never a rounded 0% or 100%."""
+    """Format a share as a percentage of two significant figures, never rounded to 0% or 100%."""
     value = share * 100
     if 0 < value < 0.01:
         return "under 0.01%"

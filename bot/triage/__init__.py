@@ -1,1 +1,1 @@
-"""From runs to verdicts: signatures, fallout, statistics. No clock, network or database."""
+"""Judge from CI runs whether tests are flaky or broken. Uses no clock, network or database."""

@@ -1,4 +1,7 @@
-"""Whether a red run ran every test that it should have. An early stop hides later failures."""
+"""Check whether a red run ran every test that it should have.
+
+An early stop hides later failures.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -153,7 +156,10 @@ def _dip(counts: Sequence[int]) -> int:
 
 
 def _not_removed(missing: Collection[str], new: Collection[str], edits: SuiteEdits) -> list[str]:
-    """A test whose class, block or file was renamed has a new key with the same ending."""
+    """Return the missing tests that the change did not remove, leaving out moved ones too.
+
+    A test whose class, block or file was renamed has a new key with the same ending.
+    """
     moved = set(edits.kept).intersection(ending for test in new for ending in _endings(test))
     gone = moved.union(edits.removed)
     modules = {dotted(form) for path in edits.emptied for form in (path, splitext(path)[0])}
@@ -166,7 +172,10 @@ def _not_removed(missing: Collection[str], new: Collection[str], edits: SuiteEdi
 
 
 def _doubt_about_new_tests(record: Record, edits: SuiteEdits) -> Doubt | None:
-    """The base knows nothing of a new test, so without the runner's word it must show up here."""
+    """Return a doubt if an added test has no result in this run.
+
+    The base knows nothing of a new test, so without the runner's word it must show up here.
+    """
     if not edits.is_complete:
         return Doubt("unread-change")
     run = record.run

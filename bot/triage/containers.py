@@ -1,4 +1,4 @@
-"""Failures of a whole class or file: a crash, a fork's timeout, a set-up, a failed import.
+"""Recognise failures of a whole class or file: a crash, a timeout, a set-up, a failed import.
 
 A report names the class or file only when it fails. It has passed when its tests ran.
 """

@@ -1,4 +1,4 @@
-"""Whether known flakes alone explain a red run. The check and `upload --gate` both ask this.
+"""Decide whether known flakes alone explain a red run, for the check and `upload --gate`.
 
 An excuse needs three proofs: each failure is a known flake's (same_failure.py), every test has a
 result (completeness.py), and the runner reports nothing else. Without one the run stays red.
@@ -55,7 +55,10 @@ class RedJob:
 
 @dataclass(frozen=True)
 class Ruling:
-    """Each reason is a word that templates/check.md explains."""
+    """The decision on a commit's red jobs.
+
+    Each reason is a word that templates/check.md explains.
+    """
 
     excused: list[PullFailure] = field(default_factory=list)
     blocking: list[PullFailure] = field(default_factory=list)  # `because` holds the reason

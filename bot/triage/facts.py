@@ -1,4 +1,4 @@
-"""From what a report says to the facts that are kept of a run."""
+"""Reduce a parsed test report to the facts that are stored for a run."""
 
 from collections import Counter
 from dataclasses import replace
@@ -55,7 +55,10 @@ def to_run(origin: Origin, report: Report) -> Run:
 
 
 def _marks(report: Report) -> dict[str, str]:
-    """What each file of `unnamed_in` printed. Of several invocations, the least green speaks."""
+    """Return the progress marks of each file in `unnamed_in`.
+
+    Of several invocations, the least green counts.
+    """
     marks = dict.fromkeys(report.unnamed_in, "")
     for invocation in report.invocations.values():
         for file in marks.keys() & invocation.dots.keys():
@@ -65,7 +68,7 @@ def _marks(report: Report) -> dict[str, str]:
 
 
 def order_of(report: Report) -> list[str]:
-    """The ids of the tests that ran, each once. `Failure.position` is an index into this."""
+    """Return the ids of the tests that ran, each once. `Failure.position` is an index into this."""
     return list({r.test: None for r in report.results if r.outcome is not Outcome.SKIPPED})
 
 
@@ -98,7 +101,10 @@ def _with_error(failure: Failure, other: Result | Failure) -> Failure:
 
 
 def _without_parents(failures: dict[str, Failure]) -> tuple[Failure, ...]:
-    """A test fails whenever a subtest does, and only the subtest says why."""
+    """Drop the failures of tests that have a failed subtest.
+
+    A test fails whenever a subtest does, and only the subtest says why.
+    """
     parents = {parent: case for case in failures if (parent := without_case(case)) != case}
     for parent, case in parents.items():
         if parent in failures:  # it may have an error of its own as well

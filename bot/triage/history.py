@@ -1,4 +1,4 @@
-"""One repository's recent runs, and the verdicts and incidents that follow from them."""
+"""Hold one repository's recent runs, and derive test verdicts and incidents from them."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -42,7 +42,10 @@ def counts_against(sighting: Sighting) -> bool:
 
 
 class History:
-    """Verdicts depend on which runs were added, never on their order. Not thread-safe."""
+    """A repository's recent runs, and the verdicts on its tests.
+
+    Verdicts depend on which runs were added, never on their order. Not thread-safe.
+    """
 
     def __init__(self, policy: Triage) -> None:
         self.policy = policy

@@ -1,4 +1,4 @@
-"""One repository's runs, indexed by commit, setting and test, so that a rule reads few of them.
+"""Index one repository's runs by commit, setting and test, so that a rule reads few of them.
 
 A setting is a job with its matrix values, without the number of a shard.
 """

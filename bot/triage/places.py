@@ -1,4 +1,4 @@
-"""Where a test fails: the job, platform, runner or setting that chance does not account for."""
+"""Find the job, platform, runner or setting where a test fails more than chance explains."""
 
 import re
 from collections import Counter, defaultdict
@@ -36,12 +36,15 @@ class Where:
 
 
 def platform_of(origin: Origin) -> str | None:
-    """linux, windows or macos, from the machine's labels or else the job's name."""
+    """Return linux, windows or macos, from the machine's labels or else the job's name."""
     return _platform_named(origin.labels, origin.job)
 
 
 def may_share_a_platform(one: Origin, other: Origin) -> bool:
-    """Neither their machines nor their names differ in it. A job may emulate another platform."""
+    """Return whether neither the machines nor the job names show different platforms.
+
+    A job may emulate another platform.
+    """
     by_name = {_platform_named((), origin.job) for origin in (one, other)}
     return all(len(both - {None}) < 2 for both in ({platform_of(one), platform_of(other)}, by_name))
 
@@ -56,7 +59,10 @@ def _platform_named(labels: tuple[str, ...], job: str) -> str | None:
 
 
 def places(failed: Sequence[Origin], passed: Sequence[Origin]) -> list[Where]:
-    """The strongest place first; another only if it still stands out within the first."""
+    """Return where the failures concentrate, the strongest place first.
+
+    Another is added only if it still stands out within the first.
+    """
     found: list[Where] = []
     while len(found) < 2 and (where := _strongest(failed, passed)):
         found.append(where)

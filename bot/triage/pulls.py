@@ -42,7 +42,7 @@ class PullFailure:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class SortedFailures:
-    """One entry a test and job."""
+    """A pull request's failures by category, with one entry for each test and job."""
 
     flakes: tuple[PullFailure, ...] = ()
     fallout: tuple[PullFailure, ...] = ()
@@ -58,13 +58,13 @@ class SortedFailures:
 
     @property
     def only_flakes(self) -> bool:
-        """Whether every failure is a known flake, so that a retry may be enough."""
+        """Return whether every failure is a known flake, so that a retry may be enough."""
         others = self.on_default or self.outage or self.new or self.lost or self.unexplained
         return bool(self.flakes) and not others
 
     @property
     def runs_with_only_flakes(self) -> list[Origin]:
-        """A job of each workflow run or build that a retry could make green."""
+        """Return one job of each workflow run or build that a retry could make green."""
         others = [failed.origin for failed in (*self.on_default, *self.outage, *self.new)]
         hopeless = {origin.identity[:2] for origin in (*others, *self.lost, *self.unexplained)}
         flaked = {failed.origin.identity[:2]: failed.origin for failed in self.flakes}

@@ -1,4 +1,4 @@
-"""A run with the facts that triage derives from it, such as whether a test passed in it."""
+"""Wrap a CI run with the facts that triage derives, such as whether a test passed in it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -89,26 +89,29 @@ class Record:
 
     @property
     def accused(self) -> set[str]:
-        """The tests that failed, other than as fallout or in an outage."""
+        """Return the tests that failed, other than as fallout or in an outage."""
         return self.failures.keys() - self.spread.excused.keys()
 
     @property
     def death(self) -> Ending | None:
-        """How the process died. Running out of memory counts as a kill, even if it went on."""
+        """Return how the process died.
+
+        Running out of memory counts as a kill, even if it went on.
+        """
         if self.run.ending in (Ending.CRASH, Ending.KILLED, Ending.TIMEOUT):
             return self.run.ending
         return Ending.KILLED if self.victim else None
 
     @property
     def change(self) -> str:
-        """The pull request or branch whose code it tested."""
+        """Return the pull request or branch whose code it tested."""
         o = self.origin
         is_pull = o.pull_request and not self.on_release
         return f"#{o.pull_request}" if is_pull else o.branch or o.commit
 
     @property
     def has_landed(self) -> bool:
-        """Whether its code stands on the default branch or a release branch."""
+        """Return whether its code stands on the default branch or a release branch."""
         return self.on_default or self.on_release
 
     @property

@@ -1,4 +1,4 @@
-"""Whether a failure is one that a flaky test has shown before: the same error at the same place.
+"""Decide whether a failure matches a known flake: the same error at the same place.
 
 Every line of the error must be a line of a known flake. Addresses, times, ids and measurements may
 differ. Any other value, such as a status code or a path, must be one that the flake has shown,

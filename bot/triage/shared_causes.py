@@ -1,7 +1,7 @@
-"""Errors that strike any test, so that the tests they strike are not to blame.
+"""Detect errors with a shared cause, so that the tests they strike are not blamed.
 
-An error is shared when it strikes a different test from run to run, or several tests in one run,
-as when a flag that one test left set fails the rest of its class.
+An error is shared when it strikes a different test from run to run, or several tests in one run, as
+when a flag that one test left set fails the rest of its class.
 """
 
 from collections import Counter

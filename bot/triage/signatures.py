@@ -1,7 +1,7 @@
-"""One name for failures that differ only in numbers, paths and the like.
+"""Hash error messages, so that failures differing only in numbers or paths group together.
 
-A signature groups failures. To excuse one takes more: see same_failure.py.
-Signatures are stored, so a change to what is equal needs a migration that calls `sign_again`.
+A signature groups failures. To excuse one takes more: see same_failure.py. Signatures are stored,
+so a change to what is equal needs a migration that calls `sign_again`.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Where in a test it failed. Two assertions can fail with the same error."""
+"""Find the statement at which a test failed. Two assertions can fail with the same error."""
 
 from collections.abc import Collection
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""The few exact statistics that triage needs, without the weight of SciPy."""
+"""Compute the confidence bounds and tail probabilities that triage needs, without SciPy."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -10,22 +10,22 @@ Item = TypeVar("Item", bound=Hashable)
 
 
 def interval(failed: int, runs: int) -> tuple[float, float]:
-    """The two-sided 95% Clopper-Pearson interval of a failure rate."""
+    """Return the two-sided 95% Clopper-Pearson interval of a failure rate."""
     return _lowest_rate(failed, runs, 0.025), 1 - _lowest_rate(runs - failed, runs, 0.025)
 
 
 def lower_bound(failed: int, runs: int) -> float:
-    """The rate is at least this, with 95% confidence."""
+    """Return the failure rate's lower bound, at 95% confidence."""
     return _lowest_rate(failed, runs, 0.05)
 
 
 def upper_bound(failed: int, runs: int) -> float:
-    """The rate is at most this, with 95% confidence."""
+    """Return the failure rate's upper bound, at 95% confidence."""
     return 1 - _lowest_rate(runs - failed, runs, 0.05)
 
 
 def binomial_tail(failed: int, runs: int, rate: float) -> float:
-    """The chance of this many failures or more."""
+    """Return the chance of this many failures or more."""
     if failed <= 0 or rate >= 1:
         return 1.0
     if rate <= 0:
@@ -39,7 +39,7 @@ def binomial_tail(failed: int, runs: int, rate: float) -> float:
 
 
 def poisson_tail(seen: int, expected: float) -> float:
-    """The chance of this many events or more."""
+    """Return the chance of this many events or more."""
     below = sum(exp(k * log(expected) - expected - lgamma(k + 1)) for k in range(seen))
     return max(0.0, 1 - below)
 
@@ -56,7 +56,7 @@ def dominant(counts: Counter[Item], total: int) -> set[Item]:
 
 
 def fisher_tail(failed: int, runs: int, other_failed: int, other_runs: int) -> float:
-    """The chance that the first group gets this many of the failures or more, at equal rates."""
+    """Return the chance, at equal rates, that the first group gets this many failures or more."""
     failures = failed + other_failed
     ways = _log_choose(runs + other_runs, failures)
     return sum(
@@ -80,7 +80,7 @@ def _lowest_rate(failed: int, runs: int, risk: float) -> float:
 
 
 def _beta_fraction(a: int, b: int, x: float) -> float:
-    """The continued fraction of the incomplete beta function, by Lentz's method."""
+    """Evaluate the continued fraction of the incomplete beta function, by Lentz's method."""
     above, below = 1.0, 1 / (1 - (a + b) * x / (a + 1))
     value = below
     for m in range(1, b + 1):

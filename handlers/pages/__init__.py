@@ -1,4 +1,4 @@
-"""The pages, the same data as JSON, the badge and signing in. docs/pages.md describes them."""
+"""Route the web pages, their JSON API, the badge and sign-in. docs/pages.md describes them."""
 
 from aiohttp import web
 

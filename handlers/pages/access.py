@@ -1,4 +1,4 @@
-"""Who may see which repository.
+"""Decide which repositories a visitor may see, by asking GitHub and caching its answers.
 
 To keep a private repository indistinguishable from a missing one, even by timing or during an
 outage, a visitor's token is put to GitHub before the database is asked for anything private.
@@ -38,7 +38,7 @@ class _Answer:
 
 
 class Answers:
-    """What GitHub said lately. Of many requests with one question, one asks."""
+    """Caches GitHub's recent answers. Concurrent requests with one question share one call."""
 
     def __init__(self, now: Callable[[], datetime], fresh: timedelta, usable: timedelta) -> None:
         self._now, self._fresh, self._usable = now, fresh, usable
@@ -98,7 +98,7 @@ class Access:
         return found if found and found.active else None
 
     def listed(self, visitor: Visitor) -> list[Repository]:
-        """Every repository that the visitor may see, by name."""
+        """Return every repository that the visitor may see, by name."""
         url, theirs = self._bot.settings.github_api_url, frozenset[int]()
         if visitor.token:
             theirs = self._personal.to(
@@ -121,7 +121,10 @@ class Access:
         return repository.active and not repository.private and self._public.to(question, ask)
 
     def _public_among(self, repositories: Iterable[Repository]) -> set[int]:
-        """One listing an installation costs less than one question a repository."""
+        """Return the ids of the repositories that GitHub confirms are public.
+
+        One listing per installation costs less than one call per repository.
+        """
         claimed: dict[int, set[int]] = {}
         for one in repositories:
             claimed.setdefault(one.installation, set()).add(one.id)

@@ -1,4 +1,4 @@
-"""A test's failures, strips, trials and timeline, for the JSON and the page alike."""
+"""Convert a test's failures, run history, trials and timeline to JSON, for the API and pages."""
 
 import shlex
 from collections import defaultdict
@@ -60,7 +60,10 @@ def of_failure(test: Test, failed: StoredFailure) -> Json:
 
 
 def causes_of(test: Test, failures: Sequence[StoredFailure], trials: Sequence[Trial]) -> list[Json]:
-    """From CI and from trials. Those that triage holds against the test lead, commonest first."""
+    """Group a test's failures in CI and in trials by error signature.
+
+    Those that count as flakes come first, then the commonest.
+    """
     in_ci: dict[str, list[StoredFailure]] = defaultdict(list)
     for failed in failures:
         in_ci[failed.failure.signature].append(failed)
@@ -72,7 +75,10 @@ def causes_of(test: Test, failures: Sequence[StoredFailure], trials: Sequence[Tr
 
 
 def _failures_in(trials: Sequence[Trial], test: Test) -> Iterator[tuple[StoredFailure, Cause]]:
-    """Only the default branch's, since the code under test writes the answer and its command."""
+    """Yield the failures in trials of the default branch.
+
+    Other trials are left out, since the code under test writes the answer and its command.
+    """
     for trial in trials:
         if (
             trial.answer
@@ -146,7 +152,10 @@ def of_diagnosis(test: Test) -> Json | None:
 
 
 def diagnose_command(test: Test) -> str | None:
-    """For a checkout. None where flakybot cannot run a test of its framework."""
+    """Return the `flakybot diagnose` command to run in a checkout.
+
+    None where flakybot cannot run a test of its framework.
+    """
     if not framework_named(test.framework).driver or test.name.startswith("-"):
         return None
     package = test.record.package

@@ -1,4 +1,4 @@
-"""`?page=` and `?per_page=`, and the other choices in an address."""
+"""Paginate lists by `?page=` and `?per_page=`, and validate other query parameters."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Paging:
 
     @property
     def window(self) -> dict[str, int]:
-        """For a query. The row too many tells whether a page follows."""
+        """Return a query's offset and limit. One extra row tells whether a page follows."""
         return {"offset": (self.number - 1) * self.size, "limit": self.size + 1}
 
     def of_window(self, rows: Sequence[T], total: int | None = None) -> Page[T]:

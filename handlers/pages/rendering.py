@@ -1,4 +1,4 @@
-"""Values to HTML, SVG and JSON, with the headers that every answer carries."""
+"""Render HTML, SVG and JSON responses, with the security headers that all of them carry."""
 
 import hashlib
 import json
@@ -41,7 +41,7 @@ def document(value: object, status: int = 200) -> web.Response:
 
 
 def sentence(template: str, macro: str, /, **values: Any) -> str:
-    """What a macro of the pages says, as plain text."""
+    """Render a macro of a page template as plain text."""
     module = _environment().get_template(f"{template}.html").module
     return Markup(getattr(module, macro)(**values)).striptags()
 
@@ -56,7 +56,10 @@ def asset(name: str, content_type: str) -> Handler:
 
 
 def web_address(url: object) -> str | None:
-    """A run's address comes from whoever uploaded it, and could be a script."""
+    """Return the URL if it is http or https, else None.
+
+    A run's address comes from whoever uploaded it, and could be a script.
+    """
     return url if isinstance(url, str) and url.startswith(("https://", "http://")) else None
 
 
@@ -87,7 +90,7 @@ def _ago(moment: datetime, now: datetime) -> str:
 
 
 def _with_code(text: str) -> Markup:
-    """Text in which `backticks` mark code."""
+    """Escape text as HTML, turning `backticks` into <code> elements."""
     return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text))))
 
 

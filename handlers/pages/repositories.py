@@ -1,4 +1,4 @@
-"""The list of repositories, and one repository's health and badge."""
+"""Serve the list of repositories, and one repository's health page, JSON and badge."""
 
 from collections import Counter
 from dataclasses import asdict
@@ -47,7 +47,10 @@ def index(visit: Visit) -> web.Response:
 
 
 def _listed(visit: Visit) -> tuple[list[Repository], bool]:
-    """What the visitor may see, and whether that is all. A script gets all or an error."""
+    """Return the repositories that the visitor may see, and whether the list is complete.
+
+    A JSON request gets all or an error.
+    """
     try:
         return visit.access.listed(visit.visitor), True
     except Unauthorized:
@@ -88,7 +91,7 @@ def listing(visit: Visit) -> web.Response:
 
 
 def badge(visit: Visit) -> web.Response:
-    """The badge for a README."""
+    """Serve the SVG badge for a README."""
     repository = visit.repository()
     with visit.bot.db.read() as session:
         labels = by_label(count_states(session, [repository.id])[repository.id])

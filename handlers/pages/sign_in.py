@@ -1,4 +1,4 @@
-"""Signing in with GitHub, which a private repository's pages need."""
+"""Sign visitors in and out with GitHub OAuth, which a private repository's pages need."""
 
 import hmac
 import re
@@ -58,7 +58,7 @@ def end(visit: Visit) -> web.Response:
 
 
 def _cookie(state: str) -> str:
-    """One for each sign-in, since several tabs may have begun one."""
+    """Return the name of one sign-in's state cookie. Several tabs may each have begun one."""
     return f"{STATE_COOKIE}-{state[:8]}"
 
 

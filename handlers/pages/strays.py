@@ -1,4 +1,4 @@
-"""Addresses that people guess or mistype. Each gets a page or JSON that leads somewhere."""
+"""Answer unknown URLs and wrong methods with a redirect or an error, and serve the API's index."""
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware

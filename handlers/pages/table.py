@@ -1,4 +1,4 @@
-"""The table of a repository's tests: what each row says, and how rows are searched and sorted."""
+"""Build the table of a repository's tests: its rows, search, tabs and sorting."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -54,7 +54,7 @@ def excused(
 
 
 class Rows:
-    """What the rows of one repository have in common is read once."""
+    """Builds the rows of one repository's test table, reading shared data once."""
 
     def __init__(
         self, visit: Visit, session: Session, repository: Repository, only: int | None = None
@@ -87,7 +87,10 @@ class Rows:
         return self._owners_of(test.path) if test.path else ()
 
     def matches(self, test: Test, search: str) -> bool:
-        """`search` may be an id as any runner spells it, whose parameters can hold spaces."""
+        """Return whether the test matches the search text.
+
+        `search` may be an id as any runner spells it, whose parameters can hold spaces.
+        """
         if (key := _as_key(search)) and key in test.key.casefold():
             return True
         return all(self._has(test, word) for word in search.split())
@@ -136,7 +139,7 @@ class Rows:
 
 @lru_cache(maxsize=256)
 def _as_key(text: str) -> str:
-    """Part of an id or a path, as a key has it: dotted, and without parameters."""
+    """Normalise part of an id or a path to a test key's form: dotted, without parameters."""
     container, mark, name = text.partition("::")
     if mark:
         return key_of(text).casefold() if container else without_case(name).casefold()

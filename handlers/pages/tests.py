@@ -1,4 +1,4 @@
-"""One test's page, and its longer lists."""
+"""Serve one test's page and JSON, and its lists of failures, state changes and trials."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -51,7 +51,10 @@ def _of_a_test(view: Callable[[Visit, Session, Repository, Test], web.Response])
 
 
 def _follow_rename(visit: Visit, test_id: int) -> web.Response:
-    """Closed issues keep the links that they had. GitHub does this for private repositories."""
+    """Redirect a test's URL under an old repository name to the new one, if it is public.
+
+    Closed issues keep the links that they had.
+    """
     with visit.bot.db.read() as session:
         home = home_of(session, test_id)
     if home is None or not visit.access.is_public(home):

@@ -1,4 +1,4 @@
-"""One request for a page or its JSON. Views are plain functions that run in a thread."""
+"""Handle a page or JSON request: identify the visitor, run the view in a thread, map errors."""
 
 import asyncio
 import logging
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 class NoSuchPage(Exception):
-    """It does not exist, or the visitor may not know that it does."""
+    """The page does not exist, or the visitor may not know that it does."""
 
 
 @dataclass
@@ -47,13 +47,13 @@ class Visit:
 
     @property
     def site(self) -> str:
-        """This server's address, for links that are used elsewhere."""
+        """Return this server's address, for links that are used elsewhere."""
         here = f"{self.request.scheme}://{self.request.host}"
         return (self.bot.settings.public_url or here).rstrip("/")
 
     @property
     def root(self) -> str:
-        """The path under which a proxy serves us, if any."""
+        """Return the path under which a proxy serves us, if any."""
         return urlsplit(self.bot.settings.public_url or "").path.rstrip("/")
 
     @property
@@ -62,7 +62,10 @@ class Visit:
 
     @property
     def sign_in_url(self) -> str:
-        """At the public address, since GitHub comes back there and the cookie must too."""
+        """Return the sign-in link.
+
+        It uses the public address, since GitHub comes back there and the cookie must too.
+        """
         base = (self.bot.settings.public_url or "").rstrip("/")
         is_page = self.request.path.startswith("/r/")
         back = "?" + urlencode({"next": self.request.raw_path}) if is_page else ""
@@ -81,7 +84,7 @@ class Visit:
         return f"{self.root}/r/{repository.full_name}"
 
     def with_query(self, **changes: str | int | None) -> str:
-        """A link to this page with other choices, and so from its first page."""
+        """Return a link to this page with changed query parameters, starting at page one."""
         query = {**self.request.query, "page": None, **changes}
         return "?" + urlencode({name: value for name, value in query.items() if value})
 
@@ -122,7 +125,7 @@ View = Callable[[Visit], web.Response]
 
 
 class _Lane:
-    """Threads of the pages' own, so that a crawler cannot hold up a webhook or an upload."""
+    """A thread pool for pages, so that a crawler cannot hold up a webhook or an upload."""
 
     def __init__(self, name: str) -> None:
         self.threads = ThreadPoolExecutor(THREADS, name)

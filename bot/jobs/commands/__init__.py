@@ -1,1 +1,1 @@
-"""The commands that people give the bot in comments."""
+"""Carry out the commands that people give the bot in comments."""

@@ -111,7 +111,7 @@ def _answers_left(asked: CommandComment) -> int:
 
 
 def _at_the_limit(asked: CommandComment) -> tuple[ReplyPart, ...]:
-    """A notice for the last reply that the hourly limit allows, to explain the silence after."""
+    """Return a notice if this is the last reply that the hourly limit allows."""
     return (reply("at_the_limit"),) if _answers_left(asked) <= 0 else ()
 
 

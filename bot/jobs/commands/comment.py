@@ -1,4 +1,4 @@
-"""What all commands share: the comment, replies and refusals, and matching CI job names."""
+"""Define what all commands share: the comment, replies, refusals and CI job name matching."""
 
 import difflib
 from collections.abc import Collection
@@ -59,7 +59,7 @@ class CommandComment:
 
 
 def jobs_meant(name: str, jobs: Collection[str]) -> list[str]:
-    """The CI jobs that `name` means: by whole name, else workflow or last part, else words."""
+    """Return the CI jobs matching `name`: by whole name, else by one part, else by words."""
     wanted = name.casefold()
     meant = (
         [job for job in jobs if job.casefold() == wanted]

@@ -1,4 +1,4 @@
-"""`label add` and `label remove`."""
+"""Carry out the `label add` and `label remove` commands on an issue or pull request."""
 
 import difflib
 

@@ -1,4 +1,4 @@
-"""Which test a person means: among the tracked ones, those that CI ran, then the source."""
+"""Resolve a test name typed in a command: search tracked tests, CI's tests, then the source."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ def _named(test: Test) -> NamedTest:
 
 
 def tests_of_issue(asked: CommandComment) -> list[NamedTest]:
-    """The tests of the issue, or of the bot's proposal, that the comment is on."""
+    """Return the tests of the issue, or of the bot's proposal, that the comment is on."""
     with asked.bot.db.read() as session:
         issue = issue_numbered(session, asked.repository.id, asked.number)
         if issue:
@@ -62,7 +62,10 @@ def tests_of_issue(asked: CommandComment) -> list[NamedTest]:
 def tests_meant(
     asked: CommandComment, verb: str, name: str, commit: str | None = None
 ) -> list[NamedTest]:
-    """The test named, or else the issue's. `commit` replaces the default branch in the search."""
+    """Return the named test, or else the issue's tests.
+
+    `commit` replaces the default branch in the search.
+    """
     if name:
         return [find(asked, name, commit)]
     tests = tests_of_issue(asked)

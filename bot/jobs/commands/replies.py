@@ -1,4 +1,4 @@
-"""One reply for each comment, written again whenever one of its trials moves on."""
+"""Write the bot's reply to a command comment, and update it as its trials progress."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -88,7 +88,10 @@ def _shown(cause: Cause, answer: Answer, trial: Trial) -> ShownCause:
 
 
 def _seed_decides(replays: Sequence[Replay], answer: Answer) -> bool | None:
-    """Whether the seed causes the failure. None if unclear, as when most seeds fail anyway."""
+    """Return whether the seed causes the failure.
+
+    None if unclear, as when most seeds fail anyway.
+    """
     steady = sum(replay.runs for replay in replays if replay.failed == replay.runs)
     if not steady:
         return False if replays else None
@@ -98,6 +101,9 @@ def _seed_decides(replays: Sequence[Replay], answer: Answer) -> bool | None:
 
 
 def _label(seeds: Sequence[Seed]) -> str:
-    """The seeds as text: only the runner's own seed if present, since it sets all the others."""
+    """Format seeds as text.
+
+    If the runner's own seed is present, show only that: it sets all the others.
+    """
     ours = (seed.value for seed in seeds if seed.name == OURS)
     return next(ours, None) or " ".join(map(spelt, seeds))

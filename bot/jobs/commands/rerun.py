@@ -1,4 +1,4 @@
-"""`rerun`, `bisect` and `diagnose`: order a trial, whose result the reply will hold."""
+"""Carry out `rerun`, `bisect` and `diagnose`: order a CI trial, whose result goes in the reply."""
 
 from bot.errors import BadInput
 from bot.grammar import Command, Verb

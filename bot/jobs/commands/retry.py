@@ -1,4 +1,4 @@
-"""`retry`: choose which of a pull request's checks to run again."""
+"""Carry out the `retry` command: choose a pull request's checks and run them again."""
 
 from collections.abc import Sequence
 
@@ -38,7 +38,7 @@ def retry(asked: CommandComment, command: Command) -> ReplyPart:
 
 
 def _named(name: str, checks: Sequence[PullCheck]) -> list[PullCheck]:
-    """The checks that `name` means. Where it fits several, only the red ones."""
+    """Return the checks that `name` means. Where it fits several, only the red ones."""
     names = jobs_meant(name, [check.name for check in checks])
     meant = [check for check in checks if check.name in names]
     if len(meant) > 1 and not any(check.red for check in meant):

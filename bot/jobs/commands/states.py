@@ -1,4 +1,4 @@
-"""The commands that tell or change where a test stands."""
+"""Carry out the commands that show or change a test's state, such as `status` and `disable`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -73,7 +73,7 @@ def _status_of(asked: CommandComment, named: NamedTest) -> ReplyPart:
 
 
 def change_state(asked: CommandComment, command: Command) -> ReplyPart:
-    """`track`, `ignore`, `disable` and `enable`."""
+    """Carry out `track`, `ignore`, `disable` or `enable`."""
     tests = tests_meant(asked, command.verb, command.test)
     for test in tests:
         if command.verb is not Verb.IGNORE and matches(test.name, asked.repository.config.ignore):
@@ -91,7 +91,10 @@ def fixed_by(asked: CommandComment, command: Command) -> ReplyPart:
 
 
 def _fix(asked: CommandComment, command: Command) -> str:
-    """The fix's commit. It must be on the default branch: only failures that contain it count."""
+    """Return the fix's commit.
+
+    It must be on the default branch: only failures that contain it count.
+    """
     repo, repository = asked.repo, asked.repository
     if command.repository.lower() not in ("", repository.full_name.lower()):
         raise Refusal("fix_elsewhere", name=command.repository)
@@ -146,7 +149,7 @@ def _limit_skip(session: Session, test: Test, platform: str | None) -> None:
 
 
 def _adopt_skip(asked: CommandComment, named: NamedTest) -> list[Event]:
-    """The events to apply before `enable`: a person's skip must be tracked before it is lifted."""
+    """Return the events that start tracking a hand-written skip, so `enable` can lift it."""
     with asked.bot.db.read() as session:
         test = find_test(session, asked.repository.id, named.key)
         numbers = issue_numbers(session, test) if test else set()

@@ -1,4 +1,4 @@
-"""`verify`: order a trial of the tests that the pull request adds or edits."""
+"""Carry out `verify`: order a CI trial of the tests that a pull request adds or edits."""
 
 from bot.grammar import Command
 from bot.jobs.commands.comment import CommandComment, Refusal

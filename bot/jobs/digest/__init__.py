@@ -1,1 +1,1 @@
-"""The weekly digest, the status issue, and the counting that both rest on."""
+"""Count what flaky tests cost, and report it in the weekly digest and the status issue."""

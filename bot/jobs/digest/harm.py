@@ -1,4 +1,4 @@
-"""What flakes did to one CI run. docs/digest.md defines each number."""
+"""Compute the failures and time that flaky tests cost one CI run. See docs/digest.md."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -20,7 +20,10 @@ def ran_tests(run: Run) -> bool:
 
 
 def count_of(jobs: Sequence[Record], flaked: Flaked, config: Digest) -> Count | None:
-    """The harm to one CI attempt. None if it ran no tests, or was cancelled before it failed."""
+    """Return the harm to one CI attempt.
+
+    None if it ran no tests, or was cancelled before it failed.
+    """
     red = [job for job in jobs if _is_red(job)]
     stopped = [job for job in jobs if job.origin.cancelled]
     if not any(ran_tests(job.run) for job in jobs) or (stopped and not red):
@@ -54,7 +57,7 @@ def _is_red(job: Record) -> bool:
 
 
 def _culprits(job: Record, flaked: Flaked) -> list[str]:
-    """The flakes without which a red job would have passed. Empty if it would not have."""
+    """Return the flaky tests that made a job red. Empty if it would have failed without them."""
     failed = {failure.test for failure in job.run.failures if not failure.recovered}
     heads = {job.spread.blamed_on.get(test, test) for test in failed}
     if is_unexplained(job, bool(failed)):
@@ -64,7 +67,7 @@ def _culprits(job: Record, flaked: Flaked) -> list[str]:
 
 
 def _time_lost(wasted: Sequence[Record], culprits: dict[Record, list[str]]) -> dict[str, int]:
-    """The seconds lost to each test: whole and evenly split, so they add up to the run's loss."""
+    """Split the wasted jobs' time among the flaky tests, in whole seconds that add up."""
     everyone = sorted({test for tests in culprits.values() for test in tests})
     lost = dict.fromkeys(everyone, 0)
     for job in wasted:

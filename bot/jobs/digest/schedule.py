@@ -1,4 +1,7 @@
-"""When a digest is due. Each belongs to a calendar week, whatever the configured day is."""
+"""Decide when a weekly digest is due.
+
+Each belongs to a calendar week, whatever the configured day is.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -38,7 +41,10 @@ def latest_edition(config: Digest, now: datetime) -> Edition:
 def edition_due(
     config: Digest, now: datetime, enrolled_at: datetime, sent: Iterable[tuple[date, datetime]]
 ) -> Edition | None:
-    """The digest due now, if any: of missed ones, the last. `sent` has past weeks and times."""
+    """Return the digest due now, if any.
+
+    Of missed ones, only the last is due. `sent` has the week and time of past digests.
+    """
     edition = latest_edition(config, now)
     if not config.enabled or edition.covers.moments(config)[0] < enrolled_at:
         return None

@@ -1,4 +1,4 @@
-"""The digest's copy for a Slack-compatible webhook.
+"""Send the weekly digest to a Slack-compatible webhook.
 
 A webhook cannot be asked whether a message arrived, so one is sent again only when it surely did
 not. The address is a secret, and errors quote it: none of their text is logged or raised.
@@ -25,7 +25,10 @@ TRY_FOR = timedelta(days=2)
 
 
 def webhook_of(settings: Settings, full_name: str) -> str:
-    """The most specific webhook for a repository. An empty entry exempts it from a wider one."""
+    """Return the most specific webhook for a repository.
+
+    An empty entry exempts it from a wider one.
+    """
     hooks = {name.lower(): hook for name, hook in settings.slack_webhooks.items()}
     name = full_name.lower()
     found = (hooks[key] for key in (name, f"{name.partition('/')[0]}/*", "*") if key in hooks)

@@ -1,4 +1,4 @@
-"""The status issue, whose body shows the present state. The digests are its comments."""
+"""Keep the status issue up to date. Its body shows the present state; digests are its comments."""
 
 from sqlmodel import Session
 
@@ -17,7 +17,10 @@ from bot.templates.markdown import Markdown
 
 
 def status_news(snapshot: Snapshot) -> object:
-    """Describe what the status issue shows at once. Its counts of runs wait for the schedule."""
+    """Return the values whose change updates the status issue at once.
+
+    Its counts of runs wait for the schedule.
+    """
     post, section = snapshot.status_post, snapshot.survey.section if snapshot.survey else ""
     if not (is_wanted(post) if post else section):
         return None
@@ -33,7 +36,7 @@ def update_status_issue(bot: Bot, repository: Repository) -> None:
 
 
 def is_wanted(post: Post) -> bool:
-    """Whether to keep up the status issue: not once a person has closed or deleted it."""
+    """Return whether to keep updating the status issue: not once it is closed or deleted."""
     return post.wanted.open and not post.lost
 
 
@@ -45,7 +48,10 @@ def want_status(session: Session, repository: Repository, content: Content) -> P
 
 
 def status_content(bot: Bot, session: Session, repository: Repository) -> Content:
-    """The status issue's text. It omits this week's green runs, so that they cause no edit."""
+    """Build the status issue's text.
+
+    It omits this week's green runs, so that they cause no edit.
+    """
     now = bot.now()
     last_week, this_week = trend(session, repository, now, weeks=2)
     summary = summarise(

@@ -1,4 +1,4 @@
-"""What the digest and the status issue say, as plain values. It reads no run."""
+"""Collect the figures and test lists for the digest and the status issue, without reading runs."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -172,7 +172,7 @@ def _named(session: Session, repository: Repository, ids: Sequence[int]) -> list
 
 
 def _outages(session: Session, repository: Repository, days: Days) -> list[DigestIncident]:
-    """The incidents that hit a run in `days`, the worst first."""
+    """Return the incidents that hit a run in `days`, the worst first."""
     outages = [
         DigestIncident(kind=row.kind, message=row.message, runs=runs, over=row.over, issue=number)
         for row, number in incidents_of(session, repository.id)
@@ -182,7 +182,7 @@ def _outages(session: Session, repository: Repository, days: Days) -> list[Diges
 
 
 def _stopped_since(jobs: Iterable[JobHealth], days: Days) -> list[JobHealth]:
-    """The CI jobs that stopped in `days`, so one removed on purpose is mentioned only once."""
+    """Return the CI jobs that stopped in `days`, so that each is mentioned only once."""
     return [job for job in jobs if job.stopped_on and job.stopped_on in days]
 
 

@@ -1,4 +1,4 @@
-"""A summary in words: for GitHub, and for Slack, which has a markup of its own."""
+"""Render a digest's summary as GitHub Markdown or as a Slack message."""
 
 import re
 from collections.abc import Sequence
@@ -63,12 +63,18 @@ def _sparkline(weeks: Sequence[Week]) -> str:
 
 
 def _slack_code(value: str) -> Markdown:
-    """`value` as inert code: Slack cannot escape a backtick, and sees mentions and URLs in it."""
+    """Format `value` as inert code for Slack.
+
+    Slack cannot escape a backtick, and sees mentions and URLs in code.
+    """
     plain = code(value.replace("`", "'"), 100)
     inert = re.sub(r"@(?=\w)|:(?=//)", "\\g<0>\u2060", plain)
     return Markdown(inert.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;"))
 
 
 def _slack_link(label: str, url: str) -> Markdown:
-    """A Slack link. `label` is not escaped: pass only the bot's words or a repository's name."""
+    """Format a Slack link.
+
+    `label` is not escaped: pass only the bot's words or a repository's name.
+    """
     return Markdown(f"<{quote(url, safe='%/:')}|{label}>")

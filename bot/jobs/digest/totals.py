@@ -55,7 +55,7 @@ def count_harm(
 
 
 class _Flakes:
-    """Which failures were flakes, by today's verdicts."""
+    """Tells which failures were flakes, by today's verdicts."""
 
     def __init__(self, history: History, news: Sequence[Run]) -> None:
         self.history = history
@@ -86,7 +86,10 @@ class _Flakes:
         }
 
     def _of(self, test: str, whole: bool) -> set[Identity]:
-        """The runs where `test` flaked. If it fails often, only its latest, unless `whole`."""
+        """Return the runs where `test` flaked.
+
+        If it fails often, only its latest, unless `whole`.
+        """
         if (test, whole) not in self._found:
             verdict = self.history.judge_whole(test) if whole else self.history.judge(test)
             # One failure between two passes may as well have been a mistake that was put right.

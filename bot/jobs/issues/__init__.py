@@ -1,1 +1,1 @@
-"""Which tests get an issue, what it says, and what people do to it. It is sent by `posts`."""
+"""Open and update the issues of flaky and broken tests. `posts` sends them to GitHub."""

@@ -1,4 +1,4 @@
-"""Before an issue is filed: use the one that people already have."""
+"""Adopt or link to an issue that people already opened for a test, to avoid a duplicate."""
 
 import logging
 from collections.abc import Sequence
@@ -34,7 +34,10 @@ def view_of(bot: Bot, repository: Repository) -> RepoView:
 
 
 def matcher_for(bot: Bot, repository: Repository, project: RepoView) -> Matcher:
-    """A `Matcher` over today's issues. GitHub is asked only for those changed since last time."""
+    """Return a `Matcher` over today's issues.
+
+    GitHub is asked only for those changed since last time.
+    """
     with bot.db.read() as session:
         last = session.get(IssueListing, repository.id)
     began = bot.now()
@@ -54,7 +57,7 @@ def matcher_for(bot: Bot, repository: Repository, project: RepoView) -> Matcher:
 def find_matches(
     bot: Bot, repository: Repository, tests: Sequence[Test]
 ) -> dict[int, Match | None]:
-    """The existing issue that matches each test, if any, by test id."""
+    """Return the existing issue that matches each test, if any, by test id."""
     if not tests:
         return {}
     matcher = matcher_for(bot, repository, view_of(bot, repository))
@@ -82,7 +85,10 @@ def is_kept_up(post: Post) -> bool:
 def issue_for(
     session: Session, repository: Repository, match: Match, lead: Test, now: datetime, cause: str
 ) -> IssueRow:
-    """The row for a person's issue. One that is only linked holds no test and gets no write."""
+    """Return the row for a person's issue, creating it if needed.
+
+    One that is only linked holds no test and gets no write.
+    """
     theirs, adopted = match.issue, match.use == Use.ADOPT
     post = issue_posts(session, repository.id).get(theirs.number)
     issue = post and session.exec(select(IssueRow).filter_by(post_id=post.id)).first()

@@ -51,7 +51,7 @@ def other_errors(sightings: Sequence[Sighting], shown: Sighting) -> list[tuple[s
 
 
 def error_with_place(failure: Failure, joint: str = "\n  ") -> str:
-    """Return its message. Where that could be any test's, add the frame at which it failed."""
+    """Return the failure's message, adding the failing frame if the message is vague."""
     message = failure.message.strip()
     frames = place_in_test(failure)
     if not frames and "\n" not in message:  # the frames of a longer one may be of a thread dump

@@ -1,4 +1,4 @@
-"""Finding the issue that a test already has. This only reads, so `flakybot scan` shares it."""
+"""Find an existing GitHub issue about a test. This only reads, so `flakybot scan` shares it."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -62,12 +62,12 @@ class RepoView:
 
     @cached_property
     def source(self) -> CommitSource | None:
-        """None while there is no commit."""
+        """Return the default branch's files, or None while it has no commit."""
         head = self.repo.git.head(self.info.default_branch)
         return CommitSource(self.repo, head) if head else None
 
     def issue_named_by(self, skip: Skip) -> int | None:
-        """The number of our issue that `skip` names, even under the repository's old name."""
+        """Return the number of our issue that `skip` names, even under an old repository name."""
         if not skip.issue_url:
             return skip.issue_number
         host = re.escape(self.web_url.partition("://")[2])
@@ -86,7 +86,10 @@ class RepoView:
 
 
 def list_issues(project: RepoView, since: datetime | None) -> dict[int, OldIssue | None]:
-    """The issues changed `since`, by number. The value is None for one that is about no test."""
+    """List the issues changed `since`, by number.
+
+    The value is None for one that is about no test.
+    """
     issues, config = project.repo.issues, project.config
     if since:
         found = issues.list("all", since=since, limit=MOST_OPEN)
@@ -113,11 +116,14 @@ class Matcher:
     def __init__(
         self, project: RepoView, issues: Sequence[OldIssue], known: Collection[str]
     ) -> None:
-        """`issues` come newest first. `known` are the keys of the tests that CI runs."""
+        """Prepare to match tests to `issues`, which come newest first.
+
+        `known` are the keys of the tests that CI runs.
+        """
         self._project, self._issues, self._known = project, issues, known
 
     def match(self, target: Target, kind: str, taken: Collection[int] = ()) -> Match | None:
-        """The best of the issues about this test, apart from those `taken`."""
+        """Return the best of the issues about this test, apart from those `taken`."""
         by_skip = self._named_by_its_skip(target)
         by_title = [one for one in self._titled(target) if one.number != by_skip]
         numbers = [
@@ -160,7 +166,10 @@ class Matcher:
         return [issue for issue, one in mentions if not (one.is_bare and in_doubt)]
 
     def _has_namesake(self, target: Target) -> bool:
-        """Whether two tests in the source share its name. CI omits skipped and dot-only tests."""
+        """Return whether two tests in the source share its name.
+
+        CI omits skipped and dot-only tests.
+        """
         try:
             if source := self._project.source:
                 locate(Files(source), Target(short_name(target.test), target.framework))
@@ -179,7 +188,10 @@ class Matcher:
         return None if issue.is_pull or is_own else issue
 
     def _is_vouched_for(self, issue: Issue, by_skip: int | None) -> bool:
-        """Whether the project backs `issue`. If its author closes it, see `closed_by_stranger`."""
+        """Return whether the project backs `issue`.
+
+        If its author closes it, see `closed_by_stranger`.
+        """
         labelled = titles.flaky_labels(issue.labels, self._project.config)
         if issue.number == by_skip or labelled or issue.assignees:
             return True

@@ -1,4 +1,4 @@
-"""One issue for an outage, a shared cause or a dying suite, and none for the tests it hit."""
+"""Open and close one issue for each CI incident: an outage, a shared cause or a dying suite."""
 
 from dataclasses import replace
 from datetime import timedelta

@@ -1,17 +1,20 @@
-"""Whose word on an issue counts. Anyone can open one, and close their own."""
+"""Check whether a user is a maintainer, and whether an issue was closed without one's consent."""
 
 from bot.github.repo import Repo
 from bot.github.values import Issue
 
 
 def is_maintainer(repo: Repo, login: str) -> bool:
-    """Whether `login` is a person with write access. No bot is: stale-bots say `not planned`."""
+    """Return whether `login` is a person with write access.
+
+    No bot counts: stale-bots close issues as `not planned`.
+    """
     is_person = bool(login) and not login.endswith("[bot]")
     return is_person and repo.permission(login) in ("admin", "write")
 
 
 def closed_by_stranger(repo: Repo, issue: Issue) -> bool:
-    """Whether an adopted issue was closed without the project's say."""
+    """Return whether an adopted issue was closed without the project's say."""
     if issue.state != "closed":
         return False
     by_author = issue.closed_by in (issue.author, "") and not issue.author.endswith("[bot]")

@@ -1,4 +1,4 @@
-"""Give an issue to each test that needs one, within the limits."""
+"""Open an issue for each test that needs one, within the daily and per-run limits."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -64,7 +64,7 @@ def waiting_tests(session: Session, repository: Repository) -> list[Test]:
 def _plan(
     session: Session, repository: Repository, history: History, now: datetime, cause: str
 ) -> tuple[list[tuple[Test, IssueRow]], list[list[Test]]]:
-    """The tests that join a companion's issue, and the groups whose turn it is to get one."""
+    """Return the tests that join an existing issue, and the groups that get a new one now."""
     tests = {test.key: test for test in waiting_tests(session, repository)}
     joining, waiting = [], []
     for test in tests.values():

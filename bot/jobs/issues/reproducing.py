@@ -1,4 +1,4 @@
-"""How to get a failure again: the code to check out, and how often to run the test."""
+"""Build the steps that reproduce a failure: what to check out, and how often to run the test."""
 
 import math
 import re
@@ -21,7 +21,7 @@ def runs_to_fail(rate: float | None) -> int:
 
 
 def commits_of(origin: Origin) -> tuple[str, ...]:
-    """The commit to check out, and then any to merge into it.
+    """Return the commit to check out, and then any to merge into it.
 
     CI tests a pull request in a merge commit that no branch holds, so its two parents stand for it.
     """
@@ -31,7 +31,10 @@ def commits_of(origin: Origin) -> tuple[str, ...]:
 
 
 def in_a_clone(command: str | None, origin: Origin) -> str | None:
-    """`command`, after the steps that fetch its code. A clone has the default branch already."""
+    """Prefix `command` with the git steps that fetch the code that failed.
+
+    A clone has the default branch already.
+    """
     commits = commits_of(origin)
     are_whole = commits and all(re.fullmatch("[0-9a-f]{40,64}", commit) for commit in commits)
     if not command or origin.trust == Trust.DEFAULT or not are_whole:

@@ -1,4 +1,4 @@
-"""An issue's title, labels and body, from plain values. The server and `scan` share this."""
+"""Render an issue's title, labels and body from plain values, for the server and `scan`."""
 
 import shlex
 from collections import Counter
@@ -81,7 +81,7 @@ def labels_of(kind: str, tests: Sequence[Subject], config: Config) -> list[str]:
 
 
 def evidence_of(history: History, tests: Sequence[Subject], links: IssueLinks) -> Markdown | None:
-    """The issue's evidence, for whoever fixes the test. None if the history has nothing new."""
+    """Render the issue's evidence section. None if the history has nothing new."""
     lead = tests[0]
     verdict = history.judge(lead.key)
     broken = lead.standing.state == State.BROKEN or not lead.standing.flaky
@@ -123,7 +123,7 @@ def evidence_of(history: History, tests: Sequence[Subject], links: IssueLinks) -
 
 
 def _has_passed_too(history: History, sighting: Sighting) -> bool:
-    """Whether its very commit has, and not only another with the same tree."""
+    """Return whether the test also passed on this very commit, not only on the same tree."""
     failed = history.index.records[sighting.origin.identity]
     others = history.index.commit[sighting.origin.commit]
     return any(other.passed(sighting.failure.test, failed) for other in others)
@@ -152,7 +152,7 @@ def _seeds_of(history: History, sighting: Sighting) -> tuple[Seed, ...]:
 
 
 def outlook_of(history: History, test: Subject, config: Config) -> dict[str, Any]:
-    """The values that templates/next.md needs. The server adds to `back`."""
+    """Return the values that templates/next.md needs. The server adds to `back`."""
     standing, record = test.standing, test.record
     days, needed = wait_for(standing, record, config.fixed)[0]
     running = standing.state not in SKIPPED

@@ -1,4 +1,4 @@
-"""Which test an issue's title is about, as people and other bots write them."""
+"""Recognise which test an issue's title names, in titles written by people and other bots."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -35,7 +35,7 @@ class Mention:
 
 
 def flaky_labels(labels: Iterable[str], config: Config) -> list[str]:
-    """The labels that mark an issue as about a flaky, broken or skipped test."""
+    """Return the labels that mark an issue as about a flaky, broken or skipped test."""
     ours = {*config.labels, *config.broken_labels, config.disabled_label}
     telling = {label.casefold() for label in ours} - _SAYS_LITTLE
     return [label for label in labels if label.casefold() in telling or _LABEL.search(label)]
@@ -50,7 +50,10 @@ def calls_it_flaky(title: str) -> bool:
 
 
 def mention_of(test: str, title: str) -> Mention | None:
-    """How `title` names `test`, if at all. `test_dot_sparse` or `test_dot.py` is no `test_dot`."""
+    """Return how `title` names `test`, or None.
+
+    `test_dot_sparse` and `test_dot.py` do not name `test_dot`.
+    """
     name = short_name(test)
     if name not in title:
         return None
@@ -73,7 +76,7 @@ def mention_of(test: str, title: str) -> Mention | None:
 
 
 def singles_out(mention: Mention, test: str, known: Collection[str]) -> bool:
-    """Whether `mention` fits this test, and no other of the `known` keys."""
+    """Return whether `mention` fits this test, and no other of the `known` keys."""
     key, ending = key_of(test), f".{short_name(test)}"
     namesakes = (other for other in known if other.endswith(ending) and not same_test(other, key))
     return mention.fits(key) and not any(map(mention.fits, namesakes))

@@ -1,4 +1,4 @@
-"""Write what each out-of-date issue should say, and the comments that are due on it."""
+"""Rewrite out-of-date issues, and write the comments that are due on them."""
 
 import re
 from collections import defaultdict
@@ -133,7 +133,10 @@ def write_issue(
 def has_more_to_say(
     bot: Bot, session: Session, repository: Repository, history: History, issue: IssueRow
 ) -> bool:
-    """Whether writing the issue again would change more than its numbers, which any green does."""
+    """Return whether rewriting the issue would change more than its numbers.
+
+    Any green run changes those.
+    """
     tests = tests_of(session, issue)
     post = session.get(Post, issue.post_id) if issue.post_id else None
     if not tests or post is None:
@@ -151,7 +154,7 @@ def _content(
     issue: IssueRow,
     tests: Sequence[Test],
 ) -> tuple[str, Content]:
-    """The issue's evidence, and all that it should say."""
+    """Return the issue's evidence section and its whole content."""
     config, subjects = repository.config, [subject_of(test) for test in tests]
     links = issue_links(bot, repository, tests)
     earlier = select(Post).join(IssueRow).where(IssueRow.id == issue.earlier_id)
@@ -183,7 +186,7 @@ def _content(
 
 
 def _has_namesake(session: Session, test: Test) -> bool:
-    """Whether another issue is already about a test of the same short name."""
+    """Return whether another issue is already about a test of the same short name."""
     ending = col(Test.name).endswith(f"::{short_name(test.name)}", autoescape=True)
     query = select(Test.id).filter_by(repository_id=test.repository_id).where(ending)
     return session.exec(query.where(col(Test.issue_id) < test.issue_id)).first() is not None
@@ -199,7 +202,7 @@ def _comment(
     tests: Sequence[Test],
     was_open: bool,
 ) -> None:
-    """Write one comment on all untold changes, or else, now and then, one on repeated flakes."""
+    """Write one comment on all unreported changes, or now and then one on repeated flakes."""
     untold = select(Change).filter_by(issue_id=issue.id, told=False).order_by(col(Change.id))
     alike: dict[tuple[str, str, str], list[Change]] = defaultdict(list)
     for change in session.exec(untold).all():

@@ -1,1 +1,4 @@
-"""Skipping a test and bringing it back. bot/lifecycle/when_to_skip.py decides when one is due."""
+"""Skip flaky tests by pull request, and enable them again.
+
+bot/lifecycle/when_to_skip.py decides when a skip is due.
+"""

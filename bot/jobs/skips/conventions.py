@@ -39,7 +39,10 @@ class Conventions:
 def conventions_of(
     commits: Sequence[Commit], paths: Collection[str], rules: HouseRules
 ) -> Conventions:
-    """From the default branch's latest commits and its files, unless the config says otherwise."""
+    """Infer the title prefix and sign-off from recent commits and files.
+
+    The config overrides both.
+    """
     own = [
         commit.message
         for commit in commits

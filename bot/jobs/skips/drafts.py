@@ -1,4 +1,4 @@
-"""The edit and the words of one of the bot's pull requests."""
+"""Draft a skip or unskip pull request: its file edits, title, body and commit message."""
 
 import re
 from collections.abc import Sequence

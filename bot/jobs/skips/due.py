@@ -1,4 +1,7 @@
-"""What the database says is left to do about skips. Nothing here calls GitHub."""
+"""Work out from the database which tests need a pull request, a source check or a probe.
+
+Nothing here calls GitHub.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,7 +27,7 @@ FOLLOWED = {*OPEN, State.FIXED, State.GONE, State.IGNORED}
 
 
 def wanted_pulls(session: Session, repository_id: int) -> dict[tuple[int, str], list[Test]]:
-    """The tests that wait for a pull request, by issue and kind. Skips come first."""
+    """Return the tests that wait for a pull request, by issue and kind. Skips come first."""
     return pulls_for(tests_in(session, repository_id, OPEN), markers_of(session, repository_id))
 
 
@@ -62,7 +65,7 @@ def is_probed(test: Test) -> bool:
 
 
 def is_urgent(test: Test, probing: Probing) -> bool:
-    """Whether its issue was closed, or a fix named, since it was last probed."""
+    """Return whether its issue was closed, or a fix named, since it was last probed."""
     cutoff = test.standing.cutoff
     return bool(cutoff and cutoff > (probing.probed_at or probing.since))
 

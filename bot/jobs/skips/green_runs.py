@@ -1,4 +1,4 @@
-"""Count a skipped test's consecutive green runs, its streak. Call these inside `Bot.change`."""
+"""Count a skipped test's streak of green runs. Call these inside `Bot.change`."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -91,7 +91,10 @@ def end_streak(
     runs: int = 0,
     **details: Any,
 ) -> None:
-    """Reset the streak. `failed` and `runs` count fresh runs; none from before a fix refutes it."""
+    """Reset the streak after a failure, and record the failure.
+
+    `failed` and `runs` count fresh runs. A run that started before a fix does not refute the fix.
+    """
     cutoff = test.standing.cutoff
     is_news = bool(cutoff and cutoff > (probing.failed_at or probing.since))
     details |= {"failed": failed, "runs": runs, "greens": probing.streak.greens}
@@ -107,6 +110,7 @@ def end_streak(
 
 
 def heard(probing: Probing, now: datetime) -> None:
+    """Record that a result came in, and clear the probes' misses and trouble."""
     probing.heard_at, probing.misses, probing.trouble = now, 0, ""
 
 
@@ -119,7 +123,7 @@ def stall(
     detail: str = "",
     url: str = "",
 ) -> None:
-    """Say why no greens come in: in the issue's text while it lasts, and once in a comment."""
+    """Record why probes give no green runs, for the issue's text and for one comment."""
     if trouble != probing.trouble:
         add_to_timeline(session, test, "stalled", now, trouble=trouble, detail=detail, url=url)
     probing.trouble, probing.detail, probing.trouble_url = trouble, detail, url
@@ -166,7 +170,7 @@ def count_xfails(
 def _from_dots(
     session: Session, test: Test, probing: Probing, run: Run, now: datetime
 ) -> list[Result]:
-    """pytest prints X for an xfailed test that passed, and x for one that failed."""
+    """Infer an xfailed test's results from pytest's progress marks: X passed, x failed."""
     dots = Dots.of(run)
     file = dots.file_of(key_of(test.name))
     marks, cases = set(dots.marks_of(file)), probing.failing.cases or (test.name,)

@@ -1,4 +1,4 @@
-"""Run each skipped test every day, with its marker lifted, and count what comes back."""
+"""Probe skipped tests: run each daily with its skip removed, and count the results."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -91,7 +91,10 @@ def _check_progress(session: Session, repository: Repository, now: datetime) -> 
 
 
 def _is_forgotten(marker: Marker, probing: Probing, now: datetime) -> bool:
-    """Whether `PATIENCE` passed with no probe or xfail result. `_miss` reports failed probes."""
+    """Return whether `PATIENCE` passed with no probe or xfail result.
+
+    `_miss` reports failed probes.
+    """
     last = probing.heard_at if marker.xfail else probing.probed_at or probing.since
     return now - last > PATIENCE and not probing.trial_id
 
@@ -111,7 +114,7 @@ def _is_due(test: Test, probing: Probing, now: datetime) -> bool:
 
 
 def _shares(session: Session, repository: Repository, now: datetime) -> dict[int, float]:
-    """The seconds of probing that each due test gets now, by test id."""
+    """Return the seconds of probing that each due test gets now, by test id."""
     config, probings = repository.config, probings_of(session, repository.id)
     # What a probe's set-up costs is known only when it ends, so the others wait for that.
     is_busy = any(probing.trial_id for _, probing in probings)
@@ -270,7 +273,10 @@ def _count(
 def _count_trigger(
     session: Session, test: Test, probing: Probing, trial: Trial, answer: Answer, now: datetime
 ) -> None:
-    """Forced runs say whether the known fault is still there, and nothing of the test's rate."""
+    """Record the result of a probe that forced the test's known trigger.
+
+    Forced runs say whether the known fault is still there, and nothing of the test's rate.
+    """
     if answer.failed and answer.triggered:
         where: dict[str, Any] = {"url": trial.url, "at": trial.commit, "trigger": True}
         end_streak(session, test, probing, trial.ordered_at, now, **where)

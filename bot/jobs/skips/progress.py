@@ -1,4 +1,4 @@
-"""The facts that issues and proposals give on a test's skip, and its progress to being enabled."""
+"""Collect a skipped test's progress towards being enabled, for issues and pull requests."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from bot.store.tables.tests import Test
 
 
 def way_back(session: Session, test: Test, config: Config) -> dict[str, Any]:
-    """The values that templates/next.md and templates/pulls.md know as `back`."""
+    """Return the values that templates/next.md and templates/pulls.md know as `back`."""
     proposal, probing = live_proposal(session, test.issue_id), session.get(Probing, test.id)
     values: dict[str, Any] = {
         "marker": session.get(Marker, test.id),

@@ -1,4 +1,4 @@
-"""Make the bot's pull requests match the standings: one for each issue that needs one."""
+"""Open, update and close the bot's skip and unskip pull requests as tests change state."""
 
 import secrets
 from collections.abc import Sequence
@@ -28,7 +28,10 @@ from bot.templates import say
 
 
 def new_proposals(bot: Bot, repository: Repository) -> list[Proposal]:
-    """Make the proposals that are due. One waits for its issue's number, which its marker links."""
+    """Create the proposals that are due.
+
+    Each waits for its issue's number, which its skip marker links to.
+    """
     made = []
     with bot.change(repository) as (session, _):
         taken = {test for live in live_proposals(session, repository.id) for test in live.tests}

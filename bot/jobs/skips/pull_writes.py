@@ -1,4 +1,4 @@
-"""GitHub calls for a proposal: push its branch, open it once, edit it, and delete the branch."""
+"""Write the bot's pull requests to GitHub: push the branch, open, edit, and delete the branch."""
 
 import logging
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ def save(bot: Bot, repository: Repository, proposal: Proposal, **fields: Any) ->
 
 
 def find_pull(bot: Bot, repository: Repository, proposal: Proposal) -> Pull | None:
-    """The proposal's pull request. None only if it surely was never opened."""
+    """Return the proposal's pull request. None only if it surely was never opened."""
     pulls = bot.repo(repository).pulls
     if proposal.number:
         return pulls.get(proposal.number)

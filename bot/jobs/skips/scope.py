@@ -1,4 +1,4 @@
-"""How much of a test fails, and so how much of it to skip and to probe."""
+"""Work out which platforms and parameter cases of a test fail, to skip and probe only those."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ _GTEST_OUTPUT = re.compile(r"\[ +(?:RUN|FAILED) +\] ([\w/]+\.[\w/]+)")
 
 
 def narrowest(history: History, test: Test) -> Reach:
-    """The narrowest skip (platform, cases) that the test's failures allow."""
+    """Return the narrowest skip (platform, cases) that the test's failures allow."""
     verdict = history.judge(test.key)
     found = scope(history, verdict)
     own = [one for one in verdict.sightings if counts_against(one)] or verdict.sightings
@@ -29,6 +29,7 @@ def narrowest(history: History, test: Test) -> Reach:
 
 
 def common_to(test: Test, failures: Sequence[tuple[Origin, Failure]]) -> Reach:
+    """Return the platform that all these failures share, if any, and the cases that failed."""
     cases = dict.fromkeys(respelt(failure.case, test) for _, failure in failures)
     return Reach(
         platform=_only(platform_of(origin) for origin, _ in failures),
@@ -37,7 +38,7 @@ def common_to(test: Test, failures: Sequence[tuple[Origin, Failure]]) -> Reach:
 
 
 def _unless_masked(cases: Iterable[str]) -> tuple[str, ...]:
-    """A case whose parameter is a secret cannot be named, so the whole test is meant."""
+    """Return the cases, or none (meaning the whole test) if any holds a redacted secret."""
     named = tuple(cases)
     return () if any(MARK in case for case in named) else named
 
@@ -55,13 +56,13 @@ def is_among(case: str, cases: Iterable[str], test: Test) -> bool:
 
 
 def respelt(case: str, test: Test) -> str:
-    """A case's id under the test's present name: XML spells it otherwise, and tests move."""
+    """Return a case's id under the test's present name. XML spells it otherwise, and tests move."""
     bare = without_case(case)
     return test.name + case.removeprefix(bare) if case.startswith(bare) else case
 
 
 def gtest_case_of(failure: Failure) -> str | None:
-    """The case that failed inside a ctest target, where the output shows it to be gtest's."""
+    """Return the GoogleTest case that failed inside a ctest target, if the output shows one."""
     is_a_program = framework_named(failure.framework).runs_programs
     named = _GTEST_CASE.search(failure.message) if is_a_program else None
     case = named and (named[1] or named[2])

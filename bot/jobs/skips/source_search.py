@@ -1,4 +1,4 @@
-"""Where a tracked test is in a commit, and whether a skip there is about its flakiness."""
+"""Find a tracked test in a commit's source, and tell whether its skip is about flakiness."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -86,5 +86,8 @@ def _in_the_changes(
 
 
 def is_about_flakiness(skip: Skip, numbers: Collection[int]) -> bool:
-    """Whether a skip is the bot's, says flaky, or names the test's issue. Others are left alone."""
+    """Return whether a skip is the bot's, says flaky, or names the test's issue.
+
+    Others are left alone.
+    """
     return skip.ours or skip.flaky or skip.issue_number in numbers

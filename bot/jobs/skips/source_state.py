@@ -1,4 +1,4 @@
-"""Make each tracked test's standing agree with the default branch's source."""
+"""Update each tracked test's state from the default branch: skipped, enabled, moved or deleted."""
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
@@ -25,6 +25,7 @@ SEARCH_AGAIN = timedelta(days=7)  # for a test that could not be found
 
 
 def follow_source(bot: Bot, repository: Repository, source: CommitSource) -> None:
+    """Look up each followed test in `source`, and record any move, deletion or skip."""
     with bot.db.read() as session:
         tests = tests_in(session, repository.id, FOLLOWED)
         followed = followed_tests(tests, markers_of(session, repository.id), bot.now())
@@ -124,7 +125,10 @@ def _apply(
 
 
 def _bystander(test: Test, skip: Skip | None, numbers: Collection[int]) -> str | None:
-    """The reason on an unrelated skip (say, another platform's) there at the first failure."""
+    """Return the reason of a conditional skip unrelated to this flake, if there is one.
+
+    An example is another platform's skip that was already there at the first failure.
+    """
     if skip is None or not skip.conditional or test.standing.marked:
         return None
     return None if skip.ours or skip.issue_number in numbers else skip.reason

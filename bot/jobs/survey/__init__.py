@@ -1,1 +1,1 @@
-"""The backfill of a repository's earlier runs, and the survey of its skips and set-up."""
+"""Read a repository's past CI runs, and survey its existing skips and its set-up."""

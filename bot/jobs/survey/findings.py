@@ -1,4 +1,4 @@
-"""The backfill's and survey's findings, for the status issue and `flakybot scan OWNER/REPO`."""
+"""Collect and render what the backfill and survey found, for the status issue and `scan`."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -36,7 +36,7 @@ class FoundTest:
 
     @property
     def use(self) -> str:
-        """What becomes of its existing issue."""
+        """Say what the bot will do with the test's existing issue."""
         return say("survey", "use", use=self.match.use) if self.match else ""
 
 
@@ -69,7 +69,10 @@ def tests_found(
     apart_from: Collection[str] = (),
     past_only: bool = False,
 ) -> list[FoundTest]:
-    """The unhealthy tests, worst first. With `past_only`, those that failed in a backfilled run."""
+    """Return the unhealthy tests, worst first.
+
+    With `past_only`, those that failed in a backfilled run.
+    """
     keys = (key for key in records if key not in apart_from)
     verdicts = (history.judge(key) for key in list(keys))
     found = [
@@ -104,7 +107,7 @@ def _found(verdict: Verdict, record: FailureRecord) -> FoundTest:
 def with_issues(
     tests: Sequence[FoundTest], match: Callable[[Target, str], Match | None]
 ) -> list[FoundTest]:
-    """`tests`, with the worst of them matched to the issues that they already have."""
+    """Return `tests`, with the worst of them matched to their existing issues."""
     return [
         replace(one, match=match(Target(one.test, one.framework), one.call))
         if position < ROWS and one.call != Call.SUSPECT
@@ -114,14 +117,14 @@ def with_issues(
 
 
 def age(since: datetime | None, now: datetime) -> str:
-    """An age in words, so coarse that it seldom changes the status issue."""
+    """Format an age in words, so coarsely that it seldom changes the status issue."""
     return say("survey", "age", months=since and int((now - since).days / 30.44))
 
 
 def findings_text(
     findings: Findings, config: Config, repo_url: str, now: datetime, limit: int
 ) -> Markdown:
-    """The findings in at most `limit` characters: the tables get shorter until the text fits."""
+    """Render the findings in at most `limit` characters, shortening the tables to fit."""
     for rows in (ROWS, 10, 3, 0):
         text = render(
             "findings",

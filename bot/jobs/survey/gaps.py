@@ -1,4 +1,7 @@
-"""What is missing from a repository's set-up. The status issue, `scan` and `doctor` share this."""
+"""Find gaps in a repository's set-up: permissions, events, the rerun workflow and test results.
+
+The status issue, `scan` and `doctor` share this.
+"""
 
 import re
 from collections import Counter
@@ -41,7 +44,7 @@ def words_for(gap: Gap) -> dict[str, str]:
 
 
 def missing_permissions(held: Mapping[str, str]) -> list[str]:
-    """Of those that every installation needs."""
+    """Return the permissions that every installation needs and `held` lacks."""
     wanted = shipped_manifest()["default_permissions"] | {"checks": "read"}
     needed = {name: level for name, level in wanted.items() if name != "members"}
     return [
@@ -64,7 +67,7 @@ def installation_gaps(installation: Installation) -> list[Gap]:
 
 
 def wish_gaps(installation: Installation, config: Config, codeowners: str) -> list[Gap]:
-    """The permissions that only some repositories need."""
+    """Return the missing permissions that only this repository's config calls for."""
     held, gaps = installation.permissions, []
     if config.check.jobs and held.get("checks") != "write":
         gaps.append(Gap("check_permission"))
@@ -121,7 +124,10 @@ def _inputs(workflow: str) -> set[str]:
 
 
 def result_gaps(history: History, problems: Iterable[str]) -> list[Gap]:
-    """The gaps in CI's test results. `problems` are what could not be read of recent runs."""
+    """Return the gaps in CI's test results.
+
+    `problems` are what could not be read of recent runs.
+    """
     runs = sorted(
         (record.run for record in history.index.records.values()),
         key=lambda run: run.origin.finished_at,
@@ -143,7 +149,7 @@ def result_gaps(history: History, problems: Iterable[str]) -> list[Gap]:
 
 
 def unread_jobs(runs: Sequence[Run], with_tests: Collection[str]) -> tuple[str, ...]:
-    """The jobs that lately went red with no word of any test, and have never shown one.
+    """Return the jobs that failed lately and have never reported a test.
 
     `runs` are in the order they finished.
     """

@@ -1,4 +1,7 @@
-"""The skips that people wrote, with their ages. This only reads, so `flakybot scan` shares it."""
+"""List a repository's existing skips, with their ages.
+
+This only reads, so `flakybot scan` shares it.
+"""
 
 import tarfile
 import zlib

@@ -1,4 +1,4 @@
-"""Which of a repository's workflow runs are worth reading."""
+"""Choose which of a repository's past workflow runs to read."""
 
 from datetime import datetime, timedelta
 

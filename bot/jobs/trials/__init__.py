@@ -1,1 +1,1 @@
-"""Trials: having the repository's own CI rerun, bisect or probe one test."""
+"""Run trials: have the repository's own CI rerun, bisect or probe a test."""

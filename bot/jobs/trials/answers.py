@@ -41,7 +41,10 @@ def accepted(request: Request, answers: Sequence[Answer]) -> tuple[Answer | None
 def fault_of(
     bot: Bot, repository: Repository, trial: Trial, answer: Answer, machine: Machine | None
 ) -> tuple[str, str]:
-    """Why the answer says nothing of the test, as `Trial.fault` and a detail, or nothing."""
+    """Return why the answer proves nothing about the test, as `Trial.fault` and a detail.
+
+    Both are empty if the answer is valid.
+    """
     with bot.history(repository) as history, bot.db.read() as session:
         if trial.test_id is None:  # a rehearsal
             rows = latest_by_job(session, repository.id, pulls_too=True)

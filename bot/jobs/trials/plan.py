@@ -1,4 +1,4 @@
-"""Planning a trial: where it runs, after what, with which seeds and on how many machines."""
+"""Plan a trial (a test's rerun in CI): its job, test order, seeds and number of machines."""
 
 import math
 import secrets
@@ -137,13 +137,13 @@ def _request(
 
 
 def needs_its_polluters(session: Session, test: Test) -> bool:
-    """Whether the test is known to fail after its polluters, and has never failed alone."""
+    """Return whether the test is known to fail after its polluters, and has never failed alone."""
     past = _answered(session, test)
     return bool(_polluters(past)) and _company_it_fails_in(past) is Company.ORDER
 
 
 def job_today(history: History, test: Test) -> str | None:
-    """The job that has taken over from the one where the test fails. None if that still runs."""
+    """Return the job that replaced the one where the test fails. None if that still runs."""
     jobs = [origin.job for origin in places_of_failure(history, test.key, test.record.jobs)]
     if not jobs or set(jobs) & set(test.record.jobs):
         return None
@@ -156,12 +156,12 @@ def _answered(session: Session, test: Test) -> list[Trial]:
 
 
 def is_plain(trial: Trial) -> bool:
-    """Whether nothing was forced on its runs, so that they tell the test's own rate."""
+    """Return whether nothing was forced on its runs, so that they tell the test's own rate."""
     return not (trial.request.diagnose or trial.request.trigger)
 
 
 def _errors_in_ci(test: Test, failures: Sequence[StoredFailure]) -> tuple[str, ...]:
-    """The signatures of its flakes, or of any of its failures if none is known to be one."""
+    """Return the signatures of the test's flakes, or else of any of its failures."""
     known = test.record.signatures[::-1] or [one.failure.signature for one in failures]
     return tuple(one for one in dict.fromkeys(known) if one != BLANK)[:MAX_CAUSES]
 
@@ -169,7 +169,10 @@ def _errors_in_ci(test: Test, failures: Sequence[StoredFailure]) -> tuple[str, .
 def _failures_to_follow(
     session: Session, test: Test, pull_request: int | None
 ) -> list[StoredFailure]:
-    """The failures to plan from. A fork's log must not choose trusted code's variables or order."""
+    """Return the failures to plan from, leaving out cancelled runs and other forks.
+
+    A fork's log must not choose trusted code's variables or order.
+    """
     return [
         one
         for one in stored_failures(session, test)
@@ -194,7 +197,10 @@ def _likeliest_job(
 
 
 def has_copy(session: Session, repository: Repository, job: str) -> bool:
-    """Whether the rerun workflow takes this CI job. One that has not been surveyed takes any."""
+    """Return whether the rerun workflow takes this CI job.
+
+    One that has not been surveyed takes any.
+    """
     jobs = known_rerun_jobs(session, repository.id)
     return not jobs or job_for(jobs, job) is not None
 
@@ -202,7 +208,7 @@ def has_copy(session: Session, repository: Repository, job: str) -> bool:
 def labels_of(
     session: Session, repository: Repository, job: str, origins: Sequence[Origin]
 ) -> tuple[str, ...]:
-    """The runner labels of the job's last run on the trial's provider: another's mean nothing."""
+    """Return the runner labels of the job's last run on the trial's CI provider."""
     provider = repository.config.rerun.provider
     latest = [row.facts.origin for row in latest_by_job(session, repository.id, pulls_too=True)]
     fitting = (
@@ -221,7 +227,7 @@ def _company_it_fails_in(past: Sequence[Trial]) -> Company:
 
 
 def has_failed(trial: Trial) -> bool:
-    """Whether the test failed in it at all: a fresh run, a replay or a bisection's."""
+    """Return whether the test failed at all: in a fresh run, a replay or a bisection."""
     answer = trial.answer if trial.fault != "set-up" else None
     return answer is not None and bool(
         answer.failed
@@ -246,7 +252,7 @@ def _recorded_order(session: Session, failures: Sequence[StoredFailure]) -> list
 def _recorded_seeds(
     failures: Sequence[StoredFailure], past: Sequence[Trial], mode: Mode
 ) -> tuple[tuple[Seed, ...], ...]:
-    """The seeds to replay: from the latest CI failures, and those that always fail in reruns."""
+    """Return the seeds to replay: the latest CI failures', and those that always fail in reruns."""
     in_ci = [
         {seed.name: seed for seed in (*one.run.seeds, *one.failure.seeds)}.values()
         for one in failures

@@ -1,4 +1,4 @@
-"""Start a trial once, and collect its answers."""
+"""Start each ordered trial in CI once, poll it, and store its result."""
 
 import logging
 from collections.abc import Sequence
@@ -182,7 +182,10 @@ def _finish(
 
 
 def _keep_diagnosis(session: Session, test: Test, diagnosed: Diagnosed) -> None:
-    """A cause stays until another is found. A skipped test must then pass under its trigger."""
+    """Store a diagnosis, unless it found nothing and a cause is already known.
+
+    Once a cause is found, a skipped test must pass under its trigger.
+    """
     if diagnosed.explanation.found or not test.weakness:
         test.diagnosed = diagnosed
         mark_stale(session, test)

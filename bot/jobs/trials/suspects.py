@@ -1,4 +1,4 @@
-"""A suspect need not wait for luck: rerun it alone, then in its order, then look for a polluter.
+"""Rerun suspected flaky tests: alone, then in CI's order, then bisecting for a polluter.
 
 A newly flaky test gets the same and then a diagnosis, once, so that its issue can say why.
 """
@@ -92,7 +92,7 @@ def rerun_suspects(bot: Bot, repository: Repository) -> None:
 
 
 def _minutes(session: Session, repository: Repository, now: datetime) -> float:
-    """The minutes that the next trial may take; 0 if too few are left to learn anything."""
+    """Return the minutes that the next trial may take; 0 if too few are left to learn anything."""
     budget = repository.config.probes.minutes_per_day
     left = min(
         budget * SHARE - minutes_today(session, repository.id, now, [PURPOSE]),
@@ -102,13 +102,13 @@ def _minutes(session: Session, repository: Repository, now: datetime) -> float:
 
 
 def _last_trial_went_unanswered(session: Session, repository: Repository, now: datetime) -> bool:
-    """Whether the last trial recently ended with no answer, as the next most likely would too."""
+    """Return whether the last trial recently ended with no answer, as the next likely would."""
     last = last_ended(session, repository.id)
     return bool(last and last.finished_at and not last.answer and now - last.finished_at < DAY / 2)
 
 
 def _steps_due(session: Session, repository: Repository, now: datetime) -> list[NextTrial]:
-    """The trials to order: for tests already begun first, then suspects, then the newest."""
+    """Return the trials to order: for tests already begun, then suspects, then the newest."""
     tests = _recent(tests_in(session, repository.id, STATES), now)
     tests = [test for test in tests if _has_waited(session, test, now)]
     tests.sort(key=lambda test: (test.state != State.SUSPECT, now - (test.standing.since or now)))
@@ -150,7 +150,7 @@ def _next_rerun(last: Trial | None) -> tuple[Mode, Company] | None:
 
 
 def _can_run(session: Session, test: Test, config: Config) -> bool:
-    """Whether a trial can run the test: not if only a fork has it, or nothing can drive it."""
+    """Return whether a trial can run the test: not if only a fork has it, or it has no driver."""
     has_no_driver = is_named(test.framework) and not framework_named(test.framework).driver
     if has_no_driver and not config.rerun.command:
         return False

@@ -1,1 +1,1 @@
-"""Markers for `go test`."""
+"""Find, skip and enable Go tests and Ginkgo specs."""

@@ -107,14 +107,17 @@ def _without_strings(guard: Node) -> str:
 
 
 def is_in_use(files: Files) -> bool:
-    """Whether the first few modules or test files mention Ginkgo."""
+    """Return whether the first few modules or test files mention Ginkgo."""
     manifests = [path for path in files.paths if posixpath.basename(path) == "go.mod"]
     tests = sorted(files.with_tests("go"), key=lambda path: not path.endswith("suite_test.go"))
     return any(files.mentions(path, "onsi/ginkgo") for path in [*manifests[:5], *tests[:3]])
 
 
 def find(files: Files, target: Target) -> list[GinkgoSpec]:
-    """Look in the file that the report names, then beside it. With none named, look everywhere."""
+    """Return the specs that match the target.
+
+    Search the file that the report names, then its folder. With none named, search everywhere.
+    """
     test = next(iter(target.cases), target.test)
     suite, _, full_text = test.partition("::") if "::" in test else ("", "", test)
     hinted = [p for p in files.named(target.file) if language_of(p) == "go"]
@@ -133,7 +136,10 @@ def find(files: Files, target: Target) -> list[GinkgoSpec]:
 
 
 def elsewhere(files: Files, target: Target) -> list[GinkgoSpec]:
-    """Specs may stand in any Go file, with any computed text, so absence is rarely certain."""
+    """Return where a spec has moved, or [] if it is surely deleted; otherwise raise.
+
+    Specs may stand in any Go file, with any computed text, so absence is rarely certain.
+    """
     if found := find(files, replace(target, file=None)):
         return found
     ending = " ".join(target.test.split()[-2:])

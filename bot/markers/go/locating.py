@@ -1,4 +1,4 @@
-"""From a Go test's id to its source."""
+"""Find a Go test's function from its id, and list a Go file's tests and skips."""
 
 import posixpath
 import re
@@ -23,7 +23,7 @@ def _tests(text: Text, package: str) -> list[GoTest]:
 
 
 def _package_of(files: Files, path: str) -> str:
-    """A file's import path, by the nearest go.mod."""
+    """Return a file's import path, by the nearest go.mod."""
     top = folder = posixpath.dirname(path)
     while top and f"{top}/go.mod" not in files.paths:
         top = posixpath.dirname(top)
@@ -109,7 +109,10 @@ def elsewhere(files: Files, target: Target) -> Sequence[Located]:
 
 
 def survey(text: Text) -> list[Skip]:
-    """The import path needs go.mod, so an id starts with the folder instead."""
+    """Return the skips in a Go file.
+
+    The import path needs go.mod, so an id starts with the folder instead.
+    """
     folder = posixpath.dirname(text.path)
     return [skip for test in _tests(text, folder) for skip in test.skips()]
 

@@ -1,4 +1,4 @@
-"""`t.Skip`, first in a test or in its subtest."""
+"""Add or remove `t.Skip` at the start of a Go test or subtest."""
 
 import json
 import re
@@ -61,7 +61,7 @@ class GoTest:
         return [standing.skip for standing in self._standing(self.function)]
 
     def _inner(self, function: Node) -> list[tuple[str | None, Node]]:
-        """Its subtests, and the methods of a testify suite that it runs."""
+        """Return the function's subtests, and the methods of a testify suite that it runs."""
         inner = list(subtests(function))
         if function == self.function and "suite.Run(" in code_of(function):
             words = set(re.findall(r"\w+", code_of(function, "body")))
@@ -79,7 +79,7 @@ class GoTest:
             yield from self._standing(closure)
 
     def _closure_of(self, function: Node, path: str) -> tuple[Node, bool] | None:
-        """The closure that runs a subtest, and whether other subtests run through it too."""
+        """Return the closure that runs a subtest, and whether other subtests run through it too."""
         inner = self._inner(function)
         named = [(n, node) for n, node in inner if n and f"{path}/".startswith(f"{n}/")]
         fitting = named or [("", node) for n, node in inner if n is None]
@@ -123,7 +123,7 @@ class GoTest:
         return Edit(files, self.test, cases, target.platform, notes=notes)
 
     def _runs_specs(self) -> bool:
-        """Whether it starts Ginkgo: it calls RunSpecs, or is the one test of a Ginkgo file."""
+        """Return whether the test calls Ginkgo's RunSpecs, or is the one test of a Ginkgo file."""
         is_alone = len(re.findall(rb"(?m)^func Test(?!Main\()", self._text.data)) == 1
         has_specs = re.search(rb"\bIt\(", self._text.data)
         is_direct = _RUNS_SPECS.search(code_of(self.function))
@@ -132,7 +132,7 @@ class GoTest:
     def _skip(
         self, function: Node, terms: list[str], subtest: str | None, reason: str
     ) -> list[str]:
-        """Its lines, or none if it stands there already."""
+        """Return the lines of the skip statement, or none if it is there already."""
         if (handle := handle_of(function)) is None:
             raise by_hand(self.path, f"{self._name} has no named *testing.T to skip with")
         if subtest:

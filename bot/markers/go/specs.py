@@ -1,4 +1,4 @@
-"""The Ginkgo specs that a Go file declares: `It` and table entries, inside their containers."""
+"""List the Ginkgo specs that a Go file declares: `It` and table entries, in their containers."""
 
 import re
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class Spec:
 
     @property
     def name(self) -> str:
-        """Its full text, with `*` for each computed part."""
+        """Return the spec's full text, with `*` for each computed part."""
         return " ".join(" ".join(self.texts).replace(ANY, "*").split())
 
     @property
@@ -74,7 +74,10 @@ def dialect_of(root: Node) -> Dialect | None:
 
 
 def specs_in(root: Node, says_when: bool) -> Iterator[Spec]:
-    """`says_when`: whether `When` puts "when " before its text, as most versions do."""
+    """Yield each spec in the file.
+
+    `says_when`: whether `When` puts "when " before its text, as most versions do.
+    """
     waiting = [(root, Spec((), (), None, False))]
     while waiting:
         node, outer = waiting.pop()
@@ -102,7 +105,7 @@ def specs_in(root: Node, says_when: bool) -> Iterator[Spec]:
 
 
 def prefix_of(call: Node) -> str:
-    """`P` or `X` for a pending spec or container, and `F` for a focused one."""
+    """Return `P` or `X` for a pending spec or container, `F` for a focused one, else ""."""
     found = _CALL.fullmatch(code_of(call, "function"))
     return found["prefix"] if found else ""
 
@@ -133,7 +136,10 @@ def _kind_of(node: Node) -> str:
 
 
 def _inside(node: Node, outer: Spec) -> Spec:
-    """A function may be called under any containers, and more than once."""
+    """Return the context for specs under `node`, marked as repeated in a loop or function.
+
+    A function may be called under any containers, and more than once.
+    """
     if node.type in ("function_declaration", "method_declaration", "func_literal"):
         return Spec(outer.calls, (*outer.texts, ANY), None, True)
     return Spec(outer.calls, outer.texts, None, True) if node.type == "for_statement" else outer

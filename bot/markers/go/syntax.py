@@ -1,4 +1,4 @@
-"""The parts of a Go file that markers care about."""
+"""Parse a Go file with tree-sitter, and read its statements, subtests and imports."""
 
 import re
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ def statements(holder: Node, field: str = "body") -> list[Node]:
 
 
 def subtests(function: Node) -> Iterator[tuple[str | None, Node]]:
-    """Each `t.Run` of the function itself: its name if that is a literal, and its closure."""
+    """Yield the name (if a literal) and the closure of each `t.Run` directly in the function."""
     waiting = statements(function)
     while waiting:
         node = waiting.pop()
@@ -48,7 +48,7 @@ def subtests(function: Node) -> Iterator[tuple[str | None, Node]]:
 
 
 def handle_of(function: Node) -> str | None:
-    """What the function calls its `*testing.T`."""
+    """Return the expression for the function's `*testing.T`, or None if it has no name."""
     if receiver := re.match(r"\((\w+) ", code_of(function, "receiver")):
         return f"{receiver[1]}.T()"
     named = re.match(r"\(\s*(\w+)\s+\*", code_of(function, "parameters"))

@@ -1,1 +1,4 @@
-"""Markers for Jest, Vitest, Playwright, Mocha and node:test, in JavaScript and TypeScript."""
+"""Find, skip and enable JavaScript and TypeScript tests.
+
+It supports Jest, Vitest, Playwright, Mocha and node:test, among others.
+"""

@@ -1,4 +1,4 @@
-"""The calls that declare tests and groups: `it("adds", ...)`, `describe.each(rows)(...)`."""
+"""Parse the JavaScript calls that declare tests and groups, such as `it("adds", ...)`."""
 
 import re
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _NO_TITLE = re.compile(r"unary_expression|arrow_function|function_expression|tru
 
 @dataclass(frozen=True)
 class Modifier:
-    """`.skip` or `.each(rows)`, by the bytes that it takes."""
+    """A modifier such as `.skip` or `.each(rows)`, with its byte range."""
 
     name: str
     start: int
@@ -46,7 +46,10 @@ class Callee:
 
     @property
     def stem_end(self) -> int:
-        """Where `.skip` belongs. Jest has `it.concurrent.skip`, but no `it.skip.concurrent`."""
+        """Return the offset at which `.skip` belongs.
+
+        Jest has `it.concurrent.skip`, but no `it.skip.concurrent`.
+        """
         first = self.modifiers[:1]
         return first[0].end if first and first[0].name == "concurrent" else self.base.end_byte
 
@@ -63,7 +66,7 @@ class Declaration:
 
     @property
     def levels(self) -> list["Declaration"]:
-        """Its groups from the outermost, then itself."""
+        """Return the enclosing groups, outermost first, and then this declaration."""
         return [*(self.group.levels if self.group else []), self]
 
     @property
@@ -77,7 +80,7 @@ class Declaration:
 
     @property
     def context(self) -> str:
-        """The name of its function's first parameter."""
+        """Return the name of the callback's first parameter."""
         function = self.arguments[-1]
         listed = parts(function.child_by_field_name("parameters"))
         return code_of(listed[0], "pattern") if listed else code_of(function, "parameter")
@@ -88,14 +91,17 @@ class Declaration:
 
     @cached_property
     def _around(self) -> list[Node]:
-        """The loops and functions that hold it, apart from the callbacks of its groups."""
+        """Return the enclosing loops and functions, apart from its groups' callbacks."""
         groups = {argument for level in self.levels[:-1] for argument in level.arguments}
         holders = (node for node in ancestors(self.call) if node.type in (*FUNCTIONS, *_LOOPS))
         return [node for node in holders if node not in groups]
 
     @property
     def helper(self) -> Node | None:
-        """The function that declares it, under whichever groups call that."""
+        """Return the enclosing helper function, if any.
+
+        Any group may call it to declare the test.
+        """
         functions = (node for node in self._around if node.type in FUNCTIONS)
         return next((f for f in functions if not f.parent or f.parent.type != "arguments"), None)
 
@@ -136,7 +142,7 @@ class Script:
 
     @property
     def imports_its_test_function(self) -> bool:
-        """Whether `it` or `test` comes from a package, as AVA's does, and is no runner's global."""
+        """Return whether `it` or `test` is imported from a package, as AVA's is."""
         imported = r"""(?m)^(?:import|const|let|var) ([^;'"]{1,300})(?:from |require\()["'][\w]"""
         names = (re.findall(r"\w+", names) for names in re.findall(imported, self.source))
         return any("it" in words or "test" in words for words in names)
@@ -202,7 +208,7 @@ def _choice(node: Node, depth: int) -> Callee | None:
 
 
 def names_bound_in(scope: Node) -> set[str]:
-    """Its parameters and the variables of its own statements."""
+    """Return the names of a scope's parameters and of the variables that it declares."""
     holders = [scope.child_by_field_name(field) for field in ("parameters", "parameter", "left")]
     for statement in parts(scope, "lexical_declaration", "variable_declaration"):
         holders += [one.child_by_field_name("name") for one in parts(statement)]

@@ -1,4 +1,4 @@
-"""From a test's id to its declaration in a script."""
+"""Find a JavaScript or TypeScript test from its id, and list a file's tests and skips."""
 
 import glob
 import re
@@ -35,7 +35,10 @@ def _read_id(test: str) -> tuple[str | None, str]:
 
 
 def _homes(files: Files, target: Target) -> list[str]:
-    """CI may name a helper's file for the failure, so the id's own file comes first."""
+    """Return the files that may hold the test.
+
+    CI may name a helper's file for the failure, so the id's own file comes first.
+    """
     in_id, hinted = files.named(_read_id(target.test)[0]), files.named(target.file)
     homes = [path for path in in_id if path in hinted] or in_id
     return homes if _read_id(target.test)[0] else [p for p in hinted if _is_script(p)]
@@ -91,7 +94,7 @@ def _is_spelt_out(named: Named) -> bool:
 
 
 def _search(files: Files, target: Target, paths: Sequence[str]) -> list[ScriptTest]:
-    """Among many files, a title that is all computed would fit any name."""
+    """Search `paths` for the test, ignoring wholly computed titles, which would fit any name."""
     name = _read_id(without_case(target.test))[1]
     words = re.findall(r"\w{3,}", name, re.ASCII)
     paths = likeliest_first(paths, name)

@@ -1,4 +1,4 @@
-"""Choosing and writing the narrowest marker that a script's test allows."""
+"""Add the narrowest possible skip to a JavaScript or TypeScript test, or remove one."""
 
 import json
 import re
@@ -148,7 +148,10 @@ class ScriptTest:
         ]
 
     def _row(self) -> str | None:
-        """A condition on the titles' own expressions, for a runner that cannot skip as it runs."""
+        """Return a condition on the title expressions that selects this one test, or None.
+
+        It is for a runner that cannot skip a test at run time.
+        """
         varying, levels = self._named.varying, self._test.levels
         if any(level.is_table for level in levels):
             return None
@@ -241,7 +244,10 @@ class ScriptTest:
 
     @property
     def _stays_on_its_line(self) -> bool:
-        """Prettier never breaks `it.skip("title", () => {`, however long it is."""
+        """Return whether Prettier will keep the test's opening on one line.
+
+        Prettier never breaks `it.skip("title", () => {`, however long it is.
+        """
         test, arguments = self._test, self._test.arguments
         is_plain = code_of(test.call, "function") in ("it", "test") and "string" in test.title.type
         parameters = parts(arguments[1].child_by_field_name("parameters"))
@@ -251,7 +257,7 @@ class ScriptTest:
 
     @property
     def _needs_semicolon(self) -> bool:
-        """Before a statement that begins with a bracket, unless the one above it surely ends."""
+        """Return whether the test's statement needs a `;` before it once it starts with `(`."""
         call = self._test.call
         starting = (node for node in ancestors(call) if node.start_byte == call.start_byte)
         statement = next((n for n in starting if n.type == "expression_statement"), None)
@@ -265,7 +271,7 @@ class ScriptTest:
 
     @cached_property
     def _end(self) -> str:
-        """What ends a statement in this file."""
+        """Return ";" if most of the file's statements end with one, else ""."""
         statements = [n for n in walk(self._script.root) if n.type == "expression_statement"]
         return ";" * (2 * sum(code_of(n)[-1] == ";" for n in statements) >= len(statements))
 
@@ -283,6 +289,6 @@ class ScriptTest:
 
 
 def _without_words(title: Node) -> str:
-    """The code in a title, and any line break."""
+    """Return a title's code without its literal text, plus a line break if it has one."""
     leaves = (node for node in walk(title) if not node.children and node.type != "string_fragment")
     return " ".join(map(code_of, leaves)) + "\n" * ("\n" in code_of(title))

@@ -1,4 +1,4 @@
-"""What a script and its package say of its runner and its formatter."""
+"""Detect a JavaScript file's test runner and formatter, from its imports and package.json."""
 
 import posixpath
 import re

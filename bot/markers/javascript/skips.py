@@ -1,4 +1,4 @@
-"""The skips that reach a test, and the change that lifts each."""
+"""Find the skips that apply to a JavaScript test, each with the edit that removes it."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ class ScriptSkip:
 
 
 def our_comment(text: Text, node: Node) -> tuple[str, Splice] | None:
-    """The reason that stands before a node, and the change that removes it."""
+    """Return the reason in the bot's comment before a node, and the splice that removes it."""
     line = text.line_at(node.start_byte)
     before = text.data[text.start_of(line) : node.start_byte]
     if inline := re.search(rb"/\* (%s\S+) \*/ ;?\Z" % re.escape(SIGNATURE.encode()), before):
@@ -44,7 +44,7 @@ def our_comment(text: Text, node: Node) -> tuple[str, Splice] | None:
 
 
 def holder_of(test: Declaration) -> tuple[Node, Node]:
-    """The block in which a hook reaches the test, and its statement that holds the test."""
+    """Return the block where a hook for the test goes, and its statement holding the test."""
     blocks = {test.group.body if test.group else None}
     blocks.add(test.helper.child_by_field_name("body") if test.helper else None)
     inner = test.call
@@ -56,7 +56,7 @@ def holder_of(test: Declaration) -> tuple[Node, Node]:
 
 
 def skips_on(script: Script, named: Named) -> list[ScriptSkip]:
-    """Its own, then those of its groups and its file."""
+    """Return the skips that apply to a test: its own, then its groups' and its file's."""
     test, path = named.declaration, script.text.path
     found = list(own_skips(script, named))
     for statement in parts(holder_of(test)[0]):
@@ -87,7 +87,10 @@ def own_skips(script: Script, named: Named) -> Iterator[ScriptSkip]:
 
 
 def _our_option(text: Text, option: Node, named: Named) -> Iterator[ScriptSkip]:
-    """Our `skip` among a subtest's options. It goes with its braces if it is alone in them."""
+    """Yield the bot's `skip` option on a subtest.
+
+    Removing it also removes its braces if it is alone in them.
+    """
     options, call, code = option.parent or option, named.declaration.call, code_of(option)
     if not _is_about(option, named):
         return
@@ -105,7 +108,7 @@ def _our_option(text: Text, option: Node, named: Named) -> Iterator[ScriptSkip]:
 
 
 def in_block(text: Text, block: Node, test_id: str, shared: bool) -> Iterator[ScriptSkip]:
-    """People's statements, such as `this.skip()` and Playwright's `test.fixme(isSlow, "why")`."""
+    """Yield a block's hand-written skip statements, such as `this.skip()` or `test.fixme()`."""
     for statement in parts(block):
         inner = statement
         if statement.type == "if_statement" and len(parts(statement)) == 2:
@@ -132,7 +135,7 @@ def _read(text: Text, node: Node, test_id: str, **how: bool) -> Skip:
 
 
 def _is_about(condition: Node, named: Named) -> bool:
-    """Whether our condition picks this test among those that its declaration makes."""
+    """Return whether our condition picks this test among those that its declaration makes."""
     compared = (node for node in walk(condition) if code_of(node, "operator") == "===")
     pairs = [parts(node) for node in compared]
     titles = [value_of(right) for left, right in pairs if not _CIRCUMSTANCE.search(code_of(left))]
@@ -149,7 +152,7 @@ def _is_about(condition: Node, named: Named) -> bool:
 
 
 def _guard(text: Text, statement: Node, named: Named) -> Iterator[ScriptSkip]:
-    """Our statement that skips the test once it knows its name or its platform."""
+    """Yield the skip if this statement is the bot's run-time guard for this test."""
     is_guard = re.match(r"beforeEach\(|\w+\.skip\(", code_of(statement))
     if is_guard and (ours := our_comment(text, statement)) and _is_about(statement, named):
         code, line = code_of(statement), text.line_at(statement.start_byte)

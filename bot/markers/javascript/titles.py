@@ -1,4 +1,4 @@
-"""Which declarations can make a test of a given name."""
+"""Match a reported JavaScript test name to declarations, whose titles may be computed."""
 
 import glob
 import re
@@ -36,7 +36,7 @@ class Named:
 
     @property
     def varying(self) -> list[int]:
-        """The levels whose titles tell it from the others that its declaration makes."""
+        """Return the levels whose titles tell this test from its declaration's other tests."""
         return [
             place
             for place, level in enumerate(self.declaration.levels)
@@ -53,7 +53,7 @@ def as_written(declaration: Declaration, separator: str) -> Named:
 
 
 def value_of(node: Node) -> str:
-    """A string's value, with a stand-in for each part that is computed."""
+    """Return a string's value, with a stand-in for each part that is computed."""
     values = []
     while node.type == "binary_expression" and code_of(node, "operator") == "+":
         node, right = parts(node)[0], parts(node)[-1]
@@ -92,18 +92,18 @@ def is_computed(level: Declaration) -> bool:
 
 
 def wildcards(test: Declaration) -> str:
-    """A shell-style pattern of the names that it makes, whatever stands between the titles."""
+    """Return a glob for the names that a declaration makes, whatever separates the titles."""
     words = glob.escape(_outline(test, _UNKNOWN)).split(_UNKNOWN)
     return "*" * bool(test.helper) + "*".join(map(str.strip, words))
 
 
 def has_words(test: Declaration) -> bool:
-    """Whether any part of its name is written out."""
+    """Return whether any part of its name is written out."""
     return bool(re.search(r"\w", _outline(test, " ")))
 
 
 def _pattern(shape: str) -> str:
-    """Reports trim titles and fold their white space."""
+    """Return a regex for a title, allowing for reports that trim it and fold its white space."""
     pieces = (map(re.escape, piece.split()) for piece in shape.split(_UNKNOWN))
     gaps = re.findall(rf"(\s?){_UNKNOWN}(\s*)", shape.strip())
     pattern = r"\s+".join(next(pieces))
@@ -150,7 +150,10 @@ def _outline(test: Declaration, separator: str) -> str:
 def making(
     tests: list[Declaration], name: str, separator: str, is_suffix: bool = False
 ) -> list[Named]:
-    """Where several fit, one that spells out more of the name beats one that takes any."""
+    """Return the declarations that can produce a test called `name`.
+
+    Where several fit, one that spells out more of the name beats one that takes any.
+    """
     found = [named for test in tests if (named := _match(test, name, separator, is_suffix))]
     if spelt := [one for one in found if _UNKNOWN not in _outline(one.declaration, separator)]:
         return [one for one in spelt if not one.callers] or spelt

@@ -1,1 +1,1 @@
-"""Markers for JUnit 4 and 5, in Java and Kotlin."""
+"""Find, skip and enable JUnit 4 and 5 tests, in Java and Kotlin."""

@@ -1,4 +1,4 @@
-"""Finding a class by its name, its bases, and the classes that inherit from it."""
+"""Find a Java or Kotlin class by name, along with its base classes and subclasses."""
 
 import posixpath
 import re
@@ -24,12 +24,15 @@ class JvmProject:
         return self._units[path]
 
     def files_named(self, name: str) -> list[str]:
-        """Those named for a class in a dotted name."""
+        """Return the files named after any class in a dotted name."""
         words = set(re.split(r"[.$]", name))
         return [path for path in self.paths if posixpath.basename(path).partition(".")[0] in words]
 
     def classes_named(self, name: str, paths: list[str]) -> list[Member]:
-        """The name may lack its package, or have a module's folder before it."""
+        """Return the classes in `paths` that have this name.
+
+        The name may lack its package, or have a module's folder before it.
+        """
         wanted = "." + name.replace("$", ".")
         found = []
         for cls in (cls for path in paths for cls in self.unit(path).classes()):
@@ -42,7 +45,7 @@ class JvmProject:
         return [c for c in found if c.binary_name.replace("$", ".") == wanted[1:]] or found
 
     def package_mates(self, name: str) -> list[str]:
-        """Files that may hold a class beside the one that they are named for."""
+        """Return the package's test files that declare the class, whatever they are named."""
         package = re.sub(r"(?:^|\.)[A-Z].*", "", name)
         last = package.rpartition(".")[2]
         near = [p for p in self.paths if may_hold_tests(p) and posixpath.dirname(p).endswith(last)]
@@ -65,7 +68,7 @@ class JvmProject:
         return None
 
     def lineage(self, cls: Member) -> list[Member]:
-        """The class, then its bases in this project from the nearest."""
+        """Return the class, then its bases in this project from the nearest."""
         found = [cls]
         for one in found:
             bases = (self.base(one, name) for name in one.bases)
@@ -78,12 +81,12 @@ class JvmProject:
         return [n for one in self.lineage(cls) for n in one.bases if not self.base(one, n)]
 
     def neighbours(self, cls: Member) -> list[str]:
-        """The test files that could inherit from it, as far as they can be read."""
+        """Return the nearest test files that may hold subclasses, within the read limit."""
         paths = nearest_first(self.files.with_tests(JVM.id), cls.unit.text.path)
         return paths[: max(1, self.files.left - _SPARE_READS)]
 
     def heirs(self, cls: Member, paths: list[str]) -> Iterator[Member]:
-        """Those that inherit from it directly."""
+        """Yield the direct subclasses of `cls` in its own file and in `paths`."""
         for path in dict.fromkeys([cls.unit.text.path, *paths]):
             if self.files.mentions(path, cls.name):
                 for one in self.unit(path).classes():

@@ -1,4 +1,4 @@
-"""The imports that a marker needs, put where formatters sort them."""
+"""Add the Java or Kotlin imports that a skip needs, in sorted order, and remove unused ones."""
 
 import re
 
@@ -14,7 +14,10 @@ class JvmImports:
         self._needed: set[str] = set()
 
     def spell(self, full: str) -> str:
-        """Its short name, unless that means something else here or the file imports nothing."""
+        """Return the name to write for a class, and note any import that it needs.
+
+        That is its short name, unless that means something else here or the file imports nothing.
+        """
         unit, name = self._unit, full.rpartition(".")[2]
         if full in unit.meanings(name) and not any(cls.name == name for cls in unit.classes()):
             return name
@@ -26,7 +29,7 @@ class JvmImports:
         return name
 
     def splices(self) -> list[Splice]:
-        """Each goes beside the imports that begin most like it, whatever the order of groups."""
+        """Return splices that add the needed imports, each beside those most like it."""
         text, end = self._unit.text, "" if self._unit.is_kotlin else ";"
         imports = self._unit.imports
         plain = [node for node in imports if not code_of(node).startswith("import static")]
@@ -46,7 +49,7 @@ def _words_shared(one: str, other: str) -> int:
 
 
 def unused(unit: CompilationUnit, lifted: str, only_ours: bool) -> list[Splice]:
-    """Removes the imports that only the lifted code used."""
+    """Return splices that delete the imports which only the removed skip used."""
     text, splices = unit.text, []
     code = (node for top in unit.root.children if top not in unit.imports for node in walk(top))
     used = {code_of(node) for node in code if not node.children}

@@ -1,4 +1,4 @@
-"""From a JUnit test's id to its method."""
+"""Find a JUnit test's method from its id, and list a file's tests and skips."""
 
 import re
 
@@ -18,13 +18,13 @@ _STANDS_FOR_A_CLASS = ("initializationError", "classMethod", "executionError")
 
 
 def _read_id(test: str) -> tuple[str, str]:
-    """The class, if it names one, and the rest."""
+    """Split a test id into its class ("" if it names none) and the rest."""
     found = re.fullmatch(r"([\w.$-]+)(?:::|#)(.*)|([\w.$-]+)\.([^.(\[]+(?:[(\[].*)?)", test, re.S)
     return (found[1] or found[3], found[2] or found[4] or "") if found else ("", test)
 
 
 def _methods(project: JvmProject, cls: Member, spellings: list[str]) -> list[Member]:
-    """Those that the class runs under the first of these names that fits any."""
+    """Return the class's methods, inherited too, matching the first spelling that fits any."""
     visible: dict[tuple[str, ...], Member] = {}
     for owner in project.lineage(cls):
         for method in owner.methods:
@@ -120,7 +120,7 @@ def elsewhere(files: Files, target: Target) -> list[JvmTest]:
 
 
 def tests_in(files: Files, paths: list[str]) -> list[str]:
-    """The ids of the tests that these files' classes run, inherited ones too."""
+    """Return the ids of the tests that these files' classes run, inherited ones too."""
     project = JvmProject(files)
     classes = (cls for path in paths for cls in project.unit(path).classes())
     tests = (
@@ -146,7 +146,10 @@ def survey(text: Text) -> list[Skip]:
 
 
 def definitions(files: Files, text: Text) -> list[Definition]:
-    """An abstract class's tests are left out: they run under the names of its heirs."""
+    """Return the file's tests.
+
+    An abstract class's tests are left out: they run under the names of its heirs.
+    """
     return [
         Definition(f"{cls.binary_name}::{method.name}", "maven", *lines_of(text, method.node))
         for cls in CompilationUnit(text).classes()

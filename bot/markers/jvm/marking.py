@@ -1,4 +1,4 @@
-"""`@Disabled` and `@Ignore`, or an assumption where an annotation would say too much."""
+"""Add or remove a JUnit skip: `@Disabled`, `@Ignore`, or an assumption if those are too wide."""
 
 import re
 from collections.abc import Sequence
@@ -90,7 +90,7 @@ class JvmTest:
         return Edit({text.path: text.saved(splices)}, self.test, (), platform, notes=tuple(notes))
 
     def _family(self) -> str:
-        """The package of the annotation that skips it."""
+        """Return the package of the test's framework: JUnit 5, JUnit 4 or kotlin.test."""
         method, lineage = self._method, self._project.lineage(self._cls)
         is_junit3 = any(b.rpartition(".")[2] == "TestCase" for c in lineage for b in c.bases)
         if is_junit3 and not any(cls.annotated("RunWith") for cls in lineage):
@@ -111,7 +111,7 @@ class JvmTest:
         raise by_hand(self.path, "nothing in it shows which JUnit runs the test")
 
     def _heirs(self) -> tuple[bool, list[str]]:
-        """Whether a subclass runs the same method, and a note if that is not sure."""
+        """Return whether a subclass runs the same method, and a note if that is not sure."""
         cls, project = self._cls, self._project
         is_open = cls.has("open") if self._unit.is_kotlin else not cls.has("final")
         if not is_open or cls.has("abstract", "interface"):
@@ -165,7 +165,10 @@ class JvmTest:
         return [f"@{name}(", *(f"{one}," for one in firsts), f"{last})"]
 
     def _assume(self, family: str, platform: str | None, names_class: bool, reason: str) -> Splice:
-        """In the method itself, wherever that is, with full names so that it needs no import."""
+        """Insert an `assumeFalse` at the start of the method, wherever that is declared.
+
+        It uses full names, so that it needs no import.
+        """
         method, body = self._method, self._method.body or self._method.node
         text, is_kotlin = method.unit.text, method.unit.is_kotlin
         system = f'System.getProperty("os.name").startsWith("{_SYSTEMS.get(platform or "")}")'
@@ -193,7 +196,7 @@ class JvmTest:
 
     @property
     def _can_override(self) -> bool:
-        """Without importing the types of its parameters or its result."""
+        """Return whether the subclass can override the method without importing any type."""
         method, body = self._method, self._cls.body
         is_open = method.has("open", "override") or any(c.has("interface") for c in method.nesting)
         return (
@@ -206,7 +209,7 @@ class JvmTest:
         )
 
     def _override(self, imports: JvmImports, annotation: list[str]) -> Splice:
-        """An empty method, which never runs, to carry this subclass's marker."""
+        """Insert an empty override, which never runs, to carry this subclass's marker."""
         name, body = code_of(self._method.node, "name"), self._cls.body or self._cls.node
         header = ["@Override", f"public void {name}() {{"]
         lines = [*annotation, f"@{imports.spell(f'{self._family()}.Test')}"]

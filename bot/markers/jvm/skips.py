@@ -1,4 +1,4 @@
-"""The annotations and assumptions that skip a method or a class."""
+"""Find the JUnit annotations and assumptions that skip a method or a class."""
 
 import re
 from collections.abc import Iterator
@@ -39,14 +39,14 @@ def annotations_on(member: Member, test: str, shared: bool = False) -> Iterator[
 
 
 def is_running(cls: Member, in_kotlin: bool) -> str:
-    """The condition that a test runs for this very class, and not for its base or its heir."""
+    """Return code that is true when a test runs in exactly this class, not a base or subclass."""
     if in_kotlin:
         return 'javaClass.name == "{}"'.format(cls.binary_name.replace("$", "\\$"))
     return f'getClass().getName().equals("{cls.binary_name}")'
 
 
 def assumptions_in(method: Member, cls: Member) -> Iterator[JvmSkip]:
-    """Those that hold when this class runs the method."""
+    """Yield the method's assumptions that apply when `cls` runs it."""
     text, own = method.unit.text, is_running(cls, method.unit.is_kotlin)
     for node in (one for one in parts(method.body) if _ASSUMES.match(code_of(one))):
         code, line = code_of(node), text.line_at(node.start_byte)
@@ -71,7 +71,10 @@ def assumptions_in(method: Member, cls: Member) -> Iterator[JvmSkip]:
 
 
 def _found(member: Member, skip: Skip, node: Node, *lifting: Splice) -> JvmSkip:
-    """An override that was added only to carry our marker goes with it."""
+    """Build a `JvmSkip`.
+
+    If an override was added only to carry the skip, removing the skip removes it too.
+    """
     text, body = member.unit.text, member.body
     if not (skip.ours and body and text.line(text.line_at(body.start_byte) + 1).endswith(ADDED)):
         return JvmSkip(skip, code_of(node), lifting)

@@ -1,4 +1,4 @@
-"""A Java or Kotlin file as classes, methods, annotations and imports."""
+"""Parse a Java or Kotlin file into classes, methods, annotations and imports."""
 
 import re
 from collections.abc import Iterator
@@ -37,12 +37,12 @@ class Member:
 
     @property
     def nesting(self) -> list["Member"]:
-        """The classes that hold it from the outermost, then itself."""
+        """Return the enclosing classes, outermost first, and then this member."""
         return [*(self.outer.nesting if self.outer else []), self]
 
     @property
     def binary_name(self) -> str:
-        """A class's name in reports: `shop.CartTest$WhenEmpty`."""
+        """Return a class's name in reports: `shop.CartTest$WhenEmpty`."""
         name = "$".join(one.name for one in self.nesting)
         return f"{self.unit.package}.{name}".lstrip(".")
 
@@ -86,7 +86,7 @@ class Member:
 
     @property
     def parameter_types(self) -> list[str]:
-        """As reports spell them: no package, and no type arguments."""
+        """Return the parameter types as reports spell them: no package or type arguments."""
         written = (code_of(one, "type") or code_of(parts(one)[-1]) for one in self.parameters)
         return [re.sub(r"<.{0,500}>|(?<![\w.])[\w.]*\.|[?\s]", "", one) for one in written]
 
@@ -120,7 +120,7 @@ class CompilationUnit:
         self.imports = parts(self.root, "import_declaration", "import")
 
     def classes(self) -> Iterator[Member]:
-        """Nested ones too."""
+        """Yield every class in the file, including nested ones."""
         waiting = [Member(self, node, None) for node in parts(self.root, *_CLASSES)]
         for found in waiting:
             yield found
@@ -134,7 +134,7 @@ class CompilationUnit:
         return named
 
     def meanings(self, name: str) -> list[str]:
-        """The full names that a class's name may stand for here."""
+        """Return the full names that a class's name may stand for here."""
         first, dot, rest = name.partition(".")
         if dot and first.islower():
             return [name]
@@ -146,7 +146,7 @@ class CompilationUnit:
 
 
 def imported(node: Node) -> tuple[str, str]:
-    """What an import names, and the name that it gives."""
+    """Return an import's full name, and the local name that it binds."""
     found = re.match(r"import\s+(?:static\s+)?([\w.*]+)(?:\s+as\s+(\w+))?", code_of(node))
     return (found[1], found[2] or found[1].rpartition(".")[2]) if found else ("", "")
 

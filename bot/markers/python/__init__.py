@@ -1,1 +1,1 @@
-"""Markers for pytest, unittest and nose."""
+"""Find, skip and enable Python tests: pytest, unittest and nose."""

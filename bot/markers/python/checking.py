@@ -1,8 +1,8 @@
-"""LibCST's verdict on an edit: whole lines that come or go must be whole statements or decorators.
+"""Check with LibCST that an edit adds or removes only whole statements or decorators.
 
-That the file still parses is not enough: a line that lands inside a string parses too. LibCST
-keeps lines as they are written, which `ast` does not. It is given only the statements around the
-edit, since it takes seconds to read ten thousand lines.
+That the file still parses is not enough: a line that lands inside a string parses too. LibCST keeps
+lines as they are written, which `ast` does not. It is given only the statements around the edit,
+since it takes seconds to read ten thousand lines.
 """
 
 import ast
@@ -15,7 +15,10 @@ from bot.markers.values import CannotMark, by_hand
 
 
 def edited(module: Module, splices: list[Splice]) -> Module:
-    """No edit is handed out unless it parses and passes that check."""
+    """Apply the splices and return the new module.
+
+    Raise if it does not parse, or if added or removed lines are not whole statements.
+    """
     text = Text(module.path, module.text.saved(splices))
     try:
         after = Module(text)
@@ -30,7 +33,7 @@ def edited(module: Module, splices: list[Splice]) -> Module:
 def _changes(
     before: Module, after: Module, splices: Iterable[Splice]
 ) -> Iterator[tuple[Module, list[int]]]:
-    """The lines of code that each splice adds or removes, with the version that has them."""
+    """Yield the code lines that each splice adds or removes, with the module that has them."""
     shift = 0
     for splice in sorted(splices, key=lambda splice: splice[:2]):
         start, end, new = splice
@@ -62,7 +65,7 @@ def _is_whole(module: Module, lines: list[int]) -> bool:
 
 
 def _statements_at(module: Module, body: list[ast.stmt], first: int, last: int) -> list[ast.stmt]:
-    """The innermost statements that these lines touch."""
+    """Return the innermost statements that these lines touch."""
     touched = [s for s in body if last_line(s) >= first and module.first_line(s) <= last]
     inner = getattr(touched[0], "body", None) if len(touched) == 1 else None
     if inner and module.first_line(inner[0]) <= first and last <= last_line(inner[-1]):

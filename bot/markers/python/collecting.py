@@ -1,4 +1,4 @@
-"""The tests that pytest would collect from one file, as far as the file itself tells."""
+"""List the tests that pytest would collect from one file, without importing it."""
 
 import ast
 import posixpath
@@ -59,7 +59,7 @@ def _functions(module: Module, owner: ast.ClassDef | None) -> dict[str, Function
 
 
 def _lineage(module: Module, cls: ast.ClassDef) -> list[ast.ClassDef]:
-    """The class, then its bases in this file."""
+    """Return the class, then its bases in this file."""
     found = [cls]
     for one in found:
         bound = (b for base in one.bases for b in module.bindings().get(spelling(base), [])[-1:])

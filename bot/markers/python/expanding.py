@@ -1,4 +1,4 @@
-"""Decorators that turn one definition into several tests: parameterized, ddt, absl and torch's."""
+"""Recognise decorators that expand one Python test into several: parameterized, ddt and others."""
 
 import ast
 import re
@@ -14,7 +14,10 @@ def expands(module: Module, node: Function | ast.ClassDef) -> bool:
 
 
 def origin(module: Module, owner: ast.ClassDef | None, name: str) -> str:
-    """`test_format` for `test_format_1_usd`. Any other name is its own origin."""
+    """Return the definition behind a generated name: `test_format` for `test_format_1_usd`.
+
+    Any other name is returned unchanged.
+    """
     bound = module.bindings(owner)
     if name in bound:
         return name

@@ -1,4 +1,4 @@
-"""The imports that a marker needs: added with it, and removed with the last one."""
+"""Add the Python imports that a skip marker needs, and remove them once they are unused."""
 
 import ast
 import re
@@ -12,7 +12,7 @@ from bot.markers.text import Splice
 
 
 class Imports:
-    """Spells names for code that goes in at a line, and remembers what must be imported."""
+    """Resolves names such as `pytest.mark.skip` for inserted code, and adds missing imports."""
 
     def __init__(
         self, module: Module, line: int, style: Style, shadows: frozenset[str] = frozenset()
@@ -66,7 +66,10 @@ class Imports:
     def _set_apart(
         self, at: int, line: str, package: str, group: list[str]
     ) -> tuple[int, list[str]]:
-        """With the blank lines of a new group of imports. `unused` takes those out again."""
+        """Return the position and lines for an import that starts a new group.
+
+        The lines include blank ones, which `unused` takes out again.
+        """
         text = self._module.text
         while at > 1 and not text.line(at - 1):
             at -= 1
@@ -78,7 +81,7 @@ class Imports:
         return at, [line, *[""] * blanks * (package == group[-1])]
 
     def _place(self, package: str) -> tuple[int, bool]:
-        """Where a sorter would put it at the top, and whether no import of its group is there."""
+        """Return the line where isort would put the import, and whether its group is new."""
         module, after, is_alone = self._module, None, True
         body, own = (
             without_docstring(module.tree.body),
@@ -96,7 +99,10 @@ class Imports:
         return after or self._above(body[0]), is_alone
 
     def _order(self, statement: ast.stmt) -> tuple[int, bool, str]:
-        """The groups are `__future__`, the standard library, other packages and the project's."""
+        """Return an import's sort key.
+
+        The groups are `__future__`, the standard library, other packages and the project's.
+        """
         origin = next(iter(imports_of(statement).values()))
         top, is_from = origin.partition(".")[0], isinstance(statement, ast.ImportFrom)
         is_own = not top or (top in self._style.first_party and top != "pytest")
@@ -104,7 +110,10 @@ class Imports:
         return group, is_from and not self._style.mixes_from_imports, origin.lower()
 
     def _above(self, statement: ast.stmt) -> int:
-        """A comment right above a statement stays with it, unless it heads the file."""
+        """Return the line at which to insert code above a statement.
+
+        A comment right above a statement stays with it, unless it heads the file.
+        """
         first = line = self._module.first_line(statement)
         while self._module.text.line(line - 1).startswith("#"):
             line -= 1
@@ -112,7 +121,10 @@ class Imports:
 
 
 def unused(module: Module, lifted_by_hand: set[str]) -> Splice | None:
-    """Removes an import that came with a marker, or served a lifted skip, and serves no more."""
+    """Return a splice that deletes one import left unused by removing a skip, or None.
+
+    Only imports that the bot added, or whose name is in `lifted_by_hand`, are deleted.
+    """
     text = module.text
     for statement in module.tree.body:
         names = list(imports_of(statement))

@@ -1,4 +1,4 @@
-"""Taking markers out again, with whatever came in with them."""
+"""Remove skips from a Python test, with the imports and overrides that were added for them."""
 
 import ast
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ def lift(place: SourcePlace, marks: Sequence[Mark]) -> bytes:
 
 
 def _is_our_override(module: Module, function: Function, marks: Sequence[Mark]) -> bool:
-    """Unless a person has since put something of their own in it."""
+    """Return whether the method is an override that the bot added and nobody has extended."""
     nodes = [mark.node for mark in marks]
     body = [ast.unparse(node) for node in function.body if node not in nodes]
     decorators = {module.dotted(node) for node in function.decorator_list if node not in nodes}

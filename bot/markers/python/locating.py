@@ -1,4 +1,4 @@
-"""From a test's id to its Python source."""
+"""Find a Python test's definition from its id, and list a file's tests and skips."""
 
 import ast
 import posixpath
@@ -80,7 +80,7 @@ def find(files: Files, target: Target) -> list[PythonTest]:
 
 
 def _read_id(project: PythonProject, target: Target) -> tuple[list[str] | None, tuple[str, ...]]:
-    """The files that an id names, or None if it names none, and the names inside them."""
+    """Return the files that an id names (None if it names none), and the names inside them."""
     test = without_case(without_group(target.test))
     if printed := re.fullmatch(r"(\w+) \(([\w.]+)\)", test):  # as unittest prints it
         test = f"{printed[2].removesuffix('.' + printed[1])}.{printed[1]}"
@@ -133,7 +133,7 @@ def _place(project: PythonProject, module: Module, names: tuple[str, ...]) -> So
 
 
 def _refuse_variants(module: Module, owner: ast.ClassDef | None, name: str) -> None:
-    """The last definition wins, unless it depends on a condition."""
+    """Raise if a name has several definitions and the last one is conditional."""
     bound = module.bindings(owner).get(name, [])
     defined = [node for node in bound if isinstance(node, Function | ast.ClassDef)]
     if len(defined) > 1 and bound[-1] not in (owner or module.tree).body:
@@ -141,7 +141,7 @@ def _refuse_variants(module: Module, owner: ast.ClassDef | None, name: str) -> N
 
 
 def _why_generated(project: PythonProject, module: Module, names: tuple[str, ...]) -> str | None:
-    """Why a test that is not written in its file may exist all the same."""
+    """Return why a test that is not written in its file may exist all the same."""
     if "test" not in names[-1].lower() and module.path not in project.files.with_tests("python"):
         return "it may be a doctest, or come from a plugin"
     top = project.lookup(module, names[0])
@@ -188,7 +188,7 @@ def _has_strange_decorator(module: Module, node: Function | ast.ClassDef) -> boo
 
 
 def _search(project: PythonProject, target: Target, names: tuple[str, ...]) -> list[SourcePlace]:
-    """For a name that a person typed, with or without its class."""
+    """Search the test files for a name that a person typed, with or without its class."""
     files = project.files
     if "test" not in names[-1].lower() and not (target.framework or target.file):
         return []
@@ -247,7 +247,10 @@ def elsewhere(files: Files, target: Target) -> list[PythonTest]:
 
 
 def _folder_is_there(project: PythonProject, target: Target, names: tuple[str, ...]) -> bool:
-    """If not, the test may be in a submodule or an installed package."""
+    """Return whether the test's folder is in the project.
+
+    If not, the test may be in a submodule or an installed package.
+    """
     parts = _names(re.sub(r"\.py::?", "::", without_case(target.test)).replace("/", "."))
     folder = "/".join(parts[: -len(names) - 1])
     folders = {"/" + posixpath.dirname(path) for path in project.files.with_tests("python")}

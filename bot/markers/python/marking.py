@@ -1,4 +1,4 @@
-"""Choosing and writing the narrowest marker that a Python test's source allows."""
+"""Add the narrowest possible skip or xfail to a Python test."""
 
 import ast
 import re
@@ -97,7 +97,7 @@ class Marking:
 
     @cached_property
     def _pytest(self) -> bool:
-        """Whether to write pytest's idiom. That of unittest works under every runner."""
+        """Return whether to write pytest's idiom. That of unittest works under every runner."""
         module, framework = self.place.module, self.target.framework
         if self.xfail or self._ignores_marks:
             return self.xfail
@@ -203,7 +203,7 @@ class Marking:
 
     @cached_property
     def _guards(self) -> list[str]:
-        """Conditions that keep the skip from tests that share this one's code."""
+        """Return the conditions that keep the skip from other tests sharing this code."""
         place, guards = self.place, []
         if place.cls is None:
             return []
@@ -246,7 +246,7 @@ class Marking:
         return [*self._style.condition(indent, terms, step), *call]
 
     def _block(self, holder: Function | ast.ClassDef) -> tuple[str, str]:
-        """The indentation of its body, and one step of it."""
+        """Return the indentation of a function's or class's body, and one step of it."""
         module, first = self.place.module, holder.body[0]
         if not module.text.starts_a_line(module.start(first)):
             raise by_hand(module.path, f"{holder.name} is written on one line")
@@ -265,7 +265,7 @@ class Marking:
         return [module.text.insert_lines(line, self._guarded_skip(terms, indent, step))]
 
     def _override(self) -> list[Splice]:
-        """A method that only hands on to the inherited one, to carry this subclass's marker."""
+        """Add an override that only calls the inherited test, to carry this subclass's marker."""
         place, function = self.place, self.place.function
         assert place.cls
         self._refuse_twice(self._platform())
@@ -302,7 +302,7 @@ class Marking:
 
     @cached_property
     def _after_imports(self) -> int:
-        """The line after every import that could bind the test's name."""
+        """Return the line after every import that could bind the test's name."""
         bound = self.place.module.bindings()
         last = max(s.lineno for name in (self.place.names[-1], "*") for s in bound.get(name, []))
         end = 0
@@ -313,7 +313,10 @@ class Marking:
         return end + 1
 
     def _rewrap(self) -> list[Splice]:
-        """A pytest mark would change the function for its own file too; unittest's wraps it."""
+        """Skip an imported test by rebinding its name: `test = unittest.skip(...)(test)`.
+
+        A pytest mark would change the function for its own file too; unittest's wraps it.
+        """
         self._refuse_twice(self._platform())
         self.xfail, name = False, self.place.names[-1]
         line = f"{name} = {self._mark(pytest=False)}({name})"

@@ -1,4 +1,4 @@
-"""Recognising skips in Python source, ours and those of people."""
+"""Recognise skips and xfails in Python source, whether the bot or a person wrote them."""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -39,7 +39,7 @@ def on_function(module: Module, function: Function, test: str) -> list[Mark]:
 
 
 def on_scope(module: Module, owner: ast.ClassDef | None, name: str) -> list[Mark]:
-    """Those that cover a whole class, or with None the whole file."""
+    """Return the skips that cover the class `owner`, or the whole file if it is None."""
     if owner:
         marks = list(_on_decorators(module, owner.decorator_list, name))
     else:
@@ -51,7 +51,7 @@ def on_scope(module: Module, owner: ast.ClassDef | None, name: str) -> list[Mark
 
 
 def on_names(module: Module) -> Iterator[Mark]:
-    """Statements like `test_a = unittest.skip(...)(test_a)`."""
+    """Yield the skips written as `test_a = unittest.skip(...)(test_a)`."""
     for statement in module.tree.body:
         if (found := rewrapped(statement)) and (meaning := _meaning(module, found[1])):
             yield _mark(module, statement, f"{module.path}::{found[0]}", meaning)

@@ -1,4 +1,4 @@
-"""One Python file: what its names are bound to, and where its nodes stand."""
+"""Look up name bindings, imports and node positions in one parsed Python file."""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ class Module:
         self._scopes: dict[ast.AST, dict[str, list[ast.stmt]]] = {}
 
     def bindings(self, owner: ast.ClassDef | None = None) -> dict[str, list[ast.stmt]]:
-        """The statements that bind each name in a class or the module, in order."""
+        """Return the statements that bind each name in a class or the module, in order."""
         holder = owner or self.tree
         if holder not in self._scopes:
             scope = self._scopes[holder] = {}
@@ -31,7 +31,7 @@ class Module:
 
     @cached_property
     def imported(self) -> dict[str, str]:
-        """Local names to what they import. A relative import keeps its leading dots."""
+        """Map local names to what they import. A relative import keeps its leading dots."""
         return {
             name: origin
             for statement in statements(self.tree.body)
@@ -42,19 +42,19 @@ class Module:
         return any(origin.partition(".")[0] == package for origin in self.imported.values())
 
     def dotted(self, node: ast.expr) -> str:
-        """`pytest.mark.skip` for that name or a call of it, however it was imported."""
+        """Return the full name of a name or call, such as `pytest.mark.skip`, resolving imports."""
         head, dot, rest = spelling(node.func if isinstance(node, ast.Call) else node).partition(".")
         return self.imported.get(head, head) + dot + rest
 
     def assigned(self, node: ast.expr) -> ast.expr:
-        """The value of a name that the module binds once, or else the node itself."""
+        """Return the value of a name that the module binds once, or else the node itself."""
         match self.bindings().get(node.id) if isinstance(node, ast.Name) else None:
             case [ast.Assign(targets=[ast.Name()], value=value)]:
                 return value
         return node
 
     def classes(self) -> list[tuple[ast.ClassDef, ...]]:
-        """Each class, after those that it is nested in."""
+        """Return each class as a tuple of its enclosing classes and then itself."""
         return self._all_classes
 
     @cached_property
@@ -75,7 +75,7 @@ class Module:
         return self.decorator_lines(decorators[0])[0] if decorators else node.lineno
 
     def decorator_lines(self, decorator: ast.expr) -> tuple[int, int]:
-        """With the brackets that a formatter may have put around it."""
+        """Return a decorator's first and last line, including any brackets around it."""
         first, last = decorator.lineno, last_line(decorator)
         while not self.text.line(first).lstrip().startswith("@"):
             first -= 1
@@ -105,7 +105,7 @@ def keyword(call: ast.Call, name: str) -> ast.keyword | None:
 
 
 def statements(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
-    """Those of one scope, inside its `if`, `try`, `with` and loops too."""
+    """Yield one scope's statements, including those inside `if`, `try`, `with` and loops."""
     waiting = list(reversed(body))
     while waiting:
         yield (statement := waiting.pop())
@@ -133,7 +133,7 @@ def imports_of(statement: ast.stmt) -> dict[str, str]:
 
 
 def rewrapped(statement: ast.stmt) -> tuple[str, ast.expr] | None:
-    """The name and the decorator of `name = decorator(...)(name)`."""
+    """Return the name and the decorator of `name = decorator(...)(name)`."""
     match statement:
         case ast.Assign(
             targets=[ast.Name(id=name)],

@@ -1,4 +1,4 @@
-"""From the id of a case, such as `test_a[2-cpu]`, to the rows of `parametrize` that make it."""
+"""Match a case id such as `test_a[2-cpu]` to its `parametrize` rows, and mark or unmark them."""
 
 import ast
 from collections.abc import Iterator, Sequence
@@ -36,7 +36,7 @@ class Cases:
     picks: list[tuple[Row, ...]]  # for each case, its row of each table
 
     def whole_rows(self) -> tuple[ParameterTable, list[Row]] | None:
-        """Rows of one table that make these cases and no others."""
+        """Return a table and its rows that make exactly these cases, or None."""
         for index, table in enumerate(self.tables):
             rows = list(dict.fromkeys(pick[index] for pick in self.picks))
             others = prod(len(other.rows) for other in self.tables if other is not table)
@@ -45,7 +45,7 @@ class Cases:
         return None
 
     def condition(self, arguments: set[str]) -> str | None:
-        """An expression for the test's body that holds in these cases only."""
+        """Return an expression for the test's body that holds in these cases only."""
         names = [name for table in self.tables for name in table.names]
         if not arguments.issuperset(names) or not all(table.direct for table in self.tables):
             return None
@@ -200,7 +200,10 @@ def mark_row(
 def _after_last(
     module: Module, holder: ast.expr, items: Sequence[ast.expr | ast.keyword]
 ) -> int | None:
-    """None when there is no item, or the last has brackets of its own."""
+    """Return the offset after the last item.
+
+    None if there is none, or it has brackets of its own.
+    """
     if not items:
         return None
     at = max(map(module.end, items))

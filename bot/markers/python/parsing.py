@@ -1,4 +1,4 @@
-"""Python source to a tree whose positions are exact.
+"""Parse Python source into an `ast` tree with exact positions, even if its syntax is newer.
 
 The interpreter's own parser is many times quicker than LibCST, which matters for files of ten
 thousand lines, but it knows no syntax newer than itself. LibCST reads what it cannot.
@@ -43,12 +43,15 @@ def _parse(data: bytes) -> ast.Module:
 
 
 def has_libcst() -> bool:
-    """The light runner does without, since its edits stay in a checkout that is thrown away."""
+    """Return whether LibCST is installed.
+
+    The light runner does without, since its edits stay in a checkout that is thrown away.
+    """
     return find_spec("libcst") is not None
 
 
 def concrete_places(source: str) -> "Mapping[CSTNode, CodeRange] | None":
-    """LibCST's nodes and where each stands, or None if it cannot read the source."""
+    """Return LibCST's nodes with their positions, or None if it cannot read the source."""
     # Its parser recurses in native code, where too much nesting kills the process.
     if _depth(source) > 100 or not has_libcst():
         return None
@@ -63,7 +66,7 @@ def concrete_places(source: str) -> "Mapping[CSTNode, CodeRange] | None":
 
 
 def _in_older_syntax(text: Text) -> bytes | None:
-    """The source with newer constructs blanked out, and every other byte where it was."""
+    """Return the source with newer constructs blanked out, and every other byte where it was."""
     if (ranges := concrete_places(text.data.decode())) is None:
         return None
 

@@ -1,4 +1,4 @@
-"""Where a Python test stands, and the skips that reach it."""
+"""Describe where a Python test is defined and collected, and which skips apply to it."""
 
 import ast
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class SourcePlace:
 
     @property
     def module(self) -> Module:
-        """The file that its marker belongs in."""
+        """Return the module that the test's marker belongs in."""
         return self.cls.module if self.cls else self.collected_in
 
     @property
@@ -69,7 +69,7 @@ class SourcePlace:
 
     @property
     def nesting(self) -> tuple[ast.ClassDef, ...]:
-        """Its class, after those that hold it."""
+        """Return the enclosing classes, outermost first, ending with the test's own."""
         node = self.cls.node if self.cls else None
         return next((chain for chain in self.module.classes() if chain[-1] is node), ())
 

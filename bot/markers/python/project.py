@@ -1,4 +1,4 @@
-"""Following imports and base classes from file to file, without running anything."""
+"""Resolve Python imports and base classes across a project's files, without running them."""
 
 import ast
 import posixpath
@@ -46,7 +46,7 @@ class PythonProject:
         ]
 
     def paths_of(self, dotted: str) -> list[str]:
-        """The files that a module's name may mean, from any folder."""
+        """Return the files that a module's name may mean, from any folder."""
         ending = "." + dotted
         return [path for name, path in self._dotted_paths if name.endswith(ending)]
 
@@ -64,7 +64,7 @@ class PythonProject:
         return self.module(paths[0]) if paths else None
 
     def lookup(self, module: Module, dotted: str, before: int = sys.maxsize) -> Symbol | None:
-        """What a name means above a line of a module."""
+        """Return the definition that a name refers to above line `before`, following imports."""
         question = (module.path, dotted, before)
         if question in self._looking or len(self._looking) > _DEPTH_LIMIT:
             return None
@@ -100,7 +100,7 @@ class PythonProject:
         return None
 
     def base(self, heir: Class, written: ast.expr) -> Class | None:
-        """None for one outside the project."""
+        """Resolve a base class as written. Return None for one outside the project."""
         name = spelling(written)
         found = self.lookup(heir.module, name, heir.node.lineno) if name else None
         if found and isinstance(found.node, ast.ClassDef):
@@ -116,7 +116,7 @@ class PythonProject:
         return None
 
     def lineage(self, heir: Class, depth: int = 0) -> list[Class]:
-        """The class, then its bases in the order that Python searches them."""
+        """Return the class, then its bases in the order that Python searches them."""
         if heir not in self._lineages:
             if depth + len(heir.node.bases) > MAX_BASES:
                 raise too_many_bases(heir.module.path, f"a subclass of {heir.node.name}")
@@ -141,7 +141,7 @@ class PythonProject:
         return next((c for c in self.lineage(heir) if name in c.module.bindings(c.node)), None)
 
     def heirs(self, base: Class) -> Iterator[Class]:
-        """Direct subclasses, from the nearest test files that the limit lets us read."""
+        """Yield direct subclasses, from the nearest test files that the limit lets us read."""
         name = re.escape(base.node.name).encode()
         used = re.compile(rb"\b%s\b(?!\()" % name)
         for path in self.neighbours(base.module):
@@ -165,7 +165,7 @@ class PythonProject:
         return False
 
     def importers(self, module: Module) -> list[str]:
-        """Test files that take all its names, among those named after it: `test_op_gpu.py`."""
+        """Return the test files named after the module that `import *` it: `test_op_gpu.py`."""
         stem = posixpath.basename(module.path).removesuffix(".py")
         star = re.compile(rb"(?m)^[ \t]*+from [\w.]*\b%s import \*" % re.escape(stem).encode())
         return [
@@ -192,7 +192,7 @@ def star_imports(module: Module) -> list[str]:
 
 
 def _merged(orders: list[list[Class]]) -> list[Class]:
-    """C3 linearisation."""
+    """Merge the bases' method resolution orders by C3 linearisation."""
     merged = []
     while orders := [order for order in orders if order]:
         heads = (order[0] for order in orders)

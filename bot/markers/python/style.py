@@ -1,4 +1,4 @@
-"""The layout that a project's formatter and linter expect, read from their config files."""
+"""Read a Python project's formatter and linter settings, and lay out inserted code to match."""
 
 import posixpath
 import re
@@ -39,7 +39,7 @@ class Style:
     def call(
         self, indent: str, start: str, arguments: Sequence[str], step: str = "    "
     ) -> list[str]:
-        """The lines of a call such as `@pytest.mark.skip(...)`, as black and ruff lay it out."""
+        """Lay out a call such as `@pytest.mark.skip(...)` in lines, as black and ruff would."""
         arguments = [one.replace('"', self.quote) if "'" not in one else one for one in arguments]
         inner, joined = indent + step, ", ".join(arguments)
         if self.fits(whole := f"{indent}{start}({joined})"):
@@ -51,7 +51,7 @@ class Style:
         return [f"{indent}{start}(", *lines, f"{indent})"]
 
     def condition(self, indent: str, terms: Sequence[str], step: str) -> list[str]:
-        """The lines of an `if` on all of the terms."""
+        """Return the lines of an `if` on all of the terms."""
         terms = [one.replace('"', self.quote) if "'" not in one else one for one in terms]
         inner, joined = indent + step, " and ".join(terms)
         if self.fits(whole := f"{indent}if {joined}:"):
@@ -67,7 +67,7 @@ class Style:
         return self.line_length is None or len(line.expandtabs(4)) <= self.line_length
 
     def _argument(self, indent: str, argument: str, comma: str) -> list[str]:
-        """A reason that is too long for a line is split before its address."""
+        """Return an argument's lines, splitting a reason that is too long before its URL."""
         words, _, address = argument.partition(" http")
         if self.fits(indent + argument + comma) or not address:
             return [indent + argument + comma]
@@ -97,7 +97,7 @@ def style_of(files: Files, path: str, line_length: int | None = None) -> Style:
 
 
 def _sections(files: Files, path: str) -> Iterator[tuple[str, str]]:
-    """Each tool's settings, from the config files nearest to `path` first."""
+    """Yield each tool's settings, from the config files nearest to `path` first."""
     parts, present = path.split("/"), set(files.paths)
     for depth in range(len(parts) - 1, -1, -1):
         for config in (posixpath.join("", *parts[:depth], name) for name in _CONFIGS):

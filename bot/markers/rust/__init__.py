@@ -1,1 +1,1 @@
-"""Markers for `cargo test` and nextest."""
+"""Find, skip and enable Rust tests, for `cargo test` and nextest."""

@@ -1,4 +1,4 @@
-"""A workspace's packages, their targets, and the modules of each."""
+"""Read a Cargo workspace's packages and targets, and follow their `mod` declarations."""
 
 import posixpath
 import re
@@ -29,7 +29,7 @@ class CrateRoot:
 
     @property
     def prefixes(self) -> list[list[str]]:
-        """What cargo and nextest put before the paths of its tests."""
+        """Return the prefixes that cargo and nextest put before this target's test paths."""
         binary = self.name if self.kind == "test" else f"{self.kind}/{self.name}"
         nextest = [self.package] if self.kind == "lib" else [self.package, binary]
         return [[plain(word) for word in one] for one in ([self.name], nextest)]
@@ -66,7 +66,10 @@ def attributes_of(item: Node) -> list[Node]:
 
 @lru_cache(maxsize=4)
 def _attributes_in(block: Node) -> dict[int, list[Node]]:
-    """By the start of their item. Stepping back from each is quadratic in a run of comments."""
+    """Map the start of each item in a block to its attributes.
+
+    Stepping back from each item would be quadratic in a run of comments.
+    """
     found, waiting = {}, []
     for node in block.named_children:
         if node.type == "attribute_item":

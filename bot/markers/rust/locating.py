@@ -1,4 +1,4 @@
-"""From a Rust test's id to its function.
+"""Find a Rust test's function from its id, and list a file's tests and skips.
 
 cargo's ids begin with the target, `shop::cart::adds`, and nextest's with the package and the
 binary, `shop::api::answers`.
@@ -25,13 +25,16 @@ def _manifests(files: Files) -> list[str]:
 
 
 def _words(test: str) -> list[str]:
-    """In a monorepo, a package's folder may stand before the first word."""
+    """Split a test id into normalised path segments.
+
+    A package's folder, which may stand before the first in a monorepo, is dropped.
+    """
     first, *rest = test.split("::")
     return [plain(word) for word in (re.split(r"[./]", first)[-1], *rest)]
 
 
 def _likely(files: Files, target: Target, first: str) -> list[str]:
-    """The packages that show by their paths alone that they may hold it."""
+    """Return the Cargo.toml of each package that may hold the test, judging by paths alone."""
     folder = re.sub(r"[^./]*$", "", target.test.partition("::")[0]).replace(".", "/")
     if folder and (manifest := f"{folder}Cargo.toml") in files.paths:
         return [manifest]
@@ -80,7 +83,7 @@ def _all_modules(files: Files, module: RustModule) -> Iterator[RustModule]:
 
 
 def _search(files: Files, words: Sequence[str]) -> list[RustTest]:
-    """The tests whose paths end in these words."""
+    """Return the tests whose paths end in these words."""
     paths = set(files.mentioning(files.with_tests("rust"), words[-1]))
     manifests = sorted({m for path in paths for m in files.above(path, "Cargo.toml")[:1]})
     return [
@@ -96,7 +99,7 @@ def _search(files: Files, words: Sequence[str]) -> list[RustTest]:
 
 
 def _distinct(tests: list[RustTest]) -> list[RustTest]:
-    """A file that several targets include is still one place to edit."""
+    """Merge tests that are the same function, in a file that several targets include."""
     firsts: dict[tuple[str, int], RustTest] = {}
     for test in tests:
         first = firsts.setdefault((test.path, test.function.start_byte), test)
@@ -137,7 +140,7 @@ def elsewhere(files: Files, target: Target) -> list[RustTest]:
 
 
 def _written_tests(text: Text) -> Iterator[tuple[str, Node]]:
-    """Without Cargo.toml, an id is as much of the test's path as the file's own path tells."""
+    """Yield each test function in a file, with as much of its id as the file's path tells."""
     inside = re.fullmatch(r"(?:.*/)?(?:src(?:/bin)?|tests)/(.*)\.rs", text.path)
     names = (
         [name for name in inside[1].split("/") if name not in ("lib", "main", "mod")]
@@ -169,7 +172,10 @@ def definitions(files: Files, text: Text) -> list[Definition]:
 
 
 def _crate_of(files: Files, path: str) -> str:
-    """The target that a file of src/ belongs to. Any other file's path names its target."""
+    """Return the target that a file in src/ belongs to.
+
+    Return "" for any other file, whose path names its target.
+    """
     for manifest in files.above(path, "Cargo.toml")[:1]:
         source = posixpath.join(posixpath.dirname(manifest), "src/")
         if path.startswith(source) and not path.startswith(f"{source}bin/"):

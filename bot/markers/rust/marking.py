@@ -1,4 +1,4 @@
-"""`#[ignore]`, on a function or on one of its rstest cases."""
+"""Add or remove `#[ignore]` on a Rust test function, or on one of its rstest cases."""
 
 import re
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ def is_test(function: Node) -> bool:
 
 
 class RustTest:
-    """`case` is what a macro such as rstest adds to the function's path."""
+    """A Rust test function. `case` is what a macro such as rstest adds to its path."""
 
     def __init__(
         self, files: Files | None, text: Text, function: Node, test: str, case: Sequence[str] = ()
@@ -97,7 +97,10 @@ class RustTest:
         return Edit(files, self.test, platform=target.platform, notes=tuple(notes))
 
     def _fits(self, line: str) -> bool:
-        """By default rustfmt gives an attribute's arguments less room than any address takes."""
+        """Return whether rustfmt would leave this attribute on one line.
+
+        By default rustfmt gives an attribute's arguments less room than any address takes.
+        """
         configs = (
             self._files.above(self.path, "rustfmt.toml", ".rustfmt.toml") if self._files else []
         )

@@ -41,7 +41,7 @@ class Repository(SQLModel, table=True):
 
     @property
     def paused(self) -> bool:
-        """Whether the config has a mistake, and no earlier one says what the maintainers want."""
+        """Return whether the config has a mistake, and no earlier one can stand in for it."""
         return bool(self.config_error) and not self.settings
 
     @property

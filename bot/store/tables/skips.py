@@ -20,7 +20,7 @@ class Reach:
 
 
 class Marker(SQLModel, table=True):
-    """Whether, and how, the default branch's source skips a tracked test."""
+    """Return whether, and how, the default branch's source skips a tracked test."""
 
     __tablename__ = "markers"
 

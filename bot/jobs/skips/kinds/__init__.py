@@ -1,4 +1,7 @@
-"""The kinds of pull request that the bot proposes. A new one is a module here and a line below."""
+"""List the kinds of pull request that the bot proposes.
+
+A new one is a module here and a line below.
+"""
 
 from bot.jobs.skips.kinds.skip import SKIP
 from bot.jobs.skips.kinds.unskip import UNSKIP

@@ -1,4 +1,4 @@
-"""What a kind of proposal has to define."""
+"""Define the interface of a kind of pull request that the bot proposes, such as a skip."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

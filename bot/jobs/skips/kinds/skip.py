@@ -1,4 +1,4 @@
-"""The pull request that skips tests, or widens a skip that a test has flaked in spite of."""
+"""Define the pull request that skips tests, or widens a skip that proved too narrow."""
 
 from dataclasses import replace
 

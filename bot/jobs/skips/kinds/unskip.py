@@ -1,4 +1,4 @@
-"""The pull request that lifts a skip."""
+"""Define the pull request that removes a skip, so that the test runs again."""
 
 from bot.jobs.skips.kinds.kind import Drafting, ProposalKind
 from bot.jobs.source import View, target_of
