@@ -1,1 +1,1 @@
-"""Where results come from and where reruns go."""
+"""Fetch test results from CI systems, and start retries and reruns in them."""

@@ -1,4 +1,4 @@
-"""What the commits between two runs did to a test, as GitHub tells it."""
+"""Compare commits on GitHub to find whether a test was added, edited, removed or fixed."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -25,14 +25,14 @@ T = TypeVar("T")
 
 
 class Changes:
-    """It asks GitHub for each comparison and file once."""
+    """Compares the commits of one repository, fetching each comparison and file once."""
 
     def __init__(self, git: Git) -> None:
         self._git, self._file = git, cache(git.file)
         self.paths = cache(git.changed_paths)
 
     def mended(self, test: str, episode: Episode) -> bool:
-        """Whether a revert, or an edit to the test, lies between a failure and the next pass."""
+        """Return whether a revert or an edit to the test came between failure and next pass."""
         record, good, before = episode.records[0], episode.next_good, episode.last_good
         if good is None or good.origin.code == record.origin.code:
             return False
@@ -107,7 +107,7 @@ class Changes:
 
 
 def _limited(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Read a source file, which may be a fork's. One that is too slow counts as too large."""
+    """Call a source parser in the sandbox, and raise TooLarge if it passes a limit."""
     try:
         return run_limited(function, *args, **kwargs)
     except Stopped as error:
@@ -115,7 +115,7 @@ def _limited(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
 
 
 def homes_of(failure: Failure, paths: Iterable[str]) -> list[str]:
-    """Of these files, those that may hold the test."""
+    """Return the paths that may define the failed test, up to `MOST_FILES`."""
     file, key = (failure.file or "").replace("\\", "/"), f".{failure.test}."
     container = failure.case.partition("::")[0].replace("/", ".")
 

@@ -1,4 +1,4 @@
-"""Runs from files on disk: reports and logs, or a runs.jsonl that lists them."""
+"""Load CI runs from local files: reports and logs, or a runs.jsonl that lists them."""
 
 import json
 from collections import Counter
@@ -38,7 +38,7 @@ def runs_in(
 
 
 def _lists_runs(path: Path) -> bool:
-    """`go test -json` output is often saved under the same ending."""
+    """Return whether a .jsonl file lists runs, as opposed to holding `go test -json` output."""
     with path.open("rb") as stream:
         return b'"Action"' not in stream.read(4096)
 
@@ -56,7 +56,7 @@ def _reports_in(path: Path, patterns: Sequence[SeedPattern], warn: Warn) -> list
 
 
 def _loose(paths: Sequence[Path], patterns: Sequence[SeedPattern], warn: Warn) -> Runs:
-    """Each file is one more attempt at the same code."""
+    """Yield a run for each file, treating each as one more attempt at the same code."""
     files = [f for p in paths for f in (sorted(p.rglob("*")) if p.is_dir() else [p]) if f.is_file()]
     start, found = datetime.now(UTC), 0
     for file in files:
@@ -102,7 +102,10 @@ def _listed(
 
 
 def _on_branches(origins: Sequence[Origin], default: str | None, warn: Warn) -> Iterator[Origin]:
-    """A push with no branch is on the one that its run or commit has elsewhere, or the default."""
+    """Fill in each push's branch and trust level.
+
+    A push with no branch gets the one that its run or commit has elsewhere, or the default.
+    """
     pushes = [origin for origin in origins if origin.trust == Trust.DEFAULT]
     named = [origin for origin in pushes if origin.branch]
     branches = [origin.branch for origin in named]

@@ -1,4 +1,7 @@
-"""What the bot can ask of a CI system. providers.py lists the systems that answer to this."""
+"""Define `Provider`, the interface that each CI system implements, and the values it uses.
+
+providers.py lists the implementations.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -46,7 +49,7 @@ class CiRun:
 
 @dataclass(frozen=True, kw_only=True)
 class Thrift:
-    """What lets a provider spare calls. Without it, everything is read."""
+    """Hints that let a provider save API calls. Without them, everything is read."""
 
     now: datetime
     testless: Collection[str]  # sources that have never held a test, and need no look yet
@@ -131,25 +134,28 @@ class Provider(Protocol):
     def __init__(self, access: CiAccess) -> None: ...
 
     def read(self, run: CiRun, already: AlreadyRead, thrift: Thrift) -> Collected | None:
-        """None where there is nothing to store, as for an attempt that has been read before."""
+        """Fetch a run's results. Return None if there is nothing to store, as for a repeat."""
 
     def checks(self, pull: Pull, pushes_too: bool) -> Iterable[PullCheck]:
-        """The latest checks of a pull request's head."""
+        """Return the latest checks of a pull request's head."""
 
     def was_retried(self, run: CiRun) -> bool | None:
-        """Whether a later attempt exists. None where the CI system cannot tell."""
+        """Return whether a later attempt exists, or None if the CI system cannot tell."""
 
     def retry(self, run: CiRun, job: int | None = None) -> None:
         """Run its failed jobs again, or this one job."""
 
     def can_run_trials(self) -> bool:
-        """Whether the repository's rerun workflow or job is there and enabled."""
+        """Return whether the repository's rerun workflow or job exists and is enabled."""
 
     def start_trial(self, trial: TrialOrder, claim: Callable[[], None]) -> Started:
-        """`claim` is called just before the request leaves, and stops it by raising."""
+        """Start a trial in CI. `claim` is called just before, and can stop it by raising."""
 
     def find_trial(self, trial: TrialOrder) -> Started | None:
-        """Its run, after a start whose outcome is not known."""
+        """Find the trial's run, after a start whose outcome is not known."""
 
     def end_of_trial(self, trial: TrialOrder, run: int, give_up: bool) -> Ended | None:
-        """None while it runs. To `give_up` is to cancel it and take what there is."""
+        """Return the trial's outcome, or None while it runs.
+
+        With `give_up`, stop waiting, cancel it where possible, and return what there is.
+        """

@@ -1,4 +1,4 @@
-"""The CI systems that the bot can reach, by the name that their runs are stored under."""
+"""Map each CI system's name, as stored with its runs, to its `Provider` class."""
 
 from bot.ci.actions.provider import ActionsProvider
 from bot.ci.jenkins.provider import JenkinsProvider

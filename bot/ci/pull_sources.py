@@ -33,7 +33,10 @@ class _FetchedSource:
 def changed_tests_limited(
     source: Source, paths: Sequence[str], before: Callable[[str], bytes]
 ) -> ChangedTests:
-    """`paths` are the test files that changed, and `before` gives their old contents."""
+    """Find the changed tests, parsing the files in the sandbox.
+
+    `paths` are the test files that changed, and `before` gives their old contents.
+    """
     present = set(source.paths())
     contents = {path: source.read(path) for path in paths if path in present}
     fetched, old = _FetchedSource(source.paths(), contents), {path: before(path) for path in paths}

@@ -90,7 +90,7 @@ def merge_limited(reports: Sequence[Report], note: Callable[[str], None]) -> Rep
 
 
 def _take_idle_child() -> "_Child | None":
-    """Return the one used last, so that those left from a burst stay idle and exit."""
+    """Take the idle child used last, so that those left from a burst stay idle and exit."""
     with _idle_lock:
         for child in [child for child in _idle if child.process.poll() is not None]:
             child.channel.close()

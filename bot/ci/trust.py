@@ -1,4 +1,4 @@
-"""Whose code a run tested, where a CI system other than Actions tells us of it."""
+"""Check a Jenkins or uploaded run against GitHub to decide how far its code is trusted."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -9,7 +9,7 @@ from bot.model.runs import Origin, Trust
 
 
 def checked(repo: Repo, default_branch: str, origin: Origin) -> tuple[Origin, list[str]]:
-    """The origin with the trust that GitHub bears out, and each claim that it does not.
+    """Return the origin with the trust level that GitHub confirms, and any unconfirmed claims.
 
     `origin.trust` is what its source vouches for: BRANCH or FORK. Only GitHub can make it DEFAULT.
     """
@@ -41,7 +41,7 @@ def checked(repo: Repo, default_branch: str, origin: Origin) -> tuple[Origin, li
 
 
 def distrusted(repo: Repo, origin: Origin) -> Origin:
-    """For a source that any stranger can speak through.
+    """Return the origin marked as a fork's, for a source that anyone could have sent.
 
     A merge makes a pull request's runs trusted, so the run must at least fit an open one.
     """

@@ -1,1 +1,1 @@
-"""The only code that calls GitHub. Start at `app.GitHubApp`."""
+"""Call GitHub's API, which no other package does. Start at `app.GitHubApp`."""

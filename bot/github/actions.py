@@ -1,4 +1,4 @@
-"""Workflow runs, what they left behind, and starting them."""
+"""Call the GitHub Actions API: list runs and jobs, download logs and artifacts, start runs."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -19,13 +19,16 @@ JOBS_A_PAGE = 30  # a page of about 90 takes GitHub so long that it answers 502
 
 
 class Actions:
-    """Some calls name their path: PyGithub's would fetch the run first, or hide a refusal."""
+    """The Actions API of one repository.
+
+    Some calls name their path: PyGithub's would fetch the run first, or hide a refusal.
+    """
 
     def __init__(self, api: RepoApi) -> None:
         self._api = api
 
     def run(self, run_id: int) -> WorkflowRun:
-        """As of its latest attempt, but created when the first was."""
+        """Fetch a run as of its latest attempt. Its `created_at` is that of the first."""
         return WorkflowRun.from_json(self._api.repository.get_workflow_run(run_id).raw_data)
 
     def attempt(self, run_id: int, attempt: int) -> WorkflowRun:
@@ -40,7 +43,7 @@ class Actions:
         head: str | None = None,
         limit: int | None = None,
     ) -> list[WorkflowRun]:
-        """Those created `since`, newest first, each as of its latest attempt.
+        """List the runs created `since`, newest first, each as of its latest attempt.
 
         GitHub answers a filter from a search index, which can be stale or empty, so only `head`
         is one. Its total may count runs that it never lists: two equal answers are believed.
@@ -63,7 +66,7 @@ class Actions:
         return [WorkflowRun.from_json(run) for run in found]
 
     def jobs(self, run_id: int, attempt: int) -> list[WorkflowJob]:
-        """After a partial re-run this includes jobs that did not run again."""
+        """List an attempt's jobs. After a partial re-run, some of them did not run again."""
         path = f"/actions/runs/{run_id}/attempts/{attempt}/jobs"
         found = self._api.listing(path, "jobs", per_page=JOBS_A_PAGE)
         return [WorkflowJob.from_json(job) for job in found]
@@ -73,20 +76,20 @@ class Actions:
         return [Annotation.from_json(annotation) for annotation in listing]
 
     def artifacts(self, run_id: int) -> list[Artifact]:
-        """Of every attempt."""
+        """List the artifacts of all of a run's attempts."""
         found = self._api.listing(f"/actions/runs/{run_id}/artifacts", "artifacts")
         return [Artifact.from_json(artifact) for artifact in found]
 
     def download_artifact(self, artifact_id: int, limit: int = ARTIFACT_LIMIT) -> BinaryIO:
-        """A temporary file: a zip, or the bare file if it was uploaded as one."""
+        """Download an artifact to a temporary file: a zip, or the bare file if sent as one."""
         return self._api.download(f"/actions/artifacts/{artifact_id}/zip", limit)
 
     def download_log(self, job_id: int, limit: int = LOG_LIMIT) -> BinaryIO:
-        """A temporary file."""
+        """Download a job's log to a temporary file."""
         return self._api.download(f"/actions/jobs/{job_id}/logs", limit)
 
     def download_logs(self, run_id: int, attempt: int, limit: int = LOG_LIMIT) -> BinaryIO:
-        """A temporary file: a zip of all its jobs' logs."""
+        """Download a zip of all the attempt's job logs to a temporary file."""
         return self._api.download(f"/actions/runs/{run_id}/attempts/{attempt}/logs", limit)
 
     def workflow(self, file: str) -> Workflow | None:
@@ -97,7 +100,7 @@ class Actions:
         return None if found.state == "deleted" else found
 
     def dispatch(self, file: str, ref: str, inputs: Mapping[str, str]) -> int | None:
-        """`ref` is a branch or a tag. Returns the run's id, where this GitHub tells it."""
+        """Start a workflow on a branch or tag. Return the run's id, if this GitHub gives it."""
         what, path = f"start workflow {file} on {ref}", f"{_workflow_path(file)}/dispatches"
         fields = {"ref": ref, "inputs": dict(inputs)}
         try:
@@ -109,7 +112,7 @@ class Actions:
         return (started or {}).get("workflow_run_id") or None
 
     def rerun_failed(self, run_id: int) -> None:
-        """Raises Forbidden while the run is still going, and once it is too old."""
+        """Re-run the failed jobs. Raise Forbidden if the run is still going, or is too old."""
         what = f"re-run the failed jobs of run {run_id}"
         self._api.write(what, "POST", f"/actions/runs/{run_id}/rerun-failed-jobs")
 
@@ -117,11 +120,14 @@ class Actions:
         self._api.write(f"re-run job {job_id}", "POST", f"/actions/jobs/{job_id}/rerun")
 
     def cancel(self, run_id: int) -> None:
-        """Raises Rejected where it has finished."""
+        """Cancel a run. Raise Rejected if it has finished."""
         self._api.write(f"cancel run {run_id}", "POST", f"/actions/runs/{run_id}/cancel")
 
     def post_check(self, name: str, head: str, conclusion: str, title: str, summary: str) -> None:
-        """With no conclusion it is pending. Raises Forbidden without `checks: write`."""
+        """Create a check run on a commit.
+
+        With no conclusion it is pending. Raises Forbidden without `checks: write`.
+        """
         self._api.writing(f"report the check {name!r} on {head[:7]}: {title}").create_check_run(
             name,
             head,

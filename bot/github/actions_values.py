@@ -1,4 +1,4 @@
-"""The objects of GitHub Actions as plain values."""
+"""Define dataclasses for GitHub Actions' workflows, runs, jobs and artifacts, read from JSON."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""Requests under one identity. PyGithub's objects send theirs through `Api` too."""
+"""Send authenticated requests to GitHub's API, both our own and those of PyGithub's objects."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -62,7 +62,7 @@ class Api(Requester):
         input: Any = None,
         follow_302_redirect: bool = False,
     ) -> tuple[dict[str, Any], Any]:
-        """Called by PyGithub's objects. Their `headers` are dropped: we set our own."""
+        """Send a request for one of PyGithub's objects, with our own headers in place of its."""
         reply = self.send(verb, url, parameters, input)
         return dict(reply.headers), reply.data
 
@@ -70,17 +70,17 @@ class Api(Requester):
         return self.send("GET", path, query).data
 
     def write(self, what: str, verb: str, path: str, body: Json | None = None) -> Any:
-        """Sent once. After RetryLater the write may or may not have happened."""
+        """Send a write, once. After RetryLater it may or may not have happened."""
         self.announce(what)
         return self.send(verb, path, body=None if body is None else without_none(body)).data
 
     def announce(self, what: str) -> None:
-        """Must come before every write, so that `before_write` can delay or prevent it."""
+        """Call `before_write`, which may delay or prevent a write. Call this before each one."""
         if self.before_write:
             self.before_write(what)
 
     def pages(self, path: str, key: str = "", **query: Any) -> Iterator[Page]:
-        """`key` names the list in a reply that wraps it."""
+        """Iterate over a listing's pages. `key` names the list in a reply that wraps it."""
         return pages(partial(self.send, "GET"), path, key, query)
 
     def listing(
@@ -90,7 +90,7 @@ class Api(Requester):
         return read_all(self.pages(path, key, **query), limit, key)
 
     def graphql_query(self, query: str, variables: Json) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Replaces PyGithub's, which does not tell a transient error from a lasting one."""
+        """Send a GraphQL query. Unlike PyGithub's, tell transient errors from permanent ones."""
         reply = self.send("POST", self.graphql_url, body={"query": query, "variables": variables})
         if errors := reply.data.get("errors"):
             raise graphql_refusal(errors, reply.headers, self.wire.time_of(reply.headers))
@@ -115,7 +115,10 @@ class Api(Requester):
         raise GitHubError(f"{verb} {path}: too many redirects")
 
     def address(self, path: str) -> str:
-        """Names in a path come from logs and comments, so `..` must lead nowhere."""
+        """Return the path to request. Raise NotFound if a segment is empty, `.` or `..`.
+
+        Names in a path come from logs and comments, so they cannot be trusted.
+        """
         if {"", ".", ".."} & set(urlsplit(path).path.split("/")[1:]):
             raise NotFound(f"nothing on GitHub has the address {path!r}")
         return path

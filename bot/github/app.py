@@ -1,4 +1,4 @@
-"""The GitHub App: who it is, where it is installed, and its way into each repository."""
+"""Authenticate as the GitHub App, list its installations, and open their repositories."""
 
 import threading
 import time
@@ -25,7 +25,7 @@ TOKEN_SECONDS = 55 * 60  # of the hour that GitHub gives
 
 
 class GitHubApp:
-    """Make one and share it between threads: it keeps the installations' tokens."""
+    """The App's client. Make one and share it between threads: it caches access tokens."""
 
     def __init__(self, settings: Settings, clock: Callable[[], float] = time.time) -> None:
         self._wire = Transport(settings.github_api_url, clock)
@@ -39,7 +39,7 @@ class GitHubApp:
         return self._identity
 
     def installation_for(self, full_name: str) -> Installation | None:
-        """None where the App is not installed on that repository, or it does not exist."""
+        """Return the App's installation on a repository, or None if either is missing."""
         try:
             return Installation.from_json(self._api.get(f"{repo_path(full_name)}/installation"))
         except NotFound:
@@ -56,7 +56,10 @@ class GitHubApp:
     def repo(
         self, installation_id: int, full_name: str, *, before_write: BeforeWrite | None = None
     ) -> Repo:
-        """`before_write` hears of every write first. It may wait, or raise to prevent it."""
+        """Return a client for one repository.
+
+        `before_write` is called before every write. It may wait, or raise to prevent the write.
+        """
         return Repo(RepoApi(self._wire, self._token(installation_id), full_name, before_write))
 
     def time(self) -> datetime:
@@ -75,7 +78,7 @@ class GitHubApp:
         return HookConfig.from_json(self._api.get("/app/hook/config"))
 
     def deliveries(self, since: datetime | None = None, limit: int | None = None) -> list[Delivery]:
-        """Every attempt, newest first. GitHub keeps three days of them."""
+        """List webhook delivery attempts, newest first. GitHub keeps three days of them."""
         found: list[Delivery] = []
         for page in self._api.pages("/app/hook/deliveries"):
             recent = [
@@ -98,7 +101,10 @@ class GitHubApp:
 
 
 class _InstallationToken(Credentials):
-    """PyGithub's `AppInstallationAuth` has no lock, and cannot drop a token that was refused."""
+    """An installation's access token, renewed when it expires or is refused.
+
+    PyGithub's `AppInstallationAuth` has no lock, and cannot drop a token that was refused.
+    """
 
     def __init__(self, app: Api, installation_id: int) -> None:
         super().__init__()

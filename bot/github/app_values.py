@@ -1,4 +1,4 @@
-"""What GitHub says about the App itself, as plain values."""
+"""Define dataclasses for the App's identity, installations and webhook deliveries."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ class Identity(GitHubValue):
 
     @property
     def login(self) -> str:
-        """The author of everything that the App writes."""
+        """Return the login that GitHub shows as the author of all that the App writes."""
         return f"{self.slug}[bot]"
 
 
@@ -71,7 +71,7 @@ class HookConfig(GitHubValue):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Delivery(GitHubValue):
-    """One attempt. The attempts at one event share its `guid`."""
+    """One attempt to deliver a webhook. The attempts at one event share its `guid`."""
 
     id: int = 0
     guid: str = ""

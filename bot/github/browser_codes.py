@@ -1,4 +1,4 @@
-"""Trades the one-time codes that GitHub sends back through a browser."""
+"""Exchange GitHub's one-time codes for a new App's credentials or a user's OAuth token."""
 
 from urllib.parse import quote, urlencode
 
@@ -14,7 +14,10 @@ from bot.settings import Settings
 
 
 def convert_manifest(api_url: str, code: str) -> Registration:
-    """Raises NotFound for a code that was used, or is over an hour old."""
+    """Exchange a manifest code for the new App's credentials.
+
+    Raises NotFound for a code that was used, or is over an hour old.
+    """
     code = quote(code, safe="")
     try:
         reply = Api(Transport(api_url)).send("POST", f"/app-manifests/{code}/conversions")
@@ -29,7 +32,7 @@ def sign_in_url(settings: Settings, redirect_uri: str, state: str) -> str:
 
 
 def exchange_code(settings: Settings, code: str) -> str:
-    """The token of the person who signed in. Raises Unauthorized for a bad code."""
+    """Exchange an OAuth code for the user's token. Raise Unauthorized for a bad code."""
     if not (settings.client_id and settings.client_secret):
         raise BadInput("set FLAKYBOT_CLIENT_ID and FLAKYBOT_CLIENT_SECRET to allow signing in")
     # PyGithub's `ApplicationOAuth` would guess the site's address from that of the API.

@@ -1,4 +1,7 @@
-"""Who may spend an installation's calls when the hour's limit, 5,000 at least, runs short."""
+"""Rank kinds of work by urgency, to share out an installation's hourly API rate limit.
+
+The limit is at least 5,000 calls.
+"""
 
 from enum import IntEnum
 

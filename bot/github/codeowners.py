@@ -1,4 +1,4 @@
-"""Who owns a path, by GitHub's rules for CODEOWNERS."""
+"""Parse a CODEOWNERS file and find the owners of a path, by GitHub's rules."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,7 +11,10 @@ _OWNER = re.compile(r"@[\w-]+(?:/[\w.-]+)?|[^@\s]+@[^@\s]+")
 
 
 def owners_of(text: str, path: str) -> tuple[str, ...]:
-    """As written: `@user`, `@org/team` or an e-mail address. The last rule that matches wins."""
+    """Return a path's owners as written: `@user`, `@org/team` or an e-mail address.
+
+    The last rule that matches wins.
+    """
     for line in reversed(text.removeprefix("\ufeff").splitlines()):
         rule = _RULE.match(line)
         if not rule or rule[1].startswith(("!", "[")):
@@ -23,7 +26,10 @@ def owners_of(text: str, path: str) -> tuple[str, ...]:
 
 
 def matches(pattern: str, path: str) -> bool:
-    """Like .gitignore, except that `docs/*` stops at the files directly in that folder."""
+    """Return whether a CODEOWNERS pattern matches a path.
+
+    Like .gitignore, except that `docs/*` stops at the files directly in that folder.
+    """
     parts = [part for part in pattern.split("/") if part]
     if not parts:
         return False
@@ -46,7 +52,7 @@ def _name_fits(pattern: str, name: str) -> bool:
 def _fits(
     pattern: Sequence[str], items: Sequence[str], star: str, fits: Callable[[str, str], bool]
 ) -> bool:
-    """Keeps every position that can be reached, so that no pattern takes exponential time."""
+    """Match items against a wildcard pattern, without backtracking's exponential time."""
     reached = {0}
     for part in pattern:
         if part == star:

@@ -33,7 +33,7 @@ def fetch(
     limit: int,
     note_limit: Callable[[Mapping[str, str]], None],
 ) -> BinaryIO:
-    """A temporary file, rewound, that vanishes when it is closed."""
+    """Download to a temporary file, following redirects, and return the file rewound."""
     request, url = f"GET {path}", wire.url + path
     for _ in range(6):
         at_api = same_origin(url, wire.url)

@@ -1,4 +1,7 @@
-"""GitHub's lasting refusals. A transient error is `bot.errors.RetryLater`."""
+"""Define the exceptions for GitHub's errors, and choose one for each failed response.
+
+A `GitHubError` is permanent. A transient error is `bot.errors.RetryLater`.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -49,7 +52,7 @@ class TooLarge(GitHubError):
 
 
 class RateLimited(RetryLater):
-    """Other requests with the same credentials must wait too."""
+    """A rate limit was hit. Other requests with the same credentials must wait too."""
 
 
 REFUSALS = (Forbidden, Gone, NotFound, Rejected, TooLarge)  # of one request, not of the App
@@ -58,7 +61,7 @@ REFUSALS = (Forbidden, Gone, NotFound, Rejected, TooLarge)  # of one request, no
 def refusal(
     request: str, status: int, headers: Mapping[str, str], body: Any, now: float
 ) -> Exception:
-    """The error for a reply of 400 or more. Header names are in lower case."""
+    """Return the exception for a status of 400 or more. Header names are in lower case."""
     body = body if isinstance(body, dict) else {}
     reason = str(body.get("message") or "")
     message = f"{request}: GitHub answered {status} {reason}".strip()
@@ -82,7 +85,7 @@ def refusal(
 
 
 def graphql_refusal(errors: Sequence[Any], headers: Mapping[str, str], now: float) -> Exception:
-    """The error for a GraphQL reply that lists `errors`, which comes with a status of 200."""
+    """Return the exception for a GraphQL reply that lists `errors`, with a status of 200."""
     reasons = [str(error.get("message", "")) for error in errors]
     message = f"GraphQL: {'; '.join(reasons)}"
     kinds = {error.get("type") for error in errors}

@@ -1,4 +1,4 @@
-"""Files, commits and branches."""
+"""Read and write a repository's files, commits and branches through GitHub's API."""
 
 import base64
 from collections.abc import Mapping
@@ -36,7 +36,7 @@ class Git:
         self._api = api
 
     def head(self, branch: str) -> str | None:
-        """None where there is no such branch."""
+        """Return the commit at the tip of a branch, or None if there is no such branch."""
         try:
             ref = self._api.repository.get_git_ref(f"heads/{branch}").raw_data
         except NotFound:
@@ -48,7 +48,7 @@ class Git:
         return text(ref, "object", "sha") or None
 
     def file(self, path: str, ref: str | None = None, *, limit: int = FILE_LIMIT) -> bytes | None:
-        """None where there is no such file. `ref` is the default branch unless given."""
+        """Return a file's content at `ref` or on the default branch, or None if it is missing."""
         try:
             found = self._api.repository.get_contents(path, ref or NotSet)
         except NotFound:
@@ -63,7 +63,7 @@ class Git:
         return content if len(content) == found.size else self.blob(found.sha)
 
     def folder(self, path: str) -> list[str]:
-        """The paths of what is directly in it on the default branch, up to 1,000."""
+        """List the paths directly in a folder on the default branch, up to 1,000."""
         try:
             found = self._api.repository.get_contents(path.rstrip("/"))
         except NotFound:
@@ -74,15 +74,18 @@ class Git:
         return base64.b64decode(self._api.repository.get_git_blob(sha).content)
 
     def tree(self, commit: str) -> list[TreeEntry]:
-        """Every file, however many there are. Folders and submodules are left out."""
+        """List every file of a commit, however many. Folders and submodules are left out."""
         return list_files(self._api, commit)
 
     def tarball(self, commit: str, limit: int = TARBALL_LIMIT) -> BinaryIO:
-        """A temporary .tar.gz with one top folder. It lacks what is marked `export-ignore`."""
+        """Download a commit as a temporary .tar.gz with one top folder.
+
+        It lacks what is marked `export-ignore`.
+        """
         return self._api.download(f"/tarball/{quote(commit)}", limit)
 
     def commit(self, sha: str) -> Commit:
-        """`sha` may be short, or a branch."""
+        """Fetch a commit. `sha` may be short, or a branch."""
         try:
             found = self._api.get(f"/commits/{quote(sha)}", per_page=1)
         except Rejected as error:  # "No commit found for SHA"
@@ -90,7 +93,7 @@ class Git:
         return Commit.from_json(found)
 
     def contains(self, commit: str, ancestor: str) -> bool:
-        """False too where they share no history, or GitHub does not have one of them."""
+        """Return whether `ancestor` is in the history of `commit`. False if either is unknown."""
         if commit == ancestor:
             return True
         try:
@@ -101,7 +104,7 @@ class Git:
         return compared.get("status") in ("ahead", "identical")
 
     def changed_paths(self, base: str, head: str) -> list[str]:
-        """What `head` changed since it left `base`. A renamed file counts under both names."""
+        """List the paths that `head` changed since it left `base`, with both names of a rename."""
         compared = self._compare(base, head, page=1)
         files = compared.get("files") or []
         if len(files) < MOST_COMPARED:
@@ -111,7 +114,7 @@ class Git:
         return sorted({entry.path for entry in set(before) ^ set(self.tree(head))})
 
     def merge_base(self, base: str, head: str) -> str:
-        """The commit at which `head` left `base`."""
+        """Return the commit at which `head` left `base`."""
         return text(self._compare(base, head, page=2), "merge_base_commit", "sha")
 
     def _compare(self, base: str, head: str, page: int) -> Json:
@@ -125,7 +128,7 @@ class Git:
     def commit_files(
         self, parent: str, files: Mapping[str, bytes], message: str, sign_off: bool = False
     ) -> str:
-        """A commit that is on no branch yet. Each file keeps its mode."""
+        """Create a commit that is on no branch yet, and return its hash. Files keep their mode."""
         base = self._api.repository.get_git_commit(parent)
         base_tree = text(base.raw_data, "tree", "sha")
         if not base_tree:  # a tree made without one would delete every other file
@@ -144,7 +147,7 @@ class Git:
         return commit.sha
 
     def recent_commits(self, ref: str, limit: int) -> list[Commit]:
-        """Newest first."""
+        """List the latest commits of `ref`, newest first."""
         return list(map(Commit.from_json, self._api.listing("/commits", limit=limit, sha=ref)))
 
     def _mode(self, tree: str, path: str) -> str:
@@ -164,7 +167,7 @@ class Git:
         return self._api.writing(f"store {path}").create_git_blob(encoded, "base64").sha
 
     def set_branch(self, branch: str, commit: str, *, force: bool = False) -> None:
-        """Creates or moves it. Raises Rejected where that would drop commits, unless `force`."""
+        """Create or move a branch. Raise Rejected if that would drop commits, unless `force`."""
         what, now = f"point branch {branch} at {commit[:7]}", self.head(branch)
         if now is None:
             self._api.writing(what).create_git_ref(f"refs/heads/{branch}", commit)
@@ -180,16 +183,19 @@ class Git:
         return [Blame.from_json(lines) for lines in ranges]
 
     def statuses(self, commit: str) -> list[Status]:
-        """Newest first, with those that a later one has replaced."""
+        """List a commit's statuses, newest first, including those that were replaced."""
         found = self._api.listing(f"/commits/{quote(commit)}/statuses")
         return [Status.from_json(status) for status in found]
 
     def head_at(self, branch: str, moment: datetime) -> str | None:
-        """The branch's newest commit that had been made by then."""
+        """Return the branch's newest commit that had been made by `moment`."""
         found = self._api.listing("/commits", limit=1, sha=branch, until=stamp(moment))
         return Commit.from_json(found[0]).sha if found else None
 
 
 def _ref_path(branch: str) -> str:
-    """A lazy `GitRef` would write to `/git/ref/`, where GitHub allows only reading."""
+    """Return the API path for changing a branch.
+
+    A lazy `GitRef` would write to `/git/ref/`, where GitHub allows only reading.
+    """
     return f"/git/refs/heads/{quote(branch)}"

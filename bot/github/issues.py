@@ -1,4 +1,4 @@
-"""Issues, their labels, and comments on issues and pull requests."""
+"""Read and write issues, labels, and comments on issues and pull requests, through GitHub's API."""
 
 import builtins
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ class IssuesApi:
         self._api = api
 
     def get(self, number: int) -> Issue:
-        """Raises Gone for one that was deleted or transferred."""
+        """Fetch an issue. Raise Gone if it was deleted or transferred."""
         return Issue.from_json(self._api.repository.get_issue(number).raw_data)
 
     def list(
@@ -64,7 +64,7 @@ class IssuesApi:
         return [issue for issue in found if with_pulls or not issue.is_pull]
 
     def newest(self) -> builtins.list[Issue]:
-        """A page of the latest issues and pull requests, which share their numbers."""
+        """List the 100 latest issues and pull requests, which share their numbers."""
         found = self._api.listing("/issues", limit=100, state="all")
         return [Issue.from_json(issue) for issue in found]
 
@@ -98,11 +98,11 @@ class IssuesApi:
             self._api.write(f"remove label {label} from #{number}", "DELETE", path)
 
     def labels(self) -> builtins.list[str]:
-        """Every label that the repository has."""
+        """List the names of all the repository's labels."""
         return [text(label, "name") for label in self._api.listing("/labels")]
 
     def ensure_label(self, name: str, colour: str, description: str = "") -> None:
-        """Creates it if it is missing. One that exists keeps its looks."""
+        """Create a label if it is missing. An existing one keeps its colour and description."""
         with suppress(NotFound):
             self._api.repository.get_label(name).complete()
             return
@@ -114,7 +114,10 @@ class IssuesApi:
                 raise
 
     def comments(self, number: int, since: datetime | None = None) -> builtins.list[Comment]:
-        """Oldest first. Without `since`, the listing is checked against the issue's own count."""
+        """List an issue's comments, oldest first.
+
+        Without `since`, the listing is checked against the issue's own count.
+        """
         before = None if since else self._api.send("GET", f"/issues/{number}")
         found = self._api.listing(f"/issues/{number}/comments", since=stamp(since))
         if before:
@@ -139,7 +142,10 @@ class IssuesApi:
             self._api.write(what, "DELETE", path)
 
     def react(self, comment_id: int, content: str = "eyes") -> None:
-        """+1, -1, laugh, confused, heart, hooray, rocket or eyes. A repeat changes nothing."""
+        """Add a reaction to a comment. A repeat changes nothing.
+
+        `content` is +1, -1, laugh, confused, heart, hooray, rocket or eyes.
+        """
         what = f"react to comment {comment_id} with {content}"
         path = f"/issues/comments/{comment_id}/reactions"
         self._api.write(what, "POST", path, {"content": content})
@@ -149,7 +155,7 @@ class IssuesApi:
         return next((e for e in reversed(events) if e in ("closed", "renamed")), "") == "renamed"
 
     def closing_commit(self, number: int) -> str | None:
-        """The commit, or the merge of the pull request, that closed it last. None if by hand."""
+        """Return the commit or merge that last closed the issue, or None if a person did."""
         closes = [event for event in self._events(number) if event.get("event") == "closed"]
         if not closes:
             return None

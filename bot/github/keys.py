@@ -1,4 +1,4 @@
-"""The App's private key. Apart from app.py, so that checking one does not load PyGithub."""
+"""Parse the App's private key. This is apart from app.py so that it does not load PyGithub."""
 
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
@@ -6,7 +6,7 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 
 def rsa_key(pem: str) -> RSAPrivateKey | None:
-    """None for anything but an RSA private key with no password."""
+    """Parse a PEM key. Return None for anything but an RSA private key with no password."""
     try:
         key = load_pem_private_key(pem.strip().encode(), password=None)
     except (ValueError, TypeError, UnsupportedAlgorithm):

@@ -1,4 +1,4 @@
-"""What to ask GitHub for when the App is registered."""
+"""Build the manifest that registers the GitHub App, and validate the user's choices for it."""
 
 import ipaddress
 import json
@@ -23,13 +23,16 @@ class AppChoices:
 
 
 def shipped_manifest() -> dict[str, Any]:
-    """Its `default_permissions` and `default_events` are all that the bot needs."""
+    """Load app-manifest.json, whose default permissions and events are all the bot needs."""
     manifest: dict[str, Any] = json.loads(shipped("app-manifest.json").read_bytes())
     return manifest
 
 
 def manifest_for(choices: AppChoices, browser_url: str) -> dict[str, Any]:
-    """`browser_url` is this server as the person reaches it, which may be through localhost."""
+    """Fill in the manifest with the App's name and this server's URLs.
+
+    `browser_url` is this server as the person reaches it, which may be through localhost.
+    """
     manifest, home = shipped_manifest(), choices.public_url or browser_url
     # GitHub wants a public address even for a hook that is off. With the example's, the App
     # still gets its events and its secret.
@@ -63,7 +66,10 @@ def check(choices: AppChoices, web_url: str) -> None:
 
 
 def reachable(url: str, web_url: str) -> bool:
-    """Judged by the address alone. An Enterprise Server may share a private network with us."""
+    """Return whether GitHub could deliver webhooks to `url`, judged by the address alone.
+
+    An Enterprise Server may share a private network with us.
+    """
     try:
         host, _ = urlsplit(url).hostname or "", urlsplit(url).port
     except ValueError:

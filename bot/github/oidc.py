@@ -1,4 +1,4 @@
-"""An Actions job's proof of who it is, which does instead of a stored upload token."""
+"""Verify the OIDC token that an Actions job can send in place of a stored upload token."""
 
 import re
 import threading
@@ -42,7 +42,7 @@ def issuer_of(web_url: str) -> str:
 
 
 class Issuer:
-    """Threads may share it."""
+    """Verifies the tokens of one OIDC issuer, and caches its keys. Threads may share it."""
 
     def __init__(self, address: str) -> None:
         self.address = address
@@ -52,7 +52,10 @@ class Issuer:
         self._lock = threading.Lock()
 
     def verify(self, token: str, audience: str, now: datetime) -> JobIdentity:
-        """Raises BadInput for a token that does not hold, and RetryLater with no keys to tell."""
+        """Verify a token and return the job that it identifies.
+
+        Raise BadInput if it is not valid, and RetryLater if the issuer's keys cannot be fetched.
+        """
         try:
             key = self._key(jwt.get_unverified_header(token).get("kid"), now)
             claims = jwt.decode(

@@ -1,4 +1,4 @@
-"""Pull requests. Their comments and labels are those of `Issues`."""
+"""Read, open and edit pull requests through GitHub's API. Comments and labels are in issues.py."""
 
 import builtins
 from collections.abc import Sequence
@@ -20,7 +20,10 @@ class Pulls:
     def list(
         self, state: str = "open", head: str | None = None, *, limit: int | None = None
     ) -> builtins.list[Pull]:
-        """Newest first. `head` is a branch of this repository, or `OWNER:BRANCH` for a fork's."""
+        """List pull requests, newest first.
+
+        `head` is a branch of this repository, or `OWNER:BRANCH` for a fork's.
+        """
         if head and ":" not in head:  # GitHub ignores the filter unless it names the owner
             owner = self._api.info().full_name.partition("/")[0]  # a transfer changes it
             head = f"{owner}:{head}"
@@ -29,7 +32,7 @@ class Pulls:
         return [pull for pull in found if not head or pull.head_branch == head.partition(":")[2]]
 
     def for_commit(self, sha: str) -> builtins.list[Pull]:
-        """Those of this repository that hold the commit. GitHub often misses a fork's."""
+        """List this repository's pull requests that hold a commit. GitHub often misses forks'."""
         try:
             found = self._api.listing(f"/commits/{quote(sha, safe='')}/pulls")
         except (NotFound, Rejected):
@@ -60,7 +63,7 @@ class Pulls:
         return Pull.from_json(self._api.write(what, "PATCH", f"/pulls/{number}", fields))
 
     def request_reviewers(self, number: int, owners: Sequence[str]) -> builtins.list[str]:
-        """Takes `@user` and `@org/team` as CODEOWNERS has them. Returns those who were asked."""
+        """Request reviews from `@user` and `@org/team` owners, and return those who were asked."""
         owners = [owner for owner in owners if "@" not in owner[1:]]  # e-mail names no login
         if not owners:
             return []
@@ -81,7 +84,10 @@ class Pulls:
         )
 
     def enable_auto_merge(self, pull: Pull, method: str = "squash") -> None:
-        """Raises Rejected where the repository does not allow it, or nothing blocks the merge."""
+        """Turn on auto-merge for a pull request.
+
+        Raises Rejected where the repository does not allow it, or nothing blocks the merge.
+        """
         fields = {
             "pullRequestId": pull.node_id,
             "mergeMethod": method.upper(),

@@ -1,4 +1,7 @@
-"""One repository on GitHub. Nothing is asked of GitHub until a method is called."""
+"""Group one repository's issue, pull request, git and Actions clients into a `Repo`.
+
+Nothing is asked of GitHub until a method is called.
+"""
 
 from github.Auth import Token
 
@@ -30,18 +33,21 @@ class Repo:
 
     @property
     def rate_remaining(self) -> int | None:
-        """Requests left this hour, as of the last reply. None before one, or with no limit."""
+        """Return the API calls left this hour, as of the last reply, or None if not known."""
         return self._api.credentials.rate_remaining
 
     def has_calls_for(self, need: Need) -> bool:
         return self.rate_remaining is None or self.rate_remaining > need
 
     def info(self) -> RepoInfo:
-        """Follows a rename or a transfer. Compare `id`: an old name can be taken again."""
+        """Fetch the repository's details.
+
+        Follows a rename or a transfer. Compare `id`: an old name can be taken again.
+        """
         return self._api.info()
 
     def permission(self, user: str) -> str:
-        """admin, write, read or none."""
+        """Return a user's permission on the repository: admin, write, read or none."""
         try:
             granted = self._api.repository.get_collaborator_permission(user)
         except NotFound:
@@ -50,6 +56,6 @@ class Repo:
 
 
 def with_token(api_url: str, token: str, full_name: str) -> Repo:
-    """A repository as a person's token sees it."""
+    """Return a client for a repository that uses a person's token."""
     credentials = Credentials(Token(token.strip()) if token.strip() else None)
     return Repo(RepoApi(Transport(api_url), credentials, full_name, None))

@@ -1,4 +1,4 @@
-"""Requests within one repository, which follow it through a rename but never leave it."""
+"""Send API requests scoped to one repository, following it through a rename."""
 
 import re
 from typing import Any
@@ -34,11 +34,14 @@ class RepoApi(Api):
 
     @property
     def repository(self) -> Repository:
-        """PyGithub's, lazy: `get_issue(1)` sends nothing until its `raw_data` is read."""
+        """Return PyGithub's object for this repository.
+
+        It is lazy: `get_issue(1)` sends nothing until its `raw_data` is read.
+        """
         return Repository(self, url="")  # `address` adds the name as it is when a request is sent
 
     def writing(self, what: str) -> Repository:
-        """`repository`, for one write that `what` describes to `before_write`."""
+        """Announce the write that `what` describes to `before_write`, and return `repository`."""
         self.announce(what)
         return self.repository
 
@@ -63,7 +66,7 @@ class RepoApi(Api):
             raise Gone(f"{urlsplit(url).path} was transferred to another repository")
 
     def query(self, query: str, **variables: object) -> Any:
-        """The `repository` of a GraphQL query that takes `$owner` and `$name`."""
+        """Run a GraphQL query that takes `$owner` and `$name`, and return its `repository`."""
         owner, _, name = self.full_name.partition("/")
         _, reply = self.graphql_query(query, {"owner": owner, "name": name, **variables})
         return at(reply, "data", "repository")

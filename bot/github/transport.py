@@ -35,7 +35,7 @@ class Reply:
 
     @property
     def next_page(self) -> str:
-        """Its address, or nothing on the last page."""
+        """Return the next page's URL, or "" on the last page."""
         links = parse_header_links(self.headers.get("link", ""))
         return next((link["url"] for link in links if link.get("rel") == "next"), "")
 
@@ -55,11 +55,11 @@ class _KeptSession(requests.Session):
         return self._by_host[key]
 
     def get_redirect_target(self, resp: requests.Response) -> None:
-        """We follow redirects ourselves, so none is prepared."""
+        """Disable requests' handling of redirects, since we follow them ourselves."""
 
 
 class Transport:
-    """The way to one API address. Threads may share it."""
+    """The HTTP client for one API address. Threads may share it."""
 
     def __init__(self, url: str, clock: Callable[[], float] = time.time) -> None:
         self._origin = urlsplit(url)
@@ -71,7 +71,7 @@ class Transport:
 
     @property
     def session(self) -> requests.Session:
-        """This thread's open connections. Threads may not share a session."""
+        """Return this thread's session, since threads may not share one."""
         if not hasattr(self._local, "session"):
             self._local.session = _KeptSession()
         return cast(requests.Session, self._local.session)
@@ -85,7 +85,10 @@ class Transport:
         body: Any = None,
         accept: str = "application/vnd.github+json",
     ) -> Reply:
-        """Of a full `url` only the path and query count: credentials go to one host."""
+        """Send one request and return its parsed reply. Raise Moved for a redirect.
+
+        Of a full `url` only the path and query count: credentials go to one host.
+        """
         parts = urlsplit(url)
         request = f"{verb} {parts.path}"
         on_our_host = parts._replace(scheme=self._origin.scheme, netloc=self._origin.netloc)
@@ -122,7 +125,7 @@ class Transport:
         return refusal(request, status, headers, body, self.time_of(headers))
 
     def time_of(self, headers: Mapping[str, str]) -> float:
-        """GitHub's own time, since its reset times are on its clock."""
+        """Return a reply's time on GitHub's clock, which rate limit resets go by."""
         try:
             return parsedate_to_datetime(headers["date"]).timestamp()
         except (KeyError, ValueError):

@@ -1,4 +1,7 @@
-"""What a visitor's own token can see. Each raises Unauthorized for a token that is no good."""
+"""Check which repositories a visitor's own GitHub token can read.
+
+Each function raises Unauthorized for an invalid token.
+"""
 
 from github.Auth import Token
 
@@ -12,7 +15,7 @@ MOST_LISTED = 2000
 
 
 def readable_id(api_url: str, token: str, full_name: str) -> int | None:
-    """The id of the repository that has or had this name, if the token may read it."""
+    """Return the id of the repository that has or had this name, if the token may read it."""
     try:
         return with_token(api_url, token, full_name).info().id
     except (BadInput, Forbidden, Gone, NotFound):

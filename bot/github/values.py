@@ -1,4 +1,7 @@
-"""GitHub's objects as plain values, which pydantic reads from API replies and webhook payloads."""
+"""Define dataclasses for GitHub's repositories, issues, pull requests and commits.
+
+pydantic reads them from API replies and webhook payloads.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -15,7 +18,7 @@ _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def at(data: Any, *path: str) -> Any:
-    """A nested field, or None. GitHub sends null for more than its description admits."""
+    """Return a nested field, or None. GitHub sends null for more than its schema admits."""
     for name in path:
         data = data.get(name) if isinstance(data, Mapping) else None
     return data
@@ -58,13 +61,13 @@ class GitHubValue:
 
     @staticmethod
     def _derived(data: Json) -> Json:
-        """The fields that have to be worked out from the JSON, and cannot just be copied."""
+        """Return the fields that have to be computed from the JSON, and cannot just be copied."""
         return {}
 
     @field_validator("*", mode="wrap")
     @classmethod
     def _leniently(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
-        """A field that is null or unreadable gets its default. Every time is put into UTC."""
+        """Validate a field, using its default if it is null or invalid. Convert times to UTC."""
         if given is None:
             raise PydanticUseDefault
         try:
@@ -159,7 +162,7 @@ class Pull(GitHubValue):
     merged_at: datetime | None = None
 
     def target(self, default_branch: str) -> str:
-        """The branch that it goes into, unless that is the default one."""
+        """Return the base branch, or "" if that is the default branch."""
         return "" if self.base_branch == default_branch else self.base_branch
 
     @staticmethod

@@ -1,1 +1,1 @@
-"""The plain values that every other package shares. Imports none of them."""
+"""Define the data types and text helpers that all other packages share. Imports none of them."""

@@ -1,4 +1,4 @@
-"""Control characters and colour codes, which text from outside must not carry along."""
+"""Match control characters and strip colour codes in text that comes from outside."""
 
 import re
 

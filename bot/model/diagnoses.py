@@ -1,4 +1,4 @@
-"""What a diagnosis finds, as it is sent from CI and stored."""
+"""Define the results of diagnosing a flaky test, as they are sent from CI and stored."""
 
 from dataclasses import dataclass
 from enum import StrEnum

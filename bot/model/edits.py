@@ -1,4 +1,4 @@
-"""Which tests a change adds and removes."""
+"""Define `SuiteEdits`, the record of which tests a change adds, removes and skips."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,10 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, kw_only=True)
 class SuiteEdits:
-    """Tests are named as their source names them: by their function, or by their own title."""
+    """The tests that a change adds, removes, skips and keeps.
+
+    Tests are named as their source names them: by their function, or by their own title.
+    """
 
     base: str = ""  # the commit that the change was compared with
     added: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by path

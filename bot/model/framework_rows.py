@@ -1,4 +1,4 @@
-"""The columns of the table in frameworks.py: what is known of a framework and its language."""
+"""Define the dataclasses that describe a test framework and its language, for frameworks.py."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The test frameworks, one row each. To add one, write its modules and give it a row.
+"""List the supported test frameworks, one row each. To add one, write its modules and a row.
 
 Readers, markers and drivers lie in higher layers, so a row holds only their names, as `module` or
 `module:Class`. Each of those layers loads the names from its own folder, in one place.
@@ -346,15 +346,15 @@ UNKNOWN = Framework("unknown")
 
 
 def framework_named(name: str) -> Framework:
-    """Its row. An empty or unknown name gets one with no modules and no traits."""
+    """Look up a framework. An empty or unknown name gets a row with no modules or traits."""
     return FRAMEWORKS.get(name, UNKNOWN)
 
 
 def is_named(name: str) -> bool:
-    """Whether a report or a person said which framework it is, even one that has no row."""
+    """Return whether a report or a person named the framework, even one that has no row."""
     return name not in ("", UNKNOWN.id)
 
 
 def usual_framework(language: str | None) -> Framework:
-    """The one to assume for a test known only from its source: the language's first row."""
+    """Return a language's first framework, to assume for a test known only from its source."""
     return next((row for row in _ROWS if row.language and row.language.id == language), UNKNOWN)

@@ -1,4 +1,4 @@
-"""The HTML comments around the bot's part of an issue or a comment, by which it finds its own work.
+"""Write and parse the hidden HTML comments that mark the bot's part of an issue or comment.
 
     <!-- flakybot:v1 NONCE KEY -->
     what people read

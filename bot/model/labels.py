@@ -1,4 +1,4 @@
-"""What each state is called. The badge, pages, digest and replies all count by these."""
+"""Map test states to the labels that the badge, pages, digest and replies show."""
 
 from collections.abc import Mapping
 
@@ -33,7 +33,7 @@ def proposed_for(state: str) -> str:
 
 
 def in_a_sentence(label: str) -> str:
-    """The words after "it is"."""
+    """Return the words that describe a label after "it is"."""
     return _IN_A_SENTENCE.get(label, label)
 
 

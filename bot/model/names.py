@@ -1,4 +1,4 @@
-"""One identity for a test, however a runner spells it.
+"""Normalise test ids into keys, so that a test has one identity however a runner spells it.
 
 A test *id* is `container::name`, with parameters: `tests/test_op.py::TestA::test_b[2]` from a log,
 `tests.test_op.TestA::test_b[2]` from XML. Its *key* is dotted and has no parameters, so both are
@@ -32,7 +32,7 @@ _SCRIPT = re.compile(r"\.[cm]?[jt]sx?\Z")
 
 
 def without_case(test: str) -> str:
-    """The id with its parameters or subtest cut off."""
+    """Return the id without its parameters or subtest."""
     container, mark, name = test.partition("::")
     if not mark:
         return _bare_name("", test)
@@ -48,13 +48,13 @@ def without_case(test: str) -> str:
 
 
 def with_case(test: str, case: str) -> str:
-    """The id of one case of a test, such as one browser's. The key stays, or else the id does."""
+    """Append a case, such as a browser, to a test's id, unless that would change its key."""
     longer = f"{test}[{case.replace('[', '(').replace(']', ')')}]"
     return longer if case and key_of(longer) == key_of(test) else test
 
 
 def without_group(test: str) -> str:
-    """A pytest id without the `@group` that xdist adds under `--dist loadgroup`."""
+    """Strip from a pytest id the `@group` that xdist adds under `--dist loadgroup`."""
     found = re.fullmatch(r"(?s)((?:(?>.*?(?<![^:.])\w++\[).*\]|.*(?<![^:.])\w++))@[^\]@:/]++", test)
     return found[1] if found else test
 
@@ -71,12 +71,12 @@ def key_of(test: str) -> str:
 
 
 def short_name(test: str) -> str:
-    """What a maintainer calls it: `test_b`."""
+    """Return the test's bare name, such as `test_b`."""
     return without_case(test).rpartition("::")[2]
 
 
 def same_test(one: str, other: str) -> bool:
-    """Whether two keys can name one test, seen from different working folders.
+    """Return whether two keys can name one test, seen from different working folders.
 
     A title of several words counts too, since jest-junit leaves out the file.
     """
@@ -85,7 +85,7 @@ def same_test(one: str, other: str) -> bool:
 
 
 def without_classes(key: str) -> str:
-    """The key that a Python test gets from a crash dump, which shows no class."""
+    """Drop the classes from a Python test's key, to match a crash dump, which shows none."""
     *path, name = key.split(".")
     while path and path[-1].lstrip("_")[:1].isupper():
         path.pop()
@@ -99,7 +99,7 @@ def _plain_prefix(container: str) -> str | None:
 
 
 def _opens_a_case(start: str) -> bool:
-    """Whether the `::` after this is inside parameters, as in `test_b[std::string]`."""
+    """Return whether the `::` after this is inside parameters, as in `test_b[std::string]`."""
     return start.count("[") > start.count("]") and bool(re.match(r"[\w.]+\[", start))
 
 
@@ -108,7 +108,7 @@ def _dotted(container: str) -> str:
 
 
 def _is_go(container: str, name: str) -> bool:
-    """Go's packages are in lower case, and gtest's suites are not."""
+    """Return whether this is a Go test. Go's packages are lower case; gtest's suites are not."""
     return bool(_GO_TEST.match(name)) and not container.rpartition("/")[2][:1].isupper()
 
 

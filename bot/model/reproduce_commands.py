@@ -1,4 +1,4 @@
-"""For each framework, the words of the command that runs one test again.
+"""Build each test framework's command line for running one test again.
 
 Each takes the test's id, its file if known, and whether the whole file must run for a seed to hold.
 It gives no words for a test that it cannot name. A runner that can shuffle has a second function,
@@ -36,7 +36,10 @@ def unittest(test: str, file: str | None, whole_file: bool) -> list[str]:
 
 
 def django(test: str, file: str | None, whole_file: bool) -> list[str]:
-    """Its labels are unittest's dotted names, which need not start at the file's top folder."""
+    """Build the `manage.py test` command for one test.
+
+    Its labels are unittest's dotted names, which need not start at the file's top folder.
+    """
     return [*all_of_django(test, file), unittest(test, None, whole_file)[-1]]
 
 
@@ -62,7 +65,10 @@ def go_package(test: str, file: str | None) -> list[str]:
 
 
 def ginkgo(test: str, file: str | None, whole_file: bool) -> list[str]:
-    """`Cart Suite::Cart adds`. Ginkgo matches the spec's text with the suite's name before it."""
+    """Build the command for a spec like `Cart Suite::Cart adds`.
+
+    Ginkgo matches the spec's text with the suite's name before it.
+    """
     spec = test.partition("::")[2] or test
     # Ginkgo 1 puts "[Top Level]" between them. An id drops a last [tag], which looks like labels.
     return [*ginkgo_suite(test, file), rf"-ginkgo.focus= {literal(spec)}( \[.*\])?$"]
@@ -99,7 +105,7 @@ def jest_file(test: str, file: str | None) -> list[str]:
 
 
 def vitest(test: str, file: str | None, whole_file: bool) -> list[str]:
-    """`src/cart.test.ts::cart > adds`, or the file alone if it failed to load."""
+    """Build the command for `src/cart.test.ts::cart > adds`, or for a file that failed to load."""
     path, _, title = test.removesuffix("[namesake]").partition("::")
     # Vitest 5 joins titles with " > ", and older ones with a space. A describe block whose hook
     # failed has an id too, so more may follow.
@@ -112,7 +118,7 @@ def vitest_file(test: str, file: str | None) -> list[str]:
 
 
 def playwright(test: str, file: str | None, whole_file: bool) -> list[str]:
-    """`cart.spec.ts::cart \u203a adds[chromium]`. The project is the case."""
+    """Build the command for `cart.spec.ts::cart \u203a adds[chromium]`. The case is a project."""
     bare = without_case(test)
     path, _, title = bare.partition("::")
     words = ["npx", "playwright", "test", path]
@@ -124,7 +130,7 @@ def playwright(test: str, file: str | None, whole_file: bool) -> list[str]:
 
 
 def mocha(test: str, file: str | None, whole_file: bool) -> list[str]:
-    """`test/cart.js::cart adds`. The console names no file, and gives `cart adds`."""
+    """Build the command for `test/cart.js::cart adds`, or the console's bare `cart adds`."""
     path, title = _script_and_title(test, file)
     if path and re.search(r"(?:^|/)cypress/|\.cy\.\w+\Z", path[0]):  # its XML is Mocha's
         return cypress(test, file, whole_file)
@@ -134,7 +140,10 @@ def mocha(test: str, file: str | None, whole_file: bool) -> list[str]:
 
 
 def node(test: str, file: str | None, whole_file: bool) -> list[str]:
-    """`cart > adds`. Node names the file only of a failure, so it is no part of the id."""
+    """Build the command for an id like `cart > adds`.
+
+    Node names the file only of a failure, so the file is no part of the id.
+    """
     path, title = _script_and_title(test, file)
     if re.fullmatch(r"\S+\.[cm]?[jt]sx?", title):  # it failed to load
         return ["node", "--test", *(path or [title])]
@@ -147,7 +156,7 @@ def node_file(test: str, file: str | None) -> list[str]:
 
 
 def jasmine(test: str, file: str | None, whole_file: bool) -> list[str]:
-    """`cart adds`, perhaps after its file."""
+    """Build the command for an id like `cart adds`, which may start with its file."""
     path, title = _script_and_title(test, file)
     return ["npx", "jasmine", *path, f"--filter=^{literal(title)}$"]
 
@@ -157,7 +166,7 @@ def all_of_jasmine(test: str, file: str | None) -> list[str]:
 
 
 def cypress(test: str, file: str | None, whole_file: bool) -> list[str]:
-    """Cypress runs whole files, and its console gives only the end of a file's path."""
+    """Build the command for the test's whole file, of whose path the console gives only the end."""
     spec = [f"--spec=**/{path}" for path in _script_and_title(test, file)[0]]
     return ["npx", "cypress", "run", "--config=retries=0", *spec]
 
@@ -173,7 +182,7 @@ def maven_class(test: str, file: str | None) -> list[str]:
 
 
 def gradle(test: str, file: str | None, whole_file: bool) -> list[str]:
-    """`shop.CartTest::adds()`. The console may leave out the package."""
+    """Build the command for an id like `shop.CartTest::adds()`, with or without the package."""
     container, _, name = without_case(test).partition("::")
     if case := re.search(r"\[(\w+)\]$", "" if name.isidentifier() else test):
         name = case[1]  # a parameterized test is named by its arguments, and the method is its case
@@ -188,7 +197,10 @@ def gradle_class(test: str, file: str | None) -> list[str]:
 
 
 def cargo(test: str, file: str | None, whole_file: bool) -> list[str]:
-    """`shop::cart::adds`: the target, then the path in it. The file is the target's root."""
+    """Build the command for an id like `shop::cart::adds`: the target, then the path in it.
+
+    `file` is the target's root.
+    """
     name = without_case(test).partition("::")[2] or test
     if doc := re.fullmatch(r"\S+ - (\S*).*", name):
         return ["cargo", "test", "--workspace", "--doc", "--", *filter(None, [doc[1]])]
@@ -205,7 +217,10 @@ def cargo_target(test: str, file: str | None) -> list[str]:
 
 
 def nextest(test: str, file: str | None, whole_file: bool) -> list[str]:
-    """`shop::cart::adds`: the package, the binary unless that is its library, and the path."""
+    """Build the command for an id like `shop::cart::adds`.
+
+    The id holds the package, the binary unless that is its library, and the path.
+    """
     package, _, name = test.partition("::")
     if not re.fullmatch(r"[\w:/#-]+", name):
         return []
@@ -218,7 +233,7 @@ def nextest(test: str, file: str | None, whole_file: bool) -> list[str]:
 
 
 def rspec(test: str, file: str | None, whole_file: bool) -> list[str]:
-    """`spec.cart_spec::Cart adds`, as rspec_junit_formatter has it."""
+    """Build the command for `spec.cart_spec::Cart adds`, as rspec_junit_formatter names it."""
     title = without_case(test).partition("::")[2] or test
     paths = [file] if file and not file.startswith("-") else []
     return ["bundle", "exec", "rspec", *paths, "-e", title]
@@ -229,20 +244,23 @@ def all_of_rspec(test: str, file: str | None) -> list[str]:
 
 
 def minitest(test: str, file: str | None, whole_file: bool) -> list[str]:
-    """`CartTest::test_adds`."""
+    """Build the command for an id like `CartTest::test_adds`."""
     owner, _, name = test.rpartition("::")
     path = file if file and not file.startswith("-") else "TEST_FILE"
     return ["bundle", "exec", "ruby", "-Itest", path, "-n", f"{owner}#{name}"]
 
 
 def all_of_minitest(test: str, file: str | None) -> list[str]:
-    """What Rake's and Rails's test tasks load. The shell's own patterns cannot go down folders."""
+    """Build a command that loads every test file, as Rake's and Rails's test tasks do.
+
+    The shell's own patterns cannot go down folders.
+    """
     load = 'Dir["test/**/{*_test,test_*}.rb"].sort.each { |file| require "./#{file}" }'
     return ["bundle", "exec", "ruby", "-Itest", "-e", load, "--"]
 
 
 def bazel(test: str, file: str | None, whole_file: bool) -> list[str]:
-    """`//cart:total_test`."""
+    """Build the command for a target like `//cart:total_test`."""
     return ["bazel", "test", test, "--nocache_test_results", "--test_output=errors"]
 
 
@@ -253,7 +271,7 @@ def dotnet(test: str, file: str | None, whole_file: bool) -> list[str]:
 
 
 def literal(text: str) -> str:
-    """Escapes only what every dialect of regular expression lets one escape.
+    """Escape text for a regular expression, in the way that every dialect accepts.
 
     A masked secret matches anything.
     """
@@ -262,7 +280,7 @@ def literal(text: str) -> str:
 
 
 def _script_and_title(test: str, file: str | None) -> tuple[list[str], str]:
-    """The file, as a list of one or none, and the title."""
+    """Split a JavaScript test's id into its file, as a list of one or none, and its title."""
     test = test.removesuffix("[namesake]")
     if found := re.fullmatch(r"(\S+\.[cm]?[jt]sx?)::(.*)", test):
         return [found[1]], found[2]
@@ -270,7 +288,7 @@ def _script_and_title(test: str, file: str | None) -> tuple[list[str], str]:
 
 
 def _node_id(test: str, file: str | None = None) -> str:
-    """The id as pytest takes it: `tests.test_op.A::test_b` -> `tests/test_op.py::A::test_b`."""
+    """Convert an id for pytest: `tests.test_op.A::test_b` -> `tests/test_op.py::A::test_b`."""
     container, mark, name = test.partition("::")
     if not mark or container.endswith(".py") or "/" in container:
         return test
@@ -279,7 +297,7 @@ def _node_id(test: str, file: str | None = None) -> str:
 
 
 def _module_of(container: str, file: str | None) -> tuple[str, list[str]]:
-    """The file of a dotted container, and the classes inside it."""
+    """Split a dotted container into its file and the classes inside it."""
     if file and file.endswith(".py"):
         file = file.replace("\\", "/")
         module = file.removesuffix(".py").replace("/", ".")

@@ -1,4 +1,4 @@
-"""What one report or log says."""
+"""Define `Report` and `Result`, the parsed form of a test report or log."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -41,7 +41,7 @@ class Seed:
 
 
 def first_of_each(seeds: Iterable[Seed]) -> tuple[Seed, ...]:
-    """Of the seeds that share a name, only the first."""
+    """Keep only the first seed of each name."""
     first: dict[str, Seed] = {}
     for seed in seeds:
         first.setdefault(seed.name, seed)

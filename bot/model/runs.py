@@ -1,4 +1,4 @@
-"""What one CI job did: the facts that verdicts are derived from."""
+"""Define `Run`, the record of one CI job's origin and failures, from which verdicts are derived."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -65,12 +65,12 @@ class Origin:
 
     @property
     def in_queue(self) -> bool:
-        """Whether it tested a pull request in the merge queue."""
+        """Return whether the run tested a pull request in the merge queue."""
         return self.event == "merge_group"
 
     @property
     def can_block(self) -> bool:
-        """False where its failures turn nothing red."""
+        """Return whether its failures can block a merge: the job is neither optional nor green."""
         return not self.optional and self.red is not False
 
 
@@ -130,7 +130,7 @@ class Run:
     replaces: tuple[Identity, ...] = ()  # the same job's results, which came in another way too
 
     def seeds_of(self, failure: Failure) -> tuple[Seed, ...]:
-        """The test's own seeds, then those of the whole run that have other names."""
+        """Return the failure's own seeds, then those of the whole run that have other names."""
         return first_of_each([*failure.seeds, *self.seeds])
 
 
@@ -155,7 +155,7 @@ class Repeats:
 
     @property
     def origin(self) -> Origin:
-        """As of a run, so that its failures can stand among CI's."""
+        """Return an `Origin` for these repeats, so that their failures can be listed with CI's."""
         return Origin(
             provider="rerun",
             run=str(self.id),

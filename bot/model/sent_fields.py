@@ -1,4 +1,4 @@
-"""The kinds of field in a request or an answer, with their limits."""
+"""Define size-limited pydantic field types for the rerun requests and answers exchanged with CI."""
 
 import re
 from typing import Annotated, Any
@@ -17,7 +17,7 @@ MAX_TEXT = 4_000
 
 
 def sent(**limits: Any) -> GetPydanticSchema:
-    """Limits on a field as it travels to or from CI. A stored value, such as a sum, may pass them.
+    """Limit a field as it travels to or from CI. A stored value, such as a sum, is not limited.
 
     pydantic tells the two apart: `from_json` hands it Python values, and the database JSON text.
     """

@@ -1,4 +1,4 @@
-"""A test's state in the lifecycle, the events that change it, and its failure counts."""
+"""Define a test's lifecycle states, the events that change them, and its failure counts."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -115,7 +115,7 @@ class FailureRecord:
 
     @property
     def while_flaking(self) -> tuple[int, int]:
-        """The failures and runs from which to reckon how many greens prove a fix.
+        """Return the failures and runs from which to compute how many green runs prove a fix.
 
         Later greens stay out, or each would raise the number that is needed.
         """

@@ -1,4 +1,7 @@
-"""What a repository already had when the bot came. It is stored: a new field needs a default."""
+"""Define the survey of a repository: its existing skips and issues, and gaps in its set-up.
+
+These values are stored, so a new field needs a default.
+"""
 
 from dataclasses import dataclass
 from datetime import datetime

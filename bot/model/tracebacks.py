@@ -77,7 +77,7 @@ class Frame:
 
 @dataclass
 class Traceback:
-    """Rows are line numbers in the text, from 0."""
+    """A failure's stack frames and error lines. Rows are line numbers in the text, from 0."""
 
     frames: dict[tuple[int, ...], Frame] = field(default_factory=dict)  # by rows, outermost first
     error: dict[int, str] = field(default_factory=dict)  # by row: all that is no frame or source

@@ -1,4 +1,4 @@
-"""What the server asks of a rerun workflow, and what the workflow answers."""
+"""Define and validate the JSON request sent to a rerun workflow, and the answer it returns."""
 
 import base64
 import json
@@ -156,7 +156,10 @@ class Request:
         return self.runs // self.shards + (shard <= self.runs % self.shards)
 
     def to_json(self) -> str:
-        """Seeds that cannot be passed on are dropped, and so is an order too long to fit."""
+        """Serialise the request for the workflow.
+
+        Seeds that cannot be passed on are dropped, and so is an order too long to fit.
+        """
         replay = tuple(filter(None, map(usable_seeds, self.replay)))[:MAX_SEED_SETS]
         bare = replace(self, earlier=(), replay=replay)
         text = _dump(bare, earlier=_pack(self.earlier))
@@ -178,7 +181,7 @@ class Request:
 
 
 def workflow_inputs(request: Request, labels: Sequence[str], job: str) -> dict[str, str]:
-    """The inputs of deploy/flakybot-rerun.yml. `labels` are the failed job's `runs-on`."""
+    """Build the inputs of deploy/flakybot-rerun.yml. `labels` are the failed job's `runs-on`."""
     return {
         "nonce": request.nonce,
         "commit": request.commit,
@@ -226,7 +229,7 @@ class RanIn:
 
 @dataclass(frozen=True)
 class Answer:
-    """It comes from CI: `from_json` bounds it, but its words are still anybody's."""
+    """A trial's results, sent from CI. `from_json` bounds them, but their text is untrusted."""
 
     nonce: Nonce
     commit: Annotated[str, sent(pattern="^[0-9a-f]{0,64}$")]  # as checked out; empty if unknown
@@ -276,7 +279,7 @@ class Answer:
 
 
 def combine(answers: Sequence[Answer], shards: int = 0) -> Answer:
-    """One answer for all shards. Give `shards` to have a missing one make it partial."""
+    """Merge the shards' answers into one. Give `shards` to have a missing one make it partial."""
     answers = sorted({answer.shard: answer for answer in answers}.values(), key=lambda a: a.shard)
     if len({(answer.nonce, answer.commit) for answer in answers}) != 1:
         raise BadInput("the shards do not answer one request at one commit")
@@ -305,7 +308,7 @@ def combine(answers: Sequence[Answer], shards: int = 0) -> Answer:
 
 
 def usable_seeds(seeds: Iterable[Seed]) -> tuple[Seed, ...]:
-    """Those that are a variable or a flag with a plain value."""
+    """Return the seeds that are a variable or a flag with a plain value."""
     return tuple(
         seed
         for seed in seeds
@@ -335,7 +338,10 @@ def _load(text: str | bytes, what: str, most: int) -> dict[str, Any]:
 
 
 def _validated(kind: type[T], fields: dict[str, Any], what: str) -> T:
-    """Unknown keys are left out, so that a field can be added without a new version."""
+    """Validate JSON fields into `kind`, or raise BadInput.
+
+    Unknown keys are left out, so that a field can be added without a new version.
+    """
     try:
         return TypeAdapter(kind).validate_python(fields)
     except ValidationError as error:

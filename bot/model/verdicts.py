@@ -1,4 +1,4 @@
-"""What triage concludes from a history."""
+"""Define the results of triage: a test's verdict, the role of each failure, and incidents."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""The results of a verification, sorted as the command, the comment and the check tell them."""
+"""Group the results of rerunning a branch's changed tests: flaky, failing, passed or not run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,17 +16,17 @@ class Verification:
 
     @property
     def failing(self) -> list[Verified]:
-        """In every run."""
+        """Return the tests that failed in every run."""
         return [one for one in self.tests if one.failed == one.runs > 0]
 
     @property
     def forced(self) -> list[Verified]:
-        """Those that failed only in an experiment."""
+        """Return the tests that failed only in an experiment."""
         return [one for one in self.tests if one.weakness and not one.failed]
 
     @property
     def passed(self) -> list[Verified]:
-        """In every plain repeat, whatever an experiment found."""
+        """Return the tests that passed every plain repeat, whatever an experiment found."""
         return [one for one in self.tests if one.runs and not one.failed]
 
     @property

@@ -1,1 +1,1 @@
-"""Bytes of a report or log -> what it says about each test."""
+"""Parse test reports and CI logs into test results. Start at `reading.read_report`."""

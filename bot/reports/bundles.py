@@ -64,7 +64,10 @@ class _Bomb(Exception):
 def read_bundle(
     stream: BinaryIO, name: str, *, seed_patterns: "Sequence[SeedPattern]" = ()
 ) -> Bundle:
-    """Never raises for bad content. Members that are no reports are passed over in silence."""
+    """Parse every report in an archive or a bare file.
+
+    Bad content is listed in `problems` and never raises. Members that are no reports are ignored.
+    """
     unpacker = _Unpacker(seed_patterns)
     try:
         unpacker.read(stream, name, depth=0)
@@ -135,7 +138,10 @@ class _Unpacker:
             raise _Bomb(f"it unpacks to more than {limits.MAX_RATIO} times its size")
 
     def read(self, source: IO[bytes], name: str, depth: int, *, named: bool = True) -> None:
-        """`named` is for a file that someone sent as a report, and so should hear about."""
+        """Unpack an archive, or parse a plain file, into the bundle.
+
+        `named` is for a file that someone sent as a report, and so should hear about.
+        """
         try:
             metered = _Metered(source, self, depth)
             stream, head = io.BufferedReader(metered), metered.head

@@ -45,7 +45,7 @@ _RUNNER_FRAME = re.compile(
 
 
 def error_in(text: str) -> str:
-    """The error, where the text is laid out in a way that marks it."""
+    """Extract the error from output with a known layout, such as a traceback, or return ""."""
     own = cut[0] if (cut := CAPTURED.split(text, 1))[0].strip() else text
     if blocks := _PYTEST_ERROR.findall(own):
         return opening(textwrap.dedent(re.sub(r"(?m)^E", "", blocks[-1])))

@@ -1,4 +1,7 @@
-"""The one way that a runner's words get into a Report: redacted and bounded."""
+"""Write failure messages, errors and warnings into a `Report`, redacted and cut to size.
+
+A runner's text gets into a report in no other way.
+"""
 
 from functools import lru_cache
 
@@ -27,7 +30,7 @@ def clean(text: str) -> str:
 
 @lru_cache(maxsize=256)
 def skip_reason(text: str) -> str:
-    """Cached, since thousands of tests are skipped for one reason."""
+    """Redact and shorten a skip reason. Cached, since thousands of tests may share one."""
     return shortened(clean(text), 200)
 
 
@@ -47,7 +50,7 @@ def describe(result: Result, text: str, message: str = "", *, brief: bool = Fals
 
 
 def retried(result: Result) -> Result:
-    """An earlier attempt, of which the runner says only that it failed."""
+    """Return a failed result for an earlier attempt of which the runner kept no details."""
     return Result(
         result.test,
         Outcome.FAILED,
@@ -59,7 +62,7 @@ def retried(result: Result) -> Result:
 
 
 def lend_errors(report: Report) -> None:
-    """A test that failed to the end has its last error for the attempts that kept none."""
+    """Copy a test's final error to its earlier failed attempts that have none."""
     if not any(result.message == RETRIED for result in report.results if result.kind):
         return
     later: dict[str, Result] = {}
@@ -72,7 +75,7 @@ def lend_errors(report: Report) -> None:
 
 
 def set_apart(passed: Result) -> None:
-    """Two tests may have one title, and the pass of one is no retry of the other."""
+    """Rename a pass that shares a failed test's title, so that it is not taken for a retry."""
     passed.test += NAMESAKE
 
 
@@ -82,7 +85,7 @@ def death_in(message: str) -> Ending | None:
 
 
 def note_trouble(report: Report, text: str, kind: Kind | None = None) -> None:
-    """The first trouble is kept, since the later ones tend to follow from it."""
+    """Record why the run failed outside its tests. Keep the first cause, as others follow it."""
     if not report.trouble:
         report.trouble = shortened(clean(text).strip())
         report.trouble_kind = kind or kind_of(report.trouble)

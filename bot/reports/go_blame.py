@@ -1,4 +1,7 @@
-"""Which of the tests that Go calls failed only stood by. Its consoles and XML all ask here."""
+"""Work out which Go tests caused a panic, timeout or data race, and which were bystanders.
+
+The parsers of both logs and XML use this.
+"""
 
 import re
 from collections.abc import Mapping
@@ -16,7 +19,7 @@ _IN_STACK = re.compile(
 
 
 def late_test(dump: str) -> str:
-    """The test whose goroutine outlived it and then failed, which stops the whole program."""
+    """Return the test whose goroutine outlived it and then stopped the program, or ""."""
     return found[1] if (found := _LATE.search(dump)) else ""
 
 
@@ -25,7 +28,7 @@ def listed_as_running(dump: str) -> list[str]:
 
 
 def in_stacks(dump: str) -> list[str]:
-    """The tests in a dump of goroutines, apart from those that only wait for their turn."""
+    """List the tests in a goroutine dump, apart from those that only wait for their turn."""
     stacks = (stack for stack in dump.split("\n\n") if "testing.(*T).Parallel(" not in stack)
     return [name for stack in stacks for name in _IN_STACK.findall(stack)]
 
@@ -39,7 +42,10 @@ def without_races(text: str) -> str:
 
 
 def race_bystanders(outputs: Mapping[str, str], elsewhere: str = "") -> set[str]:
-    """A race fails every test that is running. `outputs` is what each failed test printed."""
+    """Return the tests that failed only because of another test's data race.
+
+    A race fails every test that is running. `outputs` is what each failed test printed.
+    """
     noticed = {name for name, text in outputs.items() if _RACE_NOTICE.search(text)}
     races = races_in("\n".join([*outputs.values(), elsewhere])) if noticed else []
     culprits = set(in_stacks("\n".join(races))) & set(map(_top, outputs))
@@ -53,7 +59,9 @@ def race_bystanders(outputs: Mapping[str, str], elsewhere: str = "") -> set[str]
 
 
 def sort_out(outputs: Mapping[str, str]) -> tuple[set[str], dict[str, str]]:
-    """For gotestsum, which calls every test failed that a package's death left unfinished.
+    """Return a dead package's bystanders, and the dump for each test that is to blame.
+
+    gotestsum reports as failed every test that the package's death left unfinished.
 
     Returns the bystanders, and the dump for each test that is to blame for it.
     """

@@ -1,4 +1,4 @@
-"""Names the kind of a failure from its words."""
+"""Classify a failure from its text: assertion, timeout, crash, network error and so on."""
 
 import re
 
@@ -73,7 +73,10 @@ _IN_ORDER = (
 
 
 def kind_of(message: str, excerpt: str = "") -> Kind:
-    """The message decides. An excerpt holds source code, so it counts only where that is silent."""
+    """Classify a failure by its message.
+
+    The excerpt holds source code, so it counts only where the message says too little.
+    """
     kind = _kind_in(message[:2000].lower().strip())
     if kind is Kind.CRASH and ran_out_of_memory(excerpt):
         return Kind.OOM

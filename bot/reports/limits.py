@@ -1,4 +1,4 @@
-"""How much is read and how much is kept. docs/formats.md states these."""
+"""Define and check the size limits for parsing reports and logs. docs/formats.md states them."""
 
 from bot.errors import BadInput
 
@@ -43,7 +43,10 @@ def check_count(results: int) -> None:
 
 
 def check_lines(lines: int, size: int) -> None:
-    """Reading costs by the line, so a limit on bytes is not enough."""
+    """Raise Unreadable if a file has too many lines, in all or for its size.
+
+    Reading costs by the line, so a limit on bytes is not enough.
+    """
     if lines > MAX_LINES:
         raise Unreadable(f"it holds more than {MAX_LINES:,} lines")
     if lines > FREE_LINES + size // MIN_LINE:
@@ -53,5 +56,5 @@ def check_lines(lines: int, size: int) -> None:
 
 
 def lines_in(data: bytes) -> int:
-    """A progress bar ends its lines with a carriage return alone."""
+    """Count lines, including a progress bar's, which end with a carriage return alone."""
     return max(data.count(b"\n"), data.count(b"\r") if b"\r" in data else 0)

@@ -1,4 +1,4 @@
-"""Keeps what one of a job's files has masked from showing through its other files.
+"""Mask in a job's report files the secrets that CI masked in its log.
 
 CI masks its secrets in the log and leaves the XML as it is. Where a line of the log reads
 `refused account ***`, the same line of the XML tells the value, which is then masked everywhere.
@@ -142,7 +142,10 @@ def _twin_of(
 
 
 def _is_masked_case(test: str) -> bool:
-    """A mask with a hash reads the same in every report already."""
+    """Return whether the id's parameters hold a mask with no hash.
+
+    A mask with a hash reads the same in every report already.
+    """
     case = _case(test)
     return bool(_CI_MASK.search(MASK.sub(lambda mask: MARK * (mask[0] == MARK), case)))
 

@@ -1,4 +1,4 @@
-"""The reports and logs of one job as one run."""
+"""Merge one CI job's report files and logs into a single report, without duplicate results."""
 
 import re
 from collections import defaultdict
@@ -30,7 +30,10 @@ _GRAVE = (Kind.INFRASTRUCTURE, Kind.OOM)
 
 
 def merge(reports: Sequence[Report]) -> Report:
-    """Each execution once. A document is trusted for outcomes; a log adds what only it knows."""
+    """Merge a job's reports so that each test execution appears once.
+
+    An XML or JSON document is trusted for outcomes; a log adds what only it knows.
+    """
     if len(reports) == 1:
         return reports[0]
     distinct: list[Report] = []
@@ -64,7 +67,10 @@ def merge(reports: Sequence[Report]) -> Report:
 
 
 def _name_invocations(merged: Report, documents: list[Report], logs: list[Report]) -> None:
-    """Where the logs name just one folder, the documents were written there too."""
+    """Copy the reports' invocations to `merged`, and give each result its invocation.
+
+    Where the logs name just one folder, the documents were written there too.
+    """
     folders = {one.folder for log in logs for one in log.invocations.values()} - {""}
     for report in (*documents, *logs):
         for name, one in report.invocations.items():
@@ -76,7 +82,10 @@ def _name_invocations(merged: Report, documents: list[Report], logs: list[Report
 
 
 def _without_steps(logs: list[Report]) -> list[Report]:
-    """An archive of Actions logs holds each step twice: alone, and inside the job's log."""
+    """Drop the logs whose results the largest log already holds.
+
+    An archive of Actions logs holds each step twice: alone, and inside the job's log.
+    """
     if len(logs) < 2 or len(logs) > 200:
         return logs
     whole = max(logs, key=lambda log: (len(log.results), log.unnamed_passes))
@@ -91,8 +100,10 @@ def _without_steps(logs: list[Report]) -> list[Report]:
 
 
 def _in_turn(reports: list[Report]) -> list[Result]:
-    """A pass in another file is a retry only if that file reran nothing but failures, or is
-    named as a retry.
+    """Concatenate the reports' results, with retries last.
+
+    A pass in another file is a retry only if that file reran nothing but failures, or is named as a
+    retry. Otherwise it is dropped, as more likely the same suite in another configuration.
 
     Otherwise it is more likely the same suite in another configuration.
     """
@@ -125,7 +136,7 @@ def _warn_of_dropped(merged: Report, documents: list[Report], kept: list[Result]
 
 
 def _by_title(printed: list[Result], written: list[Result]) -> list[Result]:
-    """Jest's log under the ids of its XML, where that leaves out the files."""
+    """Rename the results of Jest's log to the ids of its XML, where that leaves out the files."""
     titled = {row.id for row in FRAMEWORKS.values() if row.xml_omits_file}
     if not any(result.framework in titled for result in printed):
         return printed
@@ -248,7 +259,7 @@ def _count_unnamed(
     merged: Report, logs: list[Report], written: list[Result], printed: list[Result]
 ) -> None:
     def named(outcome: Outcome) -> int:
-        """By the documents alone."""
+        """Count the results with this outcome that only the documents name."""
         more = sum(r.outcome is outcome for r in merged.results)
         return max(more - sum(r.outcome is outcome for r in printed), 0) if written else 0
 
@@ -261,7 +272,7 @@ def _count_unnamed(
 
 
 def _share_seeds(merged: Report, logs: list[Report]) -> None:
-    """A run's seed goes to the failures that only a document names, if it had just one value."""
+    """Give each failure the run-wide seeds that had just one value in the logs."""
     values = defaultdict(set)
     for seed in (seed for log in logs for seed in log.seeds):
         values[seed.name].add(seed)

@@ -1,4 +1,4 @@
-"""Finds, for each test in a log, the same test in the job's XML, which may spell it otherwise."""
+"""Match each test in a log to the same test in the job's XML, which may spell it differently."""
 
 import re
 from collections import defaultdict
@@ -16,7 +16,7 @@ _TAGS = re.compile(r"(?: @\S++){1,20}$")
 
 
 def _case_of(test: str) -> str:
-    """What tells the cases of one test apart, in a spelling that XML and logs share."""
+    """Return the part of an id that tells its cases apart, spelt alike for XML and logs."""
     name = without_case(test).rpartition("::")[2]
     container, _, rest = test.partition("::")
     container = "" if re.match(TEST, rest) else container  # gtest's holds a part of the case
@@ -31,7 +31,7 @@ def by_test(results: Iterable[Result]) -> Attempts:
 
 
 def pair(written: Attempts, printed: Attempts) -> dict[str, str]:
-    """For each id in the log, the document's id for the same case."""
+    """Map each id in the log to the document's id for the same case."""
     exact = {(key_of(test), _case_of(test)): test for test in written}
     pairs = {}
     unpaired = []
@@ -58,7 +58,7 @@ def pair(written: Attempts, printed: Attempts) -> dict[str, str]:
 
 
 def _pair_by_error(written: Attempts, printed: Attempts, pairs: dict[str, str]) -> dict[str, str]:
-    """nose's console shows a test's docstring in place of its name."""
+    """Match failures by message, since nose's console shows a docstring in place of a name."""
     taken = set(pairs.values())
     by_error = defaultdict(list)
     for test, attempts in written.items():
@@ -72,7 +72,10 @@ def _pair_by_error(written: Attempts, printed: Attempts, pairs: dict[str, str]) 
 
 
 def _pair_by_words(written: Attempts, printed: Attempts, pairs: dict[str, str]) -> dict[str, str]:
-    """A console may leave out a file, a class or describe blocks, and add tags or a method."""
+    """Match the remaining tests by the last words of their names.
+
+    A console may leave out a file, a class or describe blocks, and add tags or a method.
+    """
     unpaired = [test for test in printed if test not in pairs]
     taken = set(pairs.values())
     by_ending = defaultdict(list)
@@ -124,7 +127,10 @@ def _fits(printed: list[Result], written: list[Result]) -> bool:
 
 
 def give_class_to_dead(report: Report) -> None:
-    """A crash dump shows no class. Another result of the job may, such as that of a retry."""
+    """Add the class to a crashed test's id, if another result names it.
+
+    A crash dump shows no class. Another result of the job may, such as that of a retry.
+    """
     dead = (
         [result for result in report.results if result.test == report.died_in]
         if report.died_in

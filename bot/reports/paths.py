@@ -1,4 +1,4 @@
-"""A source file's place in the repository, from its place on a CI machine."""
+"""Find a test's source file in a stack trace, and make CI paths relative to the repository."""
 
 import re
 
@@ -8,7 +8,7 @@ _CHECKOUT = re.compile(
 
 
 def relative(path: str, root: str = "") -> str:
-    """The path as it was, where the checkout cannot be told."""
+    """Strip the checkout folder from a path. Keep the path if that folder is not recognised."""
     path, root = path.replace("\\", "/"), root.replace("\\", "/").rstrip("/")
     if root and path.startswith(root + "/"):
         return path[len(root) + 1 :]
@@ -18,7 +18,7 @@ def relative(path: str, root: str = "") -> str:
 
 
 def python_file(container: str, text: str) -> str | None:
-    """The file in a traceback that holds a dotted module or class."""
+    """Find the file in a traceback that holds a dotted module or class."""
     for frame in re.finditer(r'^(\S+)\.py:\d+:|^ *File "([^"\n]+)\.py"', text, re.MULTILINE):
         path = relative(frame[1] or frame[2])
         module = path.replace("/", ".")
@@ -33,7 +33,7 @@ def python_file(container: str, text: str) -> str | None:
 
 
 def script_in(text: str) -> str | None:
-    """The test's file in a JavaScript stack: the outermost frame of the project's own."""
+    """Find the test's file in a JavaScript stack: the outermost frame of the project's own."""
     if timed_out := re.search(r"ensure it resolves\. \((.{1,1000})\)", text):  # Mocha
         return relative(timed_out[1])
     frames = re.findall(r"[ (](?:file://)?((?:\w:)?[^\s():]+\.[cm]?[jt]sx?):\d+:\d+", text)

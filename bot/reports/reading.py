@@ -1,4 +1,4 @@
-"""Tells a file's format by its content, and reads it."""
+"""Detect a test report's or log's format from its content, and parse it into a `Report`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,7 @@ _ROOT = re.compile(
 
 
 def read_report(stream: BinaryIO, *, seed_patterns: "Sequence[SeedPattern]" = ()) -> Report:
-    """What a report or log says, redacted and bounded. Raises NotAReport with the cause."""
+    """Parse a report or log, redacted and cut to size. Raise NotAReport with the cause."""
     pieces = decode(stream)
     head = next(pieces)
     while not head.strip():

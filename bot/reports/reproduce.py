@@ -1,4 +1,7 @@
-"""The command that runs a failed test again. It is built from fields, never copied from a log."""
+"""Build the shell command that reproduces a failed test, with its seeds.
+
+It is built from fields, never copied from a log.
+"""
 
 import re
 import shlex
@@ -17,7 +20,9 @@ _FLAG = re.compile(r"--?[A-Za-z][\w.-]*", re.ASCII)
 def reproduce(
     test: str, framework: str, file: str | None, seeds: Sequence[Seed], *, died: bool = False
 ) -> str | None:
-    """None where the runner is not known. Of two seeds with one name, the first counts.
+    """Return the command that runs a test again, or None if none can be built.
+
+    Of two seeds with one name, the first counts.
 
     A test that `died` may have its name from Python's dump, which leaves out any class.
 

@@ -1,4 +1,4 @@
-"""A failure's message, for runners that wrap it in words of their own.
+"""Extract a failure's message from the text that each test runner wraps around it.
 
 The console and the XML of a runner both come here, so that one failure gets one signature.
 """
@@ -27,7 +27,7 @@ _RUST_OTHER = re.compile(
 
 
 def error_of(framework: str, text: str) -> str:
-    """Empty if the runner needs no such care, or the text is not as it writes it."""
+    """Extract the error with the framework's own rule. Return "" if it has none that fits."""
     return _FINDERS[framework](text) if framework in _FINDERS and text.strip() else ""
 
 
@@ -36,7 +36,7 @@ def script_error(text: str) -> str:
 
 
 def mocha_error(text: str) -> str:
-    """Its xunit reporter gives the message and a diff before the error."""
+    """Extract Mocha's error, skipping the message and diff that its xunit reporter puts first."""
     return script_error(text[thrown.start() :] if (thrown := _THROWN.search(text)) else text)
 
 
@@ -68,7 +68,10 @@ def rust_error(text: str) -> str:
 
 
 def ginkgo_error(text: str) -> str:
-    """Gomega spreads a sentence over lines, with its values indented between them."""
+    """Extract Ginkgo's error, and join its lines into a sentence.
+
+    Gomega spreads a sentence over lines, with its values indented between them.
+    """
     lines = textwrap.dedent(text[:20_000]).strip("\n").split("\n")
     lines = [
         line.rstrip() for line in lines if line.strip() and not _GO_PLACE.match(line[:1000])

@@ -1,4 +1,4 @@
-"""The lines in which runners print their seeds."""
+"""Find the random seeds that test runners print in their output."""
 
 import re
 import time
@@ -161,7 +161,7 @@ class SeedFinder:
         return sorted(found, key=lambda seed: seed[0])
 
     def in_failure(self, text: str) -> tuple[Seed, ...]:
-        """The last of each name, since a repeated test stops at the round that fails."""
+        """Return the last seed of each name, since a repeated test stops at the failing round."""
         return tuple({seed.name: seed for _, seed, _ in self.find(text)}.values())
 
     def _own(self, line: SeedLine, text: str) -> list[Found]:
@@ -189,7 +189,7 @@ def lines_named(name: str, framework: str) -> list[SeedLine]:
 
 
 def is_of_run(seed: Seed, framework: str) -> bool:
-    """Whether a seed that no test printed holds for every test of a framework."""
+    """Return whether a seed that no test printed holds for every test of a framework."""
     lines = [line for line in LINES if line.name == seed.name]
     return not lines or any(
         line.scope not in (Scope.TEST, Scope.MODULE) and bears_on(line, framework) for line in lines

@@ -61,13 +61,13 @@ def _pieces(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def printable(text: str) -> str:
-    """Text that every database and terminal takes."""
+    """Strip colour codes, and the characters that a database may refuse."""
     return UNSTORABLE.sub("", _XML_COLOUR.sub("", without_colour(text)))
 
 
 @lru_cache(maxsize=4096)
 def seconds_in(text: str | None) -> float | None:
-    """A duration as any locale writes it: `0.5`, `0,5`, `1,234.5` or `1.234,5`."""
+    """Parse a duration as any locale writes it: `0.5`, `0,5`, `1,234.5` or `1.234,5`."""
     if not text:
         return None
     try:

@@ -1,3 +1,5 @@
+"""Buffer a test's output in bounded memory, keeping only its start and its end."""
+
 from bot.model.results import Seed
 
 HEAD = 12_000
@@ -31,7 +33,10 @@ class Transcript:
 
 
 def ends_of(text: str, head: int = HEAD, tail: int = TAIL) -> str:
-    """Cuts between lines or words, since half a secret would slip past redaction."""
+    """Shorten long text to its start and its end.
+
+    Cuts between lines or words, since half a secret would slip past redaction.
+    """
     if len(text) <= head + tail:
         return text
     start, end = text[:head], text[-tail:]

@@ -1,1 +1,1 @@
-"""GitHub Actions."""
+"""Read test results from GitHub Actions, and start retries and reruns there."""

@@ -1,4 +1,7 @@
-"""Which job made an artifact. GitHub names neither the job nor the attempt."""
+"""Pick the artifacts that may hold test reports, and work out which job uploaded each.
+
+GitHub names neither the job nor the attempt of an artifact.
+"""
 
 import re
 from collections.abc import Sequence
@@ -38,7 +41,7 @@ def _speaks_of_tests(name: str) -> bool:
 
 
 def claimed_by(artifact: Artifact, jobs: Sequence[JobFindings]) -> JobFindings | None:
-    """The job whose log gives the artifact's id. That settles the attempt as well."""
+    """Return the job whose log gives the artifact's id, which also identifies the attempt."""
     claims = [
         found
         for found in jobs
@@ -48,7 +51,7 @@ def claimed_by(artifact: Artifact, jobs: Sequence[JobFindings]) -> JobFindings |
 
 
 def likely_maker(artifact: Artifact, jobs: Sequence[JobFindings]) -> JobFindings | None:
-    """For an artifact of this attempt that no log claims by id. None where there is doubt."""
+    """Guess which job uploaded an artifact that no log claims by id. Return None if in doubt."""
     named = [
         found
         for found in jobs
@@ -72,7 +75,7 @@ def _running(found: JobFindings, artifact: Artifact) -> bool:
 
 
 def _named_after(artifact: Artifact, jobs: Sequence[JobFindings]) -> JobFindings | None:
-    """The job whose name fits better than every other's."""
+    """Return the job whose name matches the artifact's better than every other job's."""
     wanted = _words(artifact.name)
 
     def beats(one: set[str], other: set[str]) -> bool:
@@ -94,7 +97,7 @@ def _words(name: str) -> set[str]:
 
 
 def only_gathers(found: JobFindings, jobs: Sequence[JobFindings]) -> bool:
-    """True for a job that uploads again what the jobs before it made."""
+    """Return whether the job only uploads again what earlier jobs made."""
     if not found.facts or found.printed_tests:
         return False
     began = found.job.started_at

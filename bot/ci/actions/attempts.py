@@ -48,7 +48,10 @@ def collect(
     seen_artifacts: Collection[int] = (),
     thrift: Thrift | None = None,
 ) -> Collected:
-    """One run for each job that ran tests or went red. `seen_artifacts` are other attempts'."""
+    """Read an attempt's results, as one run for each job that ran tests or failed.
+
+    `seen_artifacts` are the ids of those already credited to other attempts.
+    """
     try:
         return _Attempt(repo, info, run_id, attempt, seed_patterns, thrift).collect(seen_artifacts)
     except (NotFound, Gone) as error:
@@ -123,7 +126,7 @@ class _Attempt:
         return False
 
     def _learn(self, jobs: list[JobFindings]) -> None:
-        """Only a green job that was read whole shows that it has no tests."""
+        """Record which jobs have tests. Only a green job that was read whole proves it has none."""
         for found in jobs:
             had_tests = found.printed_tests or any(map(has_tests, found.files))
             is_whole = found.facts and found not in self._left_out
@@ -278,7 +281,10 @@ class _Attempt:
         return report, explain(report, found)
 
     def _checkout(self, found: JobFindings, jobs: list[JobFindings]) -> Checkout | None:
-        """A job that shows none has lost its log, or tests what another job built."""
+        """Return the job's checkout, or else the one that the other jobs agree on.
+
+        A job that shows none has lost its log, or tests what another job built.
+        """
         for group in [found], jobs:
             shown = (self._finder.checkout_among(f.facts.checkouts) for f in group if f.facts)
             checkouts = {checkout.commit: checkout for checkout in shown if checkout}

@@ -1,4 +1,4 @@
-"""Which code a job tested, and how far it can be trusted."""
+"""Work out which commit, branch and pull request an Actions job tested, and its trust level."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _QUEUE = re.compile(r"gh-readonly-queue/(.+)/pr-(\d+)-([0-9a-f]{40})")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Code:
-    """These fields of an Origin."""
+    """The fields of an `Origin` that say which code was tested."""
 
     commit: str
     head: str = ""
@@ -36,14 +36,14 @@ class Code:
 
 
 class CodeFinder:
-    """For one run. It asks GitHub once for each distinct checkout."""
+    """Identifies the code that one run's jobs tested, asking GitHub once for each checkout."""
 
     def __init__(self, repo: Repo, info: RepoInfo, run: WorkflowRun) -> None:
         self._repo, self._info, self._run = repo, info, run
         self._found: dict[Checkout | None, Code] = {}
 
     def checkout_among(self, checkouts: Sequence[Checkout]) -> Checkout | None:
-        """The one under test, where a job also fetches tools, pages or its base."""
+        """Pick the checkout under test, since a job may also fetch tools, pages or its base."""
         run, name = self._run, self._info.full_name.lower().partition("/")[2]
         ours = [
             checkout
@@ -93,7 +93,10 @@ class CodeFinder:
         return code
 
     def _of_queue_run(self, code: Code, target: str, number: int, base: str) -> Code:
-        """`base` is the target's head, or the entry before this one in the queue."""
+        """Add the pull request's details to the code of a merge queue run.
+
+        `base` is the target's head, or the entry before this one in the queue.
+        """
         is_default = target == self._info.default_branch
         code = replace(code, pull_request=number)
         code = replace(code, base=base) if is_default else replace(code, target=target)
@@ -106,7 +109,10 @@ class CodeFinder:
         return code
 
     def _of_pull_run(self, checkout: Checkout | None) -> Code:
-        """Only GitHub's word counts here, since the pull request writes its own log."""
+        """Identify the code of a pull request's run.
+
+        Only what GitHub confirms counts, since the pull request writes its own log.
+        """
         run, pull = self._run, self._pull_of_run(checkout.pull if checkout else None)
         own = run.head_repo_id == self._info.id
         code = Code(
@@ -138,7 +144,10 @@ class CodeFinder:
         return merge if in_time and merge.parents[1:] == (run.head,) else None
 
     def _of_target_run(self, checkout: Checkout | None) -> Code:
-        """The run's own head may be the base's, and by default the base is what it checks out."""
+        """Identify the code of a `pull_request_target` run.
+
+        The run's own head may be the base's, and by default the base is what it checks out.
+        """
         code = self._of_checkout(checkout) if checkout else None
         if code and code.pull_request:
             return code
@@ -149,7 +158,7 @@ class CodeFinder:
         return _of_pull(pull, checkout or Checkout("", self._run.head), self._info)
 
     def _of_checkout(self, checkout: Checkout) -> Code:
-        """The workflow chose a commit other than the run's own."""
+        """Identify the code where the workflow checked out a commit other than the run's own."""
         commit, info = checkout.commit, self._info
         code = Code(commit=commit, branch=checkout.branch, trust=Trust.FORK, author=self._run.actor)
         if checkout.pull:
@@ -184,7 +193,10 @@ class CodeFinder:
         )
 
     def _started(self, pull: Pull) -> bool:
-        """A branch's name is used again and again, above all a fork's `main`."""
+        """Return whether this pull request triggered the run.
+
+        A branch's name is used again and again, above all a fork's `main`.
+        """
         run = self._run
         if (pull.head_repo_id, pull.head_branch) != (run.head_repo_id, run.head_branch):
             return False

@@ -1,4 +1,4 @@
-"""The jobs of one attempt: which really ran, what to call them, and why they stopped."""
+"""Work out which Actions jobs ran in an attempt, what to call them, and why they stopped."""
 
 import re
 from collections import defaultdict
@@ -37,7 +37,7 @@ class JobFindings:
 
     @property
     def runner_fault(self) -> str | None:
-        """What its annotations say went wrong with the runner."""
+        """Return the runner failure that the job's annotations report, if any."""
         faults = (text for sign, text in _RUNNER_FAULTS.items() if sign in "\n".join(self.errors))
         return next(faults, None)
 
@@ -65,14 +65,17 @@ def ran_in(attempt: WorkflowRun, job: WorkflowJob) -> bool:
 
 
 def is_carried_over(attempt: WorkflowRun, job: WorkflowJob) -> bool:
-    """After a partial re-run, the other jobs are listed again with their old times."""
+    """Return whether the job's result was copied from an earlier attempt.
+
+    After a partial re-run, the other jobs are listed again with their old times.
+    """
     began, ended = job.started_at or attempt.started_at, job.completed_at or attempt.started_at
     is_old = began < attempt.started_at and ended <= attempt.started_at
     return attempt.attempt > 1 and (is_old or job.attempt < attempt.attempt)
 
 
 def job_names(run: WorkflowRun, jobs: Sequence[WorkflowJob]) -> dict[int, str]:
-    """By job id, such as `ci / test (ubuntu-latest, 3.12)` for a job of ci.yml."""
+    """Return a stable name for each job id, such as `ci / test (ubuntu-latest, 3.12)`."""
     # The run's own name will not do: `run-name` changes it, and two workflows may share one.
     workflow = PurePosixPath(run.path).stem or run.name
     passing = re.compile(rf"\b(?:{re.escape(run.head[:7])}[0-9a-f]*|(?=\d{{7}}){run.id})\b")
@@ -90,12 +93,12 @@ def job_names(run: WorkflowRun, jobs: Sequence[WorkflowJob]) -> dict[int, str]:
 
 
 def machine(job: WorkflowJob) -> str:
-    """A hosted runner is thrown away after one job, so its name says nothing."""
+    """Return the runner's name, or "" for a hosted runner, which lasts for only one job."""
     return "" if _HOSTED.fullmatch(job.runner) else job.runner
 
 
 def explain(report: Report, found: JobFindings) -> bool:
-    """Adds what only GitHub knows about how a job ended. True if it went red."""
+    """Add to the report what only GitHub knows of how the job ended. Return whether it failed."""
     job = found.job
     if found.timed_out:
         report.trouble, report.trouble_kind = "The job ran out of time.", Kind.TIMEOUT

@@ -1,4 +1,7 @@
-"""What the runner and GitHub's own actions say in a job's log. A fork can forge any of it."""
+"""Parse an Actions job log for its checkouts, artifact uploads and runner image.
+
+A fork can forge any of these.
+"""
 
 import os
 import re
@@ -43,7 +46,7 @@ class Checkout:
 
     @property
     def branch(self) -> str:
-        """Or tag."""
+        """Return the branch or tag that was checked out, or ""."""
         found = re.fullmatch(r"refs/(?:remotes/origin|tags)/(.+)", self.ref)
         return found[1] if found else ""
 
@@ -79,7 +82,10 @@ def read_facts(log: BinaryIO) -> LogFacts:
 
 
 def spell_out_timeout(log: BinaryIO) -> None:
-    """A job that ran out of time only prints that it was cancelled, which blames no test."""
+    """Rewrite the log's "canceled" line, in place, to say that the job timed out.
+
+    A job that ran out of time only prints that it was cancelled, which blames no test.
+    """
     said, meant = b"##[error]The operation was canceled.", b"##[error]The job has timed out."
     for block in _blocks(log):
         if said in block:

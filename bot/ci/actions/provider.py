@@ -1,4 +1,4 @@
-"""GitHub Actions as a `Provider`."""
+"""Implement `Provider` for GitHub Actions: read runs, retry jobs and dispatch trials."""
 
 import io
 import zipfile
@@ -125,7 +125,10 @@ class ActionsProvider:
         return Started(run, url if run else "")
 
     def find_trial(self, trial: TrialOrder) -> Started | None:
-        """Anyone who may dispatch can copy a nonce, so only the bot's own first run counts."""
+        """Find the trial's workflow run by the nonce in its title.
+
+        Anyone who may dispatch can copy a nonce, so only the bot's own first run counts.
+        """
         since, login = trial.ordered_at - CLOCK_SKEW, self._access.login()
         runs = self._actions.runs(since, workflow=trial.workflow)
         ours = [run for run in runs if trial.request.nonce in run.title and run.actor == login]

@@ -1,4 +1,4 @@
-"""Which red jobs of an attempt block nothing, and which only follow other red jobs."""
+"""Find the failed jobs that are allowed to fail, or that depend on another failed job."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,14 +14,14 @@ from bot.workflows.jobs import MAX_BYTES, Leg, leg_named, legs_of
 
 @dataclass
 class RedJobs:
-    """By job id."""
+    """The ids of the failed jobs that are optional, and of those that follow another."""
 
     optional: set[int] = field(default_factory=set)  # `continue-on-error`
     following: set[int] = field(default_factory=set)  # `needs` a red job, with `if: always()`
 
 
 def red_jobs(repo: Repo, attempt: WorkflowRun, jobs: Sequence[WorkflowJob], commit: str) -> RedJobs:
-    """`commit` is the one whose workflow file ran."""
+    """Classify an attempt's failed jobs, using the workflow file at `commit`."""
     red = [job for job in jobs if job.conclusion in RED]
     if attempt.conclusion == "success":
         return RedJobs(optional={job.id for job in red})

@@ -1,4 +1,4 @@
-"""The logs of an attempt's jobs, from one download where that saves calls."""
+"""Download the logs of an attempt's jobs as one zip, to save API calls."""
 
 import re
 import shutil
@@ -28,7 +28,7 @@ class RunLogs:
         self._members = _members(archive, jobs) if archive else {}
 
     def take(self, job: WorkflowJob) -> BinaryIO | None:
-        """A temporary file. None where the job's log must be downloaded by itself."""
+        """Return the job's log as a temporary file, or None if it must be downloaded by itself."""
         if self._archive is None or job.id not in self._members:
             return None
         with suppress(*_DAMAGE), ExitStack() as unless_whole:
@@ -61,7 +61,7 @@ def logs_of(
 
 
 def _members(archive: zipfile.ZipFile, jobs: Sequence[WorkflowJob]) -> dict[int, zipfile.ZipInfo]:
-    """By job id. The zip names no ids, so a job with a namesake gets none."""
+    """Map job ids to their logs in the zip, by name. Jobs that share a name get none."""
     named = [
         (_job_name(archive, member) or found[1], member)
         for member in archive.infolist()
@@ -75,12 +75,12 @@ def _members(archive: zipfile.ZipFile, jobs: Sequence[WorkflowJob]) -> dict[int,
 
 
 def _job_name(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> str:
-    """As the runner prints it before any step. The file's name is cut at 90 characters."""
+    """Read the job's name from its log, since the file's name is cut at 90 characters."""
     with archive.open(member) as log:
         found = _JOB_NAME.search(log.read(_OPENING))
     return found[1].decode(errors="replace") if found else ""
 
 
 def _plain(name: str) -> str:
-    """Without what a file's name cannot hold."""
+    """Remove whitespace and the characters that a file name cannot hold."""
     return re.sub(r'[\s/\\:*?"<>|]', "", name)

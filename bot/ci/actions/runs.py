@@ -1,4 +1,4 @@
-"""Which workflow runs, and which of their attempts, hold results of the repository's own CI."""
+"""Tell the bot's own workflow runs from ordinary CI, and list a run's finished attempts."""
 
 from bot.config.repository import Config
 from bot.github.actions_values import WorkflowRun
@@ -8,7 +8,7 @@ TRIAL_TITLE = "flakybot rerun "  # the shipped workflow's `run-name`, before the
 
 
 def is_a_trial(run: WorkflowRun, config: Config) -> bool:
-    """Whether it is the rerun workflow, whose failures the bot asked for."""
+    """Return whether this is a run of the rerun workflow, whose failures the bot asked for."""
     named = run.path.rpartition("/")[2] == config.rerun.workflow.rpartition("/")[2]
     return run.event == "workflow_dispatch" and (named or run.title.startswith(TRIAL_TITLE))
 

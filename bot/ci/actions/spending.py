@@ -1,4 +1,4 @@
-"""Which logs and artifacts of an attempt are worth a call."""
+"""Decide which logs and artifacts to download, given the API rate limit that is left."""
 
 import hashlib
 import re
@@ -16,7 +16,10 @@ _PASSING = re.compile(r"[0-9a-f]{7,}|\d{4,}|attempt.?\d+")  # commits, run numbe
 
 
 def source_of_job(found: JobFindings) -> str:
-    """With its steps, so that a job that is given a test step is looked at again at once."""
+    """Return a hash of the job's name and steps, by which to remember whether it has tests.
+
+    The steps are included so that a job that gains a test step is read again at once.
+    """
     return _digest("job", found.name, *(step.name for step in found.job.steps))
 
 
@@ -46,13 +49,16 @@ class Spending:
         return Need.AWAITED if self._thrift and self._thrift.is_awaited(found.name) else Need.GREEN
 
     def can_pay_for(self, jobs: Iterable[JobFindings]) -> bool:
-        """Whether the most needed of these may have a call."""
+        """Return whether enough API calls are left for the most urgent of these jobs."""
         has_room = self._repo.has_calls_for
         return (
             not self._thrift or has_room(Need.GREEN) or any(map(has_room, map(self.need_of, jobs)))
         )
 
     def is_testless(self, source: str, found: JobFindings | None = None) -> bool:
-        """A red job and a retry are always read."""
+        """Return whether to skip a job or artifact because it has never held tests.
+
+        A red job and a retry are always read.
+        """
         is_news = self._attempt.attempt > 1 or (found and found.job.conclusion in RED)
         return bool(self._thrift and not is_news and source in self._thrift.testless)

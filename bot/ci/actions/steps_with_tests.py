@@ -24,7 +24,10 @@ _HEADING = re.compile(rb"^\S* ?##\[group\]Run (.*?)\r?$", re.MULTILINE)
 
 
 def steps_with_tests(actions: Actions, paths: Iterable[str], read: Read) -> Evidence:
-    """A job is missing where it has no green log. A fork's runs are not read."""
+    """Return, for each CI job, the steps whose output held test results.
+
+    A job is missing where it has no green log. A fork's runs are not read.
+    """
     evidence = {}
     for path in workflow_paths(paths):
         with suppress(BadInput, NotFound):  # `init` names a bad file; a new one has no runs

@@ -1,1 +1,1 @@
-"""Jenkins."""
+"""Read test results from Jenkins, and start retries and reruns there."""

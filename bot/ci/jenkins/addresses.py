@@ -1,4 +1,4 @@
-"""The many addresses of one Jenkins build, and which of them belong to a listed server."""
+"""Parse Jenkins URLs into a job and build number, and match them to a configured server."""
 
 import re
 from collections.abc import Iterable
@@ -30,12 +30,12 @@ class BuildPath:
 
 
 def server_of(url: str, servers: Iterable[str]) -> str | None:
-    """The listed server that `url` lies under; of several, the most specific."""
+    """Return the most specific of the servers that `url` lies under, or None."""
     return max((s for s in servers if below(s, url) is not None), key=len, default=None)
 
 
 def below(server: str, url: str) -> list[str] | None:
-    """The decoded segments of `url` after `server`, or None if it lies elsewhere."""
+    """Return the decoded segments of `url` after `server`, or None if it lies elsewhere."""
     root, given = _split(server), _split(url)
     if not root or not given or root[0] != given[0] or given[1][: len(root[1])] != root[1]:
         return None
@@ -43,7 +43,7 @@ def below(server: str, url: str) -> list[str] | None:
 
 
 def classic_place(segments: list[str]) -> BuildPath | None:
-    """`[view/V/]job/A/job/B/7/…`, whatever follows the number."""
+    """Parse a classic path, `[view/V/]job/A/job/B/7/…`, ignoring what follows the number."""
     names: list[str] = []
     while len(segments) >= 2 and segments[0] in ("job", "view"):
         if segments[0] == "job":
@@ -53,7 +53,7 @@ def classic_place(segments: list[str]) -> BuildPath | None:
 
 
 def blue_place(segments: list[str]) -> BuildPath | None:
-    """`blue/organizations/ORG/A%2FB/detail/LAST/7/…` as the job A/B/LAST.
+    """Parse a Blue Ocean path, `blue/organizations/ORG/A%2FB/detail/LAST/7/…`, as job A/B/LAST.
 
     LAST is a branch only if A/B is a multibranch project. Otherwise it repeats B.
     """

@@ -1,4 +1,4 @@
-"""What Jenkins knows of a build: when it ran, where, and which code it really built."""
+"""Fetch a Jenkins build's metadata: when and where it ran, and which code it built."""
 
 import re
 from dataclasses import dataclass, replace
@@ -79,7 +79,10 @@ def read_build(jenkins: Jenkins, place: BuildPath) -> Build:
 
 
 def attempt_of(jenkins: Jenkins, build: Build) -> BuildAttempt:
-    """Jenkins gives a rebuild a number of its own. To us it is an attempt at the first build."""
+    """Return the original build that this one repeats, and which attempt this is.
+
+    Jenkins gives a rebuild a number of its own. To us it is an attempt at the first build.
+    """
     number = build.place.number or 0
     if build.rebuilds is None:
         return BuildAttempt(build.place, 1, build.started_at)
@@ -99,7 +102,10 @@ def attempt_of(jenkins: Jenkins, build: Build) -> BuildAttempt:
 
 
 def code_of(build: Build, console: str, sha: str) -> Code:
-    """What was built for the commit that got the status. `console` is the log's beginning."""
+    """Identify the code built for `sha`, the commit that got the status.
+
+    `console` is the beginning of the log. Raise Refused if the build never names the commit.
+    """
     named = {*build.checkouts, *build.revisions, *build.parameters.values()}
     if sha not in named and sha not in console:
         # Whoever can push can post a status that points at another project's build.
@@ -114,7 +120,10 @@ def code_of(build: Build, console: str, sha: str) -> Code:
 
 
 def of_actions(facts: dict[str, Any], key: str) -> list[dict[str, Any]]:
-    """Each plugin adds its facts to a build as an action. Some actions are null."""
+    """Collect the objects under `key` in all of a build's actions.
+
+    Each plugin adds its facts to a build as an action. Some actions are null.
+    """
     values = [action[key] for action in facts.get("actions") or [] if action and action.get(key)]
     items = [item for value in values for item in (value if isinstance(value, list) else [value])]
     return [item for item in items if isinstance(item, dict)]
@@ -146,7 +155,7 @@ def _pull_request(build: Build) -> int | None:
 
 
 def _merge(build: Build, console: str, head: str) -> tuple[str, str]:
-    """The commit that was tested and the base that went into it."""
+    """Return the commit that was tested and the base that was merged into it."""
     if merging := re.search(rf"commit ([0-9a-f]{{40,64}}) into PR head commit {head}", console):
         merged = _MERGED.search(console, merging.end())
         return merged[1] if merged else head, merging[1]

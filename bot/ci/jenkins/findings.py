@@ -1,4 +1,4 @@
-"""Putting a stage's logs and test reports together."""
+"""Match a Jenkins build's test reports to its stages, and merge the tries of `retry` blocks."""
 
 from dataclasses import dataclass, replace
 
@@ -16,7 +16,7 @@ class StageFindings:
 
 
 def after_retries(earlier: list[Report], last: Report) -> Report:
-    """The last try of a `retry` block, with the failures of the tries before it."""
+    """Return the report of a `retry` block's last try, with the earlier tries' failures added."""
     failures = [r for report in earlier for r in report.results if r.outcome == Outcome.FAILED]
     named = {result.test for result in last.results}
     went_through = last.unnamed_passes and last.ending == Ending.FINISHED and not last.stopped_early

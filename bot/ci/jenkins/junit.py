@@ -1,4 +1,4 @@
-"""A build's test report, written back as JUnit XML so that one reader finds ids and seeds."""
+"""Fetch a Jenkins build's test report and convert it to JUnit XML for the usual parser."""
 
 from collections import defaultdict
 from typing import Any
@@ -17,7 +17,7 @@ _FAILED = ("FAILED", "REGRESSION")
 
 
 def read_test_report(jenkins: Jenkins, build: BuildPath) -> dict[Names, bytes]:
-    """One document for each stage that ran a `junit` step."""
+    """Return a JUnit XML document for each stage that ran a `junit` step."""
     path = f"{build.path}testReport/"
     try:
         report = jenkins.api(path, f"suites[name,enclosingBlockNames,{_CASES}]")
@@ -32,7 +32,10 @@ def read_test_report(jenkins: Jenkins, build: BuildPath) -> dict[Names, bytes]:
 
 
 def _fetch_output(jenkins: Jenkins, path: str, suites: list[dict[str, Any]]) -> None:
-    """A case with no output of its own answers with its whole suite's.
+    """Fetch the captured output of the failed cases, and add it to `suites`.
+
+    A case with no output of its own answers with its whole suite's. Asking for every case's would
+    multiply that, and would lend one test's seed to the others.
 
     Asking for every case's would multiply that, and would lend one test's seed to the others.
     """

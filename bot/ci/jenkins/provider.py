@@ -1,4 +1,4 @@
-"""Jenkins as a `Provider`."""
+"""Implement `Provider` for Jenkins: read builds, rebuild them and start trials."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -64,7 +64,7 @@ class JenkinsProvider:
             return Collected((PROVIDER, run.url[:300], 1), problems=[str(error)])
 
     def _checked(self, found: Collected) -> Collected:
-        """With the code and the trust that GitHub bears out."""
+        """Return the runs with their commit and trust level checked against GitHub."""
         if not found.runs:
             return found
         access = self._access

@@ -1,4 +1,7 @@
-"""Starting builds: a retry, and the job of deploy/Jenkinsfile that runs reruns and probes."""
+"""Start Jenkins builds for retries and trials, find them again, and fetch their answers.
+
+Trials, such as reruns and probes, run in the job of deploy/Jenkinsfile.
+"""
 
 import re
 from collections.abc import Sequence
@@ -31,7 +34,7 @@ def rebuild(jenkins: Jenkins, place: BuildPath) -> None:
 
 
 def job_parameters(request: Request, labels: Sequence[str], job: str) -> dict[str, str]:
-    """The parameters of deploy/Jenkinsfile. `labels` are those of the failed job's machine."""
+    """Build the parameters of deploy/Jenkinsfile. `labels` are the failed job's machine's."""
     return {
         "NONCE": request.nonce,
         "COMMIT": request.commit,
@@ -58,7 +61,7 @@ def start(jenkins: Jenkins, job: BuildPath, parameters: dict[str, str]) -> int |
 
 
 def was_started(jenkins: Jenkins, job: BuildPath, nonce: str) -> bool:
-    """Whether a build with this nonce waits, runs or has run."""
+    """Return whether a build with this nonce is queued, is running or has run."""
     # The queue is read first: an item that leaves it meanwhile is a build by the second read.
     queue = jenkins.api("queue/", "items[actions[parameters[name,value]]]")
     return any(_carries(item, nonce) for item in queue["items"]) or bool(
@@ -69,7 +72,7 @@ def was_started(jenkins: Jenkins, job: BuildPath, nonce: str) -> bool:
 def find_build(
     jenkins: Jenkins, job: BuildPath, nonce: str, item: int | None = None
 ) -> BuildPath | None:
-    """The build that `start` asked for, or None while there is none yet."""
+    """Return the build that `start` asked for, or None while there is none yet."""
     if item is not None:
         try:
             facts = jenkins.api(
@@ -91,7 +94,7 @@ def find_build(
 
 
 def fetch_answers(jenkins: Jenkins, build: BuildPath) -> tuple[list[Answer], list[str]] | None:
-    """Each shard's archived answer, and why any cannot be read. None while the build runs."""
+    """Return the shards' archived answers and any read errors, or None while the build runs."""
     if read_build(jenkins, build).building:
         return None
     answers, problems = [], []

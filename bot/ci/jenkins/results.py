@@ -1,4 +1,4 @@
-"""A finished Jenkins build -> one run for each stage that ran tests or failed."""
+"""Read a finished Jenkins build into one run for each stage that ran tests or failed."""
 
 import io
 import re
@@ -40,7 +40,10 @@ _TIMED_OUT = re.compile(r"Timeout has been exceeded|Build timed out \(after")
 def collect(
     jenkins: Jenkins, build: Build, sha: str, seeds: Sequence[SeedPattern] = ()
 ) -> Collected:
-    """`sha` got the build's status. Each run counts as a fork's until GitHub has been asked."""
+    """Read a build's logs and test report into runs. `sha` is the commit that got its status.
+
+    Each run counts as a fork's until GitHub has been asked.
+    """
     return _Reading(jenkins, build, seeds).collect(sha)
 
 
@@ -85,7 +88,7 @@ class _Reading:
         return self._collected
 
     def _console(self, read: bool, to_the_end: bool) -> tuple[Report | None, str, str]:
-        """Its report if asked for, and its two ends."""
+        """Download the console log. Return its report if `read` is set, its start and its end."""
         limit = MAX_LOG if read or to_the_end else EDGE
         path = f"{self._build.place.path}consoleText"
         with self._noting("The console"), self._jenkins.download(path, limit) as file:
@@ -113,7 +116,7 @@ class _Reading:
 
     @contextmanager
     def _log(self, step: str) -> Iterator[IO[bytes]]:
-        """Empty for a step that printed nothing, of which Jenkins keeps no log."""
+        """Open a step's log without Jenkins's markup. It is empty if the step printed nothing."""
         path = log_path(self._build.place, step)
         with tempfile.SpooledTemporaryFile(2**20) as plain:
             with suppress(Missing), self._jenkins.download(path, MAX_LOG) as stored:
@@ -163,7 +166,7 @@ class _Reading:
         )
 
     def _labels_of(self, machine: str) -> tuple[str, ...]:
-        """Empty for an agent that was made for one build and is gone."""
+        """Return an agent's labels, or none if it was made for one build and is gone."""
         if machine not in self._labels:
             self._labels[machine] = ()
             with suppress(Refused):

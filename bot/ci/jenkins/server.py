@@ -1,4 +1,4 @@
-"""HTTP to one Jenkins server that the operator lists."""
+"""Send HTTP requests to a Jenkins server that the operator has configured."""
 
 import json
 import tempfile
@@ -20,7 +20,7 @@ TIMEOUT = (10, 120)  # to connect, and between two bytes
 
 
 class Refused(BadInput):
-    """Jenkins will answer the same if it is asked again."""
+    """A permanent error: Jenkins will answer the same if it is asked again."""
 
 
 class Missing(Refused):
@@ -28,7 +28,7 @@ class Missing(Refused):
 
 
 class Jenkins:
-    """Raises RetryLater for passing faults. Use it in a `with`."""
+    """A client for one server. It raises RetryLater for transient errors. Use it in a `with`."""
 
     def __init__(self, address: str, credentials: str = "") -> None:
         self.address = address.strip().rstrip("/") + "/"
@@ -38,7 +38,7 @@ class Jenkins:
 
     @classmethod
     def listed(cls, settings: Settings, url: str) -> Self | None:
-        """The server that `url` belongs to, if the operator lists it."""
+        """Return a client for the configured server that `url` belongs to, or None."""
         server = server_of(url, settings.jenkins)
         return cls(server, settings.jenkins[server].get_secret_value()) if server else None
 
@@ -49,7 +49,7 @@ class Jenkins:
         self._session.close()
 
     def place(self, url: str) -> BuildPath:
-        """The job or build that a classic, `/display/redirect` or Blue Ocean address shows."""
+        """Parse a classic, `/display/redirect` or Blue Ocean URL into its job or build."""
         segments = below(self.address, url) or []
         if place := blue_place(segments):
             repeated = place.names[-1] == place.names[-2]
@@ -64,7 +64,7 @@ class Jenkins:
         return self.address + place.path
 
     def is_branch(self, place: BuildPath) -> bool:
-        """Whether a multibranch project made this job, for a branch or a pull request."""
+        """Return whether a multibranch project made this job, for a branch or a pull request."""
         if len(place.names) < 2:
             return False
         try:
@@ -75,7 +75,7 @@ class Jenkins:
             return False
 
     def api(self, path: str, tree: str) -> dict[str, Any]:
-        """The fields in `tree` of the object at `path`."""
+        """Fetch the fields in `tree` of the object at `path` from the JSON API."""
         with self._get(f"{path}api/json", {"tree": tree}) as response:
             data = b"".join(_chunks(response, MAX_JSON + 1))
         if len(data) > MAX_JSON:
@@ -90,7 +90,7 @@ class Jenkins:
 
     @contextmanager
     def download(self, path: str, limit: int) -> Iterator[IO[bytes]]:
-        """The first `limit` bytes of a log or archived file, streamed to a temporary file."""
+        """Download the first `limit` bytes of a log or archived file to a temporary file."""
         with tempfile.SpooledTemporaryFile(2**20) as file:
             with self._get(path, {}, may_leave=True) as response:
                 for chunk in _chunks(response, limit):
@@ -126,7 +126,10 @@ class Jenkins:
     def _get(
         self, path: str, query: Mapping[str, str], may_leave: bool = False
     ) -> Iterator[requests.Response]:
-        """Files may be kept in object storage. Neither credentials nor cookies go there."""
+        """Send a GET and follow its redirects, to another host only if `may_leave`.
+
+        Files may be kept in object storage. Neither credentials nor cookies go there.
+        """
         url, left = self.address + path, False
         with self._reaching(), _Session() as stranger:
             for _ in range(MAX_REDIRECTS + 1):
@@ -173,11 +176,11 @@ class Jenkins:
 
 class _Session(requests.Session):
     def get_redirect_target(self, resp: requests.Response) -> None:
-        """Never follow one: requests would keep cookies across ports, and add ~/.netrc's login."""
+        """Disable redirects: requests would keep cookies across ports, and use ~/.netrc."""
 
 
 def _anonymous(request: requests.PreparedRequest) -> requests.PreparedRequest:
-    """With no `auth` at all, requests looks for a login in ~/.netrc."""
+    """Add no credentials. With no `auth` at all, requests looks for a login in ~/.netrc."""
     return request
 
 

@@ -1,4 +1,4 @@
-"""A pipeline's stages, from its flow graph.
+"""Read a Jenkins pipeline's stages and their steps from its flow graph.
 
 The console mixes the lines of parallel branches without marking them, so one test's name can be
 followed by another's verdict. Each step's own log is read instead. The graph comes with Pipeline
@@ -56,7 +56,7 @@ class Stage:
 
 
 def read_stages(jenkins: Jenkins, build: BuildPath) -> list[Stage]:
-    """Empty for a build that is not a pipeline."""
+    """Return a build's stages, or an empty list if it is not a pipeline."""
     nodes = of_actions(jenkins.api(build.path, _TREE), "nodes")
     nodes.sort(key=lambda node: int(node["id"]))
     steps = list(_steps(nodes))
@@ -74,7 +74,10 @@ def read_stages(jenkins: Jenkins, build: BuildPath) -> list[Stage]:
 
 
 def tidy(names: Iterable[str]) -> Names:
-    """A declarative parallel stage is a branch that holds a stage of the same name."""
+    """Drop the `Branch: ` prefix from stage names, and collapse repeated names.
+
+    A declarative parallel stage is a branch that holds a stage of the same name.
+    """
     return tuple(name for name, _ in groupby(name.removeprefix(_BRANCH) for name in names))
 
 
@@ -83,7 +86,7 @@ def log_path(build: BuildPath, step: str) -> str:
 
 
 def _steps(nodes: list[Node]) -> Iterator[tuple[Node, list[Node]]]:
-    """Each step, with the blocks around it."""
+    """Yield each step with the blocks around it."""
     open_after: dict[str, list[Node]] = {}
     for node in nodes:
         blocks = open_after.get((node.get("parents") or [""])[0], [])
@@ -97,7 +100,7 @@ def _steps(nodes: list[Node]) -> Iterator[tuple[Node, list[Node]]]:
 
 
 def _tries(blocks: list[Node]) -> list[tuple[str, str]]:
-    """The ids of each `retry` step among them, and of the try."""
+    """Return the ids of each `retry` step among the blocks, and of its try."""
     pairs = pairwise(blocks)
     return [(step["id"], body["id"]) for step, body in pairs if body["displayName"] == _TRY]
 
@@ -114,7 +117,7 @@ def _add(stage: Stage, step: Node, blocks: list[Node]) -> None:
 
 
 def _is_named(block: Node) -> bool:
-    """Only a stage or a branch replaces the name that Jenkins gives a block."""
+    """Return whether the block is a stage or a branch, the only ones with their own names."""
     return block["_class"].endswith("StepStartNode") and not block["displayName"].endswith(
         " : Start"
     )

@@ -1,1 +1,1 @@
-"""Any other CI system, whose jobs send their results with `flakybot upload`."""
+"""Send and read results with `flakybot upload`, which works from any CI system."""

@@ -1,4 +1,7 @@
-"""The sending side of an upload. It runs at the end of every CI job, so its imports are light."""
+"""Find, compress and send report files to the server, for `flakybot upload`.
+
+This runs at the end of every CI job, so its imports are light.
+"""
 
 import glob
 import gzip
@@ -23,7 +26,7 @@ Part = tuple[str, bytes]
 
 
 def expand(patterns: Iterable[str]) -> tuple[list[Path], list[str]]:
-    """The files that names, folders and globs stand for, and the patterns that match none."""
+    """Expand names, folders and globs into files. Also return the patterns that match none."""
     files: dict[Path, Path] = {}
     unmatched = []
     for pattern in patterns:
@@ -64,7 +67,7 @@ def pack(files: Iterable[Path], masker: Masker) -> tuple[list[Part], list[str]]:
 
 
 def oidc_token(environ: Mapping[str, str], audience: str) -> str:
-    """An Actions job's identity, addressed to this server alone."""
+    """Fetch an Actions job's OIDC token, with this server as its audience."""
     response = _request(
         "GET",
         environ["ACTIONS_ID_TOKEN_REQUEST_URL"],
@@ -79,7 +82,10 @@ def oidc_token(environ: Mapping[str, str], audience: str) -> str:
 def send(
     url: str, token: str, fields: Sequence[tuple[str, str]], parts: Sequence[Part]
 ) -> dict[str, Any]:
-    """The server's answer. Raises BadInput if it refuses, and RetryLater if it is down."""
+    """Post an upload and return the server's answer.
+
+    Raise BadInput if the server refuses it, and RetryLater if the server is down.
+    """
     files = [("file", part) for part in parts]
     response = _request("POST", url + ROUTE, token, data=fields, files=files)
     answer = _body(response)
@@ -99,7 +105,10 @@ def send(
 def retrying(
     attempt: Callable[[], dict[str, Any]], retries: int, sleep: Callable[[float], None]
 ) -> dict[str, Any]:
-    """Sending twice is safe: the server keeps a run once."""
+    """Call `attempt`, and retry with growing pauses after a transient error.
+
+    Sending twice is safe: the server keeps a run once.
+    """
     for tried in range(retries):
         try:
             return attempt()

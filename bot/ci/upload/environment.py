@@ -1,4 +1,4 @@
-"""An upload's fields, as each CI system's environment tells them."""
+"""Detect an upload's commit, branch, job and other fields from CI's environment variables."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ Fields = dict[str, str]
 
 
 def from_environment(environ: Mapping[str, str]) -> Fields:
-    """Only the fields that it tells."""
+    """Detect the CI system, and return the upload fields for which it gives a value."""
     env = defaultdict(str, environ)
     read = next((read for name, read in _SYSTEMS.items() if env[name]), None)
     fields = read(env) if read else {}
@@ -24,7 +24,7 @@ def from_environment(environ: Mapping[str, str]) -> Fields:
 
 
 def from_checkout(name: str) -> str:
-    """What git in this folder knows of `repo`, `commit` or `branch`; otherwise empty."""
+    """Ask git in this folder for `repo`, `commit` or `branch`. Return "" if it does not know."""
     question = {
         "repo": ["remote", "get-url", "origin"],
         "commit": ["rev-parse", "--verify", "HEAD"],
@@ -87,14 +87,14 @@ def _jenkins(env: Fields) -> Fields:
 
 
 def _merged(commit: str) -> tuple[str, str]:
-    """The head and base of a merge that Jenkins made itself, which GitHub never sees."""
+    """Return the head and base of a merge that Jenkins made itself, which GitHub never sees."""
     said = _git("log", "-1", "--format=%P%n%s", commit) if COMMIT.fullmatch(commit) else ""
     found = re.fullmatch(r"(\w+) (\w+)\nMerge commit '\2' into HEAD", said)
     return (found[1], found[2]) if found else ("", "")
 
 
 def _teamcity(env: Fields) -> Fields:
-    """Most of what TeamCity knows is in two properties files, not in the environment."""
+    """Read TeamCity's fields, most of which are in two properties files."""
     known = defaultdict(str, _properties(env["TEAMCITY_BUILD_PROPERTIES_FILE"]))
     known |= _properties(known["teamcity.configuration.properties.file"])
     build, branch = known["teamcity.build.id"], known["teamcity.build.branch"]
@@ -115,7 +115,7 @@ def _teamcity(env: Fields) -> Fields:
 
 
 def _gitlab(env: Fields) -> Fields:
-    """A merge request's number means nothing on GitHub; an external pull request's does."""
+    """Read GitLab's fields. Only an external pull request's number applies on GitHub."""
     source, target = (
         env[f"CI_EXTERNAL_PULL_REQUEST_{side}_REPOSITORY"] for side in ("SOURCE", "TARGET")
     )
@@ -199,7 +199,7 @@ def _joined(*names: str) -> str:
 
 
 def _properties(path: str) -> Fields:
-    """A file as Java's `Properties.store` writes it."""
+    """Parse a file as Java's `Properties.store` writes it."""
     try:
         lines = Path(path).read_text(encoding="latin-1").splitlines()
     except OSError:

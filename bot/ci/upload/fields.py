@@ -1,4 +1,4 @@
-"""What an upload says of its run. The command and the server check it alike."""
+"""Define and validate the fields that describe an uploaded run, for client and server alike."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,10 @@ _FLAGS = {"": False, "0": False, "false": False, "no": False, "1": True, "true":
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Claim:
-    """Nothing here is believed until it has been checked against the credential and GitHub."""
+    """What an upload says about its run.
+
+    Nothing here is believed until it has been checked against the credential and GitHub.
+    """
 
     repo: str = ""
     commit: str
@@ -44,7 +47,10 @@ class Claim:
 
 
 def read_claim(fields: Mapping[str, str], env: Sequence[str] = ()) -> Claim:
-    """Unknown fields are passed over, so that a newer command can talk to an older server."""
+    """Validate an upload's fields into a `Claim`, or raise BadInput.
+
+    Unknown fields are ignored, so that a newer command can talk to an older server.
+    """
     given = {name: _text(name, fields.get(name, "")) for name in Claim.__dataclass_fields__}
     if missing := [name for name in REQUIRED if not given[name]]:
         raise BadInput(f"missing: {', '.join(missing)}")

@@ -1,4 +1,4 @@
-"""An upload's files -> one redacted report."""
+"""Parse an upload's files, in the sandbox, into one redacted report."""
 
 import io
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ Seeds = Sequence["SeedPattern"]
 
 
 def read_files(files: Files, seeds: Seeds) -> tuple[Report | None, list[str], bool]:
-    """The report, if any file is one; the problems; and whether every report could be read."""
+    """Return the merged report or None, the problems, and whether every report could be read."""
     try:
         return run_limited(_read, files, seeds)
     except Stopped as error:

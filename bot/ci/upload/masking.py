@@ -109,7 +109,7 @@ class Masker:
                         new.addfile(entry, masked)
 
     def _pieces(self, stream: IO[bytes]) -> Iterator[bytes]:
-        """Pieces end with a line, which no secret crosses."""
+        """Yield the stream in pieces that end with a whole line, so that no secret is split."""
         while piece := stream.read(_PIECE):
             piece += stream.readline()
             self._unpacked += len(piece)
@@ -126,7 +126,7 @@ class Masker:
 
 
 def _escaped_forms(secret: str) -> set[str]:
-    """As it is, and as XML, JSON, Python, an address and base64 write it."""
+    """Return the secret as it is, and as XML, JSON, Python, a URL and base64 write it."""
     printed = {secret, json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]}
     printed |= {repr(secret)[1:-1], quote(secret, safe=""), quote_plus(secret)}
     in_xml = {

@@ -80,7 +80,7 @@ def redact_failure(
 
 
 def may_hold_secrets(tests: Iterable[str]) -> bool:
-    """Whether `redact_id` could change any of these ids. It is much quicker than trying."""
+    """Return whether `redact_id` could change any of these ids. Much quicker than trying."""
     text = "\n".join(tests)
     shape = text.encode(errors="replace").translate(_SHAPES)
     is_plain = b"?" not in shape and b"w" * 16 not in shape and "--" not in text
@@ -133,13 +133,19 @@ def _with_hashes(text: str) -> str:
 
 
 def _secret_parts(credential: str) -> list[str]:
-    """The password of `user:password`. A plain word, as in `bad token: expired`, is no secret."""
+    """Return the secret part of a credential, such as the password of `user:password`.
+
+    A plain word, as in `bad token: expired`, is no secret.
+    """
     value = credential.rpartition(":")[2]
     is_name = value.replace("_", "").replace(".", "").isalpha()
     return [value] if len(value) >= MIN_SECRET and not is_name and MARK not in value else []
 
 
 def _digest_of_lost_words(before: str, after: str) -> str:
-    """Only the first words count, since a long message is cut. Numbers vary from run to run."""
+    """Return a short hash of the words that redaction removed, or "" if there are none.
+
+    Only the first words count, since a long message is cut. Numbers vary from run to run.
+    """
     lost = Counter(_WORD.findall(before)) - Counter(_WORD.findall(after))
     return sha256(" ".join(islice(lost, 20)).encode()).hexdigest()[:4] if lost else ""

@@ -1,4 +1,4 @@
-"""Masks credentials that a known shape or a name such as `password` gives away."""
+"""Mask credentials in text, found by a known format or by a name such as `password`."""
 
 import re
 
@@ -116,5 +116,5 @@ def without_credentials(text: str, mark: str = MARK, found: set[str] | None = No
 
 
 def without_doubtful(text: str, mark: str) -> str:
-    """Also mask what only may be a credential. For the server's own log."""
+    """Mask credentials, and also what only may be one. For the server's own log."""
     return without_credentials(_DOUBTFUL.sub(mark, text), mark)

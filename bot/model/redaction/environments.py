@@ -1,4 +1,4 @@
-"""Drops the values of any environment or header map that a failure printed.
+"""Mask the values of environment variables and HTTP headers that a failure printed as a map.
 
 No pattern knows every secret's name or shape, and a failed assertion may print them all.
 """
@@ -16,7 +16,7 @@ _HEADER_KEY = r"[A-Za-z][\w-]{0,100}+"
 
 
 def _string(then: str) -> str:
-    """A string up to the quote that `then` follows, or to the line's end.
+    """Build a regex for a string, up to the quote that `then` follows or to the line's end.
 
     pytest cuts the middle out of a long value, quotes and all, so the first quote may be no end.
     """
@@ -71,7 +71,7 @@ _CUT_OPENING = re.compile(
 
 
 def without_environments(text: str) -> str:
-    """The text with `***` for each value in such a map, apart from seeds. Twice is as once."""
+    """Mask each value in a printed environment or header map, except seeds. Idempotent."""
     lower = text.lower()
     if not (any(cue in lower for cue in _CUES) or _CAPITALS.search(text)):
         return text
@@ -91,7 +91,7 @@ def without_environments(text: str) -> str:
 
 
 def _runs(style: re.Pattern[str], text: str) -> Iterator[list[re.Match[str]]]:
-    """The pairs that follow one another."""
+    """Yield each group of consecutive key-value pairs in the text."""
     run: list[re.Match[str]] = []
     for pair in style.finditer(text):
         if run and not _BETWEEN.fullmatch(text, run[-1].end(), pair.start()):
@@ -103,7 +103,7 @@ def _runs(style: re.Pattern[str], text: str) -> Iterator[list[re.Match[str]]]:
 
 
 def _is_map(run: list[re.Match[str]], text: str) -> bool:
-    """Whether it is called an environment or headers, or its names give it away."""
+    """Return whether the pairs are an environment or headers, by their label or their names."""
     start = run[0].start()
     if _LABEL.search(text, max(start - 100, 0), start):
         return True

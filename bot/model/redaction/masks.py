@@ -1,4 +1,4 @@
-"""The mark that stands for a value that was left out, and ways to put it in."""
+"""Replace secrets in text with `***`, given their positions or their values."""
 
 import re
 from collections.abc import Callable, Collection, Iterable
@@ -44,7 +44,10 @@ def mask_cut_pieces(text: str, secrets: Iterable[str]) -> str:
 
 
 def _use_of(secret: str) -> str:
-    """A password such as `postgres` is also part of names and paths, which must stay."""
+    """Build a regex for a secret, which matches a short or plain one only as a whole word.
+
+    A password such as `postgres` is also part of names and paths, which must stay.
+    """
     if secret.replace("_", "").isalpha() or len(secret) < MIN_SECRET:
         return rf"(?<![\w./]){re.escape(secret)}(?![\w/]|\.\w)"
     return re.escape(secret)

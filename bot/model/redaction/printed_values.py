@@ -68,7 +68,7 @@ _HAS_SUBCOMMANDS = re.compile(
 
 
 def is_safe(name: str, value: str) -> bool:
-    """Whether a value is of a kind that holds no secret. Random parts are masked elsewhere."""
+    """Return whether a value is of a kind that is no secret. Random parts are masked elsewhere."""
     if _SAFE.fullmatch(value):
         return True
     return bool(_SEED_OR_COMMIT.search(name) and _HASH.fullmatch(value))

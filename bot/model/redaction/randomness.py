@@ -85,7 +85,7 @@ _LABEL = re.compile(
 
 
 def has_random(text: str) -> bool:
-    """Whether `random_spans` may find anything. On a long list of names it is far quicker."""
+    """Return whether `random_spans` may find anything. Far quicker on a long list of names."""
     data = text.encode(errors="replace")
     if not any(map(_may_be_random, set(data.translate(_RUNS_ONLY).split()))):
         return False
@@ -94,7 +94,7 @@ def has_random(text: str) -> bool:
 
 @lru_cache(maxsize=16_384)
 def _may_be_random(run: bytes) -> bool:
-    """Each random string has a run that is no word, and is long or has a capital."""
+    """Return whether a run of characters is no word, and is long or has a capital."""
     if len(run) >= 12 and not run.strip(b"7abcdefABCDEF"):
         return True
     return (len(run) > 7 or run != run.lower()) and not _is_word(run.decode())
@@ -152,7 +152,7 @@ def _is_word(run: str) -> bool:
 
 @lru_cache(maxsize=16_384)
 def _evidence(run: str) -> float:
-    """How many bits cheaper the run is as random characters than as words and numbers."""
+    """Return how many bits cheaper the run is as random characters than as words and numbers."""
     chunks = _CHUNK.findall(run)
     alphabet = 26 * (run != run.upper()) + 26 * (run[1:] != run[1:].lower())
     alphabet = max(alphabet, 26) + 10 * (not run.isalpha())

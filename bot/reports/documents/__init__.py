@@ -1,1 +1,1 @@
-"""Reports that a runner writes as one document: XML or JSON."""
+"""Parse XML and JSON test report files into test results."""

@@ -1,4 +1,4 @@
-"""The three XML formats of .NET: TRX, NUnit and xUnit.net."""
+"""Parse .NET's XML test reports (TRX, NUnit and xUnit.net) into test results."""
 
 import re
 from collections.abc import Sequence
@@ -33,7 +33,10 @@ class _DotNet(Dialect):
 
 
 def dotnet_id(shown: str, owner: str = "", method: str = "") -> str:
-    """A display name becomes a case of its method, which is what can be run."""
+    """Build a .NET test's id from its display name, class and method.
+
+    A display name becomes a case of its method, which is what can be run.
+    """
     if owner and method:
         name = shown.removeprefix(owner + ".")
         is_method = name == method or name.startswith((method + "(", method + "<", method + " ("))

@@ -1,4 +1,4 @@
-"""What `jest --json` writes, and Vitest's copy of it."""
+"""Parse the JSON report of `jest --json`, or Vitest's copy of it, into test results."""
 
 import json
 import re
@@ -51,7 +51,7 @@ def read_jest_json(pieces: Iterable[str], seeds: SeedFinder) -> Report:
 
 
 def _files(text: str) -> Iterator[Any]:
-    """One at a time, so that those before any damage are saved."""
+    """Yield each test file's JSON in turn, so that those before any damage are saved."""
     if not (start := re.search(r'"testResults"\s*:\s*\[', text)):
         raise ValueError
     decoder, at = json.JSONDecoder(), start.end()

@@ -1,4 +1,4 @@
-"""JUnit XML, in the many dialects that go by that name."""
+"""Parse JUnit XML reports, in their many dialects, into test results."""
 
 import re
 from bisect import bisect_right
@@ -166,7 +166,7 @@ class JUnit(Dialect):
         return f"{container}::{name}"
 
     def read_nameless(self, nodes: Sequence[Node]) -> None:
-        """Two such records are no two attempts of one test, so they are only counted."""
+        """Count a test case that has no name, without recording a result for it."""
         self.nameless += 1
         if error := next((node for node in nodes if node.tag in ("failure", "error")), None):
             cause = error.get("message") or message_in(error.text)
@@ -266,7 +266,7 @@ class JUnit(Dialect):
         self.places.append((self.suite, attributes.get("hostname", "")))
 
     def note_seeds(self, result: Result, output: str) -> None:
-        """A module's seed is printed by its first test, which may well have passed."""
+        """Remember a module's seed, which its first test prints even if it passes."""
         if "_SEED" in output:
             for _, seed, line in self.seeds.find(output):
                 if line.scope is Scope.MODULE:

@@ -1,4 +1,4 @@
-"""Whether records with one name are attempts of one test, or tests that only share the name."""
+"""Tell retries of one test from different tests that share a name, in JUnit XML."""
 
 from collections import Counter
 
@@ -11,7 +11,7 @@ Place = tuple[str, str]  # a suite's name and host
 
 
 def mark_reruns(results: list[Result], start: int, surplus: int) -> list[Result]:
-    """pytest-rerunfailures writes a failed attempt as an empty record, which this makes a failure.
+    """Turn the empty records that pytest-rerunfailures writes for retries into failures.
 
     `surplus` is how many more tests the suite counts than it lists. Such records are not counted,
     but subtests and errors in teardown are, so the count alone does not tell.
@@ -34,7 +34,7 @@ def mark_reruns(results: list[Result], start: int, surplus: int) -> list[Result]
 
 
 def set_namesakes_apart(records: list[tuple[Result, Place]], retries: set[int]) -> None:
-    """Of the records whose name has failed, those that are no attempt of it become other cases.
+    """Rename the records that share a failed test's name but are not attempts of that test.
 
     `retries` are the ids of the results whose own record lists their earlier failures.
     """

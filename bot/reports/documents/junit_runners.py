@@ -1,4 +1,4 @@
-"""What differs between the runners that write JUnit XML."""
+"""Detect which runner wrote a JUnit XML report, and read its test ids and error messages."""
 
 import re
 from string import digits
@@ -36,7 +36,7 @@ def framework_of_failure(test: str, text: str) -> str:
 
 
 def id_of(container: str, name: str, suite: str, file: str | None, framework: str) -> str:
-    """The id of a record whose class is missing, or is no class."""
+    """Build the id of a record whose `classname` is missing, or is no class."""
     if framework_named(framework).xml_omits_file:
         if container == "Test suite failed to run":
             return name
@@ -55,7 +55,10 @@ def id_of(container: str, name: str, suite: str, file: str | None, framework: st
 
 
 def mocha_id(container: str, name: str, file: str) -> str:
-    """mocha-junit-reporter gives the title and the full title, either way round."""
+    """Build a Mocha test's id.
+
+    mocha-junit-reporter gives the title and the full title, either way round.
+    """
     short, full = sorted((container, name), key=len)
     if not short or not (full == short or full.endswith(" " + short)):  # Mocha's own `xunit`
         return f"{container}::{name}" if container else name
@@ -64,7 +67,7 @@ def mocha_id(container: str, name: str, file: str) -> str:
 
 
 def gradle_method(test: str, stack: str) -> str:
-    """The method of a parameterized test, which Gradle names only by its arguments."""
+    """Find in the stack the method of a parameterized test, which Gradle names by arguments."""
     owner, _, name = test.partition("::")
     frames = re.findall(rf"at (?:\S+/)?{re.escape(owner)}\.(\w+)\(", stack.split("Caused by")[0])
     return frames[-1] if frames and is_label(name) else ""
@@ -75,7 +78,7 @@ def is_label(name: str) -> bool:
 
 
 def message_of(error: Node, text: str, output: str, framework: str) -> str:
-    """The error as the runner's console gives it, so that a log and its XML agree."""
+    """Return the error as the runner's console gives it, so that a log and its XML agree."""
     said = error.get("message").strip()
     if phase := _PHASE.fullmatch(said):
         said = phase[1]

@@ -1,4 +1,4 @@
-"""Streams XML to a dialect one record at a time, and finds the next record after damage."""
+"""Parse an XML report as a stream, one test record at a time, and recover from malformed XML."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -53,13 +53,13 @@ class Node:
 
 
 def find(nodes: Sequence[Node], *path: str) -> Node:
-    """The first element down a path, or an empty one."""
+    """Return the first element down a path of tags, or an empty one."""
     node = next((node for node in nodes if node.tag == path[0]), None) or Node("", {})
     return find(node.children, *path[1:]) if path[1:] else node
 
 
 class Dialect:
-    """One XML format."""
+    """The base class of a parser for one XML report format."""
 
     FORMAT: ClassVar[str]
     ROOTS: ClassVar[tuple[str, ...]]
@@ -74,20 +74,20 @@ class Dialect:
         self.failures = 0
 
     def enter(self, tag: str, attributes: Attributes) -> None:
-        """An element outside the records begins."""
+        """Handle the start of an element outside the records."""
 
     def leave(self, tag: str) -> None:
-        """An element outside the records ends."""
+        """Handle the end of an element outside the records."""
 
     def record(self, tag: str, attributes: Attributes, children: Sequence[Node]) -> None:
         raise NotImplementedError
 
     def record_run(self, text: str) -> bool:
-        """Reads what `PLAIN_RUN` matched, all at once. With False, it is parsed like the rest."""
+        """Read all that `PLAIN_RUN` matched at once. Return False to have it parsed as usual."""
         return False
 
     def finish(self) -> None:
-        """The file ends."""
+        """Complete the report at the end of the file."""
 
     def describe(self, result: Result, text: str, message: str = "") -> None:
         self.failures += 1
@@ -186,7 +186,7 @@ class _Stream:
             return
 
     def reopen(self) -> None:
-        """A new parser, inside the elements that the last one had open."""
+        """Start a new parser inside the elements that the last one had open."""
         self.seeking = False
         self.restart()
         opening = "".join(f"<{tag}>" for tag in ["resumed", *self.outside]).encode()
@@ -206,7 +206,7 @@ class _Stream:
         self.seeking = True
 
     def save_record(self) -> None:
-        """A broken record counts if it got as far as a failure. It is never taken for a pass."""
+        """Keep a broken record if it got as far as a failure or a skip, but never as a pass."""
         if self.record is not None:
             results = self.dialect.report.results
             count = len(results)

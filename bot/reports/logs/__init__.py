@@ -1,1 +1,1 @@
-"""What runners print to a console. One log may hold several of them."""
+"""Parse test runners' console output in CI logs. One log may hold several runners' output."""

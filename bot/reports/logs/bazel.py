@@ -1,4 +1,7 @@
-"""Bazel's console. A result is a target, as in CTest; the case inside is named in the message."""
+"""Parse `bazel test` output in a CI log into test results.
+
+A result is a target, as in CTest; the case inside is named in the message.
+"""
 
 from bot.model.results import Kind, Outcome
 from bot.reports.excerpts import error_in

@@ -1,4 +1,4 @@
-"""The console of `cargo test`."""
+"""Parse `cargo test` output in a CI log into test results."""
 
 import re
 
@@ -121,7 +121,7 @@ class Cargo(Gathering):
 
     @on(r"error: (?P<count>\d{1,9}) targets? failed:$", later=True)
     def targets_counted(self, line: Line) -> bool:
-        """Only `--no-fail-fast` goes on after a red target, and prints this."""
+        """Read the count of failed targets, which only `--no-fail-fast` prints."""
         self.log.starts.current.ran_to_end = True
         if int(line["count"]) > self.red_targets:
             note_other_error(self.log.report, "A cargo target failed with no failed test")

@@ -1,4 +1,4 @@
-"""What a reader of one runner's console is made of."""
+"""Define the base classes of log parsers, and the `@on` decorator that routes lines to them."""
 
 import re
 from collections.abc import Callable
@@ -26,7 +26,7 @@ class Rule:
 
 
 def on(pattern: str, cue: str = "", *, later: bool = False) -> Callable[[Handler], Handler]:
-    """Calls a method for each line that starts with `pattern`. It returns whether it took the line.
+    """Register a method to handle lines that start with `pattern`. It returns True to take one.
 
     Name every group. For a pattern that may begin anywhere in a line, give `cue`, some words
     that the line must hold. A `later` line is looked for only once its console has been awakened by
@@ -64,7 +64,10 @@ class Listener:
 
 
 class Console(Listener):
-    """One runner. Lines that no rule takes are the output of whichever test `log.listen` names."""
+    """The base class of a parser for one test runner's output.
+
+    Lines that no rule takes are the output of whichever test `log.listen` names.
+    """
 
     FRAMEWORK: ClassVar[str]
     OUTLIVES_TESTS: ClassVar[bool] = False  # it runs each test in a process of its own
@@ -79,17 +82,17 @@ class Console(Listener):
 
     @property
     def name(self) -> str:
-        """Of the format."""
+        """Return the name of the log format."""
         return self.framework if self.framework != "unknown" else type(self).__name__.lower()
 
     @property
     def holds_the_log(self) -> bool:
-        """Whether what looks like another runner is only a test's output."""
+        """Return whether lines that look like another runner's are only a test's output."""
         return self.running is not None
 
     @property
     def is_mid_run(self) -> bool:
-        """Whether it would be cut off if the log ended here."""
+        """Return whether the run would be cut off if the log ended here."""
         return self.is_open
 
     def start(self, test: str) -> None:
@@ -110,7 +113,7 @@ class Console(Listener):
         return None
 
     def sum_up(self) -> None:
-        """The runner finished its run."""
+        """Mark the run as over, and reset the parser for the next."""
         if not self.SUMS_UP_PARTS:
             self.log.starts.end(finished=self.log.report.ending is Ending.FINISHED)
         self.is_open = False
@@ -122,7 +125,7 @@ class Console(Listener):
         return self.running
 
     def close(self) -> None:
-        """Nothing more will come of this run. If it is still open, it died or was cut off."""
+        """End the run. If it is still open, record that it died or was cut off."""
         if not self.is_open:
             return
         log, death = self.log, self.log.death
@@ -155,7 +158,7 @@ def kind_of_death(death: Death) -> Kind:
 
 
 def _before(words: str, output: Transcript) -> Transcript:
-    """The output without the dump of every thread."""
+    """Return the end of the output that came before the dump of every thread."""
     kept = Transcript()
     kept.add(
         re.split(rf"{re.escape(words)}|\+{{5}} Timeout", output.text())[0][-3000:].partition("\n")[

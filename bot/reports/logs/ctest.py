@@ -1,4 +1,7 @@
-"""CTest's console. A result is a target; the gtest case inside it is named in the message."""
+"""Parse CTest output in a CI log into test results.
+
+A result is a target; the gtest case inside it is named in the message.
+"""
 
 import re
 

@@ -1,4 +1,7 @@
-"""Cypress prints Mocha's `spec` report for each file, and a line for each retried attempt."""
+"""Parse Cypress output in a CI log into test results.
+
+Cypress prints Mocha's `spec` report for each file, and a line for each retried attempt.
+"""
 
 import re
 from collections.abc import Hashable
@@ -38,7 +41,10 @@ class Cypress(Mocha):
         r"\(Attempt (?P<number>\d{1,4}) of (?P<most>\d{1,4})\) (?P<title>.+)"
     )
     def attempt_ended(self, line: Line) -> bool:
-        """Only experimental strategies tick an attempt. The last one gets a result of its own."""
+        """Count a failed attempt that is retried.
+
+        Only experimental strategies tick an attempt. The last one gets a result of its own.
+        """
         self.read_suites(len(line["indent"]) // 2)
         self.framework = "cypress"
         is_retried = not line["tick"] and line["number"] != line["most"]
@@ -48,7 +54,10 @@ class Cypress(Mocha):
         return True
 
     def note(self, key: Hashable, test: str, outcome: Outcome, file: str | None = None) -> Entry:
-        """A retried attempt has no error in the log, so a red test keeps only its last."""
+        """Record a test's outcome, with the failed attempts before a pass.
+
+        A retried attempt has no error in the log, so a red test keeps only its last.
+        """
         entry = super().note(key, test, outcome, self.file or file)
         if outcome is Outcome.PASSED and (attempts := self.retried.pop(test, 0)):
             entry.error(attempts - 1)

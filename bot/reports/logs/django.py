@@ -1,4 +1,4 @@
-"""Tell Django's test runner from unittest, whose report it prints between lines of its own."""
+"""Parse Django test output in a CI log, telling it apart from plain unittest output."""
 
 from bot.model.results import Result
 from bot.reports.logs.console import Line, on
@@ -7,7 +7,10 @@ from bot.reports.logs.regrtest import Regrtest
 
 
 class Django(Regrtest):
-    """Django counts its tests on standard output, which a pipe may hold back until the run ends."""
+    """The unittest parser, extended to recognise Django's runner.
+
+    Django counts its tests on standard output, which a pipe may hold back until the run ends.
+    """
 
     def __init__(self, log: Log) -> None:
         super().__init__(log)

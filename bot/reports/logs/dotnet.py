@@ -1,4 +1,4 @@
-"""The console of `dotnet test`, under VSTest and under Microsoft.Testing.Platform."""
+"""Parse `dotnet test` output (VSTest or Microsoft.Testing.Platform) into test results."""
 
 import re
 
@@ -111,7 +111,7 @@ class DotNetTest(Gathering):
 
 
 def _located(shown: str, stack: str) -> tuple[str, str | None]:
-    """The id, with the class from the stack where the name has none, and the file."""
+    """Return a test's id and file, taking the class from the stack if the name has none."""
     test = dotnet_id(shown)
     method = re.escape(re.split(r"[ (<]", test.rpartition("::")[2])[0])
     frame = re.search(

@@ -1,4 +1,4 @@
-"""Finds the few lines of a block that some rule may want, without a look at each from Python."""
+"""Find the log lines that may match a parser's rules, in bulk, without a loop over every line."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ class Finder:
         self.pattern = re.compile(rf"\n(?={'|'.join(branches) or '(?!)'})", re.MULTILINE)
 
     def lines(self, block: str, at: int) -> set[int]:
-        """The newline before each such line, from that place on."""
+        """Return the offset of the newline before each line that may match, from `at` on."""
         starts = {found.start() for found in self.pattern.finditer(block, at)}
         for cue in self.cues:
             starts.update(_cued(block, cue, at))

@@ -1,4 +1,7 @@
-"""For runners that tell of a test in several places, so that its results are written at the end."""
+"""Define the base class of log parsers that collect a run's results and write them at its end.
+
+It serves runners that print the details of one test in several places.
+"""
 
 import re
 from collections import Counter
@@ -27,14 +30,17 @@ class Entry:
     kind: Kind | None = None
 
     def error(self, attempt: int) -> Transcript:
-        """What was printed about that failed attempt, counting from 0."""
+        """Return the output of a failed attempt, counting from 0, and add it if it is new."""
         attempt = min(attempt, MAX_ATTEMPTS)
         self.errors += [Transcript() for _ in range(attempt + 1 - len(self.errors))]
         return self.errors[attempt]
 
 
 class Gathering(Console):
-    """Some runners go on after their totals. Their entries wait for the next run, or `close`."""
+    """A parser that keeps an `Entry` for each test until the next run, or `close`.
+
+    Some runners print more about their tests after the totals.
+    """
 
     def __init__(self, log: Log) -> None:
         super().__init__(log)
@@ -43,7 +49,7 @@ class Gathering(Console):
         self.files: dict[str, None] = {}  # that hold the passes which it does not name
 
     def note(self, key: Hashable, test: str, outcome: Outcome, file: str | None = None) -> Entry:
-        """The entry under that key, or with None a new one, with this as its latest outcome."""
+        """Set the latest outcome of the entry under `key` and return it. None makes a new one."""
         key = len(self.entries) if key is None else key
         entry = self.entries.get(key) or self.entries.setdefault(key, Entry(test, outcome, file))
         entry.outcome = outcome
@@ -60,7 +66,7 @@ class Gathering(Console):
         self.log.death = None
 
     def settle(self) -> None:
-        """The last chance to put the entries right. It also forgets what it knew of this run."""
+        """Correct the entries before they are written, and reset this run's state."""
 
     def close(self) -> None:
         log, death = self.log, self.log.death
@@ -104,5 +110,5 @@ class Gathering(Console):
 
 
 def counts_in(text: str) -> Counter[str]:
-    """`2 passed | 1 failed` as numbers by their words."""
+    """Parse totals such as `2 passed | 1 failed` into a count for each word."""
     return Counter({word: int(n) for n, word in re.findall(r"(\d{1,9}) ([a-z]+)", text)})

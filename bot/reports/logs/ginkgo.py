@@ -1,4 +1,6 @@
-"""Ginkgo 1 and 2, whose specs all run inside one Go test. go.py passes their lines on.
+"""Parse Ginkgo 1 and 2 output into test results, from the lines that go.py passes on.
+
+All of a suite's specs run inside one Go test.
 
 A spec's id is `Suite name::full text`, which the console and Ginkgo's XML both give.
 """

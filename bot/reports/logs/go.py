@@ -1,4 +1,4 @@
-"""`go test`, as text and as JSON."""
+"""Parse `go test` output, as text or JSON, into test results."""
 
 import json
 import re
@@ -180,7 +180,7 @@ class Package:
                 failing.detail.add(races)  # it was printed among another's lines
 
     def explain_parents(self) -> None:
-        """A parent fails for its subtest's reason, and prints none of its own."""
+        """Copy a failed subtest's error to its parents, which print none of their own."""
         for name, failing in self.failed.items():
             if self.seed:
                 failing.output.seeds[self.seed.name] = self.seed

@@ -1,4 +1,7 @@
-"""gotestsum, which prints some of `go test`'s lines among its own, and then lists the failures."""
+"""Parse gotestsum output in a CI log into test results.
+
+gotestsum prints some of `go test`'s lines among its own, and then lists the failures.
+"""
 
 import re
 from collections import defaultdict
@@ -27,7 +30,7 @@ class Gotestsum(GoText):
         self.totals = (1, 0, 0)  # rounds, passes and skips
 
     def take(self, line: str) -> bool:
-        """The summary quotes the lines of `go test` again."""
+        """Handle a line, unless it is one of `go test`'s that the summary quotes again."""
         is_quoted = self.in_summary and not re.match(r"=== (?:[A-Z]+: |[A-Z][a-z]+$)|DONE ", line)
         return not is_quoted and super().take(line)
 

@@ -1,4 +1,7 @@
-"""Gradle's console. By default it names only failures, and counts tests only if one failed."""
+"""Parse Gradle test output in a CI log into test results.
+
+By default Gradle names only failures, and counts tests only if one failed.
+"""
 
 import re
 
@@ -106,7 +109,7 @@ class Gradle(Gathering):
 
 
 def _id_of(parts: list[str]) -> tuple[str, str]:
-    """The id that Gradle's XML gives, and the method where that leaves it out."""
+    """Return the id that Gradle's XML gives, and the method where that leaves it out."""
     *owners, name = parts
     if not owners:
         owner, _, name = name.rpartition(".")

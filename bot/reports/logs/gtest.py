@@ -1,4 +1,4 @@
-"""GoogleTest's console."""
+"""Parse GoogleTest output in a CI log into test results."""
 
 import re
 
@@ -60,7 +60,7 @@ class GTest(Console):
         return True
 
     def note_stray_failure(self) -> None:
-        """The set-up or teardown of a suite or an environment fails between tests."""
+        """Record a failure between tests, in the set-up or teardown of a suite or environment."""
         if self.is_open and not self.log.in_test and _FAILURE.search(text := self.log.sink.text()):
             note_other_error(self.log.report, f"Outside any test: {error_in(text)}")
 
@@ -72,7 +72,7 @@ class GTest(Console):
 
 
 def gtest_summary(output: str) -> str:
-    """Which case of a gtest program failed or never ended, and how."""
+    """Describe which case of a gtest program failed or never ended, and how."""
     running = ""
     start = 0
     for event in _EVENT.finditer(output):

@@ -1,4 +1,4 @@
-"""Tells a retry from another setting, in a log that runs tests several times.
+"""Split a log into test runner invocations, and work out which of them are retries.
 
 A job may run one suite in each tox or nox session, or against each database. A pass there says
 nothing of a failure in another, so it is dropped. Only a pass with a sign of a retry is kept.
@@ -50,7 +50,7 @@ class RunnerStart:
 
     @property
     def failing(self) -> list[Result]:
-        """The last attempt of each test that ended red."""
+        """Return the last attempt of each test that ended in failure."""
         red = {result.test for result in self.results if result.outcome is Outcome.FAILED}
         last = {result.test: result for result in self.results if result.test in red}
         return [result for result in last.values() if result.outcome is Outcome.FAILED]
@@ -72,7 +72,7 @@ class Starts:
         self.results_before = self._unnamed = 0  # that the ended ones hold
 
     def end(self, finished: bool = False) -> None:
-        """What has been read since the last call was one start."""
+        """Record all that was read since the last call as one start of a runner."""
         report, start = self._report, self.current
         start.results, start.finished = report.results[self.results_before :], finished
         start.unnamed = report.unnamed_passes - self._unnamed
@@ -122,7 +122,7 @@ class Starts:
 
 
 def _with_retries(starts: list[RunnerStart]) -> list[list[RunnerStart]]:
-    """Each start that is no retry, followed by its retries."""
+    """Group the starts into chains: each one that is no retry, followed by its retries."""
     chains: list[list[RunnerStart]] = []
     for _, group in groupby(starts, lambda one: (one.setting, one.step.command, one.step.header)):
         alike = list(group)
@@ -139,7 +139,7 @@ def _with_retries(starts: list[RunnerStart]) -> list[list[RunnerStart]]:
 
 
 def _is_retry(start: RunnerStart, earlier: RunnerStart) -> bool:
-    """Whether the log says that it is one, or it ran nothing but what had just failed."""
+    """Return whether the log calls this start a retry, or it ran only what had just failed."""
     if start.setting != earlier.setting or not (failing := earlier.failing):
         return False
     if start.announced or _ONLY_FAILURES.search(start.step.command + start.step.header):
@@ -151,7 +151,7 @@ def _is_retry(start: RunnerStart, earlier: RunnerStart) -> bool:
 
 
 def _unnamed_passes(earlier: RunnerStart, retry: RunnerStart) -> list[Result]:
-    """The failures that passed as dots in a retry of the same tests, or of those that failed."""
+    """Return passes for the earlier failures that a retry showed only as dots."""
     failing = earlier.failing
     if not (retry.finished and retry.unnamed) or retry.executed not in (
         len(failing),

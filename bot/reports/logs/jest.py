@@ -1,4 +1,4 @@
-"""Jest's console."""
+"""Parse Jest output in a CI log into test results."""
 
 import re
 from collections import Counter
@@ -147,7 +147,10 @@ class Jest(Console):
         return failing
 
     def settle(self) -> None:
-        """Without --verbose, a retried test that is not named again has passed."""
+        """Complete the current file's results.
+
+        Without --verbose, a retried test that is not named again has passed.
+        """
         for test in dict.fromkeys(self.unnamed):
             self.counts[Outcome.PASSED] += 1
             self.end(test, Outcome.PASSED)

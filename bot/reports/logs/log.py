@@ -1,4 +1,4 @@
-"""What the consoles of one log write into: results, their output, seeds and deaths."""
+"""Collect the results, output, seeds and crashes that the parsers find in one CI log."""
 
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -70,7 +70,7 @@ class Log:
         return self.size
 
     def lines_since(self, size: int) -> list[str]:
-        """The last few lines between that place in the log and the line that is being read."""
+        """Return the last few lines between offset `size` and the line that is being read."""
         end = self.size - self.block_start
         start = max(size - self.block_start, end - LOOK_BACK)
         text = self.before_block[start:] + self.block[:end] if start < 0 else self.block[start:end]
@@ -88,7 +88,7 @@ class Log:
         return self.sink
 
     def add(self, result: Result, output: Transcript | None = None) -> None:
-        """A pass or a skip."""
+        """Record a pass or a skip."""
         if output and output.seeds:
             result.seeds = tuple(output.seeds.values())
         self.results.append(result)
@@ -119,7 +119,10 @@ class Log:
             self.failing = [one for one in self.failing if id(one.result) not in gone]
 
     def died(self, ending: Ending, result: Result | None = None) -> None:
-        """The later of two deaths names the ending, but a mere cut-off hides no death."""
+        """Record that the run crashed, timed out, was killed or was cut off.
+
+        The later of two deaths names the ending, but a mere cut-off hides no death.
+        """
         if ending is not Ending.TRUNCATED or self.report.ending is Ending.FINISHED:
             self.report.ending = ending
             self.report.died_in = result.test if result else None
@@ -138,7 +141,7 @@ class Log:
             shared.append((len(self.results), self.file, seed))
 
     def shed_output(self) -> None:
-        """Failures past the first thousand get no excerpt, so little of their output is needed."""
+        """Shorten the output of failures past the first thousand, which get no excerpt."""
         end = max(len(self.failing) - 10, self.shed)  # the latest may still be printing
         for failing in self.failing[self.shed : end]:
             failing.output.shrink()

@@ -1,4 +1,4 @@
-"""The console of Maven Surefire and Failsafe."""
+"""Parse Maven Surefire and Failsafe output in a CI log into test results."""
 
 import re
 
@@ -104,7 +104,10 @@ class Maven(Console):
         return True
 
     def name_nested_classes(self) -> None:
-        """The console may give a @Nested test its outer class, while the XML never does."""
+        """Add the nested class from the stack trace to each failed test's id.
+
+        The console may give a @Nested test its outer class, while the XML never does.
+        """
         for failing in self.attempts:
             owner, _, method = without_case(failing.result.test).partition("::")
             frame = rf"at {re.escape(owner)}((?:\$[A-Z]\w*)*)\.{re.escape(method)}\("
@@ -150,7 +153,7 @@ class Maven(Console):
 
     @on(rf"{_ERROR}(?P<owner>{_CLASS})$")
     def class_crashed(self, line: Line) -> bool:
-        """Surefire knows the class that the JVM died in, and not the method."""
+        """Blame the class that the JVM died in, since Surefire does not know the method."""
         if self.crashed and self.log.report.died_in != line["owner"]:
             self.blame(line["owner"], self.fork_ending, _FORK_DIED)
         self.crashed = False

@@ -1,4 +1,7 @@
-"""Mocha's console. Every reporter ends alike, and `spec` also names the passes."""
+"""Parse Mocha output in a CI log into test results.
+
+Every reporter ends alike, and `spec` also names the passes.
+"""
 
 import re
 
@@ -43,7 +46,7 @@ class Mocha(Gathering):
         return False
 
     def read_suites(self, depth: int) -> None:
-        """The describe blocks are the lines above a test, each one step further in."""
+        """Read the enclosing describe blocks from the indented lines above a test."""
         above, self.seen = self.log.lines_since(self.seen), self.log.size
         opened: list[str] = []
         level = depth - 1

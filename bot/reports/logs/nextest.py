@@ -1,4 +1,4 @@
-"""The console of cargo-nextest."""
+"""Parse cargo-nextest output in a CI log into test results."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Node's own test runner. Its `spec` reporter is read here, and its TAP through tap.py."""
+"""Parse `node --test` output in a CI log into test results. Its TAP form goes through tap.py."""
 
 import re
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ _SCRIPT = re.compile(r"(?>\S*?[/\\])\S*\.[cm]?[jt]sx?")
 
 @dataclass(slots=True)
 class Branch:
-    """A test, or a describe block, which is told after all that it holds."""
+    """A test, or a describe block, which is reported after all that it holds."""
 
     titles: list[str]
     outcome: Outcome
@@ -46,7 +46,7 @@ class Tree(Gathering):
         return branch
 
     def note_leaves(self) -> None:
-        """A block counts only for an error of its own, as in a hook."""
+        """Record each test. Record a block only if it has an error of its own, as in a hook."""
         for branch in self.branches:
             text = branch.detail.text()
             has_error = text.strip() and not re.search(r"\d subtests? failed", text)
@@ -126,7 +126,10 @@ class NodeSpec(Tree):
 
 
 def node_id(titles: list[str]) -> str:
-    """A file is named only if it failed to load, or by Node 18, which puts it around its tests."""
+    """Join a test's titles into its id.
+
+    A file is named only if it failed to load, or by Node 18, which puts it around its tests.
+    """
     if _SCRIPT.fullmatch(titles[0]):
         titles = titles[1:] or [relative(titles[0])]
     return " > ".join(titles)

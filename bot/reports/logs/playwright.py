@@ -1,4 +1,4 @@
-"""Playwright Test's console: the `list`, `line`, `dot` and `github` reporters."""
+"""Parse Playwright Test output (`list`, `line`, `dot` and `github` reporters) into test results."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Takes off what Compose, pnpm, Turborepo and the like put before each line, once for all readers.
+"""Strip the line prefixes that Compose, pnpm, Turborepo and the like add to a log.
 
 Such tools mix the lines of several programs, so those of each source are also put together again.
 Much else looks like a prefix, so one counts only after a runner's own line was seen behind it.
@@ -45,13 +45,13 @@ _NEXT_STEP = "\n##[group]Run "
 
 
 def folder_in(source: str) -> str:
-    """pnpm names a package by its folder: `packages/web test`."""
+    """Return the folder in a pnpm prefix such as `packages/web test`, or ""."""
     folder, _, script = source.partition(" ")
     return folder if script and not folder.startswith("@") and source != _DOCKER else ""
 
 
 class Sorter:
-    """Gives blocks with the name of their source, which is empty for lines with no prefix."""
+    """Regroups a log's lines by source. The source is empty for lines with no prefix."""
 
     def __init__(self) -> None:
         self.known: set[str] = set()

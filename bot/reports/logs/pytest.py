@@ -1,4 +1,4 @@
-"""pytest's console: dots, -v, -q and -s, with xdist and reruns."""
+"""Parse pytest output in a CI log into test results: dots, -v, -q and -s, xdist and reruns."""
 
 import re
 
@@ -41,7 +41,7 @@ class Pytest(Console):
         return self.session.result(test, outcome)
 
     def take(self, line: str) -> bool:
-        """Most lines of a verbose run are results, so those need not try every rule."""
+        """Handle a line, with a fast path for results, which are most of a verbose run."""
         is_running = self.is_open and not (self.running or self.nested or self.session.part)
         if is_running and ".py::" in line and (ended := _RESULT.match(line)):
             self.session.record(ended["id"], ended["word"], reason=line[ended.end("word") :])
@@ -217,7 +217,7 @@ class Pytest(Console):
         return False
 
     def settle(self) -> None:
-        """With -s or live logs, a test's result is somewhere in what followed its name."""
+        """Record the running test's result, which -s or live logs bury in its output."""
         if test := self.running:
             self.running = None
             text = self.output.text()

@@ -1,4 +1,4 @@
-"""What `flaky`, pytest-retry and pytest-sugar add to pytest's console."""
+"""Parse the output of the `flaky`, pytest-retry and pytest-sugar plugins in a pytest log."""
 
 from bot.reports.logs.console import Line, on
 from bot.reports.logs.log import Log

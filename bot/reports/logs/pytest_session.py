@@ -1,4 +1,7 @@
-"""One run of pytest. It tells of a failure up to three times, and each telling holds a part."""
+"""Combine one pytest run's progress lines, failure sections and summary into test results.
+
+pytest reports a failure in up to three places, and each holds a part of it.
+"""
 
 import re
 from collections import Counter, defaultdict, deque
@@ -27,7 +30,7 @@ _CRASHED = re.compile(r"^worker '\w+' crashed while running '(.*)'$", re.MULTILI
 
 
 def split_id(text: str) -> tuple[str, str]:
-    """A node id, whose parameters may hold anything, and what follows it."""
+    """Split text into a node id, whose parameters may hold anything, and what follows it."""
     first, _, rest = text.partition(" ")
     if "[" not in first:
         return first, rest
@@ -128,7 +131,7 @@ class Session:
         return self.sections[-1][1]
 
     def finish(self, counts: dict[str, int] | None) -> None:
-        """With no counts, the run never got to its last line."""
+        """Complete the session's results. `counts` is None if the run never printed its totals."""
         self.read_summary()
         self.read_sections()
         self.read_retry_reports()
@@ -142,7 +145,7 @@ class Session:
                 self.log.died(ending, failing.result)
 
     def name_late(self, test: str, word: str) -> None:
-        """A result that only the closing report names."""
+        """Record a result that only the closing report names."""
         count = len(self.log.failing)
         self.record(test, word)
         for failing in self.log.failing[count:]:
@@ -221,7 +224,10 @@ class Session:
                 failing.detail.add(f"\n{death.message}{death.stack}")
 
     def read_retry_reports(self) -> None:
-        """The `flaky` and `pytest-retry` plugins name a retried test by its function alone."""
+        """Attach the errors in a retry plugin's report to the failed attempts.
+
+        The `flaky` and `pytest-retry` plugins name a retried test by its function alone.
+        """
         for name, detail in self.flaky[:MAX_EXCERPTS]:
             text = re.sub(r"(?m)^\t", "", raw := detail.text())
             error = _FLAKY_ERROR.match(raw)
@@ -234,7 +240,7 @@ class Session:
                 failing.message = message.replace("AssertionError: assert", "assert")
 
     def add_attempt(self, name: str) -> Failing | None:
-        """A failed attempt, before the result of the one test with that name."""
+        """Insert a failed attempt before the result of the one test with that name."""
         ends = [result for result in self.results if result.test.endswith("::" + name)]
         files = [file for file, dots in self.log.starts.current.dots.items() if "R" in dots]
         if not ends and len(files) == 1:
@@ -250,7 +256,10 @@ class Session:
         return failing
 
     def drop_ghosts(self, counts: dict[str, int]) -> None:
-        """With -s a test can print what looks like another's result. The totals know better."""
+        """Drop failures that the summary does not list, if its list matches the totals.
+
+        With -s a test can print what looks like another's result.
+        """
         red = _red(counts)
         listed = [
             test for word, test, _ in self.summary if word in ("FAILED", "ERROR", "SUBFAILED")

@@ -1,4 +1,7 @@
-"""CPython's regrtest, around unittest. It tells a failure briefly, and may run it again in full."""
+"""Parse the output of CPython's regrtest in a CI log into test results.
+
+regrtest wraps unittest. It reports a failure briefly, and may run it again in full.
+"""
 
 import re
 
@@ -45,7 +48,7 @@ class Regrtest(Unittest):
         return True
 
     def start(self, test: str) -> None:
-        """Only now is the class known of a test that failed before."""
+        """Start a test. If it is a rerun, record the earlier failure, whose class is now known."""
         name = test.rpartition("::")[2]
         if self.rerun in self.brief and name in self.matching:
             self.matching.remove(name)

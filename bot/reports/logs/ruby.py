@@ -1,4 +1,4 @@
-"""The consoles of RSpec and minitest."""
+"""Parse RSpec and minitest output in a CI log into test results."""
 
 import re
 
@@ -77,7 +77,7 @@ class RSpec(Gathering):
 
 
 class Minitest(Gathering):
-    """Also as Rails and minitest-reporters print it."""
+    """Parses minitest's output, also as Rails and minitest-reporters print it."""
 
     FRAMEWORK = "minitest"
 

@@ -1,4 +1,7 @@
-"""Reads a log. Most lines mean nothing to any runner, so they are passed over in bulk."""
+"""Parse a CI log into a report, by passing its lines to each test runner's parser.
+
+Most lines mean nothing to any runner, so they are passed over in bulk.
+"""
 
 from collections.abc import Hashable, Iterable
 from functools import cache
@@ -68,7 +71,7 @@ class _Scanner:
                 self.scan(block)
 
     def scan(self, block: str, *, while_held: bool = False) -> str:
-        """Returns what it did not read."""
+        """Pass a block's lines to the parsers, and return the part that was not read."""
         log = self.log
         seeds: dict[int, list[Found]] = {}
         for found in log.finder.find(block):
@@ -114,7 +117,7 @@ class _Scanner:
         return len(block)
 
     def holder(self) -> Console | None:
-        """The console whose run this is, so that no other may take a line."""
+        """Return the parser whose run is in progress and shuts out the others, if any."""
         last = self.consoles[0]
         return last if last.holds_the_log and (not self.log.death or last.OUTLIVES_TESTS) else None
 
@@ -139,7 +142,7 @@ class _Scanner:
         return False
 
     def hand_over(self, dead: Console, death: Death) -> None:
-        """A script went on to another runner after this one died."""
+        """Close the parser of a runner that died, once another runner's output begins."""
         sink, in_test = self.log.sink, self.log.in_test
         self.log.death = death
         dead.close()

@@ -1,4 +1,4 @@
-"""What shells, interpreters and CI systems print around any runner."""
+"""Parse the shell's and CI system's lines in a log: steps, exit codes, crashes and timeouts."""
 
 import re
 from collections.abc import Callable
@@ -41,7 +41,7 @@ class Machinery(Listener):
         self.source = ""
 
     def source_changed(self, source: str, is_mid_run: bool) -> None:
-        """What follows was printed by another package or container, or by none."""
+        """Begin a new invocation if the lines now come from another package or container."""
         if source == self.source:
             return
         self.source, starts = source, self.log.starts
@@ -51,7 +51,10 @@ class Machinery(Listener):
             starts.current = RunnerStart(starts.current.step, source=source)
 
     def suspect(self, ending: Ending, message: str, *, blameless: bool = False) -> None:
-        """The first sign is the most exact: a dump, then the shell's line, then the exit code."""
+        """Note a sign that the process died, unless an earlier sign is better.
+
+        The first sign is the most exact: a dump, then the shell's line, then the exit code.
+        """
         death = self.log.death
         if not death or (blameless and not death.stack) or self.is_stale(death):
             self.log.death = Death(ending, message.strip(), self.log.size, blameless)
@@ -136,7 +139,10 @@ class Machinery(Listener):
 
     @on(r"^(?P<words>\S++ exited with code (?P<code>\d{3}))$", cue=" exited with code ")
     def container_exited(self, line: Line) -> bool:
-        """Compose stops the other containers too, and they say so outside any source."""
+        """Note a container's crash, kill or timeout from its exit code.
+
+        Compose stops the other containers too, and they say so outside any source.
+        """
         if self.source and (ending := _EXIT_CODES.get(int(line["code"]))):
             self.suspect(ending, line["words"])
         return False
@@ -149,7 +155,7 @@ class Machinery(Listener):
 
     @on(r"##\[error\](?P<words>.+)")
     def action_failed(self, line: Line) -> bool:
-        """Problem matchers print these too, in steps that go on to pass."""
+        """Keep an error line as output only: problem matchers print them in passing steps too."""
         self.log.write(f"\nerror: {line['words']}")
         return True
 

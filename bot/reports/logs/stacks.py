@@ -10,7 +10,7 @@ _TEST_FILE = re.compile(r"(?:^|/)(?:test[^/]*|[^/]*_tests?)\.py$")
 
 
 def test_in_stack(stack: str, root: str = "", files: Iterable[str] = ()) -> str | None:
-    """A node id without its class, which a stack does not show."""
+    """Return the id of the test in a stack dump, without its class, which is not shown."""
     own = re.split(r"\n(?:Thread 0x|~+ Stack of )", stack)
     frames = next(filter(None, (list(_FRAME.finditer(thread)) for thread in own)), [])
     if "most recent call first" in stack:

@@ -1,4 +1,4 @@
-"""Takes a CI system's stamps and colours off a log, once, before any reader sees it."""
+"""Strip CI timestamps and colour codes from a log before it is parsed."""
 
 import re
 from collections import deque
@@ -26,7 +26,7 @@ _GH_PREFIX = re.compile(rf"\n[^\t\n]{{1,200}}+\t[^\t\n]{{1,200}}+\t(?={_MOMENT})
 
 
 def plain_blocks(pieces: Iterable[str]) -> Iterator[str]:
-    """Blocks of whole lines. Each line comes after its newline, which makes it quick to find."""
+    """Yield blocks of whole, cleaned lines. Each line follows its newline, to be quick to find."""
     held = ""
     for piece in _read_ahead(pieces):
         text = held + piece
@@ -41,7 +41,7 @@ def plain_blocks(pieces: Iterable[str]) -> Iterator[str]:
 
 
 def _read_ahead(pieces: Iterable[str]) -> Iterator[str]:
-    """So that a flood of short lines meets its limit before any of it is scanned."""
+    """Buffer pieces, so that a flood of short lines meets its limit before any is scanned."""
     waiting: deque[str] = deque()
     for piece in pieces:
         waiting.append(piece)
@@ -51,7 +51,7 @@ def _read_ahead(pieces: Iterable[str]) -> Iterator[str]:
 
 
 def within_limit(line: str) -> str:
-    """Keeps both ends, since news of a crash is glued to the end of a line."""
+    """Cut the middle out of a long line. Keep the end, where a crash message may be."""
     return ends_of(line, MAX_LINE // 2, MAX_LINE // 2).replace("\n", " ")
 
 

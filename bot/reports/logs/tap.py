@@ -1,4 +1,4 @@
-"""The Test Anything Protocol, as Node, Bats and Perl print it.
+"""Parse TAP (Test Anything Protocol) output from Node, Bats and Perl into test results.
 
 Node's subtests are its tests. Any other runner's count as their parent.
 """

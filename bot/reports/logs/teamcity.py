@@ -1,4 +1,4 @@
-"""TeamCity's service messages."""
+"""Parse TeamCity service messages (`##teamcity[...]`) in a CI log into test results."""
 
 import re
 

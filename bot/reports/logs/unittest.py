@@ -1,4 +1,4 @@
-"""The consoles of unittest and nose, which is built on it."""
+"""Parse unittest and nose output in a CI log into test results."""
 
 import re
 
@@ -125,7 +125,7 @@ class Unittest(Console):
         return False
 
     def settle(self) -> None:
-        """What a test prints comes between its name and its result."""
+        """Record the running test's result, which comes after whatever the test printed."""
         if not (test := self.running):
             return
         text = self.output.text()

@@ -1,4 +1,4 @@
-"""Vitest's console: the default reporter and `verbose`."""
+"""Parse Vitest output (the default and `verbose` reporters) in a CI log into test results."""
 
 import re
 
@@ -114,7 +114,7 @@ class Vitest(Gathering):
 
     @on(r" Test Files  (?P<counts>\d++ [a-z].*+)", later=True)
     def files_counted(self, line: Line) -> bool:
-        """With `--bail`, the parts do not add up to the total."""
+        """Detect an early stop: with `--bail`, the counts do not add up to the total."""
         parts, _, total = line["counts"].rstrip(")").rpartition("(")
         if total.isdecimal() and counts_in(parts).total() < int(total[:9]):
             self.log.report.stopped_early = True
@@ -165,7 +165,7 @@ def _id(key: tuple[str, str, str]) -> str:
 
 
 def _listed(mark: str, text: str) -> tuple[str, Entry]:
-    """The title in a line of the list, and what else the line says."""
+    """Parse a line of the test list into its title, and its outcome, time and retries."""
     notes = _NOTES.search(text, max(len(text) - 80, 0))
     assert notes  # all of it is optional
     entry = Entry("", _OUTCOMES.get(mark, Outcome.SKIPPED))
