@@ -46,7 +46,7 @@ def send_posts(bot: Bot, repository: Repository) -> None:
         repository.settings, repository.config_error = {}, ""  # a copy that may write
     if bot.pace(repository).is_busy():  # they wait for a quieter moment, and hold up no flake
         due = [post for post in due if post.key.partition(":")[0] not in (STATUS, "digest")]
-    if due and not bot.confirm(repository).has_issues:
+    if due and not bot.confirm(repository).has_issues and repository.has_issues:
         log.warning("%s has issues switched off, so its issues wait", repository.full_name)
         with bot.change(repository) as (_, row):
             row.has_issues = False
