@@ -67,9 +67,9 @@ def source_of(failure: Failure) -> Source | None:
 
 
 def failed_outside_the_test(failure: Failure) -> bool:
-    """Return whether it has a stack without the test's function, as when a fixture fails."""
+    """Return whether its stack names functions but not the test's, as when a fixture fails."""
     frames, body = _stack(failure.excerpt, failure.case, failure.file)
-    return bool(frames) and body is None
+    return body is None and any(frame.function for frame in frames)
 
 
 def file_of_body(failure: Failure) -> str:
