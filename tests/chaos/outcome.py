@@ -20,7 +20,7 @@ QUERIES = {
     "change": """SELECT changes.repository_id, key, event, before, after
         FROM changes JOIN tests ON tests.id = test_id WHERE changes.issue_id IS NOT NULL""",
     "post": "SELECT DISTINCT repository_id, kind, due, lost FROM posts",
-    "asking": "SELECT repository_id, author FROM askings",
+    "command": "SELECT repository_id, author FROM commands",
     "proposal": "SELECT repository_id, kind, outcome, reviewers_asked FROM proposals",
     "day": "SELECT repository_id, day, runs, red, flaked, seconds FROM ci_days",
     "harm": "SELECT repository_id, day, test, failures, runs, seconds FROM harm_days",

@@ -134,9 +134,8 @@ def test_namesakes_in_two_packages_are_two_tests(world, package):
     pull = repo.open_pull({"a.txt": "a"})
     run = repo.run(package("api", True), package("api-client", False), pull=pull)
 
-    assert (
-        "cd libs/api-client && python -m pytest tests/test_operator.py::test_dot"
-        in repo.issues[0].body
+    assert f"cd libs/api-client && (for _ in $(seq 10); do python -m pytest {FILE}::test_dot" in (
+        repo.issues[0].body
     )
     assert [list(one.changes) for one in bot_pulls(repo)] == [[f"libs/api-client/{FILE}"]]
     assert (pull.comments, run.attempt) == ([], 1)
