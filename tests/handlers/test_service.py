@@ -90,7 +90,7 @@ def test_serve_replaces_a_dead_worker_and_takes_it_along_when_killed(tmp_path):
         assert service.deliver("installation", INSTALLED, "meanwhile").status_code == 202
         server.wait_for_log("is ready", times=2)
         # GitHub is not there, so the job's trace is its retry.
-        server.wait_for_log("job=follow-installation delivery=meanwhile")
+        server.wait_for_log("job=update_installations delivery=meanwhile")
 
         assert is_running(worker_pids(server)[1])
         server.popen.kill()
@@ -113,7 +113,7 @@ def test_a_server_and_a_worker_share_postgres_through_its_outage(tmp_path, own_p
 
         own_postgres.start()
         assert service.deliver("installation", INSTALLED, "again").status_code == 202
-        worker.wait_for_log("job=follow-installation delivery=again")
+        worker.wait_for_log("job=update_installations delivery=again")
         assert (worker.stop(), server.stop()) == (0, 0)
 
 

@@ -21,7 +21,9 @@ class Backup:
         self.world, self.queue = world, (list(world.queue.waiting), set(world.queue.seen))
         with world.bot.db.engine.connect() as connection:
             self.rows = {
-                table: connection.execute(table.select()).mappings().all()
+                table: connection.execute(table.select().order_by(*table.primary_key))
+                .mappings()
+                .all()
                 for table in metadata().sorted_tables
             }
 
