@@ -53,6 +53,15 @@ def with_case(test: str, case: str) -> str:
     return longer if case and key_of(longer) == key_of(test) else test
 
 
+def with_path(name: str, path: str) -> str:
+    """Turn pytest's XML id `tests.test_a.TestB::test_c` into `tests/test_a.py::TestB::test_c`."""
+    container, _, last = name.partition("::")
+    module = path.removesuffix(".py").replace("/", ".")
+    if not path.endswith(".py") or not last or not f"{container}.".startswith(f"{module}."):
+        return name
+    return "::".join([path, *container.removeprefix(module).split(".")[1:], last])
+
+
 def without_group(test: str) -> str:
     """Strip from a pytest id the `@group` that xdist adds under `--dist loadgroup`."""
     found = re.fullmatch(r"(?s)((?:(?>.*?(?<![^:.])\w++\[).*\]|.*(?<![^:.])\w++))@[^\]@:/]++", test)

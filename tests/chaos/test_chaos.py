@@ -6,7 +6,7 @@ from tests.chaos.outcome import difference
 from tests.chaos.telling import tell
 from tests.chaos.trouble import CREATES, Dose
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 
 SMALL = Dose(random_kills=1, aimed=[("POST", path) for path in CREATES], pauses=1, rate=0.03)
 
@@ -22,7 +22,7 @@ def test_trouble_changes_nothing_in_the_end(request, tmp_path, clean, database):
 
     troubled, counts = tell(tmp_path, postgres=postgres, dose=SMALL, seed=1)
 
-    assert not difference(clean, troubled)
+    assert not (differs := difference(clean, troubled)), differs
     assert counts["writes left unrecorded"] == len(CREATES)
     assert counts["workers paused"]
     assert counts.get("database restarts") == (1 if postgres else None)

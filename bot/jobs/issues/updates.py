@@ -67,18 +67,7 @@ def _locate(bot: Bot, repository: Repository, tests: Sequence[Test]) -> None:
     with bot.change(repository) as (session, _):
         for test_id, finding in findings.items():
             if finding.path and not finding.moved_to:
-                test = session.get_one(Test, test_id)
-                test.path, test.line = finding.path, finding.line
-                test.name = _node_id(test.name, finding.path)
-
-
-def _node_id(name: str, path: str) -> str:
-    """Turn pytest's XML id `tests.test_a.TestB::test_c` into `tests/test_a.py::TestB::test_c`."""
-    container, _, last = name.partition("::")
-    module = path.removesuffix(".py").replace("/", ".")
-    if not path.endswith(".py") or not last or not f"{container}.".startswith(f"{module}."):
-        return name
-    return "::".join([path, *container.removeprefix(module).split(".")[1:], last])
+                session.get_one(Test, test_id).found_at(finding.path, finding.line)
 
 
 def issue_links(bot: Bot, repository: Repository, tests: Sequence[Test] = ()) -> IssueLinks:

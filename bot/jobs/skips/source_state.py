@@ -89,7 +89,7 @@ def _relocate(
         test.name = finding.moved_to
     if test.path != finding.path:  # a line that shifts is not worth an edit of the issue
         mark_stale(session, test)
-    test.path, test.line = finding.path, finding.line
+    test.found_at(finding.path, finding.line)
     return True
 
 

@@ -97,6 +97,7 @@ def _take(
         test = twins[0]
     test = test or ensure_test(session, repository.id, skip.test, framework)
     if not is_tracked(test.standing):
-        test.path, test.line, test.framework = skip.path, finding.line, test.framework or framework
+        test.found_at(skip.path, finding.line)
+        test.framework = test.framework or framework
         apply_event(session, test, Event.TRACKED, now, by=OLD_SKIP)
         apply_event(session, test, Event.MARKED, now)

@@ -7,6 +7,7 @@ from sqlalchemy import JSON, Index, UniqueConstraint
 from sqlmodel import SQLModel
 
 from bot.model.diagnoses import Diagnosed, Weakness
+from bot.model.names import with_path
 from bot.model.standing import FailureRecord, Standing
 from bot.store.columns import Id, Moment, Value, Words, column, refers_to, row_id
 
@@ -38,6 +39,11 @@ class Test(SQLModel, table=True):
     def weakness(self) -> Weakness | None:
         """Return the diagnosed way to make the test fail, if there is one."""
         return self.diagnosed.explanation.found if self.diagnosed else None
+
+    def found_at(self, path: str | None, line: int | None) -> None:
+        """Record where its source is, and spell its name with that path."""
+        self.path, self.line = path, line
+        self.name = with_path(self.name, path) if path else self.name
 
 
 class Alias(SQLModel, table=True):
