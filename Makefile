@@ -2,7 +2,9 @@ PYTHON ?= $(firstword $(foreach v,3 3.14 3.13 3.12 3.11,$(shell \
 	python$(v) -c 'import sys; assert sys.version_info >= (3, 11)' 2>/dev/null && echo python$(v))))
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n auto --dist worksteal
-ON_POSTGRES := tests/scenarios tests/store
+# The stories that lean hardest on the database. ON_POSTGRES=tests/scenarios runs them all.
+STORIES := adopting backfill bad_input downtime restoring retention workers
+ON_POSTGRES := tests/store $(STORIES:%=tests/scenarios/test_%.py)
 
 .PHONY: run test test-all test-rest lint demo bench
 
@@ -16,9 +18,9 @@ test-all: test
 	$(MAKE) test-rest
 
 # What the last `make test` left: its tests that lacked a tool then (pytest exits with 5 if none
-# did), those that start real servers or tools, and the scenarios again on PostgreSQL.
+# did), those that start real servers or tools, and some again on PostgreSQL.
 test-rest: .venv/with-dev
-	$(PYTEST) --lacked-tools $(addprefix --ignore=,$(ON_POSTGRES)) || [ $$? = 5 ]
+	$(PYTEST) --lacked-tools || [ $$? = 5 ]
 	$(PYTEST) -m slow
 	$(PYTEST) -m "not slow" --postgres $(ON_POSTGRES)
 
