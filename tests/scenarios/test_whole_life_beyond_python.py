@@ -180,6 +180,7 @@ fn adds_up() {
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize(
     "kind",
     [VitestProject, NodeProject, DjangoProject, MavenProject, CargoProject],
