@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
+from bot.workflows.values import map_strings
+
 EMBEDDED = re.compile(r"\$\{\{((?:'[^']*'|[^'}]|\}(?!\}))*+)\}\}")
 LONGEST = 21_000  # GitHub's limit on the characters of one expression
 
@@ -206,16 +208,14 @@ def evaluate(expression: str, contexts: Contexts) -> Any:
 
 def value_of(value: Any, contexts: Contexts) -> Any:
     """Evaluate the expressions in a YAML value. Those that cannot be evaluated stay as text."""
-    if isinstance(value, dict):
-        return {key: value_of(inner, contexts) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [value_of(inner, contexts) for inner in value]
-    if not isinstance(value, str):
-        return value
-    if whole := EMBEDDED.fullmatch(value.strip()):
-        return value if (result := evaluate(whole[1], contexts)) is UNKNOWN else result
+    return map_strings(value, lambda text: _value_of_text(text, contexts))
+
+
+def _value_of_text(text: str, contexts: Contexts) -> Any:
+    if whole := EMBEDDED.fullmatch(text.strip()):
+        return text if (result := evaluate(whole[1], contexts)) is UNKNOWN else result
 
     def filled(found: re.Match[str]) -> str:
         return found[0] if (result := evaluate(found[1], contexts)) is UNKNOWN else as_text(result)
 
-    return EMBEDDED.sub(filled, value)
+    return EMBEDDED.sub(filled, text)

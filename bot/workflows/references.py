@@ -6,7 +6,7 @@ from typing import Any
 
 from bot.errors import BadInput
 from bot.workflows.expressions import EMBEDDED, LONGEST, as_text, evaluate
-from bot.workflows.values import scalars
+from bot.workflows.values import map_strings, scalars
 
 Reference = tuple[str, ...]  # in lower case: `inputs['DB']` is ("inputs", "db")
 # Gives how many of a reference's parts to replace, and the YAML value to put in their place.
@@ -37,13 +37,10 @@ def references(value: Any) -> Iterator[Reference]:
 
 def rewritten(value: Any, resolve: Resolve) -> Any:
     """Return a YAML value with its references replaced. The rest of it stays as written."""
-    if isinstance(value, dict):
-        return {key: rewritten(inner, resolve) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [rewritten(inner, resolve) for inner in value]
-    if not isinstance(value, str):
-        return value
+    return map_strings(value, lambda text: _rewritten_text(text, resolve))
 
+
+def _rewritten_text(text: str, resolve: Resolve) -> Any:
     def replaced(found: re.Match[str]) -> str:
         if not found[1] or (result := resolve(_reference(found))) is None:
             return found[0]
@@ -60,9 +57,9 @@ def rewritten(value: Any, resolve: Resolve) -> Any:
             return int(literal) if isinstance(literal, float) and literal.is_integer() else literal
         return "${{" + expression + "}}"
 
-    if alone := EMBEDDED.fullmatch(value):
+    if alone := EMBEDDED.fullmatch(text):
         return whole(alone)
-    return EMBEDDED.sub(lambda found: as_text(whole(found)), value)
+    return EMBEDDED.sub(lambda found: as_text(whole(found)), text)
 
 
 def terms_of(condition: Any) -> list[str]:

@@ -1,6 +1,6 @@
 """Read the loosely typed values of a workflow file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 Yaml = Mapping[str, Any]
@@ -21,3 +21,12 @@ def scalars(value: Any) -> Iterator[Any]:
             yield from scalars(inner)
     else:
         yield value
+
+
+def map_strings(value: Any, change: Callable[[str], Any]) -> Any:
+    """Return a copy of nested lists and mappings, with each string value changed. Keys stay."""
+    if isinstance(value, dict):
+        return {key: map_strings(inner, change) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [map_strings(inner, change) for inner in value]
+    return change(value) if isinstance(value, str) else value
