@@ -7,6 +7,7 @@ from bot.github.errors import RateLimited
 from bot.github.values import Pull
 from bot.jobs import catalog
 from bot.jobs.context import Bot
+from bot.jobs.issues.updates import update_issue
 from bot.jobs.restore.own_work import look_for_own_work
 from bot.jobs.skips.due import (
     FOLLOWED,
@@ -75,11 +76,16 @@ def _actions(
         return
     source = CommitSource(repo, head)
     follow_source(bot, repository, source)
+
+    def sync(proposal: Proposal, pull: Pull | None) -> None:
+        update_issue(bot, repository, proposal.issue_id)  # the pull request quotes its evidence
+        reconcile(bot, repository, source, proposal, pull)
+
     for proposal, pull in found:
-        yield partial(reconcile, bot, repository, source, proposal, pull)
+        yield partial(sync, proposal, pull)
     _look_before_proposing(bot, repository)
     for proposal in new_proposals(bot, repository):
-        yield partial(reconcile, bot, repository, source, proposal, None)
+        yield partial(sync, proposal, None)
     if any(pull and pull.state == "open" and pull.mergeable is None for _, pull in found):
         once, task = f"mergeable:{repository.id}:{head}", catalog.update_source(changed=True)
         bot.enqueue(task, repository, id=once, delay=SECOND_LOOK)

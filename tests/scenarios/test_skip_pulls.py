@@ -75,6 +75,21 @@ def test_a_second_worker_makes_no_second(repo):
     assert pull.state == "open"
 
 
+def test_its_evidence_is_current_even_if_it_is_opened_before_the_issue_is_updated(repo, world):
+    issue = repo.flaky()
+    repo.greens(3)
+    assert "**1 of 2 runs**" in issue.body
+    issue.comment("@flakybot disable")
+    repo.github.deliver()
+    [(_, command)] = world.queue.waiting
+    perform(repo.bot, command)
+
+    perform(repo.bot, task("update_source", repo.id))
+
+    [pull] = bot_pulls(repo)
+    assert "**1 of 5 runs**" in pull.body
+
+
 def test_a_conflict_is_mended_unless_someone_has_pushed(repo):
     _, pull = proposed(repo)
     repo.push(CONFLICT)

@@ -50,8 +50,16 @@ def update_issues(bot: Bot, repository: Repository) -> None:
         new = [tests_of(session, issue)[:MOST_OUTLOOKS] for issue in stale if issue.post_id is None]
     _locate(bot, repository, [test for tests in new for test in tests if test.path is None])
     for issue in stale:
-        with bot.history(repository) as history, bot.change(repository) as (session, repository):
-            write_issue(bot, session, repository, history, session.get_one(IssueRow, issue.id))
+        update_issue(bot, repository, issue.id)
+
+
+def update_issue(bot: Bot, repository: Repository, issue_id: int) -> None:
+    """Rewrite an issue's text, if it is out of date."""
+    with bot.db.read() as session:
+        if not session.get_one(IssueRow, issue_id).stale:
+            return
+    with bot.history(repository) as history, bot.change(repository) as (session, repository):
+        write_issue(bot, session, repository, history, session.get_one(IssueRow, issue_id))
 
 
 def _locate(bot: Bot, repository: Repository, tests: Sequence[Test]) -> None:
