@@ -25,6 +25,7 @@ from tests.postgres import Postgres
 
 FULL = Dose(random_kills=4, aimed=WRITES * 2, pauses=2, rate=0.05)
 LEAST_KILLS = 50
+LAST_RELEASE = "c737970"
 
 
 def main():
@@ -35,7 +36,7 @@ def main():
     folder, began = Path(tempfile.mkdtemp(prefix="flakybot-chaos-")), time.monotonic()
     print(f"Logs go to {folder}", flush=True)
     (release := folder / "release").mkdir()
-    unpack_release(release)
+    unpack_release(release, LAST_RELEASE)
     with Postgres(durable=True) as postgres, ThreadPoolExecutor(1) as thread:
         # On SQLite, so that the two databases are compared too.
         in_peace = thread.submit(tell, folder / "clean", options.repositories, release=release)

@@ -131,8 +131,8 @@ def measure(reader, path, rounds=1, source=TOP):
     return min(json.loads(subprocess.check_output(command, env=env)) for _ in range(rounds))
 
 
-def unpack_release(folder):
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=TOP)
+def unpack_release(folder, commit=RELEASE):
+    archive = subprocess.check_output(["git", "archive", commit], cwd=TOP)
     subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
 
 

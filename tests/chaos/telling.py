@@ -1,10 +1,13 @@
 """Tell the story to real processes, in peace or in trouble."""
 
+from datetime import timedelta
+
 from tests.chaos.deployment import Deployment
 from tests.chaos.outcome import outcome_of
 from tests.chaos.plot import plot
 from tests.chaos.trouble import Trouble
 
+QUIET_HOURS = 2  # at the end
 UPGRADE_IN = 3  # once the first issues are open
 DATABASE_RESTARTS_IN = 7  # the step with the most writes
 
@@ -30,4 +33,10 @@ def tell(folder, repositories=1, *, postgres=None, dose=None, seed=0, release=No
             deployment.move_clock(length)
             deployment.tick()
             deployment.settle(*ways)
+        # The status issue and the digest wait for an hour in which no other write waits its turn.
+        github.faults.clear()
+        for _ in range(QUIET_HOURS):
+            deployment.move_clock(timedelta(hours=1))
+            deployment.tick()
+            deployment.settle(github.deliver)
         return outcome_of(deployment), trouble.report() if trouble else {}
