@@ -149,6 +149,8 @@ def _act_on(
         if is_over and event in (Event.FLAKED, Event.BROKE):
             earlier = issue_to_reopen(past_issues(session, test), found)
             test.issue_id = earlier.id if earlier else None
+        elif is_over and event == Event.FLAKED_RARELY:
+            test.issue_id = None  # its closed issue is about another error
         moved |= apply_event(session, test, event, now, **details)
     act_on_flakes(session, test, found.grounds, now)
     if test.state not in OPEN or not test.issue_id:

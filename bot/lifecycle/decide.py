@@ -16,6 +16,7 @@ from bot.lifecycle.when_to_skip import skip_is_due
 from bot.model.runs import Failure, Trust
 from bot.model.standing import Event, FailureRecord, Standing, State
 from bot.model.verdicts import Call, Role, Sighting, Verdict
+from bot.triage.companions import failing_in_same_method
 from bot.triage.excuses import can_be_excused
 from bot.triage.history import History
 from bot.triage.signatures import BLANK, first_line_of
@@ -64,14 +65,15 @@ def judge(
     """Return the events that the history amounts to for one test, and its updated record."""
     judged_as, remembered = standing, record
     if standing.held:  # nothing has been said of it, so the history alone decides
-        judged_as = Standing(cutoff=standing.cutoff)
+        judged_as = Standing(cutoff=standing.cutoff, fix=standing.fix)
         remembered = replace(record, signatures=(), kinds=(), jobs=(), last_failure=None)
     found = _weigh(history, key, judged_as, remembered, config, now, contains)
     renewed = with_rate(history, key, judged_as, found.record, now)
     needs_an_issue = Event.FLAKED in found.events and _is_new_flake(standing, record, found)
     if needs_an_issue and is_too_rare(standing, record, renewed, found.grounds, backlog()):
-        if standing.state == State.FIXED:  # its closed issue is about another error
-            return Judgement([], record, (), found.latest)
+        if standing.state == State.FIXED:  # the check must not excuse the error that was fixed
+            signatures = signatures_of(found.grounds)
+            renewed = replace(renewed, signatures=signatures)
         found = replace(found, events=[Event.FLAKED_RARELY])
     if found.record == record and not is_news(record, renewed):
         return found
@@ -83,10 +85,12 @@ def _is_new_flake(standing: Standing, record: FailureRecord, found: Judgement) -
     """Return whether a flake would take a new issue, and is no relapse."""
     if Event.FLAKED_OFTEN in found.events:
         return False
-    if standing.state == State.FIXED and standing.flaky:
-        seen = set(signatures_of(found.grounds))
-        return bool(record.signatures) and not {BLANK, *record.signatures} & seen
-    return not is_tracked(standing)
+    if standing.state != State.FIXED:
+        return not is_tracked(standing)
+    if not standing.flaky:  # it was only broken
+        return True
+    seen = set(signatures_of(found.grounds))
+    return bool(record.signatures) and not {BLANK, *record.signatures} & seen
 
 
 def _is_bystander(
@@ -160,11 +164,13 @@ def signatures_of(grounds: Sequence[Sighting]) -> tuple[str, ...]:
 
 def as_waiting(history: History, key: str, standing: Standing) -> Waiting:
     verdict = history.judge(key, standing.cutoff)
+    # Another class's issue about the method may be open, though few of its failures are recent.
+    companions = failing_in_same_method(history.index, verdict).union(verdict.companions)
     return Waiting(
         test=key,
         kind=kind_of_issue(standing),
         harm=len({s.origin.identity for s in verdict.flakes or steady_failures(verdict)}),
-        companions=verdict.companions,
+        companions=sorted(companions),
         asked=verdict.call not in (Call.FLAKY, Call.BROKEN) and not standing.relapses,
     )
 

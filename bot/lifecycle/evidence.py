@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
 
 from bot.config.repository import Fixed
-from bot.lifecycle.machine import OPEN
+from bot.lifecycle.machine import OPEN, is_tracked
 from bot.model.names import key_of, short_name, without_case
 from bot.model.runs import Origin, Trust
 from bot.model.standing import Event, FailureRecord, Standing, State
@@ -55,7 +55,8 @@ def flakes_that_count(
         known and verdict.call == Call.SUSPECT and standing.state in (State.FLAKY, State.DISABLING)
     )
     seen = [s for s in verdict.flakes if is_flaky or s.failure.signature in known]
-    if standing.state not in (State.WATCHING, State.FIXED) or not standing.cutoff:
+    is_unfixed = is_tracked(standing) and standing.state not in (State.WATCHING, State.FIXED)
+    if is_unfixed or not standing.cutoff:
         return seen
     fix = standing.fix
     return [

@@ -67,7 +67,7 @@ TABLE: dict[S, dict[E, S]] = {
         E.SKIP_ASKED: S.DISABLING,
         **_RUNNING,
     },
-    S.FIXED: {E.MARKED: S.DISABLED, **_UNTRACKED},
+    S.FIXED: {E.MARKED: S.DISABLED, E.FLAKED_RARELY: S.FLAKY, **_UNTRACKED},
     S.BROKEN: {E.MENDED: S.FIXED, E.SKIP_ASKED: S.DISABLING, **_RUNNING},
     S.IGNORED: {
         E.TRACKED: S.FLAKY,
@@ -106,7 +106,8 @@ def _step_held(standing: Standing, event: E, now: datetime) -> Standing:
     """Move a held test as if it were healthy, since it has no issue yet."""
     if event != E.CLEARED and event not in TABLE[S.HEALTHY]:
         return standing
-    after = replace(step(Standing(), event, now), since=now)
+    healthy = replace(standing, state=S.HEALTHY, flaky=False, held=False, rare=False)
+    after = replace(step(healthy, event, now), since=now)
     return standing if after.held and after.state == standing.state else after
 
 
@@ -158,7 +159,8 @@ def _noted(old: Standing, event: E, state: S, now: datetime, commit: str | None)
         case E.FLAKED | E.BROKE if old.deleted_at and not old.marked:
             return replace(new, closed=False)
         case E.FLAKED_EARLIER | E.FLAKED_RARELY | E.BROKE_EARLIER if moved:
-            return replace(new, held=True, flaky=state == S.FLAKY, rare=event == E.FLAKED_RARELY)
+            rare = event == E.FLAKED_RARELY
+            return replace(new, held=True, flaky=state == S.FLAKY, rare=rare, closed=False)
         case E.NOT_TO_BLAME if moved:
             return replace(new, flaky=False, closed=False)
         case E.ISSUE_DELETED if wants_open_issue(old):

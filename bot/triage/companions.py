@@ -36,11 +36,14 @@ def failing_with(index: Index, verdict: Verdict) -> set[str]:
     del together[verdict.test]
     needed = _TOGETHER * len(sightings)
     companions = {test for test, runs in together.items() if runs >= needed}
-    return companions.union(*(_inherit_it(index, s.failure) for s in [*sightings.values()][-1:]))
+    return companions | failing_in_same_method(index, verdict)
 
 
-def _inherit_it(index: Index, failure: Failure) -> set[str]:
-    """Return the tests that run the same method in another class, and fail in it in this way."""
+def failing_in_same_method(index: Index, verdict: Verdict) -> set[str]:
+    """Return the tests that inherit this test's method, and have failed in it with its error."""
+    if not (grounds := _grounds(index, verdict)):
+        return set()
+    failure = grounds[-1].failure
     name = f".{short_name(failure.case)}"
     namesakes = [test for test in index.accused.lists if test.endswith(name)]
     if len(namesakes) < 2 or not (file := file_of_body(failure)):

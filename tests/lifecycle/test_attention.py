@@ -1,13 +1,20 @@
 """Which flakes get an issue or a skip, through the server's steps as `scan` runs them."""
 
+import os
+import re
+import subprocess
+import sys
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 
 from bot.config.repository import Config
+from bot.lifecycle.evidence import is_known_flake
 from bot.model.results import Kind, Outcome, Report, Result
 from bot.model.standing import State
 from bot.scan.scan import Scan
-from tests.triage.ci import CI, again, case
+from bot.triage.signatures import signature
+from tests.triage.ci import CI, ERROR, OTHER, again, case
 
 LEAK = "ResourceWarning: the watcher thread outlived its loop"
 
@@ -112,3 +119,90 @@ def test_a_later_run_is_not_called_a_retry():
     [issue] = scanned(ci).issues()
     assert "It passed in another run of the same commit" in issue.body
     assert "retry" not in issue.body
+
+
+def stay_green(ci):
+    for _ in range(100):
+        ci.now += timedelta(hours=4)
+        ci.run()
+
+
+def with_ten_issues(ci):
+    for number in range(10):
+        ci.flake({5 * number: "assert False"})
+
+
+def test_a_fixed_test_s_rare_new_error_is_known_to_the_check_and_its_old_one_is_not():
+    ci = CI()
+    ci.flake({55: ERROR})
+    stay_green(ci)
+    with_ten_issues(ci)
+    ci.flake({55: OTHER})
+    scan = scanned(ci)
+    [test] = [test for test in scan.tests() if test.name == case(55)]
+    assert is_known_flake(test.standing)
+    assert test.record.signatures == (signature(OTHER),)
+    assert [issue.open for issue in scan.issues() if issue.tests == [case(55)]] == [False]
+
+    ci.flake({55: OTHER})
+    old, new = (issue for issue in scanned(ci).issues() if issue.tests == [case(55)])
+    assert (old.open, new.open) == (False, True)
+
+
+def test_a_relapse_reopens_the_issue_of_a_test_that_is_held_for_a_new_error():
+    ci = CI()
+    ci.flake({55: ERROR})
+    stay_green(ci)
+    with_ten_issues(ci)
+    ci.flake({55: OTHER}), ci.flake({55: ERROR})
+    assert [issue.open for issue in scanned(ci).issues() if issue.tests == [case(55)]] == [True]
+
+
+def test_a_rare_flake_is_held_though_the_test_was_once_broken():
+    ci = CI()
+    ci.green(), ci.run(55), ci.run(55), ci.run(55), ci.green(3)
+    with_ten_issues(ci)
+    ci.flake({55: OTHER})
+    scan = scanned(ci)
+    assert held(scan) == [case(55)]
+    assert [issue.kind for issue in scan.issues() if issue.tests == [case(55)]] == ["broken"]
+
+
+def test_a_subclass_joins_the_open_issue_of_its_method_though_that_is_months_old():
+    ci = CI()
+    tests = ["a.GrpcTest::restarts", "a.NettyTest::restarts"]
+    stack = "AssertionError\n\tat a.Base.restarts(Base.java:10)"
+    green = Report("junit", [Result(test, Outcome.PASSED) for test in tests])
+    for failing in (tests[0], tests[0], tests[0], tests[1], tests[1]):
+        ci.report(green)
+        ci.report(Report("junit", [Result(failing, Outcome.FAILED, "AssertionError", stack)]))
+        ci.report(green)
+        ci.now += timedelta(days=35)
+    assert [issue.tests for issue in scanned(ci).issues()] == [tests]
+
+
+def test_a_timeout_gets_no_guess_and_a_command_that_repeats_until_it_fails(tmp_path):
+    ci = CI()
+    failed = Result("test_a::test_b", Outcome.FAILED, "TimeoutError", kind=Kind.TIMEOUT)
+    run = ci.report(Report("junit", [replace(failed, framework="pytest")]))
+    ci.report(Report("junit", [Result(failed.test, Outcome.PASSED)]), **again(run))
+    [issue] = scanned(ci).issues()
+    assert "serially" not in issue.body
+
+    (tmp_path / "test_a.py").write_text(
+        "def test_b():\n"
+        "    with open('runs', 'a') as runs:\n"
+        "        runs.write('.')\n"
+        "        assert runs.tell() != 2\n"
+    )
+    [command] = re.findall(r"(?s)```sh\n(.*?)\n```", issue.body)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    pasted = subprocess.run(
+        ["sh", "-c", f"{command}\necho status $?"],
+        cwd=tmp_path,
+        env={"PATH": path, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert (tmp_path / "runs").read_text() == ".."
+    assert pasted.stdout.endswith("status 1\n")  # and the shell that it was pasted into lives on
