@@ -53,13 +53,39 @@ def with_case(test: str, case: str) -> str:
     return longer if case and key_of(longer) == key_of(test) else test
 
 
-def with_path(name: str, path: str) -> str:
-    """Turn pytest's XML id `tests.test_a.TestB::test_c` into `tests/test_a.py::TestB::test_c`."""
-    container, _, last = name.partition("::")
-    module = path.removesuffix(".py").replace("/", ".")
-    if not path.endswith(".py") or not last or not f"{container}.".startswith(f"{module}."):
-        return name
-    return "::".join([path, *container.removeprefix(module).split(".")[1:], last])
+def with_path(test: str, path: str) -> str:
+    """Return the pytest node id of a test in this file, unless that would change its key."""
+    node = node_id(test, path)
+    return node if node.startswith(f"{path}::") and key_of(node) == key_of(test) else test
+
+
+def node_id(test: str, file: str | None = None) -> str:
+    """Convert an id for pytest: `tests.test_op.A::test_b` -> `tests/test_op.py::A::test_b`."""
+    container, mark, name = test.partition("::")
+    if not mark or container.endswith(".py") or "/" in container:
+        return test
+    path, classes = module_of(container, file)
+    return "::".join([path, *classes, name])
+
+
+def module_of(container: str, file: str | None) -> tuple[str, list[str]]:
+    """Split a dotted container into its file and the classes inside it."""
+    if file and file.endswith(".py"):
+        file = file.replace("\\", "/")
+        module = file.removesuffix(".py").replace("/", ".")
+        # An inherited test's file is that of its base class, and is no use here.
+        for end in (found.start() for found in re.finditer(r"\.|\Z", container)):
+            classes = container[end:].split(".")[1:]
+            is_module = f".{module}".endswith("." + container[:end])
+            if is_module and (not classes or classes[0][:1].isupper()):
+                return file, classes
+        if container.isidentifier() and container[0].isupper():
+            return file, [container]
+    parts = container.split(".")
+    size = len(parts)
+    while size > 1 and parts[size - 1].lstrip("_")[:1].isupper():
+        size -= 1
+    return "/".join(parts[:size]) + ".py", parts[size:]
 
 
 def without_group(test: str) -> str:
@@ -68,6 +94,7 @@ def without_group(test: str) -> str:
     return found[1] if found else test
 
 
+@lru_cache(maxsize=8192)
 def key_of(test: str) -> str:
     container, _, name = test.partition("::")
     function, bracket, _ = name.partition("[")

@@ -8,12 +8,12 @@ for the tests that it shuffles together with that one.
 import posixpath
 import re
 
-from bot.model.names import without_case, without_group
+from bot.model.names import module_of, node_id, without_case, without_group
 from bot.model.redaction.masks import MASK
 
 
 def pytest(test: str, file: str | None, whole_file: bool) -> list[str]:
-    node = _node_id(without_group(test), file)
+    node = node_id(without_group(test), file)
     return ["python", "-m", "pytest", node.partition("::")[0] if whole_file else node]
 
 
@@ -25,7 +25,7 @@ def unittest(test: str, file: str | None, whole_file: bool) -> list[str]:
     container, _, name = without_case(test).partition("::")
     if container.partition(".")[0] == "__main__" and file and not file.startswith("-"):
         return ["python", file, ".".join([*container.split(".")[1:], name])]
-    path, classes = _module_of(container, file)
+    path, classes = module_of(container, file)
     module = path.removesuffix(".py").replace("/", ".")
     if path.startswith("/") or ":" in path:
         module = container.removesuffix("." + ".".join(classes))
@@ -48,7 +48,7 @@ def all_of_django(test: str, file: str | None) -> list[str]:
 
 
 def nose(test: str, file: str | None, whole_file: bool) -> list[str]:
-    path, *names = _node_id(without_case(test), file).split("::")
+    path, *names = node_id(without_case(test), file).split("::")
     target = path if whole_file or not names else f"{path}:{'.'.join(names)}"
     return ["nosetests", "--verbose", "-s", target]
 
@@ -285,32 +285,3 @@ def _script_and_title(test: str, file: str | None) -> tuple[list[str], str]:
     if found := re.fullmatch(r"(\S+\.[cm]?[jt]sx?)::(.*)", test):
         return [found[1]], found[2]
     return [file] if file and not file.startswith("-") else [], test
-
-
-def _node_id(test: str, file: str | None = None) -> str:
-    """Convert an id for pytest: `tests.test_op.A::test_b` -> `tests/test_op.py::A::test_b`."""
-    container, mark, name = test.partition("::")
-    if not mark or container.endswith(".py") or "/" in container:
-        return test
-    path, classes = _module_of(container, file)
-    return "::".join([path, *classes, name])
-
-
-def _module_of(container: str, file: str | None) -> tuple[str, list[str]]:
-    """Split a dotted container into its file and the classes inside it."""
-    if file and file.endswith(".py"):
-        file = file.replace("\\", "/")
-        module = file.removesuffix(".py").replace("/", ".")
-        # An inherited test's file is that of its base class, and is no use here.
-        for end in (found.start() for found in re.finditer(r"\.|\Z", container)):
-            classes = container[end:].split(".")[1:]
-            is_module = f".{module}".endswith("." + container[:end])
-            if is_module and (not classes or classes[0][:1].isupper()):
-                return file, classes
-        if container.isidentifier() and container[0].isupper():
-            return file, [container]
-    parts = container.split(".")
-    size = len(parts)
-    while size > 1 and parts[size - 1].lstrip("_")[:1].isupper():
-        size -= 1
-    return "/".join(parts[:size]) + ".py", parts[size:]

@@ -8,11 +8,12 @@ from bot.model.results import Kind, Outcome, Report, Result
 from bot.model.runs import Failure, Origin, Run
 from bot.triage.signatures import signature
 
-MOST_STARTS = 30  # more than that are a report for each class or file
-MOST_ERRORS = 10  # of one case, beside its first
+MOST_INVOCATIONS = 30  # more than this means one report for each class or file
+MOST_ERRORS = 10  # kept for one case, besides its first
 
 
 def to_run(origin: Origin, report: Report) -> Run:
+    """Return the run to store: the set of tests that ran, and each failed case in full."""
     positions: dict[str, int] = {}
     failures: dict[str, Failure] = {}
     skipped, failed = Outcome.SKIPPED, Outcome.FAILED
@@ -30,7 +31,8 @@ def to_run(origin: Origin, report: Report) -> Run:
     if failures and not report.unnamed_passes:
         cases = Counter(keys)
         failures = {case: replace(f, cases=cases[f.test]) for case, f in failures.items()}
-    marks = _marks(report)
+    marks = _progress_marks(report)
+    invocations = tuple(report.invocations)
     executed = {(r.invocation, r.test) for r in report.results if r.outcome is not skipped}
     return Run(
         origin=replace(origin, env={**report.versions, **origin.env}),
@@ -49,21 +51,21 @@ def to_run(origin: Origin, report: Report) -> Run:
         executed=report.unnamed_passes + len(executed),
         skips=report.unnamed_skips + sum(r.outcome is skipped for r in report.results),
         file_sizes=tuple(map(len, marks.values())),
-        marks={file: some for file, some in marks.items() if some.strip(".")},
-        invocations=tuple(report.invocations) if len(report.invocations) <= MOST_STARTS else (),
+        marks={file: line for file, line in marks.items() if line.strip(".")},
+        invocations=invocations if len(invocations) <= MOST_INVOCATIONS else (),
     )
 
 
-def _marks(report: Report) -> dict[str, str]:
-    """Return the progress marks of each file in `unnamed_in`.
+def _progress_marks(report: Report) -> dict[str, str]:
+    """Return the marks, such as `..sF`, that pytest printed for each file with unnamed passes.
 
-    Of several invocations, the least green counts.
+    If a file ran more than once, keep the run with a failure, or else with the most skips.
     """
     marks = dict.fromkeys(report.unnamed_in, "")
     for invocation in report.invocations.values():
         for file in marks.keys() & invocation.dots.keys():
             both = (invocation.dots[file], marks[file])
-            marks[file] = max(both, key=lambda some: ("F" in some, len(some) - some.count(".")))
+            marks[file] = max(both, key=lambda line: ("F" in line, len(line) - line.count(".")))
     return marks
 
 
@@ -93,7 +95,7 @@ def _failure(result: Result, position: int, died: bool) -> Failure:
 
 
 def _with_error(failure: Failure, other: Result | Failure) -> Failure:
-    """Add another error of the same test, so that an excuse has to account for it too."""
+    """Add another error of the same test, so that the check excuses it only if it knows all."""
     error = (other.message, other.excerpt)
     if error == (failure.message, failure.excerpt) or error in failure.also:
         return failure

@@ -6,7 +6,7 @@ No pattern knows every secret's name or shape, and a failed assertion may print 
 import re
 from collections.abc import Iterator
 
-from bot.model.redaction.masks import MARK
+from bot.model.redaction.masks import MARK, mask_spans
 
 _MARGIN = r"(?:E(?= )|[#+?-](?= )|[ \t])*+"  # pytest's, TAP's and a diff's
 _NEXT_LINE = rf"\n{_MARGIN}"
@@ -79,15 +79,16 @@ def without_environments(text: str) -> str:
         text = _CUT_OPENING.sub(rf"\1{MARK}", text)
     for style in _STYLES:
         pairs = [pair for run in _runs(style, text) if _is_map(run, text) for pair in run]
-        parts, done = [], 0
-        for pair in pairs:
-            name = re.sub(r"(?i)\A.*?(?=seed\w*\W*\Z)", "", pair["key"][-100:])
-            if not _SEED.fullmatch(name + pair["value"]):
-                quote = pair.groupdict().get("quote") or ""
-                parts += [text[done : pair.start("value")], f"{quote}{MARK}{quote}"]
-                done = pair.end()
-        text = "".join([*parts, text[done:]])
+        secret = [pair for pair in pairs if not _is_seed(pair)]
+        quotes = {pair["value"]: pair.groupdict().get("quote") or "" for pair in secret}
+        marks = {value: f"{quote}{MARK}{quote}" for value, quote in quotes.items()}
+        text = mask_spans(text, (pair.span("value") for pair in secret), marks.__getitem__)
     return text
+
+
+def _is_seed(pair: re.Match[str]) -> bool:
+    name = re.sub(r"(?i)\A.*?(?=seed\w*\W*\Z)", "", pair["key"][-100:])
+    return bool(_SEED.fullmatch(name + pair["value"]))
 
 
 def _runs(style: re.Pattern[str], text: str) -> Iterator[list[re.Match[str]]]:
