@@ -170,9 +170,10 @@ class _Unpacker:
         self.results += len(report.results)
         if self.results > limits.MAX_RESULTS:
             raise _Bomb(f"it holds more than {limits.MAX_RESULTS:,} results")
+        label = _label(name)
         if report.format in DOCUMENTS:
-            report.invocations = {_NUMBERED.sub("*", _label(name))[-200:]: Invocation()}
-        self.bundle.reports.append((_label(name), report))
+            report.invocations = {_NUMBERED.sub("*", label)[-200:]: Invocation()}
+        self.bundle.reports.append((label, report))
 
     def is_wanted(self, path: str) -> bool:
         self.members += 1

@@ -5,7 +5,7 @@ A runner's text gets into a report in no other way.
 
 from functools import lru_cache
 
-from bot.model.redaction import redact, redact_failure, redact_id
+from bot.model.redaction import RedactedFailure, redact, redact_failure, redact_id
 from bot.model.results import RETRIED, Ending, Kind, Outcome, Report, Result
 from bot.reports.excerpts import excerpt_of, message_in, shortened
 from bot.reports.kinds import kind_of, ran_out_of_memory
@@ -37,7 +37,7 @@ def skip_reason(text: str) -> str:
 def describe(result: Result, text: str, message: str = "", *, brief: bool = False) -> None:
     """Fill in a failed result from its output, and from its message where the runner gives one."""
     text = ends_of(text, 1000, 2000) if brief else ends_of(text)
-    redacted = redact_failure(printable(ends_of(message)), printable(text), message_in)
+    redacted = _redacted(ends_of(message), text)
     text, result.left_out = redacted.output, redacted.left_out
     result.message = shortened(redacted.message)
     if any(secret in result.test for secret in redacted.secrets):
@@ -47,6 +47,12 @@ def describe(result: Result, text: str, message: str = "", *, brief: bool = Fals
     if result.kind is Kind.CRASH and ran_out_of_memory(text[-4000:]):
         result.kind = Kind.OOM
     result.excerpt = "" if brief else excerpt
+
+
+@lru_cache(maxsize=64)
+def _redacted(message: str, text: str) -> RedactedFailure:
+    """Redact a failure. Cached, since one error often fails many tests and many jobs."""
+    return redact_failure(printable(message), printable(text), message_in)
 
 
 def retried(result: Result) -> Result:

@@ -1,6 +1,7 @@
 """Classify a failure from its text: assertion, timeout, crash, network error and so on."""
 
 import re
+from functools import lru_cache
 
 from bot.model.results import Kind
 
@@ -89,5 +90,6 @@ def ran_out_of_memory(text: str) -> bool:
     return bool(_OOM.search(text.lower()))
 
 
+@lru_cache(maxsize=256)
 def _kind_in(text: str) -> Kind | None:
     return next((kind for finds, kind in _IN_ORDER if finds(text)), None)

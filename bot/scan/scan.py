@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 from itertools import groupby
 from operator import itemgetter
 
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, bindparam
 from sqlmodel import Session, col, func, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from bot.config.repository import Config
 from bot.github.values import RepoInfo
@@ -16,11 +17,9 @@ from bot.jobs.issues.incidents import report_incidents
 from bot.jobs.issues.new_issues import open_issues
 from bot.jobs.issues.updates import write_issue
 from bot.jobs.verdicts import reconsider
-from bot.lifecycle.machine import OPEN
 from bot.lifecycle.rates import counted
 from bot.model.runs import Run
-from bot.model.standing import FailureRecord, State
-from bot.model.verdicts import Incident
+from bot.model.standing import Event, FailureRecord, State
 from bot.scan.offline import OfflineBot
 from bot.store.histories import TIDY_EVERY
 from bot.store.tables.posts import Post
@@ -36,6 +35,25 @@ _NO_LIMIT = 1_000_000
 _FAILS_OFTEN = 6  # runs in the history
 _MOST_NAMED = 500  # tests in one query
 _SAVE_EVERY = timedelta(days=10)
+_LAST_MOVE = select(func.max(Change.id)).where(col(Change.event).in_([Event.FLAKED, Event.BROKE]))
+_OUTDATED = select(IssueRow).filter_by(stale=True)
+
+
+def _outdated_with(*test: ColumnElement[bool]) -> SelectOfScalar[IssueRow]:
+    return _OUTDATED.where(col(IssueRow.id).in_(select(Test.issue_id).where(*test)))
+
+
+_UNWRITTEN = select(IssueRow.id).filter_by(post_id=None)
+_STILL_BROKEN = select(Test.issue_id).where(
+    Test.state == State.BROKEN,
+    col(Test.key).in_(bindparam("failing")),
+    col(Test.issue_id).is_not(None),
+)
+# The issues that have closed, or are about a breakage that may be ending.
+_ENDING = _outdated_with(
+    col(Test.state).not_in([State.FLAKY, State.DISABLING]),
+    col(Test.issue_id).in_(_UNWRITTEN) | col(Test.issue_id).not_in(_STILL_BROKEN),
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +87,7 @@ class Scan:
         self._delays: dict[str, timedelta] = {}  # by test: how long its judging may wait
         self._postponed: dict[str, datetime] = {}  # by test: until when
         self._last_move: int | None = None
-        self._incidents: list[Incident] = []
+        self._incidents: dict[str, datetime | None] = {}  # by key: when it ended
         self._reported_at: dict[str, datetime] = {}  # by the key of an incident's post
 
     def read(self, runs: Iterable[Run]) -> None:
@@ -78,10 +96,11 @@ class Scan:
             self._read_attempt(list(attempt))
         self._run_steps(set(self._postponed), is_new_day=False)
         self._postponed.clear()
+        self._report_incidents(refresh=True)
 
     def issues(self) -> list[ScannedIssue]:
         """Return every issue that would have been opened, in order, each as it would read now."""
-        self._write_issues()
+        self._write_issues(_OUTDATED)
         with self._bot.db.read() as session:
             query = select(Post, IssueRow).outerjoin(IssueRow).where(Post.kind == "issue")
             posts = session.exec(query).all()
@@ -144,24 +163,21 @@ class Scan:
 
     def _run_steps(self, keys: set[str], is_new_day: bool, jobs: Sequence[Run] = ()) -> None:
         """Run the steps of the server's repository pass that need no GitHub."""
-        bot, repository, history = self._bot, self._bot.repository, self.history
-        reconsider(bot, repository, history, keys)
-        if (incidents := history.incidents()) != self._incidents or (incidents and is_new_day):
-            report_incidents(bot, repository)
-            self._note_reported(incidents)
+        bot, repository = self._bot, self._bot.repository
+        reconsider(bot, repository, self.history, keys)
+        self._report_incidents(refresh=is_new_day)
         if is_new_day:
             close_quiet_issues(bot, repository)
         if keys and self._has_a_test_moved():
             open_issues(bot, repository)
         if keys or is_new_day:
             failing = {failure.test for run in jobs for failure in run.failures}
-            self._write_issues(_is_ending(list(failing)[:_MOST_NAMED]))
+            self._write_issues(_ENDING, failing=list(failing)[:_MOST_NAMED])
 
     def _has_a_test_moved(self) -> bool:
         """Return whether a test has become flaky or broken since this was last asked."""
-        query = select(func.max(Change.id)).where(col(Change.after).in_(sorted(OPEN)))
         with self._bot.db.read() as session:
-            last, self._last_move = self._last_move, session.exec(query).one()
+            last, self._last_move = self._last_move, session.exec(_LAST_MOVE).one()
         return last != self._last_move
 
     def _forget(self) -> set[str]:
@@ -170,11 +186,16 @@ class Scan:
         if now - self._saved_at >= _SAVE_EVERY:
             self._saved_at, soon_gone = now, now - WINDOW + 2 * _SAVE_EVERY
             quiet = [t.id for t in self.tests() if (t.record.last_failure or now) < soon_gone]
-            self._write_issues(col(Test.id).in_(quiet))
+            self._write_issues(_outdated_with(col(Test.id).in_(quiet)))
         return self.history.forget_before(now - WINDOW)
 
-    def _note_reported(self, incidents: list[Incident]) -> None:
+    def _report_incidents(self, refresh: bool) -> None:
+        """Report the incidents if one has begun or ended. Only `refresh` adds their latest runs."""
+        incidents = {incident.key: incident.over_at for incident in self.history.incidents()}
+        if incidents == self._incidents and not (incidents and refresh):
+            return
         self._incidents = incidents
+        report_incidents(self._bot, self._bot.repository)
         with self._bot.db.read() as session:
             for key in session.exec(select(Post.key).where(col(Post.key).startswith("incident:"))):
                 self._reported_at.setdefault(key, self._bot.clock)
@@ -188,28 +209,16 @@ class Scan:
                 if (was_fixed := self._was_fixed(key, episode)) is not None:
                     self.history.add(replace(run, mended={**run.mended, key: was_fixed}))
 
-    def _write_issues(self, *with_a_test: ColumnElement[bool]) -> None:
-        """Write the outdated issues, or only those with a test that meets a condition.
+    def _write_issues(self, query: SelectOfScalar[IssueRow], **values: object) -> None:
+        """Write the outdated issues that the query selects.
 
         The server writes an issue at every change. Only its last text is read here, so it is
         written when it closes, while it is broken, and before its failures are forgotten.
         """
-        bot, query = self._bot, select(IssueRow).filter_by(stale=True)
-        if with_a_test:
-            query = query.where(col(IssueRow.id).in_(select(Test.issue_id).where(*with_a_test)))
+        bot = self._bot
         with bot.db.read() as session:
-            for issue in session.exec(query).all():
+            for issue in session.exec(query, params=values).all():
                 write_issue(bot, session, bot.repository, self.history, issue)
-
-
-def _is_ending(failing: list[str]) -> ColumnElement[bool]:
-    """Match a test whose issue has closed, or is about a breakage that may be ending."""
-    unwritten = select(IssueRow.id).filter_by(post_id=None)
-    still_failing = select(Test.issue_id).filter_by(state=State.BROKEN)
-    still_failing = still_failing.where(col(Test.key).in_(failing), col(Test.issue_id).is_not(None))
-    return col(Test.state).not_in([State.FLAKY, State.DISABLING]) & (
-        col(Test.issue_id).in_(unwritten) | col(Test.issue_id).not_in(still_failing)
-    )
 
 
 def _scanned(session: Session, post: Post, issue: IssueRow | None) -> ScannedIssue:

@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -37,15 +38,19 @@ class Words(sa.TypeDecorator[str]):
 
 
 class Value(sa.TypeDecorator[Any]):
-    """A column that holds a dataclass as JSON text. A field added later needs a default."""
+    """A column that holds a dataclass as JSON text. A field added later needs a default.
+
+    If the values are `immutable` all the way down, those read lately are not parsed again.
+    """
 
     impl = sa.Text
     cache_ok = True
 
-    def __init__(self, shape: Any) -> None:
+    def __init__(self, shape: Any, immutable: bool = False) -> None:
         super().__init__()
         self.shape = shape
         self._adapter: TypeAdapter[Any] = TypeAdapter(shape)
+        self._parse = lru_cache(maxsize=1024 if immutable else 0)(self._adapter.validate_json)
 
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
         if value is None:
@@ -58,7 +63,7 @@ class Value(sa.TypeDecorator[Any]):
             return text.encode(errors="replace").decode()
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
-        return None if value is None else self._adapter.validate_json(value)
+        return None if value is None else self._parse(value)
 
 
 def column(kind: Any, default: Any = ..., **options: Any) -> Any:

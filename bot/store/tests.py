@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from sqlalchemy import bindparam
 from sqlmodel import Session, col, func, or_, select
 
 from bot.lifecycle.holding import Backlog
@@ -11,6 +12,18 @@ from bot.model.standing import Event, State
 from bot.store.tables.posts import DELETED, Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.tests import Alias, Change, IssueRow, Test
+
+# These run after every CI run, and take longer to build than to execute.
+_IN_REPOSITORY = Test.repository_id == bindparam("repository")
+_WITH_KEYS = select(Test).where(_IN_REPOSITORY, col(Test.key).in_(bindparam("keys")))
+_IN_STATES = (
+    select(Test)
+    .where(_IN_REPOSITORY, col(Test.state).in_(bindparam("states")))
+    .order_by(col(Test.id))
+)
+_BACKLOG = select(func.count(), func.count(col(Test.issue_id).distinct())).where(
+    _IN_REPOSITORY, col(Test.state).in_(sorted(OPEN))
+)
 
 
 def find_test(session: Session, repository_id: int, key: str) -> Test | None:
@@ -37,21 +50,19 @@ def ensure_test(session: Session, repository_id: int, name: str, framework: str 
 def tests_by_key(session: Session, repository_id: int, keys: Collection[str]) -> dict[str, Test]:
     wanted, found = list(keys), {}
     for start in range(0, len(wanted), 500):
-        query = select(Test).filter_by(repository_id=repository_id)
-        for test in session.exec(query.where(col(Test.key).in_(wanted[start : start + 500]))):
+        values = {"repository": repository_id, "keys": wanted[start : start + 500]}
+        for test in session.exec(_WITH_KEYS, params=values):
             found[test.key] = test
     return found
 
 
 def tests_in(session: Session, repository_id: int, states: Collection[State]) -> list[Test]:
-    query = select(Test).filter_by(repository_id=repository_id).order_by(col(Test.id))
-    return list(session.exec(query.where(col(Test.state).in_(sorted(states)))))
+    values = {"repository": repository_id, "states": sorted(states)}
+    return list(session.exec(_IN_STATES, params=values))
 
 
 def backlog_of(session: Session, repository_id: int) -> Backlog:
-    query = select(func.count(), func.count(col(Test.issue_id).distinct()))
-    query = query.where(Test.repository_id == repository_id, col(Test.state).in_(sorted(OPEN)))
-    return Backlog(*session.exec(query).one())
+    return Backlog(*session.exec(_BACKLOG, params={"repository": repository_id}).one())
 
 
 def ignored_by_config(session: Session, repository_id: int) -> list[Test]:

@@ -141,7 +141,7 @@ class History:
         companions = tuple(
             other.test for other, its in others if other.call is verdict.call and test in its
         )
-        return replace(verdict, companions=companions)
+        return replace(verdict, companions=companions) if companions else verdict
 
     def judge_whole(self, test: str) -> Verdict:
         """Judge on every failure, not only the latest. Slower, and finds no companions."""

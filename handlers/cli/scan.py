@@ -53,6 +53,7 @@ def command(
         config, told, more = local_config(Path()), "", {}
         scan, paths = Scan(config), [Path(target) for target in targets]
         scan.read(to_runs(runs_in(paths, config.seeds, default_branch, warnings.append)))
+    gc.freeze()  # nor swept at the exit
     for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)
     if as_json:

@@ -39,7 +39,8 @@ def report_incidents(bot: Bot, repository: Repository) -> None:
     with bot.change(repository) as (session, _):
         posts = _posts(session, repository)
         for key in posts.keys() - incidents.keys():  # forgotten, or explained in another way
-            want_issue(session, repository.id, key, replace(posts[key].wanted, open=False))
+            if posts[key].wanted.open:
+                want_issue(session, repository.id, key, replace(posts[key].wanted, open=False))
         for key, incident in incidents.items():
             post, last = posts.get(key), incident.runs[-1]
             # It can take a later run to show that a cause is shared.
@@ -50,12 +51,12 @@ def report_incidents(bot: Bot, repository: Repository) -> None:
             # Trouble that comes and goes would otherwise close and reopen its issue each time.
             lasted = last.finished_at - incident.runs[0].finished_at
             is_calm = bot.now() - last.finished_at >= min(lasted, LONGEST_WAIT)
-            told = incident if is_calm else replace(incident, over_at=None)
-            title, body = incident_text(told, issue_links(bot, repository))
+            shown = incident if is_calm else replace(incident, over_at=None)
+            title, body = incident_text(shown, issue_links(bot, repository))
             content = Content(
                 title=post.wanted.title if post else title,
                 body=body,
                 labels=repository.config.incident_labels,
-                open=told.over_at is None,
+                open=shown.over_at is None,
             )
             want_issue(session, repository.id, key, content)

@@ -29,8 +29,8 @@ class Test(SQLModel, table=True):
     path: str | None = column(Words, None)  # from the repository's root, once it has been found
     line: int | None = None
     state: str = column(Words, "healthy")  # standing.state again, for queries
-    standing: Standing = column(Value(Standing), Standing())
-    record: FailureRecord = column(Value(FailureRecord), FailureRecord())
+    standing: Standing = column(Value(Standing, immutable=True), Standing())
+    record: FailureRecord = column(Value(FailureRecord, immutable=True), FailureRecord())
     issue_id: int | None = refers_to("issues", None, index=True)  # its latest
     unjudged: bool = False  # it must be judged again, although it has no new result
     diagnosed: Diagnosed | None = column(Value(Diagnosed), None)
