@@ -14,7 +14,7 @@ from bot.shipped import shipped
 # By package: the languages whose tests need it.
 NEEDED = {
     "pydantic pydantic-core annotated-types typing-extensions typing-inspection": "all",
-    "ruamel-yaml regex faust-cchardet markupsafe": "all",
+    "ruamel-yaml regex webencodings markupsafe": "all",
     "tree-sitter": "go gtest ctest javascript java rust",
     "tree-sitter-go": "go",
     "tree-sitter-cpp": "gtest ctest",

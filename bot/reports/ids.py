@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from bot.model.redaction import may_hold_secrets, redact_id
 from bot.model.redaction.credentials import without_credentials
-from bot.model.results import Report
+from bot.model.results import Outcome, Report
+from bot.reports.failures import set_apart, warn
 from bot.reports.limits import MAX_ID
 from bot.reports.text import printable
 from bot.reports.transcript import ends_of
@@ -25,11 +26,23 @@ def clean_ids(report: Report) -> None:
         if result.redacted_id:
             cleaned[result.test], result.redacted_id = _clean_id(result.redacted_id), ""
     rename(report, cleaned)
+    _keep_garbled_apart(report)
     files = {result.file for result in report.results if result.file}
     if unfit := {file for file in files if not _is_clean_file(file)}:
         for result in report.results:
             if result.file in unfit:
                 result.file = None
+
+
+def _keep_garbled_apart(report: Report) -> None:
+    """Warn of ids with undecodable bytes. Two of them can read alike, which is no retry."""
+    garbled = [result for result in report.results if "\ufffd" in result.test]
+    failed = {result.test for result in garbled if result.outcome is Outcome.FAILED}
+    for result in garbled:
+        if result.outcome is Outcome.PASSED and result.test in failed:
+            set_apart(result)
+    if garbled:
+        warn(report, "some tests' names are not valid UTF-8, so write the report in UTF-8")
 
 
 def rename(report: Report, new_ids: Mapping[str, str]) -> None:

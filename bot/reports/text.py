@@ -1,49 +1,29 @@
-"""Turns a file's bytes into pieces of text, and reads the plain values in that text."""
+"""Decode a file's bytes into pieces of text, and parse the plain values in that text."""
 
 import re
-from codecs import iterdecode, register_error
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import chain, islice
-from typing import Any, BinaryIO
+from itertools import chain
+from typing import BinaryIO
 
-import cchardet
+import webencodings
 
 from bot.model.controls import UNSTORABLE, without_colour
 from bot.reports.limits import MAX_FILE, MB, NotAReport, Unreadable, check_lines, lines_in
 
 PIECE = 256 * 1024
-EXAMINED_PIECES = 16
 
-# The encodings that CI machines write besides UTF-8, by cchardet's names. The Latin code pages are
-# not among them: one stray byte makes it take UTF-8 for one, which would garble the runner's marks.
-# Instead, each byte that is not valid UTF-8 is read as cp1252.
-_CODECS = {
-    "UTF-16": "utf-16",
-    "UTF-32": "utf-32",
-    "WINDOWS-1251": "cp1251",
-    "SHIFT_JIS": "cp932",
-    "GB18030": "gb18030",
-    "UHC": "cp949",
-}
 _BINARY = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f]")  # not even a terminal's output holds these
 # A colour code whose escape the XML reader had to replace.
 _XML_COLOUR = re.compile(r"\ue01b(?:\[[0-?]*[@-~])?")
 
 
-def _as_cp1252(error: Any) -> tuple[str, int]:
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-register_error("cp1252", _as_cp1252)
-
-
 def decode(stream: BinaryIO) -> Iterator[str]:
-    """Yield the text in pieces, without the BOMs and NULs that joined or cut logs hold."""
-    pieces = _pieces(stream)
-    head = list(islice(pieces, EXAMINED_PIECES))
-    codec = _CODECS.get(str(cchardet.detect(b"".join(head))["encoding"]), "utf-8")
-    texts = iterdecode(chain(head, pieces), codec, errors="cp1252")
+    """Yield the text in pieces, without the BOMs and NULs that joined or cut logs hold.
+
+    It is read as UTF-8, or as UTF-16 if it starts with that BOM. An invalid byte becomes U+FFFD.
+    """
+    texts, _ = webencodings.iter_decode(_pieces(stream), "utf-8")
     opening = next(texts, "")
     if len(_BINARY.findall(opening, 0, 4096)) > 3 + min(len(opening), 4096) / 20:
         raise NotAReport("it is a binary file")

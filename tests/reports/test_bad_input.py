@@ -24,7 +24,6 @@ GOOD = suite('<testcase classname="c" name="a"/>')
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
         lambda text: f"\ufeff{text}".encode("utf-16-be"),
-        lambda text: text.encode("latin-1"),
         lambda text: text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "  \n"),
         lambda text: text.replace("assert", "\x1b[31massert\0\x1b[0m"),

@@ -2,21 +2,11 @@ import io
 
 import pytest
 
-from bot.reports.text import EXAMINED_PIECES, PIECE, decode
-from tests.reports.reading import SAMPLES, failures, read, suite
+from bot.reports.text import PIECE, decode
+from tests.reports.reading import SAMPLES, read, suite
 
 RUSSIAN = "Ошибка: не удалось подключиться к серверу базы данных"
-JAPANESE = "データベースサーバーに接続できませんでした"
-CHINESE = "无法连接到数据库服务器。请稍后重试"
-WORDS = [
-    ("cp1251", RUSSIAN),
-    ("cp932", JAPANESE),
-    ("gbk", CHINESE),
-    ("cp1252", "Größe überschritten für die Datei"),
-    ("utf-8-sig", RUSSIAN),
-    ("utf-16", CHINESE + " 😀"),
-    ("utf-32", RUSSIAN),
-]
+WORDS = [("utf-8-sig", RUSSIAN), ("utf-16", "无法连接到数据库服务器 😀")]
 
 
 def text_of(data):
@@ -42,7 +32,7 @@ def test_words_that_begin_late_and_lie_across_pieces(encoding, words, shift):
 
 
 def test_bad_bytes_spoil_nothing_else_in_utf8():
-    assert text_of(RUSSIAN.encode() + b" \xff\xe9 " + "✓".encode()) == f"{RUSSIAN} ÿé ✓"
+    assert text_of(RUSSIAN.encode() + b" \xff\xe9 " + "✓".encode()) == f"{RUSSIAN} \ufffd\ufffd ✓"
 
 
 @pytest.mark.parametrize("stray", [b"\xff", b"\xe2\x9c", b"\x80\x81\xfe", b"\xe9"])
@@ -56,30 +46,35 @@ def test_a_stray_byte_leaves_every_samples_own_text_alone(stray):
     ] == []
 
 
-def test_a_bad_byte_does_not_settle_the_encoding_of_later_utf8():
+def test_a_bad_byte_does_not_decide_the_encoding_of_later_utf8():
     data = b"caf\xe9\n" + b"ok\n" * PIECE + RUSSIAN.encode()
 
     assert text_of(data).endswith(f"ok\n{RUSSIAN}")
 
 
-@pytest.mark.parametrize("word", ["café", "Müller", "José Muñoz", "naïve", "5 µs ± 2"])
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
-def test_one_word_is_enough(word, encoding):
-    xml = suite(f'<testcase name="b"><failure message="no {word} here"/></testcase>')
+@pytest.mark.parametrize("encoding", ["cp1252", "cp1251", "cp932"])
+@pytest.mark.parametrize("name", ["pytest.xml", "pytest_verbose.log"])
+def test_a_code_page_loses_no_result(name, encoding):
+    text = (SAMPLES / name).read_text().replace("no GPU", "5 ± 2°")
 
-    assert failures(read(xml.encode(encoding)))["s::b"].message == f"no {word} here"
+    def outcomes(report):
+        return [(result.test, result.outcome) for result in report.results]
+
+    assert outcomes(read(text.encode(encoding))) == outcomes(read(text))
+
+
+def test_names_that_read_alike_in_a_code_page_are_no_retry():
+    xml = suite('<testcase name="да"><failure message="no"/></testcase><testcase name="по"/>')
+    report = read(xml.encode("cp1251"))
+
+    assert len({result.test for result in report.results}) == 2
+    assert "not valid UTF-8" in report.warnings[0]
 
 
 def test_ascii_that_looks_like_an_escape_encoding_stays_as_it_is():
     text = "FAILED ~{ab~} +ABC- \x1b(B \x1b$B\n"
 
     assert text_of(text.encode()) == text
-
-
-def test_utf8_may_begin_after_the_part_that_is_examined():
-    text = "." * PIECE * EXAMINED_PIECES + RUSSIAN
-
-    assert text_of(text.encode()).endswith(f".{RUSSIAN}")
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
