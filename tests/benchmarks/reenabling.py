@@ -1,11 +1,14 @@
 """How often an unfixed test is enabled again, and how soon a fixed one is, on a simulation.
 
-    python -m tests.benchmarks.reenabling [--seconds 1] [--skipped 5] [--ci-runs 30] [--lives 1]
+    python -m tests.benchmarks.reenabling RATES [--seconds 1] [--skipped 5] [--ci-runs 30]
 
 Failure rates are those of FlakeFlagger's 811 flaky tests (Alshammari, Morris, Hilton and Bell,
-ICSE 2021), from ../shared/corpus/flakeflagger/. Runs fail independently. Each test gets up to 90
-days of CI to be skipped by the default rule, and then 90 days of probes. The decisions are those of
-bot.lifecycle. The peers ask for a fixed number of greens in the same way, reset by a failure.
+ICSE 2021). RATES is a CSV file of their results, with the columns NumFailingRuns and
+NumPassingRuns, or a folder that holds it as flaky_tests.csv.
+
+Runs fail independently. Each test gets up to 90 days of CI to be skipped by the default rule, and
+then 90 days of probes. The decisions are those of bot.lifecycle. The peers ask for a fixed number
+of greens in the same way, reset by a failure.
 
 `--triggers` is the share of flakes that are assumed to have a trigger with CI's error, which fails
 four runs in five while the test is unfixed.
@@ -27,7 +30,6 @@ from bot.lifecycle import streaks
 from bot.lifecycle.probe_budget import Turn, share_out
 from bot.lifecycle.streaks import TriggerState
 
-RATES = Path(__file__).parents[3] / "shared/corpus/flakeflagger/flaky_tests.csv"
 DAYS = 90
 SETUP = 60  # seconds that each probe takes to start
 
@@ -88,6 +90,7 @@ def measure(lives, config, triggers, args):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rates", type=Path)
     parser.add_argument("--seconds", type=float, default=1, help="that one run of a test takes")
     parser.add_argument("--skipped", type=int, default=5, help="tests that share the budget")
     parser.add_argument("--ci-runs", type=int, default=30, help="a day")
@@ -95,7 +98,7 @@ def main():
     parser.add_argument("--triggers", type=float, default=0.5, help="the share that have one")
     parser.add_argument("--seed", type=int, default=1)
     args = parser.parse_args()
-    with RATES.open() as file:
+    with (args.rates / "flaky_tests.csv" if args.rates.is_dir() else args.rates).open() as file:
         counts = [
             (int(r["NumFailingRuns"]), int(r["NumPassingRuns"])) for r in csv.DictReader(file)
         ]

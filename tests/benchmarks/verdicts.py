@@ -1,9 +1,11 @@
 """How well `flakybot scan` tells flaky tests from what only looks like them, on a simulation.
 
-    python -m tests.benchmarks.verdicts [--seeds 1 2 3 4 5] [--tests N] [--commits N] [--reworded]
+    python -m tests.benchmarks.verdicts GENERATOR [--seeds 1 2] [--tests N] [--reworded]
 
-The simulation is ../shared/bench/history.py. The peer is the usual rule: accuse a test that both
-failed and passed on one commit. A flake that is tracked, and has no issue yet, counts as accused.
+GENERATOR is a Python file, not part of this repository, that writes a runs.jsonl with known flakes
+and scores a scan of it: it defines `World`, `generate`, `accused_in` and `score`. The peer is the
+usual rule: accuse a test that both failed and passed on one commit. A flake that is tracked, and
+has no issue yet, counts as accused.
 """
 
 import argparse
@@ -17,8 +19,6 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 from statistics import mean
-
-SIMULATION = Path(__file__).parents[3] / "shared/bench/history.py"
 
 REWORDED = {
     "errors": (
@@ -62,19 +62,21 @@ def measure(simulation, seed, args):
         found = json.loads(scan.stdout)
         tracked = {"kind": "flaky", "tests": found["tracked"]}
         accused = simulation["accused_in"]({"issues": [*found["issues"], tracked]})
-        return [simulation["score"](folder, one) for one in (accused, mixed_on_one_commit(folder))]
+        by_peer = mixed_on_one_commit(folder)
+        return [simulation["score"](folder, tests) for tests in (accused, by_peer)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("generator", type=Path)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
     parser.add_argument("--tests", type=int, default=400)
     parser.add_argument("--commits", type=int, default=200)
     parser.add_argument("--reworded", action="store_true", help="use other error messages")
     args = parser.parse_args()
-    if not SIMULATION.exists():
-        sys.exit("The simulation, ../shared/bench/history.py, is missing.")
-    simulation = runpy.run_path(str(SIMULATION))
+    if not args.generator.is_file():
+        parser.error(f"{args.generator} is no file")
+    simulation = runpy.run_path(str(args.generator))
     scores = []
     for seed in args.seeds:
         scores.append(measure(simulation, seed, args))
