@@ -112,6 +112,29 @@ def test_a_refusal_midway_is_waited_out(old):
     assert "| flaky | 1 of 2 |" in section(old)
 
 
+@pytest.mark.parametrize("path", ["/actions/runs$", "/attempts/1$"])
+def test_a_transient_404_loses_nothing(old, path):
+    old.flake("test_dot")
+    old.github.faults.fail("GET", path, 404, times=2)
+
+    old.install()
+    old.wait(hours=1)
+
+    assert len(old.github.faults.struck) == 2
+    assert "| flaky | 1 of 2 |" in section(old)
+
+
+@pytest.mark.slow
+def test_a_run_that_is_never_found_holds_up_no_other(old):
+    old.flake("test_dot")
+    old.github.faults.fail("GET", f"/runs/{old.ci().id}/", 404, times=1000)
+
+    old.install()
+    old.wait(hours=1)
+
+    assert "| flaky | 1 of 2 |" in section(old)
+
+
 @pytest.mark.slow
 def test_a_run_that_can_never_be_read_holds_up_no_other(old):
     old.flake("test_dot")

@@ -7,6 +7,7 @@ from functools import cache
 
 from bot.ci.actions.jobs import has_tests
 from bot.ci.provider import CiRun, StillRunning, Thrift
+from bot.errors import RetryLater
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.intake.results import record
@@ -18,7 +19,7 @@ from bot.store.tables.repositories import Repository
 LOOK_AGAIN = 120  # seconds, while a build runs
 LONGEST_BUILD = timedelta(days=2)
 NOT_FOUND_WAITS = (30, 120, 600, 1800, 7200, 43200)  # seconds before each new try after a 404
-TRIES_WITH_RESULTS = 2  # fewer, when the test results that did come are being held up
+FEW_TRIES = 2  # when waiting holds up the results that did come, or a backfill
 
 
 def read_workflow_run(
@@ -66,8 +67,10 @@ def read_run(
     thrift = Thrift(now=bot.now(), testless=testless, is_awaited=lambda job: job in awaited())
     if found := bot.ci(repository, run.provider).read(run, already, thrift):
         has_results = any(has_tests(report) for _, report in found.runs)
-        most_tries = TRIES_WITH_RESULTS if has_results else len(NOT_FOUND_WAITS)
-        if found.may_appear and not backfilled and tries < most_tries:
+        most_tries = FEW_TRIES if has_results or backfilled else len(NOT_FOUND_WAITS)
+        if found.may_appear and tries < most_tries:
+            if backfilled:  # the backfill tries again itself, within its own share of the calls
+                raise RetryLater(f"GitHub cannot find all of run {run.id}", NOT_FOUND_WAITS[tries])
             again = catalog.read_workflow_run(
                 run=int(run.id), attempt=run.attempt, event=run.event, tries=tries + 1
             )

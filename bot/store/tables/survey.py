@@ -19,7 +19,7 @@ class Backfill(SQLModel, table=True):
     # Each (run, attempt) that is still to be read, in order. None until they have been listed.
     left: tuple[tuple[int, int], ...] | None = column(Value(tuple[tuple[int, int], ...]), None)
     listed: int = 0
-    tries: int = 0  # at the first of those
+    tries: int = 0  # at the listing, or at the first of those
     problem: str = column(Words, "")  # why GitHub would not show them
     paused: bool = False  # it has had to wait for GitHub's limit, so the survey did not wait for it
     finished_at: datetime | None = column(Moment, None)
