@@ -51,7 +51,11 @@ def languages_for(files: Files, target: Target) -> list[str]:
     if mark and "/" in container and re.fullmatch(r"(?:Test|Fuzz|Example|Benchmark)\w*", name):
         shapes = ["go", "gtest"] if container[:1].isupper() else ["go"]
     else:
-        shapes = [one for one in LANGUAGES if _may_be(one, files, without_case(target.test))]
+        shapes = [
+            language
+            for language in LANGUAGES
+            if _may_be(language, files, without_case(target.test))
+        ]
     return [language for language in shapes if files.with_tests(language)]
 
 
@@ -60,15 +64,14 @@ def _may_be(language: str, files: Files, test: str) -> bool:
 
     This keeps a project's few scripts or crates from being read for each of its Python tests.
     """
-    if language == "javascript":
-        return " " in test or not re.search(r"::|[._]|^[Tt]est", test)
     if language == "java" and re.search(r"::|[.#]", test):
         stems = {path.rpartition("/")[2].partition(".")[0] for path in files.with_tests(language)}
         is_alone = not any(map(files.with_tests, LANGUAGES.keys() - {language, "javascript"}))
         return is_alone or not stems.isdisjoint(re.split(r"::|[.$#]", test))
     folder = test.partition("::")[0].rpartition(".")[0].replace(".", "/")
-    is_in_package = f"{folder}/Cargo.toml" in files.paths
-    return language != "rust" or is_in_package or bool(re.fullmatch(r"[\w:/#-]+|.*\.rs - .*", test))
+    row = LANGUAGES[language]
+    is_in_package = bool(row.manifest) and f"{folder}/{row.manifest}" in files.paths
+    return is_in_package or bool(re.fullmatch(row.id_pattern, test, re.DOTALL))
 
 
 def locate(files: Files, target: Target) -> Located:
@@ -89,8 +92,8 @@ def locate(files: Files, target: Target) -> Located:
             refusals.clear()
             break
     if len(found) > 1:
-        ids = [one.test for one in found]
-        places = [f"{one.test} ({one.path}:{one.line})" for one in found]
+        ids = [located.test for located in found]
+        places = [f"{located.test} ({located.path}:{located.line})" for located in found]
         raise ambiguous(target.test, ids if len(set(ids)) == len(ids) else places)
     if found and all(refusal.reason is Reason.GENERATED for refusal in refusals):
         return found[0]

@@ -25,6 +25,8 @@ class Language:
     tool: Tool | None = None
     # A pattern for the paths that hold its tests, in place of the usual `test` and `spec`.
     test_files: str = ""
+    id_pattern: str = ".*"  # what an id without a file looks like, to rule the language out quickly
+    manifest: str = ""  # the file that marks a package, whose folder may start an id
     # Its frameworks find tests by the same ids, so the one that the server names is always right.
     frameworks_are_alike: bool = False
     has_several_drivers: bool = False  # a file's suffix does not tell which one runs it

@@ -23,6 +23,7 @@ JAVASCRIPT = Language(
     "javascript.locating",
     (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"),
     tool=Tool("node", ("node --version",), _NODE_VERSION, version=r"\d+"),
+    id_pattern=r".* .*|(?![Tt]est|.*::)[^._]*",  # a title, or a word that is no function's name
     has_several_drivers=True,
 )
 JVM = Language(
@@ -48,6 +49,8 @@ RUST = Language(
     (".rs",),
     tool=Tool("rust", ("rustc --version",), r"(?<![\d.])(1\.\d{2,3})(?!\d)"),
     test_files=".",  # unit tests stand beside the code
+    id_pattern=r"[\w:/#-]+|.*\.rs - .*",
+    manifest="Cargo.toml",
     frameworks_are_alike=True,
     has_several_drivers=True,
 )
