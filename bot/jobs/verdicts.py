@@ -75,8 +75,8 @@ def review_new_results(bot: Bot, repository: Repository) -> None:
 
 def _tests_with_news(recent: Recent) -> set[str]:
     news = recent.unreviewed.values()
-    runs = (one for one in news if isinstance(one, Run))
-    return {one for one in news if isinstance(one, str)}.union(
+    runs = (item for item in news if isinstance(item, Run))
+    return {item for item in news if isinstance(item, str)}.union(
         *map(recent.history.affected_by, runs)
     )
 
@@ -159,7 +159,9 @@ def _act_on(
     issue.signatures = tuple(dict.fromkeys(issue.signatures + found.signatures_for(issue.kind)))
     new_kinds = [kind for kind in test.record.kinds if kind not in before.kinds]
     # Without a recorded error, before or now, nothing shows that it fails in a new way.
-    failures = (one.failure for one in found.grounds if one.failure.message != RETRIED)
+    failures = (
+        sighting.failure for sighting in found.grounds if sighting.failure.message != RETRIED
+    )
     anew = next((failure for failure in failures if failure.kind in new_kinds), None)
     was_unexplained = before.signatures == (BLANK,) and before.kinds == (Kind.ERROR,)
     if anew and before.kinds and not was_unexplained and not moved:
@@ -184,8 +186,8 @@ def review_tracked_tests(bot: Bot, repository: Repository) -> None:
         tests = tests_in(session, repository.id, {State.SUSPECT, *OPEN})
     with bot.history(repository) as history:
         reconsider(bot, repository, history, {test.key for test in tests})
-        unsettled = [test.key for test in tests if not test.record.settled]
-        _count_again(bot, repository, history, unsettled, settle=True)
+        uncounted = [test.key for test in tests if not test.record.settled]
+        _count_again(bot, repository, history, uncounted, is_daily=True)
     for issue_id in sorted({test.issue_id for test in tests if test.issue_id}):
         with bot.history(repository) as history, bot.change(repository) as (session, row):
             issue = session.get_one(IssueRow, issue_id)
@@ -202,11 +204,15 @@ def recount_rates(bot: Bot, repository: Repository) -> None:
 
 
 def _count_again(
-    bot: Bot, repository: Repository, history: History, keys: Collection[str], settle: bool = False
+    bot: Bot,
+    repository: Repository,
+    history: History,
+    keys: Collection[str],
+    is_daily: bool = False,
 ) -> None:
     with bot.change(repository) as (session, _):
         tests = tests_by_key(session, repository.id, keys).values()
         for test in tests:
             record = counted(history, test.key, test.standing, test.record, bot.now())
-            test.record = replace(record, settled=record.settled or settle)
+            test.record = replace(record, settled=record.settled or is_daily)
             mark_stale(session, test)

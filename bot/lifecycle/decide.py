@@ -215,7 +215,7 @@ def issue_to_reopen(latest_first: Iterable[Past], found: Judgement) -> Past | No
     """
     kind = "broken" if Event.BROKE in found.events else "flaky"
     seen = set(signatures_of(found.grounds)) - {BLANK}
-    seen |= set(map(first_line_of, seen))  # all that the issue may have been told of the error
+    seen |= set(map(first_line_of, seen))  # an issue may have recorded only the first line
     for issue in latest_first:
         known = set(issue.signatures) - {BLANK}
         if issue.kind == kind and (seen & known or not (seen and known)):

@@ -24,7 +24,9 @@ def put_first(
     outer, inner = text.indent(line), text.indent(line + 1)
     if len(inner) > len(outer):
         step = inner.removeprefix(outer)
-    indented = [one if one[0] == "#" else outer + step + one.replace("\t", step) for one in lines]
+    indented = [
+        code if code[0] == "#" else outer + step + code.replace("\t", step) for code in lines
+    ]
     if not after or after.startswith("//"):
         return text.insert_lines(line + 1, indented)
     if folded := _ONE_LINE.fullmatch(text.data[start:end].decode(errors="surrogateescape")):
@@ -32,11 +34,13 @@ def put_first(
         opening = ["{", f"{outer}{step}// {UNFOLDED}"] if bare_brace else [f"{{ // {UNFOLDED}"]
         new = [*opening, *indented, *old, outer + "}"]
         return Splice(
-            start, end, text.newline(line).join(one.encode(errors="surrogateescape") for one in new)
+            start,
+            end,
+            text.newline(line).join(code.encode(errors="surrogateescape") for code in new),
         )
     if lines[0].startswith("#"):
         raise by_hand(text.path, "the test's body starts on the line of its brace")
-    inline = " ".join(one.strip() for one in lines).removesuffix(";")
+    inline = " ".join(code.strip() for code in lines).removesuffix(";")
     return Splice(start + 1, start + 1, f" {inline};".encode())
 
 

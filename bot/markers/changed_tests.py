@@ -62,29 +62,29 @@ def changed_tests(
     for path in worth_reading(paths):
         try:
             if path in present:
-                now += [(path, *one) for one in _with_fingerprints(files, files.text(path))]
+                now += [(path, *pair) for pair in _with_fingerprints(files, files.text(path))]
         except CannotMark as refusal:
             found.unread.append(str(refusal))
             continue
         try:
-            for one, fingerprint in _with_fingerprints(files, Text(path, before(path))):
-                old[one.test.removeprefix(path)].add(fingerprint)
+            for definition, fingerprint in _with_fingerprints(files, Text(path, before(path))):
+                old[definition.test.removeprefix(path)].add(fingerprint)
         except CannotMark:
             continue  # so all of its tests count as new
     # By the name within the file, so that a test which only moved is not taken for a new one.
     changed = {
-        one.test: ChangedTest(one.test, path, one.framework, one.pattern, not old[name])
-        for path, one, fingerprint in now
-        if fingerprint not in old[name := one.test.removeprefix(path)]
+        test.test: ChangedTest(test.test, path, test.framework, test.pattern, not old[name])
+        for path, test, fingerprint in now
+        if fingerprint not in old[name := test.test.removeprefix(path)]
     }
-    found.tests = sorted(changed.values(), key=lambda one: not one.is_new)
+    found.tests = sorted(changed.values(), key=lambda test: not test.is_new)
     return found
 
 
 def _with_fingerprints(files: Files, text: Text) -> list[tuple[Definition, int]]:
     tests = support_for(language_of(text.path) or "").definitions(files, text)
     outline = _Outline(text, tests) if tests else None
-    return [(one, outline.fingerprint(one)) for one in tests if outline]
+    return [(test, outline.fingerprint(test)) for test in tests if outline]
 
 
 @dataclass
@@ -99,9 +99,9 @@ class _Group:
 class _Outline:
     def __init__(self, text: Text, tests: Sequence[Definition]) -> None:
         self._text = text
-        self._starts = {one.first for one in tests}
+        self._starts = {test.first for test in tests}
         # A test stands as its first line alone, since a string in it may be indented in any way.
-        inside = {n for one in tests for n in range(one.first + 1, one.last + 1)} - self._starts
+        inside = {n for test in tests for n in range(test.first + 1, test.last + 1)} - self._starts
         self._numbers = [
             n
             for n in range(1, len(text.lines) + 1)

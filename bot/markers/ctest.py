@@ -77,7 +77,7 @@ class CTestTarget:
             first, last, condition = command.first, command.last, ""
             index = self._file.places[id(command)]
             around = self._commands[max(index - 1, 0) : index + 2]
-            if note and [one.name for one in around] == ["if", command.name, "endif"]:
+            if note and [neighbour.name for neighbour in around] == ["if", command.name, "endif"]:
                 marked = _NOTE.search(text.line(around[0].last))
                 if marked:
                     first, last, condition = (
@@ -286,7 +286,7 @@ def survey(text: Text) -> list[Skip]:
 
 
 def definitions(files: Files, text: Text) -> list[Definition]:
-    named = ((_adds(one), one) for one in commands(text) if "test" in one.name)
+    named = ((_adds(command), command) for command in commands(text) if "test" in command.name)
     return [
         Definition(name, "ctest", command.first, command.last)
         for name, command in named

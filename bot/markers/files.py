@@ -12,7 +12,9 @@ READ_LIMIT = 100
 
 _OTHER_SUFFIXES = "c clj cs dart ex exs fs groovy hs jl lua m php pl r rb scala swift"
 _LANGUAGES = {f".{suffix}": "other" for suffix in _OTHER_SUFFIXES.split()}
-_LANGUAGES |= {suffix: one.id for one in LANGUAGES.values() for suffix in one.suffixes}
+_LANGUAGES |= {
+    suffix: language.id for language in LANGUAGES.values() for suffix in language.suffixes
+}
 _NOT_THE_PROJECT = re.compile(
     r"(?:^|/)(?:node_modules|site-packages|vendor|third_?party|3rdparty|\.tox|\.?venv)/"
 )
@@ -109,7 +111,7 @@ class Files:
         folders = path.split("/")[:-1]
         depths = range(len(folders), -1, -1)
         wanted = ("/".join([*folders[:depth], name]) for depth in depths for name in names)
-        return [one for one in wanted if one in self.paths]
+        return [candidate for candidate in wanted if candidate in self.paths]
 
     def named(self, printed: str | None) -> list[str]:
         """Return the files that a path printed by a test runner may mean.

@@ -38,4 +38,6 @@ def in_a_sentence(label: str) -> str:
 
 
 def by_label(by_state: Mapping[str, int]) -> dict[str, int]:
-    return {label: sum(by_state.get(one, 0) for one in states) for label, states in LABELS.items()}
+    return {
+        label: sum(by_state.get(state, 0) for state in states) for label, states in LABELS.items()
+    }

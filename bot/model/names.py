@@ -111,12 +111,12 @@ def short_name(test: str) -> str:
     return without_case(test).rpartition("::")[2]
 
 
-def same_test(one: str, other: str) -> bool:
+def same_test(first: str, other: str) -> bool:
     """Return whether two keys can name one test, seen from different working folders.
 
     A title of several words counts too, since jest-junit leaves out the file.
     """
-    short, long = sorted((one, other), key=len)
+    short, long = sorted((first, other), key=len)
     return short == long or (("." in short or " " in short) and long.endswith("." + short))
 
 

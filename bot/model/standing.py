@@ -59,7 +59,7 @@ class Event(StrEnum):
 class Standing:
     state: State = State.HEALTHY
     since: datetime | None = None  # when it entered that state
-    flaky: bool = False  # it has been called flaky, so a mended breakage is not the end
+    flaky: bool = False  # it has been called flaky, so it stays open when a breakage is fixed
     marked: bool = False  # the default branch skips it
     closed: bool = False  # a person closed its issue, and nothing has proved them wrong
     asked: bool = False  # a person asked for the pull request that is due

@@ -12,35 +12,35 @@ class Verification:
 
     @property
     def flaky(self) -> list[Verified]:
-        return [one for one in self.tests if one.is_flaky]
+        return [test for test in self.tests if test.is_flaky]
 
     @property
     def failing(self) -> list[Verified]:
         """Return the tests that failed in every run."""
-        return [one for one in self.tests if one.failed == one.runs > 0]
+        return [test for test in self.tests if test.failed == test.runs > 0]
 
     @property
     def forced(self) -> list[Verified]:
         """Return the tests that failed only in an experiment."""
-        return [one for one in self.tests if one.weakness and not one.failed]
+        return [test for test in self.tests if test.weakness and not test.failed]
 
     @property
     def passed(self) -> list[Verified]:
         """Return the tests that passed every plain repeat, whatever an experiment found."""
-        return [one for one in self.tests if one.runs and not one.failed]
+        return [test for test in self.tests if test.runs and not test.failed]
 
     @property
     def fewest_runs(self) -> int:
-        return min(one.runs for one in self.passed)
+        return min(test.runs for test in self.passed)
 
     @property
     def undiagnosed(self) -> list[Verified]:
-        return [one for one in self.passed if not one.diagnosed]
+        return [test for test in self.passed if not test.diagnosed]
 
     @property
     def not_run(self) -> list[Verified]:
-        return [one for one in self.tests if one.problem]
+        return [test for test in self.tests if test.problem]
 
     @property
     def left_out(self) -> list[str]:
-        return [one.test for one in self.tests if not (one.runs or one.problem)]
+        return [test.test for test in self.tests if not (test.runs or test.problem)]

@@ -80,7 +80,9 @@ def sort_out(outputs: Mapping[str, str]) -> tuple[set[str], dict[str, str]]:
         and not _COMPLAINT.search(text.replace(dump, ""))
         and "--- FAIL" not in text
     }
-    idle = {name for name in silent if not any(f"{one}/".startswith(f"{name}/") for one in blamed)}
+    idle = {
+        name for name in silent if not any(f"{test}/".startswith(f"{name}/") for test in blamed)
+    }
     return (idle if dump else set()) | race_bystanders(outputs), dict.fromkeys(blamed, dump)
 
 

@@ -71,11 +71,13 @@ def _name_invocations(merged: Report, documents: list[Report], logs: list[Report
 
     Where the logs name just one folder, the documents were written there too.
     """
-    folders = {one.folder for log in logs for one in log.invocations.values()} - {""}
+    folders = {invocation.folder for log in logs for invocation in log.invocations.values()} - {""}
     for report in (*documents, *logs):
-        for name, one in report.invocations.items():
+        for name, invocation in report.invocations.items():
             is_there = len(folders) == 1 and report.format in DOCUMENTS
-            merged.invocations.setdefault(name, Invocation(min(folders)) if is_there else one)
+            merged.invocations.setdefault(
+                name, Invocation(min(folders)) if is_there else invocation
+            )
         if first := next(iter(report.invocations), ""):
             for result in report.results:
                 result.invocation = result.invocation or first
@@ -89,13 +91,15 @@ def _without_steps(logs: list[Report]) -> list[Report]:
     if len(logs) < 2 or len(logs) > 200:
         return logs
     whole = max(logs, key=lambda log: (len(log.results), log.unnamed_passes))
-    told = {(result.test, result.outcome, result.message) for result in whole.results}
+    reported = {(result.test, result.outcome, result.message) for result in whole.results}
     return [
         log
         for log in logs
         if log is whole
         or not log.results
-        or any((result.test, result.outcome, result.message) not in told for result in log.results)
+        or any(
+            (result.test, result.outcome, result.message) not in reported for result in log.results
+        )
     ]
 
 
@@ -128,7 +132,7 @@ def _warn_of_dropped(merged: Report, documents: list[Report], kept: list[Result]
     if sum(len(document.results) for document in documents) == len(kept):
         return
     ids = set(map(id, kept))
-    passes = (r for one in documents for r in one.results if r.outcome is Outcome.PASSED)
+    passes = (r for document in documents for r in document.results if r.outcome is Outcome.PASSED)
     if tests := list(dict.fromkeys(r.test for r in passes if id(r) not in ids)):
         who = tests[0] + f" and {len(tests) - 1:,} more" * (len(tests) > 1)
         why = "that is no retry, since the other file ran more than the failures"
@@ -249,9 +253,9 @@ def _sum_up(merged: Report, reports: list[Report], renamed: dict[str, str]) -> N
     del merged.warnings[20:]
     # A log speaks for a document only if the document's failures are in it.
     logs = [r for r in reports if r.format not in DOCUMENTS and (r.results or r.unnamed_passes)]
-    told = {r.test for log in logs for r in log.results if r.outcome is Outcome.FAILED}
+    reported = {r.test for log in logs for r in log.results if r.outcome is Outcome.FAILED}
     merged.ran_to_end = (
-        bool(logs) and len(told) >= len(failed) and all(log.ran_to_end for log in logs)
+        bool(logs) and len(reported) >= len(failed) and all(log.ran_to_end for log in logs)
     )
 
 

@@ -103,24 +103,24 @@ def _words(test: str) -> tuple[str, ...]:
 
 
 def _fits(printed: list[Result], written: list[Result]) -> bool:
-    one, other = printed[-1], written[-1]
-    framework = framework_named(one.framework).built_on or one.framework
+    logged, other = printed[-1], written[-1]
+    framework = framework_named(logged.framework).built_on or logged.framework
     if framework in ("pytest", "unittest"):  # a dump or a plugin gave the name, without a class
         key = without_classes(key_of(other.test))
-        is_whole = len(printed) == 1 and one.outcome is not Outcome.FAILED
-        return not is_whole and same_test(key_of(one.test), key)
-    if framework != other.framework or one.outcome is not other.outcome:
+        is_whole = len(printed) == 1 and logged.outcome is not Outcome.FAILED
+        return not is_whole and same_test(key_of(logged.test), key)
+    if framework != other.framework or logged.outcome is not other.outcome:
         return False
-    words, full = _words(one.test), _words(other.test)
+    words, full = _words(logged.test), _words(other.test)
     if framework == "mocha":
         return re.findall(r"\w+", other.test)[-len(words) :] == list(words)
-    if one.framework == "go":  # gotestsum names no package for the module's root
-        return "::" not in one.test and other.test.endswith("::" + one.test)
-    if one.framework == "gradle":  # whose console gives a class its display name
+    if logged.framework == "go":  # gotestsum names no package for the module's root
+        return "::" not in logged.test and other.test.endswith("::" + logged.test)
+    if logged.framework == "gradle":  # whose console gives a class its display name
         return words == full
-    file, twin = (key_of(result.test.partition("::")[0] + "::x") for result in (one, other))
+    file, twin = (key_of(result.test.partition("::")[0] + "::x") for result in (logged, other))
     return (
-        one.framework in ("vitest", "playwright")
+        logged.framework in ("vitest", "playwright")
         and same_test(file, twin)
         and full[-len(words) :] == words
     )
@@ -146,9 +146,10 @@ def give_class_to_dead(report: Report) -> None:
     if len(twins := [twin for twin in keys if without_classes(twin) == key]) == 1:
         classes = twins[0].removeprefix(key.removesuffix(name)).replace(".", "::")
         report.warnings = [
-            one for one in report.warnings if f"class for {dead[0].test};" not in one
+            warning for warning in report.warnings if f"class for {dead[0].test};" not in warning
         ]
         old, report.died_in = report.died_in, f"{file}::{classes}"
         report.results = [
-            replace(one, test=report.died_in) if one.test == old else one for one in report.results
+            replace(result, test=report.died_in) if result.test == old else result
+            for result in report.results
         ]

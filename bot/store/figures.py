@@ -14,7 +14,7 @@ from bot.store.tables.tests import Test
 class Figures:
     last_results: dict[str, datetime | None]  # by active repository; the names may be private
     tests: dict[str, int]  # by state
-    posts_due: int  # issues and comments that GitHub has yet to be told of
+    posts_due: int  # issues and comments that have yet to be sent to GitHub
     bad_configs: int
 
 

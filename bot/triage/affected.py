@@ -78,6 +78,6 @@ def _is_pending(
     outcomes = (r.failed(test) for r in line if r.failed(test) or r.passed(test, failed))
     for passes, failure in enumerate(islice(outcomes, greens)):
         if failure:
-            # A failure that stands by itself was settled by the first pass.
+            # A failure that stands by itself was explained by the first pass.
             return passes == 0 or any(islice(outcomes, greens))
     return False

@@ -180,7 +180,7 @@ def _dying_suites(index: Index, policy: Triage) -> Iterator[Incident]:
         if len(hit) < 2:
             continue
         failures = [record.failures[record.victim][-1] for record in hit if record.victim]
-        # A suite that dies in one run of ten is not mended by three greens.
+        # A suite that dies in one run of ten is not shown to be fixed by three greens.
         runs = len(between(index.default[hit[-1].setting], hit[0].began, hit[-1].began))
         yield Incident(
             key=_key("dying-suite", ending),

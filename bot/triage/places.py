@@ -40,13 +40,15 @@ def platform_of(origin: Origin) -> str | None:
     return _platform_named(origin.labels, origin.job)
 
 
-def may_share_a_platform(one: Origin, other: Origin) -> bool:
+def may_share_a_platform(first: Origin, other: Origin) -> bool:
     """Return whether neither the machines nor the job names show different platforms.
 
     A job may emulate another platform.
     """
-    by_name = {_platform_named((), origin.job) for origin in (one, other)}
-    return all(len(both - {None}) < 2 for both in ({platform_of(one), platform_of(other)}, by_name))
+    by_name = {_platform_named((), origin.job) for origin in (first, other)}
+    return all(
+        len(both - {None}) < 2 for both in ({platform_of(first), platform_of(other)}, by_name)
+    )
 
 
 @lru_cache(maxsize=1024)

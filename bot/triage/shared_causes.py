@@ -22,7 +22,7 @@ FEWEST_TESTS = 4  # in one run, or each in a run of its own
 class Cause:
     """What the history shows of one source of errors."""
 
-    has_spread: bool = False  # to a second test, in another CI run
+    has_spread: bool = False  # to a second test in another CI run, which `may_explain` goes by
     wanders: bool = False  # it strikes a different test from run to run
     strikes_many: bool = False  # in one run
     owners: frozenset[str] = frozenset()  # tests that it strikes so often that it is theirs

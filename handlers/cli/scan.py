@@ -46,11 +46,11 @@ def command(
     if name := _repository_in(targets):
         from handlers.cli.scan_repository import scan_repository
 
-        scan, told, more = scan_repository(name, days, runs, warnings.append)
+        scan, summary, more = scan_repository(name, days, runs, warnings.append)
     elif days or runs:
         raise BadInput("--days and --runs are for OWNER/REPO, not for files")
     else:
-        config, told, more = local_config(Path()), "", {}
+        config, summary, more = local_config(Path()), "", {}
         scan, paths = Scan(config), [Path(target) for target in targets]
         scan.read(to_runs(runs_in(paths, config.seeds, default_branch, warnings.append)))
     gc.freeze()  # nor swept at the exit
@@ -63,7 +63,7 @@ def command(
     else:
         bodies = [f"# {issue.title}\n\n{issue.body}" for issue in scan.issues() if issue.open]
         hint = ["Add --full to read the issues that flakybot would write."] if bodies else []
-        print("\n\n".join([told, *(bodies if full else hint)]))
+        print("\n\n".join([summary, *(bodies if full else hint)]))
 
 
 def _repository_in(targets: list[str]) -> str | None:

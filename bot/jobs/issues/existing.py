@@ -101,10 +101,10 @@ def list_issues(project: RepoView, since: datetime | None) -> dict[int, OldIssue
             for label in titles.flaky_labels(issues.labels(), config)[:MOST_LABELS]:
                 found += issues.list("closed", [label], limit=MOST_CLOSED)
     return {
-        one.number: OldIssue(number=one.number, title=one.title, open=one.state == "open")
-        if titles.is_about_a_test(one.title, one.labels, config)
+        issue.number: OldIssue(number=issue.number, title=issue.title, open=issue.state == "open")
+        if titles.is_about_a_test(issue.title, issue.labels, config)
         else None
-        for one in found
+        for issue in found
     }
 
 
@@ -125,11 +125,11 @@ class Matcher:
     def match(self, target: Target, kind: str, taken: Collection[int] = ()) -> Match | None:
         """Return the best of the issues about this test, apart from those `taken`."""
         by_skip = self._named_by_its_skip(target)
-        by_title = [one for one in self._titled(target) if one.number != by_skip]
+        by_title = [issue for issue in self._titled(target) if issue.number != by_skip]
         numbers = [
             *filter(None, [by_skip]),
-            *[one.number for one in reversed(by_title) if one.open],
-            *[one.number for one in by_title if not one.open],
+            *[issue.number for issue in reversed(by_title) if issue.open],
+            *[issue.number for issue in by_title if not issue.open],
         ]
         wanted = [number for number in numbers if number not in taken][:MOST_EXAMINED]
         issues = list(filter(None, map(self._fetch, wanted)))
@@ -152,7 +152,7 @@ class Matcher:
             return None
         number = self._project.issue_named_by(finding.skip)
         # A skip for a missing feature names an issue too, which is not about this failure.
-        is_topical = finding.skip.flaky or any(one.number == number for one in self._issues)
+        is_topical = finding.skip.flaky or any(issue.number == number for issue in self._issues)
         return number if is_topical else None
 
     def _titled(self, target: Target) -> list[OldIssue]:
@@ -162,8 +162,8 @@ class Matcher:
             if (mention := titles.mention_of(target.test, issue.title))
             and titles.singles_out(mention, target.test, self._known)
         ]
-        in_doubt = any(one.is_bare for _, one in mentions) and self._has_namesake(target)
-        return [issue for issue, one in mentions if not (one.is_bare and in_doubt)]
+        in_doubt = any(mention.is_bare for _, mention in mentions) and self._has_namesake(target)
+        return [issue for issue, mention in mentions if not (mention.is_bare and in_doubt)]
 
     def _has_namesake(self, target: Target) -> bool:
         """Return whether two tests in the source share its name.

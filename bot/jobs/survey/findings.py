@@ -55,11 +55,11 @@ class Findings:
 
     @property
     def accused(self) -> list[FoundTest]:
-        return [one for one in self.tests if one.call != Call.SUSPECT]
+        return [test for test in self.tests if test.call != Call.SUSPECT]
 
     @property
     def suspects(self) -> list[FoundTest]:
-        return [one for one in self.tests if one.call == Call.SUSPECT]
+        return [test for test in self.tests if test.call == Call.SUSPECT]
 
 
 def tests_found(
@@ -79,16 +79,18 @@ def tests_found(
         _found(verdict, records[verdict.test])
         for verdict in verdicts
         if verdict.call in _WORST_FIRST
-        and any(not past_only or one.origin.backfilled for one in verdict.sightings)
+        and any(not past_only or sighting.origin.backfilled for sighting in verdict.sightings)
     ]
-    found = [one for one in found if not matches(one.test, config.ignore)]
-    return sorted(found, key=lambda one: (_WORST_FIRST.index(one.call), -one.failures, one.test))
+    found = [test for test in found if not matches(test.test, config.ignore)]
+    return sorted(
+        found, key=lambda test: (_WORST_FIRST.index(test.call), -test.failures, test.test)
+    )
 
 
 def _found(verdict: Verdict, record: FailureRecord) -> FoundTest:
     steady = steady_failures(verdict) if verdict.call == Call.BROKEN else []
     grounds = steady or verdict.flakes or verdict.sightings
-    failures = runs = len({one.origin.identity for one in grounds})
+    failures = runs = len({sighting.origin.identity for sighting in grounds})
     if record.failures and not steady:
         failures, runs = record.failures, record.runs
     last = grounds[-1]
@@ -109,10 +111,10 @@ def with_issues(
 ) -> list[FoundTest]:
     """Return `tests`, with the worst of them matched to their existing issues."""
     return [
-        replace(one, match=match(Target(one.test, one.framework), one.call))
-        if position < ROWS and one.call != Call.SUSPECT
-        else one
-        for position, one in enumerate(tests)
+        replace(test, match=match(Target(test.test, test.framework), test.call))
+        if position < ROWS and test.call != Call.SUSPECT
+        else test
+        for position, test in enumerate(tests)
     ]
 
 

@@ -119,9 +119,9 @@ def survey(text: Text) -> list[Skip]:
 
 def definitions(files: Files, text: Text) -> list[Definition]:
     return [
-        Definition(one.test, "go", *lines_of(text, one.function))
-        for one in _tests(text, _package_of(files, text.path))
-        if re.search(r"(?:^|::)(?!TestMain$)(?:Test|Fuzz|Example)(?![a-z])\w*$", one.test)
+        Definition(test.test, "go", *lines_of(text, test.function))
+        for test in _tests(text, _package_of(files, text.path))
+        if re.search(r"(?:^|::)(?!TestMain$)(?:Test|Fuzz|Example)(?![a-z])\w*$", test.test)
         # Go runs only the examples that say what they print.
-        and ("::Example" not in one.test or re.search(r"(?i)output:", code_of(one.function)))
+        and ("::Example" not in test.test or re.search(r"(?i)output:", code_of(test.function)))
     ]

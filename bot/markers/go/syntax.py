@@ -75,7 +75,12 @@ def in_loop(node: Node, function: Node) -> bool:
 
 def imports(root: Node) -> list[Node]:
     declarations = [node for node in root.named_children if node.type == "import_declaration"]
-    return [node for one in declarations for node in walk(one) if node.type == "import_spec"]
+    return [
+        node
+        for declaration in declarations
+        for node in walk(declaration)
+        if node.type == "import_spec"
+    ]
 
 
 def local_name(spec: Node) -> str:

@@ -38,7 +38,7 @@ class Callee:
     choice: Node | None = None  # `(isSlow ? it.skip : it)`, whose running branch is described
 
     def has(self, *names: str) -> bool:
-        return any(one.name in names for one in self.modifiers)
+        return any(modifier.name in names for modifier in self.modifiers)
 
     @property
     def skips(self) -> bool:
@@ -135,7 +135,7 @@ class Script:
 
     @property
     def tests(self) -> list[Declaration]:
-        return [one for one in self.declarations if not one.is_group]
+        return [declaration for declaration in self.declarations if not declaration.is_group]
 
     def imports(self, package: str) -> bool:
         return bool(re.search(rf"""(?:from|require\(|import\()\s*["']{package}["']""", self.source))
@@ -171,7 +171,9 @@ class Script:
         if outer and outer.type == "call_expression":  # the table of `it.each(a, b)(...)`
             return None
         title, name = arguments[0], code_of(callee.base)
-        if all("string" in one.type for one in arguments[1:]) or _NO_TITLE.fullmatch(title.type):
+        if all("string" in argument.type for argument in arguments[1:]) or _NO_TITLE.fullmatch(
+            title.type
+        ):
             return None  # Playwright's `test.skip(condition, "reason")`
         is_group = callee.has("describe") or bool(_GROUP.fullmatch(name))
         is_wrapped = not is_group and name not in self._names
@@ -201,7 +203,7 @@ def callee_of(node: Node | None, depth: int = 0) -> Callee | None:
 def _choice(node: Node, depth: int) -> Callee | None:
     for ternary in parts(node, "ternary_expression"):
         branches = [callee_of(branch, depth + 1) for branch in parts(ternary)[1:]]
-        running = [one for one in branches if one and not one.skips]
+        running = [branch for branch in branches if branch and not branch.skips]
         if all(branches) and len(running) == 1:
             return Callee(running[0].base, running[0].modifiers, node)
     return None
@@ -211,6 +213,6 @@ def names_bound_in(scope: Node) -> set[str]:
     """Return the names of a scope's parameters and of the variables that it declares."""
     holders = [scope.child_by_field_name(field) for field in ("parameters", "parameter", "left")]
     for statement in parts(scope, "lexical_declaration", "variable_declaration"):
-        holders += [one.child_by_field_name("name") for one in parts(statement)]
+        holders += [declarator.child_by_field_name("name") for declarator in parts(statement)]
     nodes = (node for holder in holders if holder for node in walk(holder))
     return {code_of(node) for node in nodes if "identifier" in node.type}

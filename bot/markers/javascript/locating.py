@@ -55,7 +55,7 @@ def _in_script(files: Files, script: Script, target: Target) -> list[ScriptTest]
         framework = imported_framework(script) or framework
     # `[chromium]` is a case, but a title may end in brackets too.
     spellings = [*target.cases[:1], target.test, without_case(target.test)]
-    names = list(dict.fromkeys(_read_id(one)[1] for one in spellings))
+    names = list(dict.fromkeys(_read_id(spelling)[1] for spelling in spellings))
     if framework == "playwright":
         names.reverse()
     if not _read_id(target.test)[0]:  # Mocha's XML has the groups where others have a class
@@ -65,20 +65,20 @@ def _in_script(files: Files, script: Script, target: Target) -> list[ScriptTest]
     tries = [(name, separator, False) for separator in separators for name in names]
     tries += [(name, own, True) for name in names if not is_named(target.framework)]
     plain = [test for test in script.tests if not test.is_wrapped]
-    results = [making(tests, *one) for tests in (plain, script.tests) for one in tries]
+    results = [making(tests, *attempt) for tests in (plain, script.tests) for attempt in tries]
     found = max(results, key=lambda some: (any(map(_is_spelt_out, some)), bool(some)))
     if not found:
         written = (as_written(test, own) for test in plain)
-        found = [one for one in written if names[-1] in _as_reported(one.name)]
+        found = [test for test in written if names[-1] in _as_reported(test.name)]
     if any(MARK in title for named in found if named.varying for title in named.titles):
         raise generated(target.test, "a marker would have to spell out the secret in its title")
     # A hook picks a test by its name, so it does not matter which of a group's loops makes it.
-    holders = {holder_of(one.declaration)[0] for one in found}
+    holders = {holder_of(named.declaration)[0] for named in found}
     if framework in HAVE_HOOKS and len(holders) == 1 and all(n.varying for n in found):
-        tests = [ScriptTest(files, script, _spelt(one, own), framework) for one in found]
+        tests = [ScriptTest(files, script, _spelt(named, own), framework) for named in found]
         if all(test.skips() == tests[0].skips() for test in tests):
             return tests[:1]
-    return [ScriptTest(files, script, _spelt(one, own), framework) for one in found]
+    return [ScriptTest(files, script, _spelt(named, own), framework) for named in found]
 
 
 def _as_reported(name: str) -> tuple[str, str]:
@@ -104,7 +104,9 @@ def _search(files: Files, target: Target, paths: Sequence[str]) -> list[ScriptTe
     for path in paths:
         if 2 * sum(files.mentions(path, word) for word in words) >= len(words):
             found += _in_script(files, Script(files.text(path)), target)
-    return [one for one in found if one.is_spelt_out] or [one for one in found if one.has_words]
+    return [named for named in found if named.is_spelt_out] or [
+        named for named in found if named.has_words
+    ]
 
 
 def find(files: Files, target: Target) -> list[ScriptTest]:
@@ -125,12 +127,16 @@ def find(files: Files, target: Target) -> list[ScriptTest]:
 def _explain_absence(script: Script, target: Target, name: str) -> None:
     if script.root.has_error:
         raise does_not_parse(script.text, script.root)
-    groups = [one for one in script.declarations if one.is_group and not is_computed(one)]
+    groups = [
+        declaration
+        for declaration in script.declarations
+        if declaration.is_group and not is_computed(declaration)
+    ]
     if any(making(groups, name, separator) for separator in {" ", *SEPARATORS.values()}):
         raise CannotMark(Reason.AMBIGUOUS, f"{name} is a group; name one of its tests")
     # A call that declares nothing here may declare tests elsewhere, as `behavesLikeACart()` does.
-    declared = {one.call for one in script.declarations}
-    for block in (script.root, *(one.body for one in script.declarations if one.is_group)):
+    declared = {declaration.call for declaration in script.declarations}
+    for block in (script.root, *(group.body for group in script.declarations if group.is_group)):
         for statement in block.named_children if block else ():
             call = statement.named_children[0] if statement.named_children else statement
             function = code_of(call, "function") if call.type == "call_expression" else ""
@@ -147,7 +153,7 @@ def elsewhere(files: Files, target: Target) -> list[ScriptTest]:
     folder = "/" + file.rpartition("/")[0] if file else None
     folders = {"/" + path.rpartition("/")[0] for path in files.with_tests(JAVASCRIPT.id)}
     if not found and not any(
-        folder and f"{one}/".endswith(f"{folder}/"[folder == "/" :]) for one in folders
+        folder and f"{candidate}/".endswith(f"{folder}/"[folder == "/" :]) for candidate in folders
     ):
         raise CannotMark(Reason.NOT_FOUND, f"nothing shows that {target.test} was written here")
     return found
@@ -159,16 +165,18 @@ def survey(text: Text) -> list[Skip]:
     found = list(in_block(text, script.root, text.path, shared=True))
     for declaration in script.declarations:
         found += own_skips(script, as_written(declaration, separator))
-    return [one.skip for one in found]
+    return [written.skip for written in found]
 
 
 def definitions(files: Files, text: Text) -> list[Definition]:
     script, found = Script(text), []
     framework = framework_of(files, script)
-    for one in (test for test in script.tests if not test.group or test.group.is_group):
-        if not one.is_wrapped or re.match("it[A-Z]|test[A-Z]", code_of(one.callee.base)):
-            test = f"{text.path}::{as_written(one, SEPARATORS.get(framework, ' ')).name}"
-            is_open = one.helper or any(map(is_computed, one.levels))
-            pattern = f"{glob.escape(text.path)}::{wildcards(one)}" if is_open else ""
-            found.append(Definition(test, framework, *lines_of(text, one.call), pattern))
+    for declaration in (test for test in script.tests if not test.group or test.group.is_group):
+        if not declaration.is_wrapped or re.match(
+            "it[A-Z]|test[A-Z]", code_of(declaration.callee.base)
+        ):
+            test = f"{text.path}::{as_written(declaration, SEPARATORS.get(framework, ' ')).name}"
+            is_open = declaration.helper or any(map(is_computed, declaration.levels))
+            pattern = f"{glob.escape(text.path)}::{wildcards(declaration)}" if is_open else ""
+            found.append(Definition(test, framework, *lines_of(text, declaration.call), pattern))
     return found

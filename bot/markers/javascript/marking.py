@@ -49,13 +49,15 @@ class ScriptTest:
         self.has_words = has_words(self._test)
 
     def skips(self) -> list[Skip]:
-        return [one.skip for one in skips_on(self._script, self._named)]
+        return [written.skip for written in skips_on(self._script, self._named)]
 
     def lift(self, skips: Sequence[Skip]) -> dict[str, bytes]:
-        chosen = [one for one in skips_on(self._script, self._named) if one.skip in skips]
-        if not all(one.lifting for one in chosen):
+        chosen = [
+            written for written in skips_on(self._script, self._named) if written.skip in skips
+        ]
+        if not all(written.lifting for written in chosen):
             raise by_hand(self.path, "the skip is among the test's options")
-        text = Text(self.path, self._text.saved(s for one in chosen for s in one.lifting))
+        text = Text(self.path, self._text.saved(s for written in chosen for s in written.lifting))
         splices = refold(text)
         if (added := _OUR_IMPORT.search(text.data)) and text.data.count(b"beforeEach") == 1:
             splices.append(text.delete_lines(*[text.line_at(added.start())] * 2))
@@ -98,7 +100,7 @@ class ScriptTest:
 
     def _projects(self, target: Target) -> list[str]:
         found = [re.search(r"\[([^\[\]]+)\]\Z", case) for case in target.cases]
-        projects = [one[1] for one in found if one and not self.test.endswith(one[0])]
+        projects = [match[1] for match in found if match and not self.test.endswith(match[0])]
         return sorted(set(projects)) if len(projects) == len(found) else []
 
     def _on_callee(self, reason: str, terms: list[str]) -> list[Splice]:
@@ -198,7 +200,7 @@ class ScriptTest:
             terms = [*terms, f"this.currentTest.fullTitle() === {self._string(named.name)}"]
             opening, skip = "beforeEach(function () {", "this.skip()"
         else:
-            outside = [title for one in named.callers for title in one.split(named.separator)]
+            outside = [title for caller in named.callers for title in caller.split(named.separator)]
             first = 0 if outside else max(0, min(named.varying[0], len(named.titles) - 2))
             titles = [*outside, *named.titles][first:]
             terms = terms + [
@@ -217,15 +219,17 @@ class ScriptTest:
 
     def _import_hook(self) -> list[Splice]:
         imports = parts(self._script.root, "import_statement")
-        own = [one for one in imports if code_of(one, "source")[1:-1] == "vitest"]
-        if not own or any(re.search(r"\bbeforeEach\b(?! as)", code_of(one)) for one in imports):
+        own = [statement for statement in imports if code_of(statement, "source")[1:-1] == "vitest"]
+        if not own or any(
+            re.search(r"\bbeforeEach\b(?! as)", code_of(statement)) for statement in imports
+        ):
             return []
         line = f"import {{ beforeEach }} from {code_of(own[0], 'source')}{self._end} // {ADDED}"
         return [self._text.insert_lines(self._text.line_at(own[0].end_byte - 1) + 1, [line])]
 
     def _refuse_twice(self, condition: str) -> None:
         standing = skips_on(self._script, self._named)
-        if condition and any(condition in one.code for one in standing):
+        if condition and any(condition in written.code for written in standing):
             raise already_disabled(self.test)
 
     def _above(self, node: Node, lines: list[str], over_comments: bool = False) -> Splice:
@@ -236,7 +240,7 @@ class ScriptTest:
             over_comments and above.lstrip().startswith("//")
         ):
             line -= 1
-        return text.insert_lines(line, [indent + one if one else "" for one in lines])
+        return text.insert_lines(line, [indent + code if code else "" for code in lines])
 
     def _comments(self, reason: str, may_be_rewrapped: bool) -> list[str]:
         keeps = may_be_rewrapped and uses_prettier(self._files, self.path)
@@ -251,7 +255,7 @@ class ScriptTest:
         test, arguments = self._test, self._test.arguments
         is_plain = code_of(test.call, "function") in ("it", "test") and "string" in test.title.type
         parameters = parts(arguments[1].child_by_field_name("parameters"))
-        rest = [one.type for one in arguments[2:]]
+        rest = [argument.type for argument in arguments[2:]]
         is_usual = bool(test.body) and rest in ([], ["number"]) and len(parameters) <= 1
         return is_plain and is_usual
 
@@ -264,7 +268,9 @@ class ScriptTest:
         block = statement.parent if statement else None
         if not statement or not block or block.type not in ("program", "statement_block"):
             return False
-        earlier = [one for one in parts(block) if one.end_byte <= statement.start_byte][-1:]
+        earlier = [sibling for sibling in parts(block) if sibling.end_byte <= statement.start_byte][
+            -1:
+        ]
         may_go_on = re.compile(r"(?:expression|import|export)_statement|(?:lexical|variable)_\w+")
         is_open = any(may_go_on.fullmatch(n.type) and code_of(n)[-1] != ";" for n in earlier)
         return self._text.starts_a_line(call.start_byte) and (is_open or not self._end)

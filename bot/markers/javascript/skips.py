@@ -76,7 +76,7 @@ def own_skips(script: Script, named: Named) -> Iterator[ScriptSkip]:
         yield from _guard(text, statement, named) if not test.is_group else ()
     if test.body:
         yield from in_block(text, test.body, test_id, shared=test.is_group)
-    for option in (pair for one in test.arguments[1:] for pair in parts(one, "pair")):
+    for option in (pair for argument in test.arguments[1:] for pair in parts(argument, "pair")):
         value = code_of(option, "value")
         if code_of(option, "key") == "skip" and SIGNATURE in value:
             yield from _our_option(text, option, named)
@@ -128,7 +128,7 @@ def in_block(text: Text, block: Node, test_id: str, shared: bool) -> Iterator[Sc
 
 def _read(text: Text, node: Node, test_id: str, **how: bool) -> Skip:
     lists = (n for n in walk(node) if n.type in ("arguments", "pair"))
-    strings = [one for holder in lists for one in parts(holder, "string", "template_string")]
+    strings = [string for holder in lists for string in parts(holder, "string", "template_string")]
     reason = code_of(strings[-1])[1:-1] if strings else ""
     comments = comments_beside(text, *span(node))
     return read_skip(test_id, text.line_at(node.start_byte), reason, comments, **how)
@@ -139,7 +139,7 @@ def _is_about(condition: Node, named: Named) -> bool:
     compared = (node for node in walk(condition) if code_of(node, "operator") == "===")
     pairs = [parts(node) for node in compared]
     titles = [value_of(right) for left, right in pairs if not _CIRCUMSTANCE.search(code_of(left))]
-    own = [*named.titles, *(p for one in named.callers for p in one.split(named.separator))]
+    own = [*named.titles, *(p for caller in named.callers for p in caller.split(named.separator))]
     if any(".join(" in code_of(left) or "fullTitle" in code_of(left) for left, _ in pairs):
         return f"{named.separator}{titles[0]}{named.separator}" in (
             f"{named.separator}{named.name}{named.separator}"
@@ -178,9 +178,9 @@ def _on_callee(text: Text, named: Named, test_id: str) -> Iterator[ScriptSkip]:
         forms.append((Splice(start, choice.end_byte, running.text or b""), True))
     elif re.fullmatch(r"x[a-z]+", code_of(callee.base)):
         forms.append((Splice(call.start_byte, call.start_byte + 1), False))
-    for one in callee.modifiers:
-        if one.name in ("skip", "fixme", "skipIf", "runIf"):
-            forms.append((Splice(one.start, one.end), one.name.endswith("If")))
+    for modifier in callee.modifiers:
+        if modifier.name in ("skip", "fixme", "skipIf", "runIf"):
+            forms.append((Splice(modifier.start, modifier.end), modifier.name.endswith("If")))
     ours = our_comment(text, call)
     line, comments = text.line_at(call.start_byte), comments_beside(text, call.start_byte, 0)
     for splice, conditional in forms:

@@ -155,8 +155,10 @@ def making(
     Where several fit, one that spells out more of the name beats one that takes any.
     """
     found = [named for test in tests if (named := _match(test, name, separator, is_suffix))]
-    if spelt := [one for one in found if _UNKNOWN not in _outline(one.declaration, separator)]:
-        return [one for one in spelt if not one.callers] or spelt
+    if spelt := [
+        named for named in found if _UNKNOWN not in _outline(named.declaration, separator)
+    ]:
+        return [named for named in spelt if not named.callers] or spelt
     if len(found) > _MAX_COMPARED:
         return found
 
@@ -165,7 +167,7 @@ def making(
         return bool(_match(wide.declaration, outline, separator, is_suffix))
 
     return [
-        one
-        for one in found
-        if not any(includes(one, other) and not includes(other, one) for other in found)
+        named
+        for named in found
+        if not any(includes(named, other) and not includes(other, named) for other in found)
     ]

@@ -62,7 +62,7 @@ class JvmProject:
             return own
         for full in unit.meanings(name):
             paths = nearest_first(self.files_named(full), unit.text.path)
-            for found in (one for path in paths for one in self.unit(path).classes()):
+            for found in (declared for path in paths for declared in self.unit(path).classes()):
                 if found.binary_name.replace("$", ".") == full:
                     return found
         return None
@@ -70,15 +70,20 @@ class JvmProject:
     def lineage(self, cls: Member) -> list[Member]:
         """Return the class, then its bases in this project from the nearest."""
         found = [cls]
-        for one in found:
-            bases = (self.base(one, name) for name in one.bases)
+        for subclass in found:
+            bases = (self.base(subclass, name) for name in subclass.bases)
             found += [base for base in bases if base and base not in found]
             if len(found) - 1 > MAX_BASES:
                 raise too_many_bases(cls.unit.text.path, cls.name)
         return found
 
     def foreign_bases(self, cls: Member) -> list[str]:
-        return [n for one in self.lineage(cls) for n in one.bases if not self.base(one, n)]
+        return [
+            n
+            for ancestor in self.lineage(cls)
+            for n in ancestor.bases
+            if not self.base(ancestor, n)
+        ]
 
     def neighbours(self, cls: Member) -> list[str]:
         """Return the nearest test files that may hold subclasses, within the read limit."""
@@ -89,7 +94,9 @@ class JvmProject:
         """Yield the direct subclasses of `cls` in its own file and in `paths`."""
         for path in dict.fromkeys([cls.unit.text.path, *paths]):
             if self.files.mentions(path, cls.name):
-                for one in self.unit(path).classes():
-                    named = (name for name in one.bases if name.rpartition(".")[2] == cls.name)
-                    if any(self.base(one, name) == cls for name in named):
-                        yield one
+                for candidate in self.unit(path).classes():
+                    named = (
+                        name for name in candidate.bases if name.rpartition(".")[2] == cls.name
+                    )
+                    if any(self.base(candidate, name) == cls for name in named):
+                        yield candidate

@@ -43,8 +43,8 @@ class JvmImports:
         return splices
 
 
-def _words_shared(one: str, other: str) -> int:
-    pairs = zip(one.split("."), other.split("."), strict=False)
+def _words_shared(first: str, other: str) -> int:
+    pairs = zip(first.split("."), other.split("."), strict=False)
     return next((count for count, (a, b) in enumerate(pairs) if a != b), 0)
 
 

@@ -32,10 +32,10 @@ def _methods(project: JvmProject, cls: Member, spellings: list[str]) -> list[Mem
     methods = list(visible.values())
     for name in spellings:
         written = _METHOD.fullmatch(name)
-        found = [one for one in methods if one.name == name]
-        found = found or [one for one in methods if one.display_name == name]
-        found = found or [one for one in methods if written and one.name == written[1]]
-        found = [one for one in found if one.annotations] or found
+        found = [method for method in methods if method.name == name]
+        found = found or [method for method in methods if method.display_name == name]
+        found = found or [method for method in methods if written and method.name == written[1]]
+        found = [method for method in found if method.annotations] or found
         if len(found) > 1 and written and written[2] is not None:
             types = re.findall(r"(?:[\w$]+[.$])*([\w\[\]]+)", written[2].lower())
             found = [m for m in found if [t.lower() for t in m.parameter_types] == types] or found
@@ -46,12 +46,12 @@ def _methods(project: JvmProject, cls: Member, spellings: list[str]) -> list[Mem
         tables = [
             m for m in methods if m.test_annotation and simple_name(m.test_annotation) != "Test"
         ]
-        return [one for one in tables if row[1] in (one.name, one.display_name)] or tables
+        return [table for table in tables if row[1] in (table.name, table.display_name)] or tables
     return []
 
 
 def _tests(project: JvmProject, classes: list[Member], target: Target) -> list[JvmTest]:
-    names = [_read_id(one)[1] for one in (*target.cases[:1], target.test)]
+    names = [_read_id(spelling)[1] for spelling in (*target.cases[:1], target.test)]
     tests = [JvmTest(project, cls, m) for cls in classes for m in _methods(project, cls, names)]
     # Of two overloads, the one that we marked.
     marked = [test for test in tests if any(skip.ours for skip in test.skips())]
@@ -97,9 +97,10 @@ def find(files: Files, target: Target) -> list[JvmTest]:
     for cls in () if found else classes:
         if bases := project.foreign_bases(cls):
             raise generated(target.test, f"it may come from {bases[0]}, outside the project")
-        annotations = (a for one in project.lineage(cls) for a in one.annotations)
+        annotations = (a for ancestor in project.lineage(cls) for a in ancestor.annotations)
         if not re.fullmatch(r"\w+(?:[(\[{].*)?", name) or any(
-            simple_name(one) in ("RunWith", "DisplayNameGeneration") for one in annotations
+            simple_name(annotation) in ("RunWith", "DisplayNameGeneration")
+            for annotation in annotations
         ):
             raise generated(target.test, f"no method of {cls.name} has that name or display name")
     return found
@@ -112,7 +113,7 @@ def elsewhere(files: Files, target: Target) -> list[JvmTest]:
         return moved
     if namesakes := _search(project, target, files.with_tests(JVM.id)):
         message = f"{target.test} is gone, but may now be {namesakes[0].test}"
-        raise CannotMark(Reason.AMBIGUOUS, message, [one.test for one in namesakes])
+        raise CannotMark(Reason.AMBIGUOUS, message, [namesake.test for namesake in namesakes])
     package = "/".join(container.split(".")[-3:-1])
     if container and any(f"/{package}/".replace("//", "/") in path for path in project.paths):
         return []
@@ -142,7 +143,7 @@ def survey(text: Text) -> list[Skip]:
             if method.test_annotation:
                 found += annotations_on(method, f"{cls.binary_name}::{method.name}")
                 found += assumptions_in(method, cls)
-    return [one.skip for one in found]
+    return [written.skip for written in found]
 
 
 def definitions(files: Files, text: Text) -> list[Definition]:

@@ -50,13 +50,13 @@ class JvmTest:
         ]
 
     def skips(self) -> list[Skip]:
-        return [one.skip for one in self._standing()]
+        return [written.skip for written in self._standing()]
 
     def lift(self, skips: Sequence[Skip]) -> dict[str, bytes]:
-        chosen = [one for one in self._standing() if one.skip in skips]
+        chosen = [written for written in self._standing() if written.skip in skips]
         before = self._method.unit.text
-        text = Text(before.path, before.saved(s for one in chosen for s in one.lifting))
-        lifted, only_ours = " ".join(one.code for one in chosen), all(s.ours for s in skips)
+        text = Text(before.path, before.saved(s for written in chosen for s in written.lifting))
+        lifted, only_ours = " ".join(written.code for written in chosen), all(s.ours for s in skips)
         imports = unused(CompilationUnit(text), lifted, only_ours)
         return {text.path: text.saved(imports + refold(text))}
 
@@ -64,7 +64,7 @@ class JvmTest:
         refuse_inside_error(self._text, self._cls.node)
         method, family, imports = self._method, self._family(), JvmImports(self._unit)
         platform, (has_heirs, notes) = target.platform, self._heirs()
-        standing = " ".join(one.code for one in self._standing() if one.skip.ours)
+        standing = " ".join(written.code for written in self._standing() if written.skip.ours)
         if platform and re.search(rf'(?:OS\.|"){_SYSTEMS[platform]}', standing, re.IGNORECASE):
             raise already_disabled(self.test)
         # JUnit 4 has no annotation for a platform, and JUnit 5's cannot be repeated.
@@ -100,7 +100,7 @@ class JvmTest:
         if not annotation and (any(hooks) or not method.annotations):
             raise not_a_test(self.test, "it has no @Test")
         meanings = method.unit.meanings(written_name(annotation)) if annotation else []
-        # A project's own annotation is told by what else its file imports.
+        # A project's own annotation is recognised by what else its file imports.
         for names in (" ".join(meanings), " ".join(map(code_of, method.unit.imports))):
             if "org.testng" in names:
                 message = f"{self.test} is a TestNG test, so edit its skip by hand"
@@ -132,7 +132,9 @@ class JvmTest:
     @cached_property
     def _indent(self) -> str:
         members = parts(self._cls.body) if self._is_inherited else [self._method.node]
-        starts = [one.start_byte for one in members if self._text.starts_a_line(one.start_byte)]
+        starts = [
+            member.start_byte for member in members if self._text.starts_a_line(member.start_byte)
+        ]
         own = self._text.indent(self._text.line_at(self._cls.node.start_byte))
         return self._text.indent(self._text.line_at(starts[0])) if starts else own + "    "
 
@@ -160,9 +162,9 @@ class JvmTest:
         if len(self._indent + line) <= _WIDTH:
             return [line]
         if self._unit.is_kotlin:
-            return [f"@{name}(", *(f"{self._step}{one}," for one in arguments), ")"]
-        *firsts, last = (2 * self._step + one for one in arguments)
-        return [f"@{name}(", *(f"{one}," for one in firsts), f"{last})"]
+            return [f"@{name}(", *(f"{self._step}{argument}," for argument in arguments), ")"]
+        *firsts, last = (2 * self._step + argument for argument in arguments)
+        return [f"@{name}(", *(f"{argument}," for argument in firsts), f"{last})"]
 
     def _assume(self, family: str, platform: str | None, names_class: bool, reason: str) -> Splice:
         """Insert an `assumeFalse` at the start of the method, wherever that is declared.

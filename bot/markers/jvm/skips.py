@@ -48,7 +48,9 @@ def is_running(cls: Member, in_kotlin: bool) -> str:
 def assumptions_in(method: Member, cls: Member) -> Iterator[JvmSkip]:
     """Yield the method's assumptions that apply when `cls` runs it."""
     text, own = method.unit.text, is_running(cls, method.unit.is_kotlin)
-    for node in (one for one in parts(method.body) if _ASSUMES.match(code_of(one))):
+    for node in (
+        statement for statement in parts(method.body) if _ASSUMES.match(code_of(statement))
+    ):
         code, line = code_of(node), text.line_at(node.start_byte)
         above = text.line(line - 1).strip().removeprefix("// ")
         is_ours, is_named = (

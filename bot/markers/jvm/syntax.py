@@ -43,17 +43,21 @@ class Member:
     @property
     def binary_name(self) -> str:
         """Return a class's name in reports: `shop.CartTest$WhenEmpty`."""
-        name = "$".join(one.name for one in self.nesting)
+        name = "$".join(outer.name for outer in self.nesting)
         return f"{self.unit.package}.{name}".lstrip(".")
 
     @property
     def annotations(self) -> list[Node]:
         return [
-            one for holder in parts(self.node, "modifiers") for one in parts(holder, *_ANNOTATIONS)
+            annotation
+            for holder in parts(self.node, "modifiers")
+            for annotation in parts(holder, *_ANNOTATIONS)
         ]
 
     def annotated(self, name: str) -> Node | None:
-        return next((one for one in self.annotations if simple_name(one) == name), None)
+        return next(
+            (annotation for annotation in self.annotations if simple_name(annotation) == name), None
+        )
 
     def has(self, *keywords: str) -> bool:
         holders = [self.node, *parts(self.node, "modifiers")]
@@ -65,11 +69,20 @@ class Member:
 
     @property
     def display_name(self) -> str | None:
-        return words_in(one).strip() if (one := self.annotated("DisplayName")) else None
+        return (
+            words_in(annotation).strip() if (annotation := self.annotated("DisplayName")) else None
+        )
 
     @property
     def test_annotation(self) -> Node | None:
-        return next((one for one in self.annotations if _TESTS.fullmatch(simple_name(one))), None)
+        return next(
+            (
+                annotation
+                for annotation in self.annotations
+                if _TESTS.fullmatch(simple_name(annotation))
+            ),
+            None,
+        )
 
     @property
     def body(self) -> Node | None:
@@ -87,8 +100,13 @@ class Member:
     @property
     def parameter_types(self) -> list[str]:
         """Return the parameter types as reports spell them: no package or type arguments."""
-        written = (code_of(one, "type") or code_of(parts(one)[-1]) for one in self.parameters)
-        return [re.sub(r"<.{0,500}>|(?<![\w.])[\w.]*\.|[?\s]", "", one) for one in written]
+        written = (
+            code_of(parameter, "type") or code_of(parts(parameter)[-1])
+            for parameter in self.parameters
+        )
+        return [
+            re.sub(r"<.{0,500}>|(?<![\w.])[\w.]*\.|[?\s]", "", type_name) for type_name in written
+        ]
 
     @property
     def bases(self) -> list[str]:
@@ -96,7 +114,7 @@ class Member:
         while (shorter := re.sub(r"<[^<>]*>|\([^()]*\)|\{[^{}]*\}", "", written)) != written:
             written = shorter
         return [
-            one for one in re.findall(r"[\w.]+", written) if one not in ("extends", "implements")
+            word for word in re.findall(r"[\w.]+", written) if word not in ("extends", "implements")
         ]
 
     @cached_property
@@ -142,7 +160,7 @@ class CompilationUnit:
         own = [path for path, alias in paths if alias == first]
         packages = [self.package, *(path[:-2] for path, alias in paths if alias == "*")]
         full = own or [f"{package}.{first}".lstrip(".") for package in packages]
-        return [one + dot + rest for one in full]
+        return [imported + dot + rest for imported in full]
 
 
 def imported(node: Node) -> tuple[str, str]:

@@ -25,7 +25,7 @@ def edited(module: Module, splices: list[Splice]) -> Module:
     except CannotMark:
         after = None
     changes = _changes(module, after, splices) if after and has_libcst() else ()
-    if after is None or not all(_is_whole(*one) for one in changes):
+    if after is None or not all(_is_whole(*change) for change in changes):
         raise by_hand(module.path, "its lines are laid out too unusually")
     return after
 

@@ -39,13 +39,15 @@ def _definition(path: str, names: list[str], function: Function) -> Definition:
 
 
 def _is_collected(files: Files, path: str) -> bool:
-    configs = (files.read(one).decode(errors="replace") for one in files.above(path, *_CONFIGS))
+    configs = (
+        files.read(config).decode(errors="replace") for config in files.above(path, *_CONFIGS)
+    )
     own = next(filter(None, map(_OWN_FILES.search, configs)), None)
     patterns = re.findall(r"[\w*?./-]+", own[1]) if own else _USUAL_FILES
     name = posixpath.basename(path)
     return any(
-        fnmatchcase(f"/{path}", f"*/{one}") if "/" in one else fnmatchcase(name, one)
-        for one in patterns
+        fnmatchcase(f"/{path}", f"*/{pattern}") if "/" in pattern else fnmatchcase(name, pattern)
+        for pattern in patterns
     )
 
 
@@ -54,15 +56,19 @@ def _functions(module: Module, owner: ast.ClassDef | None) -> dict[str, Function
         name: last
         for name, (*_, last) in module.bindings(owner).items()
         if name.startswith("test") and isinstance(last, Function)
-        if not any(module.dotted(one).endswith("fixture") for one in last.decorator_list)
+        if not any(
+            module.dotted(decorator).endswith("fixture") for decorator in last.decorator_list
+        )
     }
 
 
 def _lineage(module: Module, cls: ast.ClassDef) -> list[ast.ClassDef]:
     """Return the class, then its bases in this file."""
     found = [cls]
-    for one in found:
-        bound = (b for base in one.bases for b in module.bindings().get(spelling(base), [])[-1:])
+    for subclass in found:
+        bound = (
+            b for base in subclass.bases for b in module.bindings().get(spelling(base), [])[-1:]
+        )
         found += [base for base in bound if isinstance(base, ast.ClassDef) and base not in found]
         if len(found) - 1 > MAX_BASES:
             raise too_many_bases(module.path, cls.name)

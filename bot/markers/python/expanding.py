@@ -10,7 +10,7 @@ _NAMES_FREELY = re.compile(r"named_parameters|parametrize|name_func")
 
 
 def expands(module: Module, node: Function | ast.ClassDef) -> bool:
-    return any(_EXPANDS.search(module.dotted(one)) for one in node.decorator_list)
+    return any(_EXPANDS.search(module.dotted(decorator)) for decorator in node.decorator_list)
 
 
 def origin(module: Module, owner: ast.ClassDef | None, name: str) -> str:

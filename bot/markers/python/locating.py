@@ -160,7 +160,7 @@ def _why_generated(project: PythonProject, module: Module, names: tuple[str, ...
     for base in project.foreign_bases(cls):
         if not is_standard(base) and not base.endswith(".TestCase"):
             return f"it may be inherited from {base or 'a computed base'}, outside the project"
-    scopes = (_why_scope_generates(*one, names[1]) for one in project.lineage(cls))
+    scopes = (_why_scope_generates(*ancestor, names[1]) for ancestor in project.lineage(cls))
     return next(filter(None, scopes), None)
 
 
@@ -184,7 +184,7 @@ def _why_scope_generates(module: Module, owner: ast.ClassDef | None, name: str) 
 
 
 def _has_strange_decorator(module: Module, node: Function | ast.ClassDef) -> bool:
-    return not all(is_standard(module.dotted(one)) for one in node.decorator_list)
+    return not all(is_standard(module.dotted(decorator)) for decorator in node.decorator_list)
 
 
 def _search(project: PythonProject, target: Target, names: tuple[str, ...]) -> list[SourcePlace]:
@@ -254,7 +254,9 @@ def _folder_is_there(project: PythonProject, target: Target, names: tuple[str, .
     parts = _names(re.sub(r"\.py::?", "::", without_case(target.test)).replace("/", "."))
     folder = "/".join(parts[: -len(names) - 1])
     folders = {"/" + posixpath.dirname(path) for path in project.files.with_tests("python")}
-    return len(parts) > len(names) and any(one.endswith("/" + folder) for one in folders)
+    return len(parts) > len(names) and any(
+        candidate.endswith("/" + folder) for candidate in folders
+    )
 
 
 def survey(text: Text) -> list[Skip]:

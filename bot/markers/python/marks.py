@@ -108,7 +108,7 @@ def _meaning(module: Module, node: ast.expr) -> _Meaning | None:
 def _reason(module: Module, node: ast.expr, arguments: Sequence[ast.expr]) -> str:
     given = isinstance(node, ast.Call) and (keyword(node, "reason") or keyword(node, "msg"))
     said = [given.value] if given else arguments[-1:]
-    parts = (part for one in said for part in ast.walk(module.assigned(one)))
+    parts = (part for argument in said for part in ast.walk(module.assigned(argument)))
     strings = [p for p in parts if isinstance(p, ast.Constant) and isinstance(p.value, str)]
     return "".join(str(p.value) for p in sorted(strings, key=lambda p: (p.lineno, p.col_offset)))
 

@@ -90,7 +90,7 @@ def _table(module: Module, call: ast.Call) -> ParameterTable | None:
     given: dict[str | None, ast.expr] = dict(
         zip(("argnames", "argvalues", "indirect", "ids"), call.args, strict=False)
     )
-    given |= {one.arg: one.value for one in call.keywords}
+    given |= {keyword.arg: keyword.value for keyword in call.keywords}
     if None in given or "argnames" not in given or "argvalues" not in given:
         return None
     written, nodes = _literal(given["argnames"]), _elements(module, given["argvalues"])

@@ -128,10 +128,10 @@ class PythonProject:
 
     def foreign_bases(self, heir: Class) -> list[str]:
         return [
-            one.module.dotted(node)
-            for one in self.lineage(heir)
-            for node in one.node.bases
-            if not self.base(one, node)
+            ancestor.module.dotted(node)
+            for ancestor in self.lineage(heir)
+            for node in ancestor.node.bases
+            if not self.base(ancestor, node)
         ]
 
     def is_test_case(self, heir: Class) -> bool:
@@ -198,5 +198,5 @@ def _merged(orders: list[list[Class]]) -> list[Class]:
         heads = (order[0] for order in orders)
         free = (head for head in heads if not any(head in order[1:] for order in orders))
         merged.append(chosen := next(free, orders[0][0]))
-        orders = [[one for one in order if one != chosen] for order in orders]
+        orders = [[cls for cls in order if cls != chosen] for order in orders]
     return merged

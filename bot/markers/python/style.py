@@ -40,19 +40,22 @@ class Style:
         self, indent: str, start: str, arguments: Sequence[str], step: str = "    "
     ) -> list[str]:
         """Lay out a call such as `@pytest.mark.skip(...)` in lines, as black and ruff would."""
-        arguments = [one.replace('"', self.quote) if "'" not in one else one for one in arguments]
+        arguments = [
+            argument.replace('"', self.quote) if "'" not in argument else argument
+            for argument in arguments
+        ]
         inner, joined = indent + step, ", ".join(arguments)
         if self.fits(whole := f"{indent}{start}({joined})"):
             return [whole]
         if self.fits(inner + joined):
             return [f"{indent}{start}(", inner + joined, f"{indent})"]
         comma = "," if len(arguments) > 1 else ""
-        lines = [line for one in arguments for line in self._argument(inner, one, comma)]
+        lines = [line for argument in arguments for line in self._argument(inner, argument, comma)]
         return [f"{indent}{start}(", *lines, f"{indent})"]
 
     def condition(self, indent: str, terms: Sequence[str], step: str) -> list[str]:
         """Return the lines of an `if` on all of the terms."""
-        terms = [one.replace('"', self.quote) if "'" not in one else one for one in terms]
+        terms = [term.replace('"', self.quote) if "'" not in term else term for term in terms]
         inner, joined = indent + step, " and ".join(terms)
         if self.fits(whole := f"{indent}if {joined}:"):
             return [whole]
@@ -87,7 +90,7 @@ def style_of(files: Files, path: str, line_length: int | None = None) -> Style:
         line_length = stated[0] if stated and not is_formatted else _TOOLS[tools[0]]
     everything = "\n".join(texts.values())
     named = {word for found in _OWN.findall(everything) for word in re.findall(r"\w+", found)}
-    here = (re.match(r"(?:src/)?(\w+)(?:/.*)?\.py\Z", one) for one in files.paths)
+    here = (re.match(r"(?:src/)?(\w+)(?:/.*)?\.py\Z", path) for path in files.paths)
     return Style(
         line_length=line_length,
         quote="'" if re.search(r"(?:quote-style|inline-quotes)\W+single", everything) else '"',

@@ -32,7 +32,7 @@ class CrateRoot:
         """Return the prefixes that cargo and nextest put before this target's test paths."""
         binary = self.name if self.kind == "test" else f"{self.kind}/{self.name}"
         nextest = [self.package] if self.kind == "lib" else [self.package, binary]
-        return [[plain(word) for word in one] for one in ([self.name], nextest)]
+        return [[plain(word) for word in spelling] for spelling in ([self.name], nextest)]
 
 
 def plain(word: str) -> str:
@@ -49,7 +49,7 @@ def roots_of(files: Files, manifest: str) -> list[CrateRoot]:
     inside = [p.removeprefix(f"{folder}/") for p in files.paths if p.startswith(folder)]
     for kind, home in _FOLDERS.items():
         usual = (re.fullmatch(rf"{home}/([^/]+?)(?:/main)?\.rs", path) for path in inside)
-        found |= {one[0]: (kind, one[1]) for one in usual if one}
+        found |= {match[0]: (kind, match[1]) for match in usual if match}
         found |= {t["path"]: (kind, t.get("name", "")) for t in said.get(kind, []) if "path" in t}
     if library := said.get("lib"):
         found[library.get("path", "src/lib.rs")] = ("lib", library.get("name", package))
@@ -105,7 +105,9 @@ class RustModule:
         if len(self.names) > _MAX_DEPTH:
             return
         yield from self.inline(only)
-        items = [one for one in parts(self.node, "mod_item") if not one.child_by_field_name("body")]
+        items = [
+            item for item in parts(self.node, "mod_item") if not item.child_by_field_name("body")
+        ]
         declared = [(plain(code_of(item, "name")), _path_of(item)) for item in items]
         # Such as `cfg_unix! { mod pipes; }`.
         for macro in parts(self.node, "macro_invocation", "expression_statement"):
@@ -126,5 +128,7 @@ def module_in(text: Text, names: tuple[str, ...] = (), owns_folder: bool = True)
 
 
 def _path_of(item: Node) -> str | None:
-    given = (re.match(r'#\[path\s*=\s*"(.*)"', code_of(one)) for one in attributes_of(item))
+    given = (
+        re.match(r'#\[path\s*=\s*"(.*)"', code_of(attribute)) for attribute in attributes_of(item)
+    )
     return next((found[1] for found in given if found), None)

@@ -132,7 +132,7 @@ def elsewhere(files: Files, target: Target) -> list[RustTest]:
     words = _words(target.test)
     if moved := _distinct(_search(files, words[-1:])):
         message = f"{target.test} is gone, but may now be {moved[0].test}"
-        raise CannotMark(Reason.AMBIGUOUS, message, [one.test for one in moved])
+        raise CannotMark(Reason.AMBIGUOUS, message, [located.test for located in moved])
     roots = (root for manifest in _manifests(files) for root in roots_of(files, manifest))
     if not any(words[0] == prefix[0] for root in roots for prefix in root.prefixes):
         raise CannotMark(Reason.NOT_FOUND, f"{target.test} is not in a package of this project")
@@ -179,7 +179,7 @@ def _crate_of(files: Files, path: str) -> str:
     for manifest in files.above(path, "Cargo.toml")[:1]:
         source = posixpath.join(posixpath.dirname(manifest), "src/")
         if path.startswith(source) and not path.startswith(f"{source}bin/"):
-            roots = [one for one in roots_of(files, manifest) if one.path.startswith(source)]
-            roots.sort(key=lambda one: (one.path != path, one.kind != "lib"))
+            roots = [root for root in roots_of(files, manifest) if root.path.startswith(source)]
+            roots.sort(key=lambda root: (root.path != path, root.kind != "lib"))
             return plain(roots[0].name) if roots else ""
     return ""

@@ -26,7 +26,10 @@ _WIDTH = 100  # rustfmt's
 
 
 def is_test(function: Node) -> bool:
-    heads = (re.sub(r'".*', "", code_of(one), flags=re.DOTALL) for one in attributes_of(function))
+    heads = (
+        re.sub(r'".*', "", code_of(attribute), flags=re.DOTALL)
+        for attribute in attributes_of(function)
+    )
     return any(re.search(r"test|quickcheck|bench", h) and not h.startswith("#[cfg(") for h in heads)
 
 
@@ -49,7 +52,7 @@ class RustTest:
     def _standing(self) -> list[tuple[Skip, Node]]:
         found = []
         for node in self._attributes:
-            case = next((one for one in self._cases if one.start_byte > node.start_byte), None)
+            case = next((case for case in self._cases if case.start_byte > node.start_byte), None)
             ignores = _IGNORES.match(code_of(node))
             if ignores and (not case or not self._own_case or case == self._own_case):
                 reason = said[1] if (said := _REASON.search(code_of(node))) else ""
@@ -86,12 +89,12 @@ class RustTest:
                 step = "\t" if b"\n\t" in text.data else "    "
                 lines = ["#[cfg_attr(", f"{step}{condition},", f"{step}{ignore}", ")]"]
         if text.starts_a_line(start):
-            splice = text.insert_lines(line, [text.indent(line) + one for one in lines])
+            splice = text.insert_lines(line, [text.indent(line) + code for code in lines])
         else:
             splice = Splice(start, start, f"{lines[0]} ".encode())
         notes = [WIDER_THAN_ASKED] * (len(self._case) > bool(self._own_case))
         notes += [
-            f"{one} has this test too, so the marker holds there." for one in self.shared_with
+            f"{target} has this test too, so the marker holds there." for target in self.shared_with
         ]
         files = {self.path: text.saved([splice])}
         return Edit(files, self.test, platform=target.platform, notes=tuple(notes))

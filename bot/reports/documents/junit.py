@@ -51,7 +51,9 @@ class JUnit(Dialect):
     ROOTS = ("testsuites", "testsuite", "testcase")
     RECORDS = frozenset({"testcase"})
     RESUME_AT = rb"/?testsuites?|testcase"
-    PLAIN_RUN = re.compile(rb"|".join(rb"%s((?:%s){3,}+)" % (one, one) for one in _PLAIN_PASSES))
+    PLAIN_RUN = re.compile(
+        rb"|".join(rb"%s((?:%s){3,}+)" % (record, record) for record in _PLAIN_PASSES)
+    )
 
     def __init__(self, seeds: SeedFinder) -> None:
         super().__init__(seeds)

@@ -77,5 +77,5 @@ class Bazel(Gathering):
         self.close()
         return True
 
-    def settle(self) -> None:
+    def finish_entries(self) -> None:
         self.outputs, self.in_output = {}, False

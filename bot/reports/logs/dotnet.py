@@ -99,7 +99,7 @@ class DotNetTest(Gathering):
         self.counts = self.counts or {}
         return True
 
-    def settle(self) -> None:
+    def finish_entries(self) -> None:
         if self.counts is not None:
             self.count(self.counts.get("passed", 0), self.counts.get("skipped", 0))
         self.counts = None

@@ -65,14 +65,14 @@ class Gathering(Console):
         self.totals, self.is_open = (passes, skips), False
         self.log.death = None
 
-    def settle(self) -> None:
+    def finish_entries(self) -> None:
         """Correct the entries before they are written, and reset this run's state."""
 
     def close(self) -> None:
         log, death = self.log, self.log.death
-        self.settle()
+        self.finish_entries()
         entries = list(self.entries.values())
-        red = {one.test for one in entries if one.errors or one.outcome is Outcome.FAILED}
+        red = {entry.test for entry in entries if entry.errors or entry.outcome is Outcome.FAILED}
         for entry in entries:
             self.write(entry, is_namesake=entry.test in red and not entry.errors)
         if self.totals:

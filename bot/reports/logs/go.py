@@ -146,9 +146,9 @@ class Package:
 
     def accuse(self, name: str) -> Failing:
         if name not in self.failed:
-            # Its late failure belongs to the attempt that was told as a pass.
+            # Its late failure belongs to the attempt that was reported as a pass.
             self.drop(
-                [one for one in self.results if one.test == name][-1:]
+                [result for result in self.results if result.test == name][-1:]
                 * (name not in self.unfinished)
             )
             self.end(name, Outcome.FAILED, None)
@@ -160,7 +160,7 @@ class Package:
     def drop(self, results: list[Result]) -> None:
         self.log.drop(results)
         gone = set(map(id, results))
-        self.results = [one for one in self.results if id(one) not in gone]
+        self.results = [result for result in self.results if id(result) not in gone]
 
     def excuse_bystanders(self) -> None:
         outputs = {name: failing.output.text() for name, failing in self.failed.items()}

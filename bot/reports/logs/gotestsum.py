@@ -37,7 +37,7 @@ class Gotestsum(GoText):
     @on(rf"(?P<word>PASS|FAIL|SKIP) (?>(?:(?P<package>\S+?)\.)?(?P<name>{TEST})){_AGAIN}")
     def test_listed(self, line: Line) -> bool:
         output = self.log.sink
-        self.package.drop(self.package.results)  # the same test, as `go test` told it
+        self.package.drop(self.package.results)  # the same test, as `go test` reported it
         self.package, self.is_open = Package(self.log), True
         if line["word"] != "SKIP":
             attempts = self.tests[line["package"] or ".", line["name"]]
@@ -80,7 +80,7 @@ class Gotestsum(GoText):
     def close(self) -> None:
         death = self.log.death
         if self.tests or self.totals[1:] != (0, 0):
-            self.package.drop([one for one in self.package.results if not self.is_open])
+            self.package.drop([result for result in self.package.results if not self.is_open])
             self.package = self.package if self.is_open else Package(self.log)
             self.write()
         if self.errors:
@@ -92,14 +92,15 @@ class Gotestsum(GoText):
 
     def write(self) -> None:
         log, (rounds, passes, skips) = self.log, self.totals
-        told = defaultdict(list)  # in the `standard` formats, by name: with the package's full path
+        # By name. In the `standard` formats these have the package's full path.
+        reported = defaultdict(list)
         for result in log.results[log.starts.results_before :]:
-            told[result.test.rpartition("::")[2]].append(result)
+            reported[result.test.rpartition("::")[2]].append(result)
         packages = defaultdict[str, dict[str, Attempts]](dict)
         for (package, name), attempts in self.tests.items():
             if attempts[last := max(attempts)] and last < rounds - 1:
                 attempts[last + 1] = None  # it was run again, and is not among the failures
-            twins = [one for one in told[name] if _is_in(one.test, package)]
+            twins = [twin for twin in reported[name] if _is_in(twin.test, package)]
             if not twins and name not in self.wrappers:
                 packages[package][name] = attempts
             elif twins and not attempts[max(attempts)] and twins[-1].outcome is Outcome.FAILED:
@@ -118,7 +119,7 @@ class Gotestsum(GoText):
         path = name if "." in name.partition("/")[0] else f"./{name}"
         package = Package(self.log)
         for test, dump in dumps.items():
-            if test and not tests.get(test, {}).get(0):  # it was told as a pass
+            if test and not tests.get(test, {}).get(0):  # it was reported as a pass
                 tests[test] = {0: Transcript()}
             package.dying(dump.partition("\n")[0]).add(dump)
             package.latest = test

@@ -98,7 +98,7 @@ class Gradle(Gathering):
         self.close()
         return False
 
-    def settle(self) -> None:
+    def finish_entries(self) -> None:
         tested = {
             key[0] for key, entry in self.entries.items() if isinstance(key, tuple) and entry.errors
         }
@@ -114,9 +114,11 @@ def _id_of(parts: list[str]) -> tuple[str, str]:
     if not owners:
         owner, _, name = name.rpartition(".")
         return f"{owner}::{name}" if owner else name, ""
-    methods = [(n, found[1]) for n, one in enumerate(owners) if (found := _METHOD.fullmatch(one))]
-    size, method = next((one for one in methods if one[0]), (len(owners), ""))
+    methods = [
+        (n, found[1]) for n, owner in enumerate(owners) if (found := _METHOD.fullmatch(owner))
+    ]
+    size, method = next((method for method in methods if method[0]), (len(owners), ""))
     if not method and size > 1 and re.match(r"\[\d+\] |repetition \d", name):
         size -= 1  # the method has a display name
-    classes = [one for n, one in enumerate(owners[:size]) if not (n and one.startswith("["))]
+    classes = [owner for n, owner in enumerate(owners[:size]) if not (n and owner.startswith("["))]
     return f"{'$'.join(classes)}::{name}", method

@@ -118,16 +118,18 @@ class Starts:
             whole = RunnerStart(results=[result for start in chain for result in start.results])
             failed.update(result.test for result in whole.failing)
         if dropped:
-            report.results[:] = [one for one in report.results if id(one) not in dropped]
+            report.results[:] = [result for result in report.results if id(result) not in dropped]
 
 
 def _with_retries(starts: list[RunnerStart]) -> list[list[RunnerStart]]:
     """Group the starts into chains: each one that is no retry, followed by its retries."""
     chains: list[list[RunnerStart]] = []
-    for _, group in groupby(starts, lambda one: (one.setting, one.step.command, one.step.header)):
+    for _, group in groupby(
+        starts, lambda start: (start.setting, start.step.command, start.step.header)
+    ):
         alike = list(group)
         # A loop over settings goes on after a green start. A loop of retries stops at the first.
-        until_green = len(alike) > 1 and all(one.failing for one in alike[:-1])
+        until_green = len(alike) > 1 and all(earlier.failing for earlier in alike[:-1])
         until_green = until_green and not alike[-1].failing and not alike[-1].step.failed
         for start in alike:
             is_repeat = until_green and start is not alike[0]
@@ -146,8 +148,12 @@ def _is_retry(start: RunnerStart, earlier: RunnerStart) -> bool:
         return True
     is_small = start.executed <= len(failing) and start.executed < earlier.executed
     if start.unnamed:
-        return is_small and bool(start.dots) and set(start.dots) <= {one.file for one in failing}
-    return is_small and {one.test for one in start.results} <= {one.test for one in failing}
+        return (
+            is_small and bool(start.dots) and set(start.dots) <= {result.file for result in failing}
+        )
+    return is_small and {result.test for result in start.results} <= {
+        result.test for result in failing
+    }
 
 
 def _unnamed_passes(earlier: RunnerStart, retry: RunnerStart) -> list[Result]:
@@ -160,7 +166,7 @@ def _unnamed_passes(earlier: RunnerStart, retry: RunnerStart) -> list[Result]:
         return []
     named = {result.test for result in retry.results}
     return [
-        Result(one.test, Outcome.PASSED, file=one.file, framework=one.framework)
-        for one in failing
-        if one.test not in named
+        Result(failed.test, Outcome.PASSED, file=failed.file, framework=failed.framework)
+        for failed in failing
+        if failed.test not in named
     ]

@@ -48,7 +48,7 @@ class Jest(Console):
 
     @on(r" ?(?P<word>PASS|FAIL) ++(?:\S++ ++)??(?P<file>\S+\.[cm]?[jt]sx?)(?: \(.*\))? *$")
     def file_ended(self, line: Line) -> bool:
-        self.settle()
+        self.finish_entries()
         self.is_open = True
         self.file, self.is_red, self.groups = line["file"], line["word"] == "FAIL", []
         self.files[self.file] = None
@@ -101,14 +101,14 @@ class Jest(Console):
 
     @on(r"Summary of all failing tests$", later=True)
     def summary_began(self, line: Line) -> bool:
-        self.settle()
+        self.finish_entries()
         self.repeating = self.is_open
         return self.is_open
 
     @on(r"Test Suites: |Seed: {8}|-{5,}+\|-", later=True)
     def sections_ended(self, line: Line) -> bool:
         if self.is_open:
-            self.settle()
+            self.finish_entries()
             self.log.listen()
             self.log.report.stopped_early |= line[0].startswith("Test") and " of " in line.string
         return self.is_open
@@ -120,7 +120,7 @@ class Jest(Console):
 
     @on(r"Tests: ++(?P<counts>(?:\d{1,9} [a-z]+, )*)\d+ total")
     def finished(self, line: Line) -> bool:
-        self.settle()
+        self.finish_entries()
         totals = counts_in(line["counts"])
         report, skips = self.log.report, totals["skipped"] + totals["todo"]
         if (passes := totals["passed"] - self.counts[Outcome.PASSED]) > 0:
@@ -146,7 +146,7 @@ class Jest(Console):
             self.others.append(self.log.results[-1])
         return failing
 
-    def settle(self) -> None:
+    def finish_entries(self) -> None:
         """Complete the current file's results.
 
         Without --verbose, a retried test that is not named again has passed.

@@ -115,8 +115,8 @@ class Log:
         if gone := set(map(id, results)):
             at = self.starts.results_before
             gone &= set(map(id, self.results[at:]))
-            self.results[at:] = [one for one in self.results[at:] if id(one) not in gone]
-            self.failing = [one for one in self.failing if id(one.result) not in gone]
+            self.results[at:] = [result for result in self.results[at:] if id(result) not in gone]
+            self.failing = [failure for failure in self.failing if id(failure.result) not in gone]
 
     def died(self, ending: Ending, result: Result | None = None) -> None:
         """Record that the run crashed, timed out, was killed or was cut off.
@@ -157,7 +157,7 @@ class Log:
         describe(result, text, message, brief=brief)
         errors_come_last = framework_named(result.framework).errors_come_last
         if errors_come_last and not (detail.strip() or message or error_in(text)):
-            result.message = ""  # the run died before its errors were told; this is only output
+            result.message = ""  # the run died before its errors were reported; this is only output
         result.seeds = tuple((failing.output.seeds | failing.detail.seeds).values())
         failing.output, failing.detail = Transcript(), Transcript()
         if (ending := death_in(result.message)) and self.report.ending is Ending.FINISHED:

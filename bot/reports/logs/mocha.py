@@ -80,7 +80,7 @@ class Mocha(Gathering):
             self.count(self.totals[0], int(line["count"]))
         return True
 
-    def settle(self) -> None:
+    def finish_entries(self) -> None:
         for section in self.sections:
             text = re.split(r"(?<=[\d)])\n{3}", section.text())[0]
             heading = re.match(r"(?:.*\n(?= {7}))*?.*:$", text, re.MULTILINE)

@@ -75,5 +75,5 @@ class Nextest(Gathering):
             self.log.listen()
         return False
 
-    def settle(self) -> None:
+    def finish_entries(self) -> None:
         self.in_recap = False

@@ -65,7 +65,9 @@ class NodeSpec(Tree):
 
     def __init__(self, log: Log) -> None:
         super().__init__(log)
-        self.untold: dict[tuple[str, float | None], Branch] = {}  # failures, by title and time
+        self.awaiting_errors: dict[
+            tuple[str, float | None], Branch
+        ] = {}  # failures, by title and time
         self.in_recap = False
         self.file: str | None = None
 
@@ -83,7 +85,7 @@ class NodeSpec(Tree):
         title, seconds = line["title"], float(line["ms"]) / 1000 if line["ms"] else None
         if title == "failing tests:" and self.totals:
             self.in_recap = True
-        elif self.in_recap and (branch := self.untold.pop((title, seconds), None)):
+        elif self.in_recap and (branch := self.awaiting_errors.pop((title, seconds), None)):
             branch.file, branch.detail = self.file, self.log.listen(Transcript())
         elif self.in_recap and (line["note"] or not seconds):
             self.log.listen()
@@ -104,7 +106,7 @@ class NodeSpec(Tree):
         branch = self.leave(len(line["indent"]) // 2, title, outcome)
         branch.seconds = seconds
         if outcome is Outcome.FAILED:
-            self.untold[title, seconds] = branch
+            self.awaiting_errors[title, seconds] = branch
 
     @on(r"\u2139 (?P<word>tests|duration_ms) \d", later=True)
     def counted(self, line: Line) -> bool:
@@ -119,9 +121,9 @@ class NodeSpec(Tree):
         self.file = relative(line["file"])
         return self.in_recap
 
-    def settle(self) -> None:
+    def finish_entries(self) -> None:
         self.note_leaves()
-        self.titles, self.branches, self.untold = [], [], {}
+        self.titles, self.branches, self.awaiting_errors = [], [], {}
         self.in_recap, self.file = False, None
 
 

@@ -124,7 +124,7 @@ class Playwright(Gathering):
         file = file.replace("\\", "/")
         return self.note(key, with_case(f"{file}::{title}", project), outcome, file)
 
-    def settle(self) -> None:
+    def finish_entries(self) -> None:
         if counts := self.counts:
             self.count(
                 counts["passed"] + counts["flaky"], counts["skipped"] + counts["did not run"]
@@ -137,7 +137,7 @@ class Playwright(Gathering):
         for key, errors in self.sections.items():
             owner = self.owner_of(key) or self.add(key, FAILED)
             # Older versions print a heading for the retry that passed too.
-            owner.errors = [one for one in errors if _has_error(one.text())] or errors[:1]
+            owner.errors = [error for error in errors if _has_error(error.text())] or errors[:1]
         self.counts, self.listing, self.listed = Counter(), "", set()
         self.sections, self.section = {}, None
 
@@ -147,7 +147,7 @@ class Playwright(Gathering):
         # A test's tags may come after the step.
         tags = re.findall(r"(?: @\S++){0,20}$", key[3][-300:])[0]
         keys = ((*key[:3], title + ending) for title in titles for ending in ("", tags))
-        return next((self.entries[one] for one in keys if one in self.entries), None)
+        return next((self.entries[key] for key in keys if key in self.entries), None)
 
 
 def _key(line: Line, title: str) -> Key:

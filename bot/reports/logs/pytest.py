@@ -81,14 +81,14 @@ class Pytest(Console):
         if self.nested or self.session.part:
             return False
         if ended := _RESULT.match(line.string):
-            self.settle()
+            self.record_running()
             self.is_open = True
             self.session.record(ended["id"], ended["word"], reason=line.string[ended.end("word") :])
             return True
         test, rest = split_id(line.string)
         if not self.is_open and not rest:
             return False  # a list of tests, as from --collect-only
-        self.settle()
+        self.record_running()
         self.log.file = test.partition("::")[0]
         self.session.started[test] = None
         if self.session.has_workers:
@@ -142,7 +142,7 @@ class Pytest(Console):
         if self.nested:
             self.nested -= 1
             return False
-        self.settle()
+        self.record_running()
         self.session.finish(counts)
         self.sum_up()
         return True
@@ -157,7 +157,7 @@ class Pytest(Console):
         opens = line["title"] in ("FAILURES", "ERRORS", "short test summary info")
         if self.nested or not (self.is_open or opens):
             return False
-        self.settle()
+        self.record_running()
         self.is_open = True
         self.session.part = line["title"]
         self.session.early_death = self.log.death or self.session.early_death
@@ -216,7 +216,7 @@ class Pytest(Console):
             note_other_error(self.log.report, line[0])
         return False
 
-    def settle(self) -> None:
+    def record_running(self) -> None:
         """Record the running test's result, which -s or live logs bury in its output."""
         if test := self.running:
             self.running = None
@@ -232,7 +232,7 @@ class Pytest(Console):
         if not self.is_open:
             return
         if self.running and _LONE_STATUS.search(self.output.text()):
-            self.settle()
+            self.record_running()
         self.session.finish(None)
         self.log.death = death
         if session.is_complete and not session.has_header and not death:  # -qq prints no totals

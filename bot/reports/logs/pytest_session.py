@@ -193,7 +193,9 @@ class Session:
             title = re.sub(r"^([\w.]+) [(\[].*", r"\1", title)  # a subtest
         if namesakes := waiting.get(title):
             fresh = [failing for failing in namesakes if not failing.detail.size] or [namesakes[0]]
-            return next((one for one in fresh if f"{one.result.file}:" in text), fresh[0])
+            return next(
+                (failure for failure in fresh if f"{failure.result.file}:" in text), fresh[0]
+            )
         name, bracket, parameters = title.partition("[")
         if not re.fullmatch(r"[\w.]+", name) or any(
             word == "FAILED" for word, _, _ in self.summary
@@ -232,8 +234,8 @@ class Session:
             text = re.sub(r"(?m)^\t", "", raw := detail.text())
             error = _FLAKY_ERROR.match(raw)
             message = f"{error[1]}: {error[2]}" if error else message_in(text)
-            named = (one for one in self.reruns if one.result.test.endswith("::" + name))
-            failing = next((one for one in named if not one.message), None)
+            named = (rerun for rerun in self.reruns if rerun.result.test.endswith("::" + name))
+            failing = next((result for result in named if not result.message), None)
             if failing := failing or self.add_attempt(name):
                 failing.detail.add(text)
                 failing.detail.seeds = detail.seeds
@@ -272,7 +274,9 @@ class Session:
         if len(results) == 1 and self.results[-1] is results[0] is self.log.results[-1]:
             self.log.results.pop()
             if (last := self.results.pop()).outcome is FAILED:
-                self.log.failing = [one for one in self.log.failing if one.result is not last]
+                self.log.failing = [
+                    failure for failure in self.log.failing if failure.result is not last
+                ]
         elif gone := set(map(id, results)):
             self.results = [result for result in self.results if id(result) not in gone]
             self.log.drop(results)

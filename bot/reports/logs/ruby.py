@@ -21,7 +21,9 @@ class RSpec(Gathering):
     def __init__(self, log: Log) -> None:
         super().__init__(log)
         self.sections: list[Transcript] | None = None  # None outside `Failures:`
-        self.told: dict[str, list[Transcript]] = {}  # those of a finished run, by their titles
+        self.errors_by_title: dict[
+            str, list[Transcript]
+        ] = {}  # those of a finished run, by their titles
         self.outside: Transcript | None = None
 
     @on(r"Failures:$")
@@ -34,7 +36,7 @@ class RSpec(Gathering):
         if self.sections is None or int(line["number"]) != len(self.sections) + 1:
             return False
         self.sections.append(self.log.listen(Transcript()))
-        self.told.setdefault(line["title"].strip(), []).append(self.sections[-1])
+        self.errors_by_title.setdefault(line["title"].strip(), []).append(self.sections[-1])
         return True
 
     @on(r"An error occurred (?:while loading \S+|in an? `\w+\(:\w+\)` hook)\.$")
@@ -71,8 +73,8 @@ class RSpec(Gathering):
         file, title = relative(line["file"]), line["title"].strip()
         container = file.removesuffix(".rb").replace("/", ".").strip(".")
         entry = self.note(line[0], f"{container}::{title}", Outcome.FAILED, file)
-        if not entry.errors and self.told.get(title):
-            entry.errors = [self.told[title].pop(0)]
+        if not entry.errors and self.errors_by_title.get(title):
+            entry.errors = [self.errors_by_title[title].pop(0)]
         return True
 
 
@@ -137,7 +139,7 @@ class Minitest(Gathering):
         self.log.listen()
         return True
 
-    def settle(self) -> None:
+    def finish_entries(self) -> None:
         for entry in self.entries.values():
             text = entry.errors[0].text() if entry.errors else ""
             own = re.findall(r"(?<![^\s:])([^\s:]*(?:_test|_spec|/test_\w+)\.rb):\d+", text)

@@ -49,7 +49,7 @@ def read_log(pieces: Iterable[str], seeds: SeedFinder) -> Report:
 
 @cache
 def _finder(listeners: Listeners, later: tuple[bool, ...]) -> Finder:
-    return Finder(rule for one in listeners for rule in one.RULES if rule.later in later)
+    return Finder(rule for listener in listeners for rule in listener.RULES if rule.later in later)
 
 
 def _wanted(block: str, at: int, listeners: Listeners, later: tuple[bool, ...]) -> set[int]:
@@ -61,12 +61,16 @@ class _Scanner:
         self.log = Log(seeds)
         self.consoles = [console(self.log) for console in CONSOLES]  # the last heard comes first
         self.machinery = Machinery(self.log, self.close_consoles)
-        self.sleepers = [one for one in self.consoles if one.FIRST_RULES != one.RULES]
+        self.sleepers = [
+            console for console in self.consoles if console.FIRST_RULES != console.RULES
+        ]
         self.heard: dict[Console, None] = {}
 
     def scan_all(self, blocks: Iterable[tuple[str, str]]) -> None:
         for source, block in blocks:
-            self.machinery.source_changed(source, any(one.is_mid_run for one in self.consoles))
+            self.machinery.source_changed(
+                source, any(console.is_mid_run for console in self.consoles)
+            )
             if block:
                 self.scan(block)
 
@@ -94,7 +98,7 @@ class _Scanner:
             wanted, asleep = _wanted(block, done, (Machinery, type(holder)), (False, True)), []
         else:
             wanted = _wanted(block, done, (Machinery, *CONSOLES), (False,))
-            asleep = [one for one in self.sleepers if not one.is_awake]
+            asleep = [console for console in self.sleepers if not console.is_awake]
             for console in set(self.sleepers) - set(asleep):
                 wanted |= _wanted(block, done, (type(console),), (True,))
         for start in sorted(wanted.union(at for at in seeds if at >= done)):
@@ -111,7 +115,7 @@ class _Scanner:
             if holder:
                 if not holder.holds_the_log or (log.death and self.holder() is not holder):
                     return done
-            elif any(one.is_awake for one in asleep):
+            elif any(console.is_awake for console in asleep):
                 return done
         log.write(block[done:])
         return len(block)

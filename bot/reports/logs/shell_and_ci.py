@@ -217,7 +217,7 @@ class Machinery(Listener):
     def died_outside_tests(self, death: Death, text: str) -> None:
         report = self.log.report
         if report.ending is not Ending.FINISHED:
-            return  # one death is told several times over
+            return  # one death is reported several times over
         self.log.died(death.ending)
         if ran_out_of_memory(text):
             note_trouble(report, f"{death.message}: out of memory")

@@ -66,7 +66,7 @@ class Tap(Tree):
             self.is_node, self.branches[-1].seconds = True, float(line["ms"]) / 1000
         return False
 
-    def settle(self) -> None:
+    def finish_entries(self) -> None:
         self.framework = "node" if self.is_node else "unknown"
         for branch in self.branches:
             if self.is_node:

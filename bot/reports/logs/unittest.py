@@ -55,7 +55,7 @@ class Unittest(Console):
 
     @on(r"={70}$")
     def rule(self, line: Line) -> bool:
-        self.settle()
+        self.record_running()
         self.after_rule = self.log.size
         return self.is_open
 
@@ -76,7 +76,7 @@ class Unittest(Console):
     def title_alone(self, line: Line) -> bool:
         if self.sections or "test" not in line["name"].lower():
             return False
-        self.settle()
+        self.record_running()
         self.titled = self.test_in(line[0]) or ""
         return True
 
@@ -90,18 +90,18 @@ class Unittest(Console):
         # nose shows a docstring in place of a name, and build tools print such lines too.
         if not test and not (self.is_open and status):
             return False
-        self.settle()
+        self.record_running()
         self.start(test or title)
         self.log.write("\n" + rest)
         if status and not _NOT_A_TEST.match(title):
-            self.settle()
+            self.record_running()
         elif _NOT_A_TEST.match(title):
             self.running = None
         return True
 
     @on(r"Ran (?P<count>\d{1,9}) tests? in [\d.]+s$")
     def finished(self, line: Line) -> bool:
-        self.settle()
+        self.record_running()
         self.log.counted(len(self.sections), ran_to_end=False)  # `--failfast` leaves no sign
         self.read_sections()
         failed = {test.partition(" ")[0] for test in self.named}
@@ -124,7 +124,7 @@ class Unittest(Console):
             self.ran = self.skips = 0
         return False
 
-    def settle(self) -> None:
+    def record_running(self) -> None:
         """Record the running test's result, which comes after whatever the test printed."""
         if not (test := self.running):
             return
@@ -174,7 +174,7 @@ class Unittest(Console):
     def close(self) -> None:
         death = self.log.death
         if self.running and _LONE_STATUS.search(self.output.text()):
-            self.settle()
+            self.record_running()
         self.read_sections()
         self.named, self.passes, self.skips = {}, 0, 0
         self.log.death = death

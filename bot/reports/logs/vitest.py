@@ -126,7 +126,7 @@ class Vitest(Gathering):
         note_other_error(self.log.report, f"Vitest's summary has {line['words']}")
         return False
 
-    def settle(self) -> None:
+    def finish_entries(self) -> None:
         named: dict[tuple[str, str, str], list[Entry]] = {}
         for key, entry in self.entries.items() if self.leaves else ():
             if isinstance(key, tuple) and entry in self.attempts:
