@@ -186,7 +186,7 @@ class Episodes:
             streak.at_once = bool(last_good) and _needs_no_repeat(first, test)
         elif next_good is None or test == first.spread.first_hit:
             streak.role = Role.OPEN
-        elif streak.echoes:
+        elif streak.echoes and not self._moved_to_another_job(records[-1], next_good):
             pass
         elif streak.commits == 1 and passed_anew(self.index, test, records[-1]):
             streak.role, streak.conclusive = Role.RETRIED, test not in first.spread.doubtful
@@ -198,6 +198,17 @@ class Episodes:
             if not reverted or next_good.origin.code == first.origin.code:
                 streak.role = Role.ISOLATED
         return streak
+
+    def _moved_to_another_job(self, failed: Record, passed: Record) -> bool:
+        """Return whether the same code passed here next, as a job that had passed failed alike.
+
+        A bad commit or an outage fails the same jobs until it ends. A frequent flake moves about.
+        """
+        if failed.origin.code != passed.origin.code:
+            return False
+        then, now = (self.index.attempt[run.origin.identity[:3]] for run in (failed, passed))
+        spared = {job.setting for job in then if job.passed(self.test, failed)}
+        return any(job.setting in spared for job in self._failing_alike(now, failed))
 
     def _echoes(self, streak: Episode) -> int:
         """Count the same failure in the commit's other jobs, and in pull requests built on it."""

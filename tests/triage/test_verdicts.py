@@ -276,3 +276,11 @@ def test_a_frequent_failer_is_judged_on_its_latest_runs():
     for _ in range(300):
         ci.run({1: OTHER})
     assert ci.judge(1).breakage.first_bad == first.origin
+
+
+@pytest.mark.parametrize(("then", "call"), [("cd", Call.FLAKY), ("", Call.HEALTHY)])
+def test_a_failure_in_several_jobs_is_a_flake_if_it_moves_to_others_on_one_commit(ci, then, call):
+    for run, commit, failing in (("1", "old", ""), ("2", "new", "ab"), ("3", "new", then)):
+        for job in "abcd":
+            ci.run(7 if job in failing else None, job=job, run=run, commit=commit)
+    assert ci.call(7) is call
