@@ -3,7 +3,6 @@
 Deliveries come late, twice and out of order, so jobs ask GitHub for the present state.
 """
 
-import re
 from dataclasses import replace
 
 from gidgethub.routing import Router
@@ -11,14 +10,13 @@ from gidgethub.sansio import Event
 
 from bot.ci.actions.runs import RAN_NOTHING
 from bot.errors import BadInput
+from bot.github.values import Comment, Issue
 from bot.jobs import catalog
-from bot.jobs.excuses.check import CHECKED_EVENTS
+from bot.jobs.commands.comment import STARTS_WITH_A_MENTION, answering
+from bot.jobs.excuses.check import is_checked
 from bot.jobs.skips.fix_checks import CLAIM
 from bot.markers.files import may_hold_tests
 from bot.queue.tasks import Task
-
-# The job knows the App's name and reads the Markdown. This only spares the queue ordinary talk.
-STARTS_WITH_A_MENTION = re.compile(r"^[^\w@\n]{0,20}(?:\d+[.)] +)?@\w", re.MULTILINE)
 
 router = Router()
 
@@ -64,11 +62,9 @@ async def run_completed(event: Event, tasks: list[Task]) -> None:
 @router.register("workflow_run")
 async def run_moved(event: Event, tasks: list[Task]) -> None:
     run = event.data["workflow_run"]
-    is_landed = run.get("event") == "push" and run.get("head_branch") == event.data[
-        "repository"
-    ].get("default_branch")
+    default_branch = event.data["repository"].get("default_branch")
     is_news = event.data.get("action") != "in_progress" or (run.get("run_attempt") or 1) > 1
-    if run.get("event") in CHECKED_EVENTS and is_news and not is_landed:
+    if is_news and is_checked(run.get("event"), run.get("head_branch"), default_branch):
         tasks.append(task_for(event, catalog.update_check(head=str(run["head_sha"]))))
 
 
@@ -85,17 +81,10 @@ async def comment_created(event: Event, tasks: list[Task]) -> None:
     comment, issue = event.data["comment"], event.data["issue"]
     author, body = comment["user"] or {}, comment["body"] or ""
     if author.get("type") == "User" and STARTS_WITH_A_MENTION.search(body):
-        # The text goes along: by the time that the job could ask for it, it may have been edited.
-        said = {
-            "id": int(comment["id"]),
-            "body": str(body),
-            "author": str(author["login"]),
-            "at": str(comment["created_at"]),
-            "number": int(issue["number"]),
-            "on_pull": issue.get("pull_request") is not None,
-            "locked": bool(issue.get("locked")),
-        }
-        tasks.append(task_for(event, catalog.answer_comment(comment=said)))
+        said, where = Comment.from_json(comment), Issue.from_json(issue)
+        if not (said.id and said.author and where.number):
+            raise ValueError("it lacks an id, an author or an issue's number")
+        tasks.append(task_for(event, answering(said, where)))
 
 
 @router.register("issues", action="closed")

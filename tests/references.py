@@ -59,7 +59,7 @@ def settings():
 
 def usage(name):
     app = typer.Typer(add_completion=False)
-    app.command(name)(importlib.import_module(f"handlers.cli.{name}").command)
+    app.command(name)(importlib.import_module(f"handlers.cli.{name}".replace("-", "_")).command)
     params = typer.main.get_command(app).params
     given = [(one.metavar or one.name).upper() for one in params if one.param_type_name != "option"]
     flags = [one.opts[0] for one in params if one.param_type_name == "option" and not one.hidden]

@@ -80,6 +80,16 @@ class Actions:
         found = self._api.listing(f"/actions/runs/{run_id}/artifacts", "artifacts")
         return [Artifact.from_json(artifact) for artifact in found]
 
+    def artifacts_named(self, name: str, limit: int) -> list[Artifact]:
+        """List the artifacts of this name, whichever run uploaded them, newest first."""
+        found = self._api.listing("/actions/artifacts", "artifacts", limit, name=name)
+        artifacts = map(Artifact.from_json, found)
+        return sorted(artifacts, key=lambda own: (own.created_at or EPOCH, own.id), reverse=True)
+
+    def delete_artifact(self, artifact_id: int) -> None:
+        path = f"/actions/artifacts/{artifact_id}"
+        self._api.write(f"delete artifact {artifact_id}", "DELETE", path)
+
     def download_artifact(self, artifact_id: int, limit: int = ARTIFACT_LIMIT) -> BinaryIO:
         """Download an artifact to a temporary file: a zip, or the bare file if sent as one."""
         return self._api.download(f"/actions/artifacts/{artifact_id}/zip", limit)
@@ -98,6 +108,9 @@ class Actions:
         except NotFound:
             return None
         return None if found.state == "deleted" else found
+
+    def disable_workflow(self, file: str) -> None:
+        self._api.write(f"disable workflow {file}", "PUT", f"{_workflow_path(file)}/disable")
 
     def dispatch(self, file: str, ref: str, inputs: Mapping[str, str]) -> int | None:
         """Start a workflow on a branch or tag. Return the run's id, if this GitHub gives it."""

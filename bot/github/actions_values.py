@@ -100,4 +100,6 @@ class Artifact(GitHubValue):
     name: str = ""
     size: Annotated[int, key("size_in_bytes")] = 0
     expired: bool = False
+    run_id: Annotated[int, key("workflow_run", "id")] = 0
+    head_repo_id: Annotated[int, key("workflow_run", "head_repository_id")] = 0
     created_at: datetime | None = None

@@ -10,6 +10,7 @@ from github.Requester import Requester
 
 from bot.errors import RetryLater
 from bot.github import downloads
+from bot.github.budget import USUAL_LIMIT, Need
 from bot.github.errors import GitHubError, NotFound, Unauthorized, graphql_refusal
 from bot.github.paging import PAGE, Page, pages, read_all
 from bot.github.transport import TIMEOUT, USER_AGENT, Moved, Reply, Transport, without_none
@@ -25,6 +26,7 @@ class Credentials:
     def __init__(self, auth: Auth | None = None) -> None:
         self._auth = auth
         self.rate_remaining: int | None = None
+        self.rate_limit = USUAL_LIMIT
 
     def auth(self) -> Auth | None:
         return self._auth
@@ -33,6 +35,12 @@ class Credentials:
         """Record how many calls are left. Not for a refused request, whose count may be stale."""
         remaining = headers.get("x-ratelimit-remaining", "")
         self.rate_remaining = int(remaining) if remaining.isdecimal() else None
+        if (limit := headers.get("x-ratelimit-limit", "")).isdecimal():
+            self.rate_limit = int(limit)
+
+    def has_calls_for(self, need: Need) -> bool:
+        reserve = need * min(1, self.rate_limit / USUAL_LIMIT)
+        return self.rate_remaining is None or self.rate_remaining > reserve
 
     def discard(self, auth: Auth | None) -> bool:
         """Forget what GitHub refused. True if `auth()` can offer something new."""
@@ -88,6 +96,10 @@ class Api(Requester):
     ) -> list[Json]:
         """Return every item of a listing, or the first `limit`."""
         return read_all(self.pages(path, key, **query), limit, key)
+
+    def poll(self, path: str, **query: Any) -> list[Json]:
+        """Return a listing in the fewest calls. What it misses, the next poll must find."""
+        return read_all(pages(partial(self.send, "GET"), path, "", query, ask_twice=False))
 
     def graphql_query(self, query: str, variables: Json) -> tuple[dict[str, Any], dict[str, Any]]:
         """Send a GraphQL query. Unlike PyGithub's, tell transient errors from permanent ones."""

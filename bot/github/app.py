@@ -70,7 +70,7 @@ class GitHubApp:
     def refresh_low_limits(self) -> None:
         """Ask how many calls are left for each installation that was short. Asking is free."""
         for token in list(self._tokens.values()):
-            if token.rate_remaining is not None and token.rate_remaining <= max(Need):
+            if not token.has_calls_for(max(Need)):
                 with suppress(GitHubError):
                     Api(self._wire, token).get("/rate_limit")
 

@@ -17,11 +17,22 @@ class Identity(GitHubValue):
     url: Url = ""
     permissions: Mapping[str, str] = field(default_factory=dict)
     events: Names = ()
+    is_person: bool = False  # the bot acts with a person's token, and `slug` is their login
 
     @property
     def login(self) -> str:
-        """Return the login that GitHub shows as the author of all that the App writes."""
-        return f"{self.slug}[bot]"
+        """Return the login that GitHub shows as the author of all that the bot writes."""
+        return self.slug if self.is_person else f"{self.slug}[bot]"
+
+    @property
+    def is_workflow(self) -> bool:
+        """Return whether the bot acts with a workflow's GITHUB_TOKEN."""
+        return self.login == "github-actions[bot]"
+
+    @property
+    def is_shared(self) -> bool:
+        """Return whether others write under this login too, and so may quote anything."""
+        return self.is_person or self.is_workflow
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,15 +1,15 @@
-"""Rank kinds of work by urgency, to share out an installation's hourly API rate limit.
-
-The limit is at least 5,000 calls.
-"""
+"""Rank kinds of work by urgency, to share out the hourly API rate limit."""
 
 from enum import IntEnum
+
+USUAL_LIMIT = 5000  # an App's or a person's. A workflow's GITHUB_TOKEN has 1,000
 
 
 class Need(IntEnum):
     """Each value is the number of calls that such work leaves for what is more urgent.
 
-    Commands, checks, issues and pull requests may spend the last call.
+    A limit below the usual one scales them down. Commands, checks, issues and pull requests may
+    spend the last call.
     """
 
     RED = 100  # red jobs, and retries, which tell a flake from a breakage

@@ -75,6 +75,11 @@ def refusal(
         return RetryLater(message, _number(headers.get("retry-after")))
     if status == 403 and "installation has been suspended" in reason:
         return Uninstalled(message)
+    if status == 403 and "GitHub Actions is not permitted to create" in reason:
+        return Forbidden(
+            'in Settings > Actions > General, "Allow GitHub Actions to create and approve pull'
+            ' requests" is off'
+        )
     if status == 403:
         # The header comes with every reply, and also when the cause is a lock or an archive.
         lacking = "not accessible by" in reason

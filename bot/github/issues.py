@@ -4,6 +4,7 @@ import builtins
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from http import HTTPStatus
 from urllib.parse import quote
 
 from bot.errors import RetryLater
@@ -62,6 +63,14 @@ class IssuesApi:
         )
         found = map(Issue.from_json, listing)
         return [issue for issue in found if with_pulls or not issue.is_pull]
+
+    def poll(self, since: datetime) -> builtins.list[Issue]:
+        """List the issues and pull requests that were updated `since`."""
+        return [*map(Issue.from_json, self._api.poll("/issues", state="all", since=stamp(since)))]
+
+    def poll_comments(self, since: datetime) -> builtins.list[Comment]:
+        """List the repository's comments that were written or edited `since`, oldest first."""
+        return [*map(Comment.from_json, self._api.poll("/issues/comments", since=stamp(since)))]
 
     def newest(self) -> builtins.list[Issue]:
         """List the 100 latest issues and pull requests, which share their numbers."""
@@ -141,14 +150,14 @@ class IssuesApi:
         with suppress(NotFound):
             self._api.write(what, "DELETE", path)
 
-    def react(self, comment_id: int, content: str = "eyes") -> None:
-        """Add a reaction to a comment. A repeat changes nothing.
+    def react(self, comment_id: int, content: str = "eyes") -> bool:
+        """Add a reaction to a comment. Return False if it was there already.
 
         `content` is +1, -1, laugh, confused, heart, hooray, rocket or eyes.
         """
-        what = f"react to comment {comment_id} with {content}"
+        self._api.announce(f"react to comment {comment_id} with {content}")
         path = f"/issues/comments/{comment_id}/reactions"
-        self._api.write(what, "POST", path, {"content": content})
+        return self._api.send("POST", path, body={"content": content}).status == HTTPStatus.CREATED
 
     def renamed_since_closing(self, number: int) -> bool:
         events = [event.get("event") for event in self._events(number)]

@@ -28,7 +28,9 @@ class Page:
     total: int  # of the whole listing, or 0 where GitHub gives none
 
 
-def pages(get: Get, path: str, key: str, query: Mapping[str, Any]) -> Iterator[Page]:
+def pages(
+    get: Get, path: str, key: str, query: Mapping[str, Any], ask_twice: bool = True
+) -> Iterator[Page]:
     """Fetch each page when it is needed. `key` names the list in a reply that wraps it."""
     query = {"per_page": PAGE, **query}
     seen: list[list[Json]] = []
@@ -36,7 +38,7 @@ def pages(get: Get, path: str, key: str, query: Mapping[str, Any]) -> Iterator[P
     while address:
         own_query = None if seen else query  # a later page's address holds it
         reply = get(address, own_query)
-        if isinstance(reply.data, list) and not reply.next_page:
+        if ask_twice and isinstance(reply.data, list) and not reply.next_page:
             # A bare list has no total, so one that was cut short looks whole. Ask for it twice.
             reply = max(get(address, own_query), reply, key=lambda reply: len(reply.data))
         wrapper = reply.data if isinstance(reply.data, dict) else {}

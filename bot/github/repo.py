@@ -37,7 +37,7 @@ class Repo:
         return self._api.credentials.rate_remaining
 
     def has_calls_for(self, need: Need) -> bool:
-        return self.rate_remaining is None or self.rate_remaining > need
+        return self._api.credentials.has_calls_for(need)
 
     def info(self) -> RepoInfo:
         """Fetch the repository's details.

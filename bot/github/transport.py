@@ -32,6 +32,7 @@ class Moved(Exception):
 class Reply:
     headers: Mapping[str, str]
     data: Any
+    status: int = 200
 
     @property
     def next_page(self) -> str:
@@ -111,7 +112,7 @@ class Transport:
         if status >= 400:
             raise self.refusal(request, status, headers, text)
         try:
-            return Reply(headers, json.loads(text) if text or status == 200 else None)
+            return Reply(headers, json.loads(text) if text or status == 200 else None, status)
         except ValueError:
             raise RetryLater(f"{request}: the reply from {self.url} is not JSON") from None
 

@@ -87,6 +87,7 @@ class RepoInfo(GitHubValue):
     private: bool = False
     archived: bool = False
     has_issues: bool = True
+    pushed_at: datetime | None = None  # to any branch
     url: Url = ""
 
     @staticmethod
@@ -125,13 +126,15 @@ class Comment(GitHubValue):
     body: str = ""
     author: Author = ""
     by_bot: bool = False
+    number: int = 0  # of the issue or pull request that it is on
     url: Url = ""
     created_at: datetime = EPOCH
     updated_at: datetime = EPOCH
 
     @staticmethod
     def _derived(data: Json) -> Json:
-        return {"by_bot": at(data, "user", "type") == "Bot"}
+        number = text(data, "issue_url").rpartition("/")[2]
+        return {"by_bot": at(data, "user", "type") == "Bot", "number": number}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

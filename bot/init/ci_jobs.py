@@ -10,6 +10,7 @@ from bot.init.finding_tests import Sighting, is_named_for_tests, sightings
 from bot.init.job_copy import Ids, JobCopier, JobCopy
 from bot.init.job_values import ci_events, source_of
 from bot.init.steps import OwnActions, Step, action_of, in_sequence, label
+from bot.model import sync_workflow
 from bot.workflows.expressions import EMBEDDED, as_text, value_of
 from bot.workflows.jobs import Leg, Read, legs_of
 from bot.workflows.matrices import fits_name
@@ -48,7 +49,8 @@ class CopiedCi:
 
 
 def workflow_paths(paths: Iterable[str]) -> list[str]:
-    return sorted(path for path in paths if re.fullmatch(rf"{FOLDER}[^/]+\.ya?ml", path))
+    workflows = (path for path in paths if re.fullmatch(rf"{FOLDER}[^/]+\.ya?ml", path))
+    return sorted(set(workflows) - {sync_workflow.PATH})
 
 
 def copy_ci(paths: Iterable[str], read: Read, evidence: Evidence | None = None) -> CopiedCi:

@@ -28,18 +28,19 @@ from bot.store.tables.repositories import Repository
 from bot.triage.history import History
 
 
-def _utc_now() -> datetime:
+def utc_now() -> datetime:
     return datetime.now(UTC)
 
 
 @dataclass
 class Bot:
     offline: ClassVar[bool] = False  # it replays a history, and has no GitHub to ask
+    polls: ClassVar[bool] = False  # it is `sync`: no webhook comes, and it may lose its last run
 
     settings: Settings
     db: Database
     queue: Queue
-    now: Callable[[], datetime] = _utc_now
+    now: Callable[[], datetime] = utc_now
     sleep: Callable[[float], None] = time.sleep
     histories: Histories = field(init=False)
     _github: GitHubApp | None = field(init=False, default=None)

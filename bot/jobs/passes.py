@@ -5,6 +5,7 @@ say, `PUBLISH` sends that, and `SOURCE` opens any pull request. No job has to re
 them: after every change `queue_due_passes` asks the steps, as steps.py describes.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 
@@ -18,10 +19,17 @@ from bot.jobs.issues import closed_when_quiet, incidents, new_issues, updates
 from bot.jobs.posts import closed_by_people, sending
 from bot.jobs.schedules import DAY, HOUR, QUARTER_HOUR, WEEK, at_digest_time, every, while_busy
 from bot.jobs.skips import probes, proposals
+from bot.jobs.snapshot import Snapshot
 from bot.jobs.steps import Step, always, make_due, plan_steps, run_steps
 from bot.jobs.survey import backfill, old_skip_probes, status_section
 from bot.jobs.trials import progress, rehearsals, suspects
 from bot.store.tables.repositories import Repository
+
+
+def _on_a_server(work: Callable[[Snapshot], object]) -> Callable[[Snapshot], object]:
+    """For a step that makes up for lost webhooks. `sync` has no App, and looks each time anyway."""
+    return lambda snapshot: snapshot.settings.registered and work(snapshot)
+
 
 # Step(what to run, what work it has, when to run again, the calls that it leaves to others)
 REPOSITORY = (
@@ -44,7 +52,7 @@ REPOSITORY = (
 PUBLISH = (
     Step(
         closed_by_people.follow_issues,
-        closed_by_people.may_have_issues,
+        _on_a_server(closed_by_people.may_have_issues),
         while_busy(6 * HOUR),
         Need.UPKEEP,
     ),
@@ -54,8 +62,13 @@ PUBLISH = (
 )
 SOURCE = (Step(skip_sync.sync_skips, skip_sync.skips_to_sync, every(DAY)),)
 CATCH_UP = (
-    Step(repositories.follow_default_branch, always, every(DAY), Need.UPKEEP),
-    Step(recovery.recover_runs, repositories.is_configured, while_busy(HOUR), Need.RUN_LOGS),
+    Step(repositories.follow_default_branch, _on_a_server(always), every(DAY), Need.UPKEEP),
+    Step(
+        recovery.recover_runs,
+        _on_a_server(repositories.is_configured),
+        while_busy(HOUR),
+        Need.RUN_LOGS,
+    ),
     Step(backfill.read_past_runs, backfill.past_runs_left, every(QUARTER_HOUR), Need.PAST),
     Step(status_section.survey, status_section.survey_inputs, every(WEEK), Need.UPKEEP),
 )

@@ -56,6 +56,10 @@ def section_of(body: str) -> Section | None:
     return Section(begin[1], key, (text if is_closed else body[begin.end() :]).strip())
 
 
+def begins_with_section(body: str) -> bool:
+    return body.lstrip().startswith(_TAG)
+
+
 def with_section(body: str, nonce: str, section: str) -> str:
     """Return `body` with the bot's part replaced. What people wrote above or below it stays."""
     begin = next((found for found in _BEGIN.finditer(body) if found[1] == nonce), None)

@@ -1,7 +1,5 @@
 """The queue: stores each task as a DBOS workflow, and keeps failed ones as dead letters."""
 
-import hashlib
-import json
 import secrets
 import time
 from collections.abc import Callable, Mapping
@@ -14,7 +12,7 @@ from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions, Workflo
 from bot.logs import current_delivery
 from bot.queue.attempts import Attempt
 from bot.queue.database import SCHEMA, clock, connect, dead_letters, writing
-from bot.queue.tasks import Lane, Task
+from bot.queue.tasks import Lane, Task, digest, fingerprint, may_share
 from bot.store.connections import Connections
 
 # Stored with every job. If one of these changed, an upgrade would strand the waiting jobs.
@@ -191,17 +189,6 @@ def is_delivery(task: Task) -> bool:
     return bool(task.id and task.delivery)
 
 
-def may_share(task: Task) -> bool:
-    """Whether an equal task can run in its place. An id must be stored, and a delay kept."""
-    return task.id is None and task.delay <= 0
-
-
-def fingerprint(task: Task) -> str:
-    """Return a hash that is the same for tasks that do the same work."""
-    work = [task.job, task.lane, task.repository, dict(task.args)]
-    return digest(json.dumps(work, sort_keys=True))
-
-
 def key_of(task: Task) -> str:
     """Return the task's id, a hash of it if a database might refuse it, or else a new key."""
     if task.id is None:
@@ -214,7 +201,3 @@ def key_of(task: Task) -> str:
 def fresh_key() -> str:
     """Return a unique key. Later keys sort later, since DBOS breaks ties between jobs by id."""
     return f"{time.time_ns():x}{secrets.token_hex(4)}"
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]

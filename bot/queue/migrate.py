@@ -20,7 +20,8 @@ from bot.queue.database import (
     sqlite_file,
     writing,
 )
-from bot.queue.durable import RETRY, UNFINISHED, DurableQueue, attempt_of, fingerprint
+from bot.queue.durable import RETRY, UNFINISHED, DurableQueue, attempt_of
+from bot.queue.tasks import fingerprint
 from bot.queue.upkeep import dead_letter_crashed
 from migrations import jobs
 

@@ -1,5 +1,7 @@
 """Tasks and lanes: the queue's interface to the rest of the bot."""
 
+import hashlib
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -35,3 +37,18 @@ class Queue(Protocol):
 
 
 Perform = Callable[[Task], None]
+
+
+def may_share(task: Task) -> bool:
+    """Whether an equal task can run in its place. An id must be stored, and a delay kept."""
+    return task.id is None and task.delay <= 0
+
+
+def fingerprint(task: Task) -> str:
+    """Return a hash that is the same for tasks that do the same work."""
+    work = [task.job, task.lane, task.repository, dict(task.args)]
+    return digest(json.dumps(work, sort_keys=True))
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]

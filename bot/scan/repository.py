@@ -14,6 +14,7 @@ from bot.ci.namesakes import namesakes_in
 from bot.config.reading import MAX_BYTES, PATHS, read_config
 from bot.config.repository import Config
 from bot.errors import BadInput, RetryLater
+from bot.github.budget import Need
 from bot.github.errors import GitHubError, NotFound, RateLimited, TooLarge, Unauthorized
 from bot.github.repo import with_token
 from bot.jobs.issues.existing import Matcher, RepoView, known_tests, list_issues
@@ -29,7 +30,7 @@ from bot.triage.episodes import Episode
 from bot.triage.facts import to_run
 from bot.triage.packages import Packages
 
-RESERVE = 1000  # requests: for the issues and skips, and for the token's other uses
+RESERVE = Need.AWAITED  # calls: for the issues and skips, and for the token's other uses
 AT_ONCE = 4
 TRIES = 2
 
@@ -99,6 +100,8 @@ class Preview:
         finally:
             pool.shutdown(cancel_futures=True)
         self.left = len(attempts) - self.read
+        if self._stopped and not self.read:
+            raise BadInput("the token's rate limit is nearly used up, so no run could be read")
         if self._stopped:
             self._warn("the token's rate limit is near, so the oldest runs were not read")
         self.scan.read(sorted(runs, key=lambda run: run.origin.finished_at))
@@ -111,8 +114,7 @@ class Preview:
 
     def _read_run(self, attempts: Sequence[tuple[int, int]]) -> _Read:
         for _ in range(TRIES):
-            remaining = self._project.repo.rate_remaining
-            self._stopped |= remaining is not None and remaining <= RESERVE
+            self._stopped |= not self._project.repo.has_calls_for(RESERVE)
             if self._stopped:
                 return _Read()
             try:

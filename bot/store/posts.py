@@ -28,8 +28,16 @@ def want_comment(
         post.number, post.parent_id = (None, on.id) if isinstance(on, Post) else (on, None)
         # Such a comment can be wanted again after its row was pruned or lost.
         if post.number or key.startswith("digest:"):
-            post.nonce = hashlib.sha256(f"{repository_id}:{key}".encode()).hexdigest()[:24]
+            post.nonce = lasting_nonce(repository_id, key)
     return post
+
+
+def lasting_nonce(repository_id: int, key: str) -> str:
+    return hashlib.sha256(f"{repository_id}:{key}".encode()).hexdigest()[:24]
+
+
+def reply_key(comment_id: int) -> str:
+    return f"reply:{comment_id}"
 
 
 def adopt_issue(session: Session, repository_id: int, key: str, number: int, is_open: bool) -> Post:

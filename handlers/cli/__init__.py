@@ -15,6 +15,9 @@ from bot.errors import BadInput
 COMMANDS = {
     "serve": "Migrate the database, then run the server, workers and timers.",
     "worker": "Run workers and timers without the server.",
+    "sync": "Do all that is due in one repository, with a token and no server.",
+    "take-over": "Move the state of `sync` into a server's database.",
+    "pages": "Write the pages as a static site.",
     "migrate": "Bring the database up to date.",
     "doctor": "Check the set-up and say how to mend it.",
     "jobs": "Show the jobs that were set aside, or retry them.",
@@ -48,7 +51,7 @@ class Commands(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, _, rest = super().resolve_command(ctx, args)
         one = typer.Typer(add_completion=False, rich_markup_mode=None)
-        module = importlib.import_module(f"handlers.cli.{name}")
+        module = importlib.import_module(f"handlers.cli.{name}".replace("-", "_"))
         one.command(name, cls=getattr(module, "Parser", TyperCommand))(module.command)
         return name, typer.main.get_command(one), rest
 

@@ -1,19 +1,22 @@
 import os
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from bot.config.reading import PATHS, local_config
+from bot.config.repository import Config
 from bot.config.schema import schema_text
 from bot.errors import BadInput, RetryLater
-from bot.init import files, rerun_workflow, runner_bundle, stamps
+from bot.init import files, no_server, own_source, rerun_workflow, runner_bundle, stamps
 from bot.init.advice import account_of
 from bot.init.checkout import ProjectFolder
 from bot.init.ci_jobs import WHOLE, CopiedCi, Evidence, copy_ci
 from bot.init.enterprise_server import for_enterprise_server, stop_saving_caches
 from bot.init.projects import Project, recognise
 from bot.init.source import EXAMPLE, check_source, is_pinned
+from bot.model import sync_workflow
 from bot.model.controls import CONTROLS
 from bot.templates.words import count
 from handlers.cli.personal_token import addresses, personal_token
@@ -30,7 +33,8 @@ So that the bot knows passing tests by name, have your CI job write a report and
       with:
         name: {artifact}
         path: "{reports}"
-
+"""
+UPLOAD_STEPS = """
 On another CI, send the report instead: flakybot upload '{reports}' --url SERVER
 """
 JENKINS_STEPS = """
@@ -42,12 +46,19 @@ So that the bot knows passing tests by name, have your test stage write a report
 Make a Pipeline job from {path}, build it once by hand,
 and give its address as rerun.jenkins_job in the config.
 """
+NO_SERVER_STEPS = """
+So that the bot may open pull requests, tick "Allow GitHub Actions to create and approve pull
+requests" in the repository's Settings > Actions > General.
+"""
 UNKNOWN = Project(runner="", junit="YOUR TEST COMMAND, writing junit.xml")
 
 
 def command(
     update: Annotated[
         bool, typer.Option("--update", help="Copy CI's set-up again, and renew the runner.")
+    ] = False,
+    without_server: Annotated[
+        bool, typer.Option("--no-server", help="Also write the workflow that runs the whole bot.")
     ] = False,
     job: Annotated[
         list[str] | None,
@@ -81,12 +92,18 @@ def command(
         print(schema_text(), end="")
         return
     source, folder = check_source(source) if source else "", ProjectFolder(Path.cwd())
-    top, rerun = folder.top, local_config(folder.top).rerun
+    top, settings = folder.top, local_config(folder.top)
+    rerun, syncs = settings.rerun, without_server or folder.has(sync_workflow.PATH)
     if jenkins is None:
         jenkins = bool(rerun.jenkins_job) or (
             any(top.glob("Jenkinsfile*")) and not folder.workflows()
         )
     enterprise = folder.is_on_enterprise_server() if enterprise is None else enterprise
+    if without_server and (jenkins or enterprise):
+        raise BadInput(
+            "--no-server needs GitHub Actions on github.com;"
+            " if this project has that, add --actions --github-com"
+        )
     projects = recognise(top)
     project = (projects or [UNKNOWN])[0]
     set_up = [line for one in projects if one is project or one.is_driven for line in one.set_up]
@@ -115,6 +132,7 @@ def command(
     else:
         text = (files.jenkinsfile if jenkins else files.workflow)(source, set_up)
     text = for_enterprise_server(text) if enterprise and not jenkins else text
+    text = no_server.with_wake_job(text) if syncs and not jenkins else text
     text = stamps.with_checksum(text) if ci.jobs else text
     # With nothing to copy from, the set-up that a person wrote is better than a guess.
     renews = update and bool(ci.jobs)
@@ -123,10 +141,19 @@ def command(
     is_written = _write(folder, path, text.encode(), replace=renews)
     if runner_bundle.PATH in (text if is_written else earlier) and not source:
         _write(folder, runner_bundle.PATH, runner_bundle.bundle(), replace=update)
+    if without_server or (syncs and update):
+        _write_sync_workflow(folder, source, ci, settings, update)
     if is_written:
         _advise(ci, source, bool(rerun.command), jenkins)
     elif ci.jobs and not update:
         print("\n`flakybot init --update` copies the set-up from CI, in place of that workflow's.")
+    if without_server:
+        print(NO_SERVER_STEPS, end="")
+    if without_server and not is_written and no_server.WAKE_JOB not in earlier:
+        print(
+            f"\nCHECK: {path} does not wake the bot, so a rerun's answer waits for the next sync."
+            " Run `flakybot init --update`, or delete the file and run this again."
+        )
     if needs_command:
         print(
             "\nCHECK: flakybot found no test runner here that it can start itself."
@@ -135,7 +162,30 @@ def command(
     if not update:
         values = {"junit": project.junit, "reports": project.reports, "artifact": ARTIFACT}
         values["version"] = "v3-node20" if enterprise else "v4"
-        print((JENKINS_STEPS if jenkins else ACTIONS_STEPS).format(path=path, **values), end="")
+        steps = JENKINS_STEPS if jenkins else ACTIONS_STEPS + UPLOAD_STEPS * (not syncs)
+        print(steps.format(path=path, **values), end="")
+
+
+def _write_sync_workflow(
+    folder: ProjectFolder, source: str, ci: CopiedCi, settings: Config, update: bool
+) -> None:
+    path, earlier = sync_workflow.PATH, folder.read(sync_workflow.PATH)
+    if earlier and not update:
+        print(f"Kept {path}, which exists.")
+        return
+    if source := source or own_source.pinned_address() or "":
+        print(f"The bot will be installed from {source}, which a runner must be able to read.")
+    else:
+        print("This flakybot comes from no published commit, so the project gets a copy of it.")
+        source, wheel = own_source.wheel()
+        _write(folder, source, wheel, replace=True)
+    awaited = no_server.awaited_workflows(folder.workflows(), folder.read, ci)
+    text = no_server.workflow(source, awaited, settings, datetime.now(UTC).date())
+    if earlier and not stamps.is_unedited(earlier.decode(errors="replace").replace("\r\n", "\n")):
+        _write(folder, f"{path}.old", earlier, replace=True)
+    _write(folder, path, stamps.with_checksum(text).encode(), replace=True)
+    after = f"after {CONTROLS.sub('?', ', '.join(awaited))}, " if awaited else ""
+    print(f"It runs {after}on a comment that mentions @flakybot, and every 6 hours.")
 
 
 def _write(folder: ProjectFolder, name: str, data: bytes, replace: bool = False) -> bool:

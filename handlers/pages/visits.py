@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 from urllib.parse import urlencode, urlsplit
 
 from aiohttp import web
@@ -36,6 +36,8 @@ class NoSuchPage(Exception):
 
 @dataclass
 class Visit:
+    is_static: ClassVar[bool] = False  # the page is being written to a file
+
     bot: Bot
     access: Access
     request: web.Request

@@ -34,8 +34,30 @@ def test_a_personal_token_gets_the_findings_and_nothing_is_written(cli, github, 
     assert (github.writes, list(tmp_path.iterdir())) == ([], [])
 
 
-def test_near_the_rate_limit_it_shows_what_it_has(cli, github, shop):
+def test_a_workflows_token_with_its_thousand_calls_reads_the_runs(cli, github, shop):
+    permissions = dict.fromkeys(
+        ["actions", "checks", "contents", "issues", "pull-requests"], "read"
+    )
+    token = github.workflow_token(shop, permissions)
+
+    done = cli("scan", "acme/shop", env=environment(github, token=token))
+
+    assert "test_dot: flaky" in done.stdout
+
+
+def test_with_no_calls_for_any_run_it_fails(cli, github, shop):
     github.quota = RESERVE
+
+    done = cli("scan", "acme/shop", env=environment(github))
+
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "no run could be read" in done.stderr
+
+
+def test_near_the_rate_limit_it_shows_what_it_has(cli, github, shop):
+    for _ in range(8):
+        shop.ci(job())
+    github.quota = RESERVE + 12
 
     done = cli("scan", "acme/shop", env=environment(github))
 

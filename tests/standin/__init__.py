@@ -22,6 +22,11 @@ GitHub(clock=, enterprise=False (True: /api/v3), permissions=, events=)       gi
     quota (set it to the requests left this hour), rename_account(old, new)
     requests, writes: each with method, path, query, json, status; violations
 
+A workflow's GITHUB_TOKEN: github.workflow_token(repo, permissions)                triggers.py
+    It is `github-actions[bot]`, has 1,000 calls an hour, and opens a pull request only with
+    `repo.actions_may_open_pulls`. `repo.starts` lists the workflows that events would start,
+    and `triggers.tick(repo)` adds those on a schedule.
+
 Webhooks wait in `github.outbox`, a plain list                                webhooks.py
     deliver() sends all, in order; deliver(d, d) sends those; drop() or drop(d) loses them,
     as failures in the delivery log; deliver_automatically() sends from a thread.

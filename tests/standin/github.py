@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from tests.standin import oidc, shapes
 from tests.standin.faults import Faults
 from tests.standin.repo import Repo
+from tests.standin.rules import ACTIONS
 from tests.standin.server import Server
 from tests.standin.webhooks import Webhooks
 
@@ -44,6 +45,11 @@ class Token:
     installation: Installation | None = None
     permissions: dict | None = None
     repository_ids: list | None = None
+    home: Repo | None = None
+
+    @property
+    def is_workflow(self):
+        return self.home is not None
 
 
 class GitHub(Webhooks):
@@ -125,9 +131,15 @@ class GitHub(Webhooks):
 
     @property
     def rate(self):
-        left = 5000 if self.quota is None else self.quota
+        return self.rate_of(None)
+
+    def rate_of(self, token):
+        """`quota` counts a workflow's calls too. Without it, they are counted by the hour."""
+        limit, left = (1000 if token and token.is_workflow else 5000), self.quota
+        if left is None:
+            left = limit - (token.home.calls_this_hour() if token and token.is_workflow else 0)
         reset = int(time.time()) + 3600
-        return {"limit": 5000, "used": 5000 - left, "remaining": left, "reset": reset}
+        return {"limit": limit, "used": max(0, limit - left), "remaining": left, "reset": reset}
 
     def account_id(self, login):
         return self.account_ids.setdefault(login, len(self.account_ids) + 1)
@@ -210,6 +222,12 @@ class GitHub(Webhooks):
 
     def personal_token(self, login="maintainer"):
         return self.issue_token("ghp", login)
+
+    def workflow_token(self, repo, permissions):
+        """A job's GITHUB_TOKEN. `permissions` are spelt as in a workflow file."""
+        held = {name.replace("-", "_"): level for name, level in permissions.items()}
+        details = {"installation": Installation(0, repo.owner, [repo]), "home": repo}
+        return self.issue_token("ghs", ACTIONS, permissions=held | {"metadata": "read"}, **details)
 
     def expire_tokens(self):
         """Ends every installation token early, without its holder knowing."""

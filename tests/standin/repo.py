@@ -1,14 +1,14 @@
 """A repository, and what people and CI do in it."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
-from tests.standin import git_shapes, shapes
+from tests.standin import git_shapes, shapes, triggers
 from tests.standin.git import EXECUTABLE, FILE, Git
 from tests.standin.issues import Issue, closed_by_text
 from tests.standin.pulls import Pull
-from tests.standin.rules import Refused, as_bytes, atomic, check_length
+from tests.standin.rules import ACTIONS, Refused, as_bytes, atomic, check_length
 from tests.standin.runs import Run, duration
 
 NO_COMMIT = "0" * 40
@@ -55,6 +55,7 @@ class Repo:
         self.collaborators = {self.owner if parent else "maintainer": "admin"}
         self.numbered, self.labels, self.workflows = {}, {}, {}
         self.runs, self.statuses, self.old_names, self.check_runs = [], [], [], []
+        self.actions_may_open_pulls, self.workflow_calls, self.starts = False, [], []
         github.repos.append(self)
 
     def __repr__(self):
@@ -84,7 +85,14 @@ class Repo:
     def may_write(self, login):
         return self.collaborators.get(login) in ("admin", "maintain", "write")
 
+    def calls_this_hour(self):
+        now = self.github.clock()
+        if self.workflow_calls and now - self.workflow_calls[0] >= timedelta(hours=1):
+            self.workflow_calls.clear()
+        return len(self.workflow_calls)
+
     def announce(self, event, by, **payload):
+        triggers.consider(self, event, by, payload)
         if self.installation and not self.installation.suspended_at:
             payload |= {"repository": shapes.repository(self)}
             payload |= {"installation": shapes.ids(self.installation)}
@@ -252,7 +260,10 @@ class Repo:
 
     @atomic
     def ci(self, *jobs, sha=None, branch=None, pull=None, event=None, workflow="CI", by=None):
-        """A run that ends now. For a pull request it tests the merge commit of this moment."""
+        """A run that ends now. For a pull request it tests the merge commit of this moment.
+
+        One that a workflow's token opened runs only once approved, as its second attempt.
+        """
         if pull:
             assert pull.mergeable, "GitHub starts no run for a pull request that conflicts"
         branch = pull.branch if pull else branch or self.default_branch
@@ -266,6 +277,9 @@ class Repo:
             pull=pull,
             ago=duration(jobs),
         )
+        if pull and run.attempts[0].actor == ACTIONS:
+            run.finish(conclusion="action_required")
+            run.restart(None, "maintainer", duration(jobs))  # who approves it
         if jobs:
             return run.finish(*jobs)
         run.announce("requested")

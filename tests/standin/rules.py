@@ -2,6 +2,8 @@
 
 import functools
 
+ACTIONS = "github-actions[bot]"  # the login of every workflow's GITHUB_TOKEN
+
 
 class Refused(Exception):
     """An answer other than success. `blame` marks one that no correct client ever earns."""

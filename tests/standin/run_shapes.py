@@ -112,7 +112,8 @@ def artifact(run, it):
         "archive_download_url": f"{url}/zip",
         "expired": it.expired or run.expired,
         "expires_at": stamp(run.expires_at),
-        "workflow_run": {"id": run.id, "repository_id": run.repo.id, "head_sha": run.head_sha},
+        "workflow_run": {"id": run.id, "repository_id": run.repo.id, "head_sha": run.head_sha}
+        | {"head_repository_id": run.head_repo.id, "head_branch": run.branch},
     }
 
 

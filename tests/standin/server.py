@@ -133,7 +133,7 @@ class Server:
         github, is_rest = self.github, route.needs != "web"
         access.admit(call, route)
         github.faults.check_write_limits(request)
-        spent = self.spend_quota() if call.token and not github.enterprise else {}
+        spent = self.spend_quota(call.token) if call.token and not github.enterprise else {}
         if is_rest:
             self.blame(request, contract.request_problems(*described, request.query, request.json))
         reply = route.handler(call)
@@ -143,10 +143,12 @@ class Server:
             self.blame(request, contract.reply_problems(*described, reply.status, reply.body))
         return reply
 
-    def spend_quota(self):
+    def spend_quota(self, token):
         github = self.github
-        if github.quota == 0:
+        if github.rate_of(token)["remaining"] == 0:
             github.faults.limiter(403, 3600, primary=True)()
         if github.quota is not None:
             github.quota -= 1
-        return {f"x-ratelimit-{name}": str(value) for name, value in github.rate.items()}
+        if token.is_workflow:
+            token.home.workflow_calls.append(github.clock())
+        return {f"x-ratelimit-{name}": str(value) for name, value in github.rate_of(token).items()}

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import PurePosixPath
 from typing import BinaryIO, ClassVar
 
@@ -29,7 +30,6 @@ from bot.github.actions_values import WorkflowRun
 from bot.github.errors import Forbidden, Gone, NotFound, Rejected, TooLarge
 from bot.github.values import Pull
 from bot.init.copied_jobs import job_for, rerun_jobs
-from bot.model.runs import CLOCK_SKEW
 from bot.model.trials import (
     ANSWER_FILE,
     ARTIFACT_PREFIX,
@@ -41,6 +41,7 @@ from bot.model.trials import (
 from bot.workflows.jobs import MAX_BYTES
 
 MOST_RUNS = 20  # of one pull request, whose jobs are listed
+FOUND_WITHIN = timedelta(days=1)  # before its order: `sync` may have lost an earlier, equal one
 
 
 class ActionsProvider:
@@ -129,7 +130,7 @@ class ActionsProvider:
 
         Anyone who may dispatch can copy a nonce, so only the bot's own first run counts.
         """
-        since, login = trial.ordered_at - CLOCK_SKEW, self._access.login()
+        since, login = trial.ordered_at - FOUND_WITHIN, self._access.login()
         runs = self._actions.runs(since, workflow=trial.workflow)
         ours = [run for run in runs if trial.request.nonce in run.title and run.actor == login]
         first = min(ours, key=lambda run: run.id, default=None)

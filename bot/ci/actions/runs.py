@@ -2,6 +2,7 @@
 
 from bot.config.repository import Config
 from bot.github.actions_values import WorkflowRun
+from bot.model import sync_workflow
 
 RAN_NOTHING = ("skipped", "action_required", "startup_failure", "stale")
 TRIAL_TITLE = "flakybot rerun "  # the shipped workflow's `run-name`, before the nonce
@@ -14,5 +15,8 @@ def is_a_trial(run: WorkflowRun, config: Config) -> bool:
 
 
 def ended_attempts(run: WorkflowRun) -> range:
+    """Return the attempts that have something to read. Those of `flakybot sync` have not."""
+    if run.path == sync_workflow.PATH or run.name == sync_workflow.NAME:
+        return range(0)
     has_ended = run.status == "completed" and run.conclusion not in RAN_NOTHING
     return range(1, run.attempt + has_ended)

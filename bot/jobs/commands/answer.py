@@ -82,7 +82,8 @@ def _accept(asked: CommandComment) -> CommandRow | None:
         return None
     try:
         with suppress(Forbidden, Rejected):  # such as on a locked issue
-            asked.repo.issues.react(asked.id)
+            # A reaction that is there already is from a try that the database has lost.
+            asked.is_resumed = not asked.repo.issues.react(asked.id)
     except (NotFound, Gone):
         return None
     row = CommandRow(

@@ -1,6 +1,7 @@
 """Define what all commands share: the comment, replies, refusals and CI job name matching."""
 
 import difflib
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,11 +9,30 @@ from functools import cached_property
 from typing import Any
 
 from bot.github.repo import Repo
-from bot.github.values import Pull
+from bot.github.values import Comment, Issue, Pull, stamp
+from bot.jobs import catalog
 from bot.jobs.context import Bot
+from bot.queue.tasks import Task
 from bot.store.tables.commands import ReplyPart
 from bot.store.tables.repositories import Repository
 from bot.templates import say
+
+# The job knows the bot's name and reads the Markdown. This only spares the queue ordinary talk.
+STARTS_WITH_A_MENTION = re.compile(r"^[^\w@\n]{0,20}(?:\d+[.)] +)?@\w", re.MULTILINE)
+
+
+def answering(comment: Comment, issue: Issue) -> Task:
+    """Return the task that answers a comment. It holds the text, which may be edited meanwhile."""
+    said = {
+        "id": comment.id,
+        "body": comment.body,
+        "author": comment.author,
+        "at": stamp(comment.created_at),
+        "number": issue.number,
+        "on_pull": issue.is_pull,
+        "locked": issue.locked,
+    }
+    return catalog.answer_comment(comment=said)
 
 
 class Refusal(Exception):

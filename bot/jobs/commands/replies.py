@@ -13,7 +13,7 @@ from bot.model.runs import Trust
 from bot.model.trials import Answer, Cause, Replay
 from bot.reports.reproduce import reproduce
 from bot.runner.seeds import OURS, spelt
-from bot.store.posts import STATUS, find_post, want_comment
+from bot.store.posts import STATUS, find_post, reply_key, want_comment
 from bot.store.tables.commands import CommandRow, ReplyPart
 from bot.store.tables.repositories import Repository
 from bot.store.tables.trials import Trial
@@ -44,7 +44,7 @@ def write_reply(bot: Bot, repository: Repository, comment: int) -> None:
             body = f"{say('commands', 'locked', asking=asking)}\n\n{body}"
         if texts:
             want_comment(
-                session, repository.id, f"reply:{comment}", body, on=where or asking.number
+                session, repository.id, reply_key(comment), body, on=where or asking.number
             )
 
 

@@ -1,13 +1,15 @@
 """Keep the status issue up to date. Its body shows the present state; digests are its comments."""
 
+from datetime import datetime
+
 from sqlmodel import Session
 
 from bot.jobs.context import Bot
-from bot.jobs.digest.summary import summarise
+from bot.jobs.digest.summary import Summary, summarise
 from bot.jobs.digest.text import links_for, status_text
 from bot.jobs.snapshot import Snapshot
 from bot.lifecycle.machine import OPEN
-from bot.store.health import HARM_DAYS, last_days, trend
+from bot.store.health import HARM_DAYS, Week, last_days, trend
 from bot.store.posts import STATUS, find_post, want_issue
 from bot.store.survey import first_findings
 from bot.store.tables.posts import Content, Post
@@ -52,11 +54,14 @@ def status_content(bot: Bot, session: Session, repository: Repository) -> Conten
 
     It omits this week's green runs, so that they cause no edit.
     """
-    now = bot.now()
-    last_week, this_week = trend(session, repository, now, weeks=2)
-    summary = summarise(
-        session, repository, now, last_week.days, last_days(repository, now, HARM_DAYS)
-    )
+    summary, this_week = recent_summary(session, repository, bot.now())
     setup = Markdown(first_findings(session, repository.id))
     body = status_text(summary, links_for(bot.settings, repository), this_week, setup)
     return Content(title=say("digest", "title"), body=body)
+
+
+def recent_summary(session: Session, repository: Repository, now: datetime) -> tuple[Summary, Week]:
+    """Return a summary of last week with the harm of the last four, and this week so far."""
+    last_week, this_week = trend(session, repository, now, weeks=2)
+    harm_days = last_days(repository, now, HARM_DAYS)
+    return summarise(session, repository, now, last_week.days, harm_days), this_week

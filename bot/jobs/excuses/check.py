@@ -45,6 +45,11 @@ class _Jobs:
     stopped: list[tuple[str, str]] = field(default_factory=list)  # with the reason
 
 
+def is_checked(event: str, branch: str, default_branch: str) -> bool:
+    """Return whether a run's commit gets the check: it does until it has landed."""
+    return event in CHECKED_EVENTS and (event, branch) != ("push", default_branch)
+
+
 def update_check(bot: Bot, repository: Repository, head: str) -> None:
     check_excuses(bot, repository, head)
 

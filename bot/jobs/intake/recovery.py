@@ -109,7 +109,17 @@ def _redeliver(bot: Bot, missed: MissedDelivery) -> None:
 
 
 def recover_runs(bot: Bot, repository: Repository) -> None:
-    """Queue the workflow runs whose delivery never came. Older ones are left to the backfill."""
+    """Queue the workflow runs whose delivery never came."""
+    queue_unread_runs(bot, repository)
+
+
+def queue_unread_runs(
+    bot: Bot, repository: Repository, all_retryable: bool = False
+) -> list[WorkflowRun]:
+    """List the recent runs, queue the unread attempts, and return the list.
+
+    Runs from before the installation are left to the backfill.
+    """
     began = bot.now()
     with bot.db.read() as session:
         backfill = session.get(Backfill, repository.id)
@@ -117,28 +127,33 @@ def recover_runs(bot: Bot, repository: Repository) -> None:
     last = min(repository.runs_read_at or start, began)
     # Runs are listed by when they were created, so a re-run hides among the old ones. That takes
     # a long listing, which is made only once the deliveries may be gone.
-    since = began - RETRYABLE if began - last > REDELIVERABLE - DAY else last - DAY
+    all_retryable |= began - last > REDELIVERABLE - DAY
+    since = began - RETRYABLE if all_retryable else last - DAY
     try:
         runs = bot.repo(repository).actions.runs(since, limit=MOST_RUNS)
     except REFUSALS as error:  # the next look starts from the same time
         log.warning("The runs of %s cannot be listed: %s", repository.full_name, error)
-        return
+        return []
     if any(run.repo_id != repository.id for run in runs):
-        return  # another repository has taken the name
+        return []  # another repository has taken the name
     ended = [(run, attempt) for run in runs for attempt in _attempts_since(run, start)]
     with bot.db.read() as session:
         read = attempts_read(session, repository.id, {run.id for run, _ in ended})
     missed = [(run, attempt) for run, attempt in ended if (run.id, attempt) not in read]
     for run, attempt in sorted(missed, key=lambda pair: (pair[0].id, pair[1])):
-        key = f"recovered:{repository.id}:{run.id}:{attempt}"
-        task = catalog.read_workflow_run(run=run.id, attempt=attempt, event=run.event)
-        bot.enqueue(task, repository, id=key)
+        queue_attempt(bot, repository, run.id, attempt, run.event)
     with bot.change(repository) as (_, repository):
         repository.runs_read_at = began
+    return runs
+
+
+def queue_attempt(bot: Bot, repository: Repository, run: int, attempt: int, event: str) -> None:
+    task = catalog.read_workflow_run(run=run, attempt=attempt, event=event)
+    bot.enqueue(task, repository, id=f"recovered:{repository.id}:{run}:{attempt}")
 
 
 def _attempts_since(run: WorkflowRun, start: datetime) -> range:
-    """The attempts of `run` that began after `start`, and have ended with something to read."""
-    if run.started_at < start:
+    """The attempts of `run` that ended after `start`, and have something to read."""
+    if run.started_at < start and run.updated_at <= start:
         return range(0)
     return ended_attempts(run)[0 if run.created_at >= start else run.attempt - 1 :]

@@ -1,9 +1,9 @@
 """Act on people closing, reopening or deleting the bot's issues. Their decision stands."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlmodel import col, select
 from sqlmodel.sql.expression import SelectOfScalar
@@ -133,6 +133,13 @@ def follow_issues(bot: Bot, repository: Repository) -> None:
     except REFUSALS as error:  # the next look starts from the same time
         log.warning("The issues of %s cannot be listed: %s", repository.full_name, error)
         return
+    follow_listed(bot, repository, listed, began)
+
+
+def follow_listed(
+    bot: Bot, repository: Repository, listed: Sequence[Issue], began: datetime
+) -> None:
+    """Act on a listing of the issues that have changed, which was asked for at `began`."""
     restore_unknown(bot, repository, listed)
     with bot.db.read() as session:
         ours = {post.number: post for post in session.exec(_open_to_changes(repository))}

@@ -20,6 +20,7 @@ from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.once import record_try, wait_for_last_try
 from bot.jobs.restore.issue_text import is_about_tests
+from bot.jobs.restore.own_work import is_own_comment
 from bot.model.hidden_text import Key, Section, framed, section_of
 from bot.model.runs import CLOCK_SKEW
 from bot.model.standing import State
@@ -191,8 +192,7 @@ def _find_comment(bot: Bot, repo: Repo, post: Post, number: int) -> Comment | No
 def _find_forgotten_comment(bot: Bot, repo: Repo, post: Post, number: int) -> Comment | None:
     """Find the comment if the bot wrote it before its row was pruned, or the database lost."""
     since = bot.now() - RECENT if post.parent_id else EPOCH
-    login = bot.github.identity().login
-    own = [found for found in repo.issues.comments(number, since) if found.author == login]
+    own = [found for found in repo.issues.comments(number, since) if is_own_comment(bot, found)]
     with bot.db.read() as session:
         query = select(Post.comment_id).filter_by(repository_id=post.repository_id)
         known = set(session.exec(query.where(col(Post.comment_id).in_([c.id for c in own]))))

@@ -80,11 +80,13 @@ def draft_of(
             probes=drafting.can_probe,
             evidence=issue.evidence,
         )
+        note = say("pulls", "needs_approval") if bot.github.identity().is_workflow else ""
         commits = bot.repo(repository).git.recent_commits(source.commit, RECENT)
         usual = conventions_of(commits, source.blobs, repository.config.house_rules)
         title = kind.title(_names(edited), edited[0], draft.edits[edited[0].id])
         draft.title, draft.sign_off = usual.title(title), usual.sign_off
-        draft.body, draft.message = without_closing_keywords(body), f"{draft.title}\n\nSee {url}"
+        draft.body = without_closing_keywords(f"{note}\n\n{body}".lstrip())
+        draft.message = f"{draft.title}\n\nSee {url}"
     return draft
 
 

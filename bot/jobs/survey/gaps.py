@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cache
 
 from bot.config.repository import Config
@@ -20,7 +20,9 @@ from bot.init import runner_bundle
 from bot.init.ci_jobs import FOLDER, copy_ci
 from bot.init.copied_jobs import rerun_jobs
 from bot.init.files import SOURCE_LINE
+from bot.init.no_server import WRITES_CHECKS
 from bot.init.stamps import drifted, evidence_in, is_a_copy
+from bot.model import sync_workflow
 from bot.model.results import Kind
 from bot.model.runs import Run, Trust
 from bot.model.survey import Gap, RerunJob
@@ -37,6 +39,9 @@ _OTHER_WORK = re.compile(
     r"|publish|codeql|audit|label|stale|changelog|dependabot|flakybot"
 )
 UNREAD_KEEPS = timedelta(days=14)
+# GitHub disables a public repository's scheduled workflows after this long with no activity.
+QUIET_LIMIT = timedelta(days=60)
+QUIET_WARNING = timedelta(days=45)  # a quiet repository is surveyed once a week
 
 
 def words_for(gap: Gap) -> dict[str, str]:
@@ -77,6 +82,19 @@ def wish_gaps(installation: Installation, config: Config, codeowners: str) -> li
         and re.search(r"@[\w-]+/", codeowners)
     ):
         gaps.append(Gap("team_permission"))
+    return gaps
+
+
+def sync_gaps(repo: Repo, config: Config, now: datetime) -> list[Gap]:
+    """Return what keeps, or will soon keep, the workflow that runs `sync` from its work."""
+    if (workflow := repo.git.file(sync_workflow.PATH, limit=MAX_BYTES)) is None:
+        return []
+    info, gaps = repo.info(), []
+    if config.check.jobs and WRITES_CHECKS.encode() not in workflow:
+        gaps.append(Gap("workflow_checks", (sync_workflow.PATH,)))
+    if not info.private and info.pushed_at and now - info.pushed_at > QUIET_WARNING:
+        stops_at = info.pushed_at + QUIET_LIMIT
+        gaps.append(Gap("schedule_stops", (sync_workflow.PATH, f"{stops_at:%Y-%m-%d}")))
     return gaps
 
 

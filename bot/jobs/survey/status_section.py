@@ -62,6 +62,8 @@ def _gaps(bot: Bot, repository: Repository, backfill: Backfill) -> list[Gap]:
     found = gaps.installation_gaps(installation) if installation else []
     if installation:
         found += gaps.wish_gaps(installation, repository.config, repository.codeowners)
+    if bot.polls:
+        found += gaps.sync_gaps(bot.repo(repository), repository.config, bot.now())
     if backfill.problem and repository.last_result_at is None:
         found.append(Gap("runs_unreadable", (backfill.problem,)))
     if backfill.left == ():

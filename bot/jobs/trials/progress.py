@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
-from sqlmodel import Session
+from sqlmodel import Session, col, select
 
 from bot.ci.provider import CannotGoOn, Ended, Provider, Started
 from bot.errors import BadInput, RetryLater
@@ -24,6 +24,7 @@ from bot.model.diagnoses import Diagnosed
 from bot.model.redaction import redact
 from bot.model.runs import Trust
 from bot.model.trials import Answer, Problem, TrialState
+from bot.store.posts import lasting_nonce
 from bot.store.runs import add_repeats
 from bot.store.skips import live_probing
 from bot.store.tables.repositories import Repository
@@ -106,7 +107,10 @@ def _is_empty(answer: Answer) -> bool:
 def _look(
     bot: Bot, repository: Repository, trial: Trial, ci: Provider, overdue: bool
 ) -> Ended | None:
-    if trial.state != TrialState.ORDERED and not trial.url and (found := ci.find_trial(trial)):
+    if bot.polls and trial.state == TrialState.ORDERED:
+        _derive_nonce(bot, repository, trial)
+    may_have_run = bot.polls or trial.state != TrialState.ORDERED
+    if may_have_run and not trial.url and (found := ci.find_trial(trial)):
         _note_start(bot, repository, trial, found)
     if trial.state != TrialState.RUNNING:
         _note_start(bot, repository, trial, _dispatch(bot, repository, trial, ci))
@@ -118,6 +122,20 @@ def _look(
     if not ci.announces_trials or (is_new and not trial.url):
         _poll(bot, repository, trial)
     return None
+
+
+def _derive_nonce(bot: Bot, repository: Repository, trial: Trial) -> None:
+    """Give a trial the nonce that a killed `sync` gave the same order, so that its run is found.
+
+    The nonce of the test's previous trial goes into it, so no two trials share a run.
+    """
+    earlier = select(Trial).filter_by(repository_id=repository.id, test_id=trial.test_id)
+    earlier = earlier.where(Trial.id < trial.id).order_by(col(Trial.id).desc())
+    with bot.change(repository) as (session, _):
+        previous = session.exec(earlier.limit(1)).first()
+        order = replace(trial.request, nonce=previous.request.nonce if previous else "")
+        nonce = lasting_nonce(repository.id, repr((order, trial.job)))
+        trial.request = session.get_one(Trial, trial.id).request = replace(order, nonce=nonce)
 
 
 def _poll(bot: Bot, repository: Repository, trial: Trial) -> None:

@@ -46,6 +46,12 @@ def workflow(call):
     return run_shapes.workflow(call.repo, workflow_of(call))
 
 
+@route("PUT", f"{WORKFLOW}/disable", WRITE)
+def disable(call):
+    workflow_of(call).state = "disabled_manually"
+    return Reply(status=204)
+
+
 @route("POST", f"{WORKFLOW}/dispatches", WRITE)
 def dispatch(call):
     repo, workflow, ref = call.repo, workflow_of(call), call.json["ref"]
@@ -181,6 +187,21 @@ def artifacts(call):
     run = run_of(call)
     named = [it for it in run.artifacts if call.query.get("name", it.name) == it.name]
     return call.page(named, lambda it: run_shapes.artifact(run, it), "artifacts")
+
+
+@route("GET", "~/actions/artifacts", READ)
+def all_artifacts(call):
+    pairs = [(run, it) for run in call.repo.runs for it in run.artifacts]
+    named = [(run, it) for run, it in pairs if call.query.get("name", it.name) == it.name]
+    named.sort(key=lambda pair: -pair[1].id)
+    return call.page(named, lambda pair: run_shapes.artifact(*pair), "artifacts")
+
+
+@route("DELETE", ARTIFACT, WRITE)
+def delete_artifact(call):
+    run, artifact = artifact_of(call)
+    run.artifacts.remove(artifact)
+    return Reply(status=204)
 
 
 @route("GET", ARTIFACT, READ)

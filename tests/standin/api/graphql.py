@@ -15,6 +15,8 @@ def graphql(call):
     if call.request.path.startswith("/api") != call.github.enterprise:
         raise Refused(404, "GraphQL is not served at that address", blame=True)
     call.token = check_token(call.github, call.request)
+    if "viewer {" in call.json["query"]:
+        return {"data": {"viewer": {"login": call.user}}}
     asked = [answer for field, answer in FIELDS.items() if f"{field}(" in call.json["query"]]
     try:
         return {"data": asked[0](call, call.json["variables"])}

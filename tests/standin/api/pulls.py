@@ -32,6 +32,8 @@ def pulls(call):
 @route("POST", "~/pulls", WRITE)
 def create_pull(call):
     new = call.json
+    if call.token.is_workflow and not call.repo.actions_may_open_pulls:
+        raise Refused(403, "GitHub Actions is not permitted to create or approve pull requests.")
     pull = call.repo.open_pull(
         title=new["title"],
         body=new.get("body"),
@@ -72,7 +74,9 @@ def request_reviews(call):
         raise Refused(422, "Review cannot be requested from pull request author.")
     if not call.repo.collaborators.keys() >= set(people):
         raise Refused(422, "Reviews may only be requested from collaborators.")
-    if call.json.get("team_reviewers") and "members" not in call.github.permissions:
+    if call.json.get("team_reviewers") and "members" not in (
+        call.token.permissions or call.github.permissions
+    ):
         raise Refused(422, "Could not resolve to a node with the global id of the team.")
     pull.reviewers = sorted({*pull.reviewers, *people})
     pull.team_reviewers = sorted({*pull.team_reviewers, *call.json.get("team_reviewers", [])})

@@ -1,0 +1,1 @@
+"""`flakybot sync`: the server's jobs for one repository, with no server. Start with run.py."""
