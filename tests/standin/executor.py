@@ -31,6 +31,8 @@ def execute(run, env, changes):
     for key, job in source["jobs"].items():
         needs = {name: results[name] for name in listed(job.get("needs", []))}
         contexts = workflows.contexts(run) | {"needs": needs}
+        if "actions" in job.get("permissions", {}):
+            contexts["github"]["token"] = run.github.workflow_token(run.repo, job["permissions"])
         if not should_run(job, contexts, any(it["result"] != "success" for it in needs.values())):
             results[key] = {"result": "skipped", "outputs": {}}
             finished.append({"name": key, "conclusion": "skipped"})
