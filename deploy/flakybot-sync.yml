@@ -42,7 +42,9 @@ jobs:
       - name: Fetch flakybot from the default branch
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
-          sparse-checkout: .github
+          # Nothing else, or the project's uv.toml, .env or modules would apply to flakybot.
+          sparse-checkout: /.github/flakybot-*.whl
+          sparse-checkout-cone-mode: false
           persist-credentials: false
 
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
@@ -77,7 +79,10 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ steps.app.outputs.token || github.token }}
           FLAKYBOT_DATA_DIR: ${{ runner.temp }}/flakybot-state
-        run: exec "$RUNNER_TEMP/flakybot/bin/flakybot" sync --restore
+        # The log quotes tests' names and errors, in which the runner must obey no command.
+        run: |
+          echo "::stop-commands::$(openssl rand -hex 16)"
+          exec "$RUNNER_TEMP/flakybot/bin/flakybot" sync --restore
 
       - name: Keep the state for the next run
         if: always()

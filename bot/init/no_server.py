@@ -44,19 +44,20 @@ _WAKE = """
 """
 
 
-def awaited_workflows(paths: Iterable[str], read: Read, ci: CopiedCi) -> list[str]:
+def awaited_workflows(paths: Iterable[str], read: Read, ci: CopiedCi, config: Config) -> list[str]:
     """Return the names of the workflows after which to sync.
 
-    They are those that run tests, or all of CI's where no job is known to.
+    They are those that run tests. All of CI's count where no job is known to, and where the
+    required check may wait for a job of any.
     """
     sources = [job.copy.source for job in ci.jobs]
     sources += [job.source for job in ci.skipped if job.needs_a_hand and ci.jobs]
     with_tests = {FOLDER + source.partition(":")[0] for source in sources}
-    names = set()
+    wants_all, names = bool(config.check.jobs) or not with_tests, set()
     for path in set(paths) - {sync_workflow.PATH}:
         with suppress(BadInput):
             workflow = load(path, read(path) or b"")
-            if path in with_tests if with_tests else ci_events(workflow):
+            if path in with_tests or (wants_all and ci_events(workflow)):
                 names.add(as_text(workflow.get("name")) or path)
     return sorted(names)
 

@@ -24,7 +24,7 @@ from bot.jobs.commands.comment import STARTS_WITH_A_MENTION, answering
 from bot.jobs.context import Bot
 from bot.jobs.excuses.check import is_checked
 from bot.jobs.intake.recovery import queue_attempt, queue_unread_runs
-from bot.jobs.posts.closed_by_people import follow_issues, follow_listed
+from bot.jobs.posts.closed_by_people import follow_listed, issues_to_follow
 from bot.jobs.restore.own_work import OVERLAP, is_own_comment, unlisted_since
 from bot.jobs.schedules import DAY
 from bot.model.hidden_text import begins_with_section, section_of
@@ -55,6 +55,16 @@ class News:
         self._repo = self.bot.repo(self.repository)
         self._seen = files.load(Seen, self.folder / files.SEEN)
 
+    def of_pushes(self, last_head: str) -> None:
+        """Have the set-up surveyed again if `.github` has changed since `last_head`."""
+        if last_head in ("", self.repository.head):
+            return
+        with suppress(NotFound):  # as after a forced push
+            paths = self._repo.git.changed_paths(last_head, self.repository.head)
+            if not any(path.startswith(".github/") for path in paths):
+                return
+        self.bot.enqueue(catalog.update_source(changed=True, ci_changed=True), self.repository)
+
     def of_runs(self, announced: WorkflowRun | None) -> None:
         """Queue the reading of finished runs, the checks that they move, and open trials.
 
@@ -83,7 +93,8 @@ class News:
         """Follow what people did to the bot's issues, and to any pull request."""
         bot, repository, began = self.bot, self.repository, self.bot.now()
         if (since := unlisted_since(bot, repository)) is None:
-            follow_issues(bot, repository)  # takes back all that an earlier, lost state opened
+            # This takes back all that an earlier, lost state opened, so a refusal must not pass.
+            follow_listed(bot, repository, issues_to_follow(bot, repository), began)
         listed = {issue.number: issue for issue in self._repo.issues.poll(since or began - OVERLAP)}
         versions = {
             issue.number: f"{issue.updated_at.timestamp():.0f} {issue.state} {issue.state_reason}"

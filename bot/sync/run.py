@@ -34,7 +34,7 @@ from bot.sync.queue import FileQueue
 
 log = logging.getLogger(__name__)
 
-LONGEST = timedelta(minutes=20)  # then no job is begun; the workflow is stopped after 30
+LONGEST = timedelta(minutes=20)  # then no job is begun; the workflow stops its step after 25
 MOST_WAITED = 45  # seconds in all, for retries and delayed jobs. A runner is paid by the minute
 
 
@@ -103,10 +103,13 @@ def only_sync_in(folder: Path) -> Iterator[None]:
 
 def sync(bot: SyncBot, info: RepoInfo, announced: WorkflowRun | None = None) -> Repository:
     """Do all that is due. `announced` is the run whose end started this sync, if one did."""
-    repository = _enrol(bot, info)
+    with bot.db.read() as session:
+        known = session.get(Repository, info.id)
+    repository = _enrol(bot, info, is_new=known is None)
     before = _count_results(bot)
     if repository.active:
         news = News(bot, repository, bot.settings.data_dir)
+        _attempt(bot, "list pushes", partial(news.of_pushes, known.head if known else ""))
         _attempt(bot, "list runs", partial(news.of_runs, announced))
         if _attempt(bot, "list issues", news.of_issues) is None:  # commands need the bot's issues
             _attempt(bot, "list comments", news.of_comments)
@@ -122,15 +125,14 @@ def _count_results(bot: Bot) -> int:
         return session.exec(select(func.max(RunRow.id))).one() or 0
 
 
-def _enrol(bot: Bot, info: RepoInfo) -> Repository:
+def _enrol(bot: Bot, info: RepoInfo, is_new: bool) -> Repository:
     """Store the repository and its config as they are now."""
     with bot.db.read() as session:
-        known = session.get(Repository, info.id)
         for other in active_repositories(session):
             if other.id != info.id or other.installation != NO_INSTALLATION:
                 whose = "a server" if other.installation else other.full_name
                 raise BadInput(f"{bot.settings.data_dir} holds the data of {whose}; name another")
-    repository = repositories.enrol(bot, NO_INSTALLATION, info, backfill=known is None)
+    repository = repositories.enrol(bot, NO_INSTALLATION, info, backfill=is_new)
     repositories.follow_default_branch(bot, repository)
     with bot.db.read() as session:
         return session.get_one(Repository, info.id)

@@ -179,12 +179,13 @@ def _write_sync_workflow(
         print("This flakybot comes from no published commit, so the project gets a copy of it.")
         source, wheel = own_source.wheel()
         _write(folder, source, wheel, replace=True)
-    awaited = no_server.awaited_workflows(folder.workflows(), folder.read, ci)
+    awaited = no_server.awaited_workflows(folder.workflows(), folder.read, ci, settings)
     text = no_server.workflow(source, awaited, settings, datetime.now(UTC).date())
     if earlier and not stamps.is_unedited(earlier.decode(errors="replace").replace("\r\n", "\n")):
         _write(folder, f"{path}.old", earlier, replace=True)
     _write(folder, path, stamps.with_checksum(text).encode(), replace=True)
-    after = f"after {CONTROLS.sub('?', ', '.join(awaited))}, " if awaited else ""
+    names = CONTROLS.sub("?", " or ".join(f'"{name}"' for name in awaited))
+    after = f"after {names}, " if awaited else ""
     print(f"It runs {after}on a comment that mentions @flakybot, and every 6 hours.")
 
 

@@ -90,7 +90,8 @@ def measure(world, what, acts):
         act()
         found.append((*world.costs[-1], len(world.synced[-1].calls)))
     seconds, cpu, calls = map(median, zip(*found, strict=True))
-    print(f"{what}: {seconds:.1f} s, {cpu:.1f} s of CPU, {calls:.0f} calls", flush=True)
+    cost = f"{seconds:.1f} s, {cpu:.1f} s of CPU, {calls:.0f} calls"
+    print(f"{what}: {cost}, at a load average of {os.getloadavg()[0]:.1f}", flush=True)
     return seconds
 
 
@@ -104,16 +105,14 @@ def main():
         repo.sync()
         answer = world.github.server.answer
         world.github.server.answer = lambda *request: time.sleep(LATENCY) or answer(*request)
-        print(f"{days} days of history; the load average is {os.getloadavg()[0]:.1f}")
         idle = measure(world, "Nothing to do", [repo.sync] * 5)
         green = measure(world, "A green run", [lambda: ci(repo)] * 3)
         red = measure(world, "A red run", [lambda: ci(repo, "test_countsketch")] * 3)
         size = len(world.synced[-1].run.artifacts[0].data)
     billed = [ceil((OVERHEAD + seconds) / 60) for seconds in (max(green, red), idle)]
     minutes = 30 * (RUNS_A_DAY * billed[0] + SCHEDULED_A_DAY * billed[1])
-    print(
-        f"The state is {size / 1e6:.1f} MB. With {OVERHEAD} s of set-up: {minutes:,} minutes a month"
-    )
+    print(f"The state is {size / 1e6:.1f} MB")
+    print(f"With {OVERHEAD} s of set-up for each run: {minutes:,} runner minutes a month")
 
 
 if __name__ == "__main__":

@@ -171,7 +171,8 @@ def whole_life(world):
     shop.build(UNLUCKY)
     shop.wait(days=15, step=timedelta(days=15))
     assert issue.state == "closed" and shop.accusations == [issue]
-    print(f"The issue is closed, after {len(world.synced)} runs of the workflow. Medians:")
+    print(f"The issue is closed, after {len(world.synced)} runs of the workflow.")
+    print(f"Medians, at a load average of {os.getloadavg()[2]:.1f}:")
     for step in ("Install flakybot", "Sync"):
         print(
             f"  {step}: {median(world.steps[step]):.1f} s, at most {max(world.steps[step]):.1f} s"

@@ -55,7 +55,7 @@ def _open_quickly(folder):
 
 
 class Killed(BaseException):
-    """The runner has died, and uploads nothing."""
+    """The process has been killed."""
 
 
 @dataclass
@@ -75,6 +75,7 @@ class Serverless:
         self.github.slug = ACTIONS.removesuffix("[bot]")  # so stories know the bot's comments
         self.synced = []
         self.dies_before_write = None  # 1: before the next sync's first write
+        self.uploads_when_killed = False  # as when only the step is cancelled, or times out
         self.as_app = None  # the login of an App whose token the workflow is given
 
     def __enter__(self):
@@ -161,8 +162,9 @@ class Serverless:
             except BadInput as error:
                 synced.code, synced.summary = 2, str(error)
             except Killed:
-                synced.code = 137
-                return {}
+                synced.code, synced.summary = 137, "Killed"
+                if not self.uploads_when_killed:
+                    return {}
         synced.summary = synced.summary or (folder / "summary.md").read_text()
         return {file.name: file.read_bytes() for file in folder.glob("state/*")}
 

@@ -5,12 +5,15 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from datetime import date
+from fnmatch import fnmatch
 from urllib.parse import unquote
 
 import lxml.html
 import pytest
 import yaml
 
+from bot.config.repository import Config
 from bot.init import no_server, own_source
 from bot.model import sync_workflow
 from bot.store.copying import INNER_IDS, holds_an_id
@@ -35,6 +38,10 @@ LABELLER = (
     "name: Label\non: pull_request\njobs: {label: {runs-on: ubuntu-latest, steps: [run: ls]}}"
 )
 RERUN = ".github/workflows/flakybot-rerun.yml"
+LINTERS = {
+    "actionlint": ["actionlint", "-ignore=cache-mode"],  # a key that it does not know yet
+    "zizmor": [f"{sys.prefix}/bin/zizmor", "--offline"],
+}
 
 
 @pytest.mark.slow
@@ -65,7 +72,7 @@ def project(tmp_path):
     return tmp_path
 
 
-def test_init_writes_a_workflow_that_the_linters_accept_and_that_runs_no_code(cli, project):
+def test_init_writes_a_workflow_that_runs_no_code_and_reads_no_event(cli, project):
     assert cli("init", "--no-server", "--source", PINNED).returncode == 0
 
     text = (project / sync_workflow.PATH).read_text()
@@ -76,11 +83,31 @@ def test_init_writes_a_workflow_that_the_linters_accept_and_that_runs_no_code(cl
     assert f"flakybot @ {PINNED}" in text and "actions/checkout" not in text
     assert not [step for step in steps if "${{" in step.get("run", "") or "event" in str(step)]
     assert yaml.safe_load((project / RERUN).read_text())["jobs"][no_server.WAKE_JOB]["needs"]
-    zizmor = [f"{sys.prefix}/bin/zizmor", "--offline", sync_workflow.PATH, RERUN]
-    actionlint = ["actionlint", "-ignore=cache-mode", sync_workflow.PATH, RERUN]
-    for linter in [zizmor] + [actionlint] * bool(shutil.which("actionlint")):
-        done = subprocess.run(linter, cwd=project, capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+    assert steps[-2]["run"].startswith('echo "::stop-commands::$(')
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", [[], ["--source", PINNED]], ids=["wheel", "commit"])
+@pytest.mark.parametrize("linter", LINTERS)
+def test_the_linters_accept_what_init_writes(cli, project, linter, source):
+    if not shutil.which(LINTERS[linter][0]):
+        pytest.skip(f"{linter} is not installed")
+    cli("init", "--no-server", *source)
+
+    command = [*LINTERS[linter], sync_workflow.PATH, RERUN]
+    done = subprocess.run(command, cwd=project, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_workflow_checks_out_its_wheel_and_no_file_of_the_project():
+    path = own_source.WHEELS.replace("*", "1.0")
+    workflow = yaml.safe_load(no_server.workflow(path, [], Config(), date.min))
+
+    checkout = workflow["jobs"]["sync"]["steps"][0]["with"]
+
+    assert fnmatch(f"/{path}", checkout["sparse-checkout"]) and "ref" not in checkout
+    assert checkout["sparse-checkout-cone-mode"] is False  # a cone has the top folder's files
 
 
 @pytest.mark.slow
@@ -90,7 +117,8 @@ def test_update_follows_the_config_and_the_removal_of_the_workflow(cli, project)
 
     (project / ".github/flakybot.yml").write_text("check: {jobs: [test]}")
     cli("init", "--update", "--source", PINNED)
-    assert "checks: write" in (project / sync_workflow.PATH).read_text()
+    text = (project / sync_workflow.PATH).read_text()
+    assert "checks: write" in text and '"Label"' in text
     assert not list(project.rglob("*.old"))
 
     (project / sync_workflow.PATH).unlink()

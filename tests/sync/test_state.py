@@ -13,6 +13,7 @@ from bot.sync import files
 from tests.scenarios.story import FILE, job
 from tests.scenarios.trials import answer
 from tests.standin import Job, Run
+from tests.standin.rules import ACTIONS
 from tests.sync.serverless import Project, Serverless
 
 STATE = sync_workflow.STATE_ARTIFACT
@@ -127,8 +128,11 @@ def undisturbed():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("share", [0.35, 0.7, 1])
-def test_a_killed_run_doubles_nothing_and_loses_nothing(world, undisturbed, share):
+@pytest.mark.parametrize(
+    ("share", "uploads"), [(0.35, False), (0.5, True), (0.7, False), (1, False)]
+)
+def test_a_killed_run_doubles_nothing_and_loses_nothing(world, undisturbed, share, uploads):
+    world.uploads_when_killed = uploads
     expected, whole = undisturbed
     writes = sum(call.is_write for call in whole.calls) - 1  # the first deletes an old state
     assert (expected["attempts"], expected["trials"], expected["replies"]) == ([2, 2], 1, [1, 1, 1])
@@ -139,12 +143,26 @@ def test_a_killed_run_doubles_nothing_and_loses_nothing(world, undisturbed, shar
 
 
 @pytest.mark.slow
-def test_after_the_state_has_expired_nothing_doubles_and_a_skipped_test_comes_back(world):
+@pytest.mark.parametrize("its_issue", ["the bot's", "a person's", "closed as stale"])
+def test_after_the_state_has_expired_nothing_doubles_and_a_skipped_test_comes_back(
+    world, its_issue
+):
     repo = Project(world, {"disable": {"after_flakes": 1}, "green_runs": 20}, reruns=True)
-    issue = repo.flaky()
+    if its_issue == "a person's":
+        issue = repo.open_issue("Flaky test: test_countsketch", labels=["Flaky"])
+        repo.flake()
+    else:
+        issue = repo.flaky()
     repo.pulls[0].merge()
     repo.ci(skips="test_countsketch")
+    if its_issue == "closed as stale":
+        issue.close("not_planned", by=ACTIONS)
     repo.say(issue, "@flakybot status")
+    for trial in repo.dispatches:
+        trial.cancel()
+    repo.world.skip(days=40)
+    repo.push()
+    repo.sync()
     for trial in repo.dispatches:
         trial.cancel()
     repo.lose_state()
@@ -161,3 +179,17 @@ def test_after_the_state_has_expired_nothing_doubles_and_a_skipped_test_comes_ba
             break
     repo.pulls[1].merge()
     assert "skip" not in repo.read(FILE) and "xfail" not in repo.read(FILE)
+
+
+@pytest.mark.slow
+def test_a_refused_listing_after_the_state_has_expired_doubles_nothing(repo):
+    issue = repo.flaky()
+    repo.world.skip(days=3)
+    repo.lose_state()
+    repo.github.faults.fail("GET", "/issues$", status=404)
+    repo.sync()
+
+    repo.push()
+    repo.flake()
+
+    assert [own.title for own in repo.conversations] == ["Test health", issue.title]

@@ -8,6 +8,7 @@ from bot.model import sync_workflow
 from bot.model.hidden_text import Key, framed
 from tests.scenarios.story import FILE, job
 from tests.scenarios.trials import answer
+from tests.standin import rerun_workflow
 from tests.standin.rules import ACTIONS
 from tests.sync.serverless import Project
 
@@ -203,3 +204,42 @@ def test_a_lasting_error_fails_the_job_and_a_transient_one_waits_for_the_next(re
     repo.github.faults.clear()
     repo.world.skip(hours=1)
     assert (repo.sync().code, len(repo.accusations)) == (0, 1)
+
+
+def test_a_mention_of_a_login_that_others_share_is_no_command(repo):
+    issue = repo.flaky()
+    issue.comment("@github-actions ignore")
+    issue.comment("@github-actions benchmark this")
+    repo.sync()
+
+    assert (repo.bot_comments, repo.state_of("test_countsketch")) == ([], "flaky")
+
+
+@pytest.mark.slow
+def test_a_workflow_that_closes_stale_issues_silences_nothing(repo):
+    theirs = repo.open_issue("Flaky test: test_countsketch", labels=["Flaky"])
+    repo.flake()
+    assert len(theirs.comments) == 1
+
+    theirs.close("not_planned", by=ACTIONS)
+    repo.sync()
+
+    assert repo.state_of("test_countsketch") != "ignored"
+
+
+@pytest.mark.slow
+def test_a_fix_to_the_set_up_is_noticed_at_once(repo):
+    repo.ci()
+    assert "no rerun workflow" in repo.world.synced[-1].summary
+
+    rerun_workflow.add_to(repo.repo)
+
+    assert "no rerun workflow" not in repo.sync().summary
+
+
+@pytest.mark.slow
+def test_a_repository_with_no_issues_is_synced(repo):
+    repo.has_issues = False
+    repo.flake()
+
+    assert (repo.sync().code, repo.accusations) == (0, [])

@@ -7,7 +7,16 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from bot.github.errors import REFUSALS, Forbidden, Gone, NotFound, Rejected
-from bot.grammar import LONGEST_LINE, MOST_COMMANDS, USAGE, Command, Mistake, Verb, read_comment
+from bot.grammar import (
+    LONGEST_LINE,
+    MOST_COMMANDS,
+    NAME,
+    USAGE,
+    Command,
+    Mistake,
+    Verb,
+    read_comment,
+)
 from bot.jobs.commands import label, rerun, retry, states, verify
 from bot.jobs.commands.comment import CommandComment, Refusal, reply
 from bot.jobs.commands.replies import write_reply
@@ -51,7 +60,9 @@ ACTIONS: dict[Verb, Callable[[CommandComment, Command], ReplyPart]] = {
 def answer_comment(bot: Bot, repository: Repository, comment: dict[str, Any]) -> None:
     said: dict[str, Any] = comment | {"at": datetime.fromisoformat(comment["at"])}
     asked = CommandComment(bot=bot, repository=repository, **said)
-    commands = read_comment(asked.body, bot.github.identity().slug)
+    identity = bot.github.identity()
+    # A mention of a shared login, such as @github-actions, is meant for someone else.
+    commands = read_comment(asked.body, NAME if identity.is_shared else identity.slug)
     row = _accept(asked) if commands else None
     if row is None:
         return

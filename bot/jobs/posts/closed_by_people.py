@@ -50,7 +50,7 @@ def follow_issue(bot: Bot, repository: Repository, number: int) -> None:
         if post.closing:  # it is wanted open again, and sending.py sees to that
             return
         # The bot closed it for a reason that is not in this backup of its database.
-        event = Event.DISMISSED if was_ignored(issue) else event
+        event = Event.DISMISSED if was_ignored(issue, bot.github.identity()) else event
     elif event and issue and post.adopted and closed_by_stranger(repo, issue):
         with bot.change(repository) as (session, _):
             row = session.get_one(Post, post.id)
@@ -126,14 +126,20 @@ def may_have_issues(snapshot: Snapshot) -> bool:
 
 def follow_issues(bot: Bot, repository: Repository) -> None:
     """Find changes to issues that no webhook brought, doubles, and issues that we have lost."""
-    began, since = bot.now(), unlisted_since(bot, repository)
-    creator = None if since else bot.github.identity().login  # or a first listing would be huge
+    began = bot.now()
     try:
-        listed = bot.repo(repository).issues.list("all", (), creator, since, with_pulls=True)
+        listed = issues_to_follow(bot, repository)
     except REFUSALS as error:  # the next look starts from the same time
         log.warning("The issues of %s cannot be listed: %s", repository.full_name, error)
         return
     follow_listed(bot, repository, listed, began)
+
+
+def issues_to_follow(bot: Bot, repository: Repository) -> list[Issue]:
+    """List what has changed since the last listing, or the first time, all of the bot's own."""
+    since = unlisted_since(bot, repository)
+    creator = None if since else bot.github.identity().login  # or a first listing would be huge
+    return bot.repo(repository).issues.list("all", (), creator, since, with_pulls=True)
 
 
 def follow_listed(

@@ -4,6 +4,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from bot.config.repository import Config
+from bot.github.app_values import Identity
 from bot.github.values import Issue
 from bot.model.hidden_text import Key, Section, section_of
 from bot.store.posts import STATUS
@@ -33,11 +34,15 @@ def key_of_issue(issue: Issue, section: Section, config: Config) -> Key:
     return Key(kind=kind, tests=tuple((name, "") for name in whole), skipped=(0,) * is_skipped)
 
 
-def was_ignored(issue: Issue) -> bool:
+def was_ignored(issue: Issue, identity: Identity) -> bool:
     """Return whether the bot closed its issue to ignore the tests, and not as innocent or fixed."""
     section = section_of(issue.body)
     key = section.key if section else None
-    return issue.state_reason == "not_planned" and (key is None or bool(key.ignored))
+    if identity.is_shared:  # a workflow that closes stale issues has the same login
+        says_so = key is not None and 0 < len(key.ignored) == len(key.tests)
+    else:
+        says_so = key is None or bool(key.ignored)
+    return issue.state_reason == "not_planned" and says_so
 
 
 def is_about_tests(section: Section) -> bool:

@@ -69,7 +69,8 @@ def _closing_of(bot: Bot, repository: Repository, issue: Issue) -> PastEvent | N
     if issue.state_reason in ("not_planned", "duplicate"):
         by = repo.issues.get(issue.number).closed_by
         # Bots that close stale issues say `not planned` too, which must not silence a test.
-        if not by.endswith("[bot]") or (by == issue.author and was_ignored(issue)):
+        is_our_doing = by == issue.author and was_ignored(issue, bot.github.identity())
+        if is_our_doing or not by.endswith("[bot]"):
             return PastEvent(Event.DISMISSED)
     if bot.now() - at > BRANCHES_LAST:
         return PastEvent(Event.CLOSED)
