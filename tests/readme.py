@@ -15,23 +15,26 @@ import tempfile
 import time
 from pathlib import Path
 
+from uv import find_uv_bin
+
 from tests.scenarios.real_project import FILES
 from tests.scenarios.story import job
 from tests.standin import GitHub
 
 TOP = Path(__file__).parents[1]
 LONGEST = 900  # seconds for one command
-# What pip needs to find its index.
-KEPT = re.compile(r"PIP_.*|(HTTPS?|NO)_PROXY|SSL_CERT_FILE|REQUESTS_CA_BUNDLE|HOME", re.IGNORECASE)
+# What pip and uv need to find their index.
+KEPT = re.compile(r"(?i)(PIP|UV)_.*|(HTTPS?|NO)_PROXY|SSL_CERT_FILE|REQUESTS_CA_BUNDLE|HOME")
 # By a command's first two words: what it must print. Those that go on until Ctrl-C get one then.
 PRINTS = {
+    "uv tool": "Installed 1 executable: flakybot",
     "make demo": "Ctrl-C stops both",
     "make run": "To register the GitHub App, open",
     "make test": " passed",
     "flakybot scan": "test_countsketch",
     "flakybot diagnose": "the cause is seed",
     "flakybot verify": "test_odd_bill",
-    "flakybot init": "flakybot-rerun.yml",
+    "flakybot init": "Wrote .github/workflows/flakybot-sync.yml",
 }
 UNTIL_CTRL_C = ("make demo", "make run")
 NEW_TEST = "from bill import split\n\n\ndef test_odd_bill():\n    assert split(3, 1) == [3]\n"
@@ -88,6 +91,14 @@ def clean_environment(github):
     }
 
 
+def with_uv(env, home):
+    """Put uv on the path, and keep what it installs in `home`."""
+    (folder := home / "bin").mkdir(parents=True)
+    (folder / "uv").symlink_to(find_uv_bin())
+    env = env | {"UV_TOOL_DIR": str(home / "tools"), "UV_TOOL_BIN_DIR": str(folder)}
+    return env | {"PATH": f"{folder}{os.pathsep}{env['PATH']}", "UV_PYTHON_DOWNLOADS": "never"}
+
+
 def run(script, name, folder, env):
     """Fails unless the command prints what it should, and ends well."""
     if name == "make test":  # the whole suite is another step of CI
@@ -117,13 +128,12 @@ def main():
             job(fails="test_countsketch")
         ).rerun(job())
         clone, project = fresh_clone(Path(name, "flakybot")), readers_project(Path(name, "shop"))
-        env, activation = clean_environment(github), ""
+        env = with_uv(clean_environment(github), Path(name, "uv"))
+        in_project = env | {"PATH": f"{project.parent}/bin{os.pathsep}{env['PATH']}"}
         for line in commands_in((TOP / "README.md").read_text()):
             print(f"$ {line}", flush=True)
-            if line.startswith("export "):  # it lasts for the rest of the reader's session
-                activation = f"{line}\ncd {project}\nPATH={project.parent}/bin:$PATH\n"
-            else:
-                run(activation + line, " ".join(line.split()[:2]), clone, env)
+            where = (project, in_project) if line.startswith("flakybot ") else (clone, env)
+            run(line, " ".join(line.split()[:2]), *where)
     print("Each command of the README works.")
 
 

@@ -2,13 +2,13 @@
 
     python -m tests.benchmarks.sync_workflow
 
-It needs Linux, and `act`, `faketime`, `unshare` and `ip` on the PATH. First it downloads the wheels
-that the workflow installs. The rest happens in a network namespace that has only loopback, because
+It needs Linux, and `act`, `unshare` and `ip` on the PATH. First it downloads the wheels that
+the workflow installs. The rest happens in a network namespace that has only loopback, because
 `act` looks for a route to the internet whenever it starts.
 
 GitHub is the stand-in, which also decides when the workflow starts. Each run installs flakybot
 anew, and has only the last artifact. The actions of other repositories are replaced by a few lines
-of shell, and `faketime` lets the days pass.
+of shell, and the days pass by setting the bot's clock ahead.
 """
 
 import os
@@ -44,6 +44,15 @@ jobs:
       - uses: actions/checkout@v4
       - run: python -m pytest -v --junitxml=junit.xml
 """
+CLOCK = """\
+import sys
+if "sync" in sys.orig_argv:
+    from datetime import datetime, timedelta
+    from bot.jobs import context
+    class Ahead(datetime):
+        now = staticmethod(lambda zone: datetime.now(zone) + timedelta(seconds={ahead}))
+    context.datetime = Ahead
+"""
 # What each action is replaced by: its inputs, and a script.
 ACTIONS = {
     "actions/setup-python": (
@@ -73,6 +82,7 @@ class UnderAct(Serverless):
     def run_job(self, synced, folder, token):
         run, ahead = synced.run, self.now - datetime.now(UTC)
         (uploads := folder / "uploads").mkdir()
+        (folder / "sitecustomize.py").write_text(CLOCK.format(ahead=ahead.total_seconds()))
         variables = {
             "GITHUB_API_URL": self.github.api_url,
             "GITHUB_SERVER_URL": self.github.url,
@@ -84,11 +94,7 @@ class UnderAct(Serverless):
             "UV_OFFLINE": 1,
             "UV_FIND_LINKS": self.home / "wheels",
             "UV_CACHE_DIR": folder / "uv",
-            "LD_PRELOAD": next(Path("/usr/lib").rglob("libfaketime.so.1")),
-            "FAKETIME": f"{ahead.total_seconds():+.0f}",
-            "FAKETIME_DONT_FAKE_MONOTONIC": 1,
-            "FAKETIME_ONLY_CMDS": "flakybot",
-            "NO_FAKE_STAT": 1,
+            "PYTHONPATH": folder,
         }
         command = ["act", run.event, "--eventpath", folder / "event.json", "--no-cache-server"]
         command += ["--workflows", sync_workflow.PATH, "--platform", "ubuntu-latest=-self-hosted"]
@@ -185,7 +191,7 @@ def main():
         with UnderAct(Path(sys.argv[1])) as world:
             whole_life(world)
         return
-    if missing := [tool for tool in ("act", "faketime", "unshare", "ip") if not shutil.which(tool)]:
+    if missing := [tool for tool in ("act", "unshare", "ip") if not shutil.which(tool)]:
         sys.exit(f"Install {', '.join(missing)} first.")
     with tempfile.TemporaryDirectory() as home:
         wanted = [TOP, re.search(r"uv==\S+", WORKFLOW)[0]]
