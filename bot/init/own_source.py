@@ -14,6 +14,8 @@ from bot.init.runner_bundle import files_in, zipped
 from bot.shipped import shipped
 
 WHEELS = ".github/flakybot-*-py3-none-any.whl"
+TOP = Path(__file__).parents[2]
+CODE = ("flakybot.py", "bot", "handlers", "migrations")
 
 
 def pinned_address() -> str | None:
@@ -41,13 +43,15 @@ def _address_of_clone(clone: Path) -> str | None:
         commit = git("rev-parse", "HEAD")
     except (OSError, subprocess.CalledProcessError):
         return None
-    return f"git+https://{'/'.join(remote)}@{commit}" if is_pushed and not is_edited else None
+    # The clone may have moved on since this copy was installed from it.
+    if not is_pushed or is_edited or files_in(clone, CODE) != files_in(TOP, CODE):
+        return None
+    return f"git+https://{'/'.join(remote)}@{commit}"
 
 
 def wheel() -> tuple[str, bytes]:
     """Return a path in the project, and a reproducible wheel of this installation to put there."""
-    installed, top = distribution("flakybot"), Path(__file__).parents[2]
-    files = files_in(top, ("flakybot.py", "bot", "handlers", "migrations"))
+    installed, files = distribution("flakybot"), files_in(TOP, CODE)
     deploy = shipped("")
     files |= {f"flakybot_deploy/{name}": data for name, data in files_in(deploy, ["."]).items()}
     about = f"flakybot-{installed.version}.dist-info"

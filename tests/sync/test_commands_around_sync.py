@@ -142,15 +142,20 @@ def test_only_a_published_commit_is_pinned(tmp_path, monkeypatch):
     assert pinned() is None
 
     clone = {"url": tmp_path.as_uri(), "dir_info": {}}
-    (tmp_path / "a").write_text("1")
-    for step in (["init", "-q"], ["add", "a"], ["commit", "-qm", "Begin"]):
+    (installed := tmp_path / "installed").mkdir()
+    monkeypatch.setattr(own_source, "TOP", installed)
+    for file in (tmp_path / "a", tmp_path / "flakybot.py", installed / "flakybot.py"):
+        file.write_text("1")
+    for step in (["init", "-q"], ["add", "a", "flakybot.py"], ["commit", "-qm", "Begin"]):
         git(*step)
     git("remote", "add", "origin", "git@github.com:acme/flakybot.git")
     assert pinned(**clone) is None
     git("update-ref", "refs/remotes/origin/main", "HEAD")
     assert pinned(**clone) == f"git+{url}@{git('rev-parse', 'HEAD')}"
-    (tmp_path / "a").write_text("2")
-    assert pinned(**clone) is None
+    for file in (tmp_path / "a", installed / "flakybot.py"):
+        file.write_text("2")
+        assert pinned(**clone) is None
+        file.write_text("1")
 
 
 @pytest.mark.slow

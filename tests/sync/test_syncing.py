@@ -229,6 +229,8 @@ def test_a_workflow_that_closes_stale_issues_silences_nothing(repo):
 
 @pytest.mark.slow
 def test_a_fix_to_the_set_up_is_noticed_at_once(repo):
+    first = repo.world.synced[0].summary
+    assert "JUnit XML" in first and "flakybot upload" not in first
     repo.ci()
     assert "no rerun workflow" in repo.world.synced[-1].summary
 

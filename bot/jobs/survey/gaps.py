@@ -141,7 +141,7 @@ def _inputs(workflow: str) -> set[str]:
     return set(mapping(mapping(triggers.get("workflow_dispatch")).get("inputs")))
 
 
-def result_gaps(history: History, problems: Iterable[str]) -> list[Gap]:
+def result_gaps(history: History, problems: Iterable[str], no_server: bool = False) -> list[Gap]:
     """Return the gaps in CI's test results.
 
     `problems` are what could not be read of recent runs.
@@ -151,7 +151,7 @@ def result_gaps(history: History, problems: Iterable[str]) -> list[Gap]:
         key=lambda run: run.origin.finished_at,
     )
     tested = [run for run in runs if run.ran or run.unnamed_passes]
-    gaps = [] if tested else [Gap("no_results")]
+    gaps = [] if tested else [Gap("no_results", ("no server",) * no_server)]
     latest = {run.origin.job: run for run in tested if run.origin.trust != Trust.FORK}
     if dots := sorted(job for job, run in latest.items() if run.unnamed_passes):
         gaps.append(Gap("no_xml", tuple(dots)))

@@ -70,7 +70,7 @@ def _gaps(bot: Bot, repository: Repository, backfill: Backfill) -> list[Gap]:
         with bot.db.read() as session:
             problems = reading_problems(session, repository.id, bot.now() - PROBLEMS_KEEP)
         with bot.history(repository) as history:
-            found += gaps.result_gaps(history, problems)
+            found += gaps.result_gaps(history, problems, no_server=bot.polls)
     return found
 
 
