@@ -6,7 +6,7 @@ import pytest
 
 from bot.model import sync_workflow
 from bot.model.hidden_text import Key, framed
-from tests.scenarios.story import FILE, job
+from tests.scenarios.story import FILE, SOURCE, job
 from tests.scenarios.trials import answer
 from tests.standin import rerun_workflow
 from tests.standin.rules import ACTIONS
@@ -245,3 +245,23 @@ def test_a_repository_with_no_issues_is_synced(repo):
     repo.flake()
 
     assert (repo.sync().code, repo.accusations) == (0, [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fix", ["closes the issue", "enables the test"])
+def test_a_relapse_counts_although_it_came_before_the_bot_heard_of_the_fix(world, fix):
+    repo = Project(world, EAGER if fix == "enables the test" else {})
+    issue = repo.flaky()
+    if fix == "enables the test":
+        repo.pulls[0].merge()
+        repo.ci(skips="test_countsketch")
+        repo.commit({FILE: SOURCE})
+    else:
+        repo.open_pull({"a.py": "a = 1\n"}, body=f"Fixes #{issue.number}").merge()
+    world.skip(minutes=30)
+
+    repo.repo.ci(job(fails="test_countsketch")).rerun(job())
+    repo.settle()
+
+    assert issue.state == "open"
+    assert repo.state_of("test_countsketch") in ("flaky", "disabling")

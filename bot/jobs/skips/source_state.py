@@ -43,11 +43,16 @@ def follow_source(bot: Bot, repository: Repository, source: CommitSource) -> Non
         look = look_for(source, test, marker, numbers, tracked)
         moved = look.finding.moved_to
         is_other = bool(moved and _ran_side_by_side(bot, repository, test.key, key_of(moved)))
+        at = bot.now()
+        if bot.polls and marker and test.standing.marked and not look.finding.skip:
+            # `sync` learns that a skip is gone only after CI has run the test, which must count.
+            at = max(marker.looked_at, _first_run_at(bot, repository, source.commit))
         with bot.change(repository) as (session, repository):
             row = session.get_one(Test, test.id)
+            row.unjudged |= bot.polls and row.standing.marked
             present = look.finding.presence == Presence.PRESENT and not is_other
             present = present and _relocate(session, repository, row, look, bot.now())
-            _apply(session, row, look, present, source.commit, numbers, bot.now())
+            _apply(session, row, look, present, source.commit, numbers, at)
     if unchanged:
         with bot.change(repository) as (session, _):
             for marker in unchanged:
@@ -63,6 +68,14 @@ def _still_holds(source: CommitSource, test: Test, marker: Marker, now: datetime
     if is_lost and now - marker.looked_at >= SEARCH_AGAIN:
         return False
     return all(source.blobs.get(path) == blob for path, blob in marker.blobs.items())
+
+
+def _first_run_at(bot: Bot, repository: Repository, commit: str) -> datetime:
+    """Return when CI began to test a commit, or the present time if it has not."""
+    with bot.history(repository) as history:
+        origins = (record.run.origin for record in history.index.records.values())
+        starts = [origin.started_at for origin in origins if origin.commit == commit]
+    return min(filter(None, starts), default=bot.now())
 
 
 def _ran_side_by_side(bot: Bot, repository: Repository, key: str, other: str) -> bool:
