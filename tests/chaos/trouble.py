@@ -29,7 +29,7 @@ class Trouble:
         self.dice, self.dose, self.postgres = random.Random(seed), dose, postgres
         self.counts = Counter()
         self.lock = threading.RLock()  # GitHub's threads strike too
-        self.paused = []  # (until, process)
+        self.paused = []  # processes
         self.late = {}  # delivery: until
         self.plan = []  # (the number of the request that sets it off, what)
         faults = self.github.faults
@@ -57,10 +57,6 @@ class Trouble:
                 if self.plan:  # the next waits for work to go on
                     soonest = len(self.github.requests) + self.dice.randint(1, 15)
                     self.plan[0] = (max(self.plan[0][0], soonest), self.plan[0][1])
-            for entry in [entry for entry in self.paused if entry[0] < time.monotonic()]:
-                entry[1].resume()
-                self.paused.remove(entry)
-                self.deployment.workers.append(entry[1])
             return bool(self.paused or self.late)
 
     def kill_one(self):
@@ -84,9 +80,17 @@ class Trouble:
             for worker in [one for one in self.deployment.workers if one.is_ready]:
                 worker.pause()
                 self.deployment.workers.remove(worker)
-                self.paused.append((time.monotonic() + PAUSE, worker))
+                self.paused.append(worker)
+                # In a thread of its own, since the story's may wait for a lock that it holds.
+                threading.Timer(PAUSE, self.resume, [worker]).start()
                 self.counts["workers paused"] += 1
             self.deployment.workers.append(self.deployment.start("worker"))
+
+    def resume(self, worker):
+        worker.resume()
+        with self.lock:
+            self.deployment.workers.append(worker)
+            self.paused.remove(worker)
 
     def restart_database(self):
         """A crash. A process that is starting would rightly refuse to go on without it."""
