@@ -141,4 +141,5 @@ def _app_auth(settings: Settings) -> AppAuth:
     key = rsa_key(settings.pem)
     if key is None:
         raise BadInput("the App's private key is not an RSA key in PEM form, as GitHub gives it")
-    return AppAuth(settings.app_id, sign_func=lambda claims: jwt.encode(claims, key, "RS256"))
+    signer = jwt.Key.load(key, "RS256")
+    return AppAuth(settings.app_id, sign_func=lambda claims: jwt.encode(claims, signer, "RS256"))

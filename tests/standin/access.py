@@ -19,7 +19,7 @@ def check_jwt(github, request):
     try:
         claims = jwt.decode(
             request.headers.get("Authorization", "").removeprefix("Bearer "),
-            github.key.public_key(),
+            jwt.Key.load(github.key.public_key(), "RS256"),
             ["RS256"],
             options={"require": ["exp", "iat", "iss"], "verify_iss": False},
         )

@@ -48,4 +48,5 @@ def token(run, audience, overrides):
         "actor": run.attempts[-1].actor,
         "runner_environment": "github-hosted",
     }
-    return jwt.encode(claims | overrides, signing_key(), "RS256", headers={"kid": "1"})
+    key = jwt.Key.load(signing_key(), "RS256")
+    return jwt.encode(claims | overrides, key, "RS256", headers={"kid": "1"})

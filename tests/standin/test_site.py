@@ -245,7 +245,9 @@ def test_the_app_and_its_installations(github, repo, app):
 def test_a_jwt_may_not_last_over_ten_minutes(github):
     def status(seconds):
         claims = {"iss": github.client_id, "iat": int(time.time()) - 60}
-        token = jwt.encode(claims | {"exp": int(time.time()) + seconds}, github.key, "RS256")
+        token = jwt.encode(
+            claims | {"exp": int(time.time()) + seconds}, jwt.Key.load(github.key, "RS256"), "RS256"
+        )
         headers = {"Authorization": f"Bearer {token}"}
         return requests.get(f"{github.api_url}/app", headers=headers).status_code
 
