@@ -1,137 +1,127 @@
 """`flakybot diagnose` beside plain reruns, on real flaky tests that their projects have fixed.
 
-python -m tests.benchmarks.diagnose FOLDER [NAME...] [--budget S] [--again STEP]
+python -m tests.benchmarks.diagnose FOLDER [NAME...] [--budget S] [--step STEP] [--at-once N]
 
 fixed_flakes.csv names each test and the commit that fixed it. Its causes are model-labelled, from
-reading that commit. For each row, FOLDER/NAME holds `before`, a checkout of the fix's parent;
-`fixed`, one of the fix; and `bin/python`, with which the test passes in both. isort's test came
-with its fix, so `before` has that one file from `fixed`. This runs other people's code: give it a
-machine with no network.
+reading that commit. sound_tests.csv has other tests of the same checkouts. docs/benchmarks.md says
+how both were drawn. For each name, FOLDER/NAME holds `before`, a checkout of the fix's parent, and
+`bin`, which goes first on PATH. This runs other people's code, so each command gets its own
+processes, a network with only loopback, and a fresh copy of the checkout. That takes root.
 
-Each step gets a fresh copy of the checkout:
+    flaky    `flakybot diagnose`, which is not told CI's error, and then its command five times
+    plain    a loop of the row's `plain` command, until it fails or the budget ends
+    sound    `flakybot diagnose` of a sound test
 
-    plain      a loop of `python -m pytest TEST` before the fix, until it fails or the budget ends
-    before     `flakybot diagnose` with the same budget, and then its command five times
-    trigger    `flakybot perform` under the stored trigger, at the fix
-    fixed      `flakybot diagnose` at the fix
-
-Results are kept in FOLDER/NAME/results.json, so a step is made only once unless --again names it.
+Results are kept in FOLDER/results, and a step is not made again until its file is deleted.
 """
 
 import argparse
 import csv
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-ROWS = list(csv.DictReader(Path(__file__).with_name("fixed_flakes.csv").read_text().splitlines()))
+UNSHARE = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
+ISOLATED = [*UNSHARE, "sh", "-c", 'ip link set lo up && "$@"; exit $?', "sh"]
+
+
+def rows_of(name):
+    return list(csv.DictReader(Path(__file__).with_name(name).read_text().splitlines()))
 
 
 @contextmanager
-def fresh(home: Path, side: str):
-    """Gives a way to run a command in a new copy of that checkout."""
-    path = os.pathsep.join(
-        [str(home / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]
-    )
+def fresh(home: Path):
+    """Give a way to run a shell command in a new copy of the checkout."""
+    path = [str(home / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]
     with tempfile.TemporaryDirectory() as scratch:
-        ignored = shutil.ignore_patterns(".git")
-        copy = shutil.copytree(home / side, Path(scratch, "project"), True, ignored)
+        copy = shutil.copytree(home / "before", Path(scratch, "project"), symlinks=True)
+        how = {"cwd": copy, "env": os.environ | {"PATH": os.pathsep.join(path)}, "text": True}
 
-        def run(command, **env):
-            how = {"cwd": copy, "env": os.environ | env | {"PATH": path}, "text": True}
-            return subprocess.run(
-                command, shell=isinstance(command, str), capture_output=True, **how
-            )
+        def run(command, seconds):
+            words = [*ISOLATED, "timeout", "--kill-after=5", str(seconds), "sh", "-c", command]
+            return subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, **how)
 
         yield run
 
 
-def diagnosis(run, row, budget):
-    done = run(["flakybot", "diagnose", row["test"], "--budget", str(budget), "--json"])
-    assert done.stdout, done.stderr
-    return json.loads(done.stdout)
+def sound(home, row, budget):
+    words = ["flakybot", "diagnose", row["test"], "--budget", str(budget), "--json"]
+    with fresh(home) as run:
+        done = run(shlex.join(words), 3 * budget)
+    return json.loads(done.stdout) if done.stdout else {"cause": None, "problem": done.stderr}
 
 
-def plain(home, row, budget, results):
-    with fresh(home, "before") as run:
-        until, runs, code = time.monotonic() + budget, 0, 0
-        while time.monotonic() < until and not code:
-            code = run(["python", "-m", "pytest", "-q", row["test"]]).returncode
-            runs += 1
-    assert code in (0, 1), f"pytest could not run {row['test']}"
-    return {"runs": runs, "fails": bool(code)}
-
-
-def before(home, row, budget, results):
-    with fresh(home, "before") as run:
-        found = diagnosis(run, row, budget)
-    with fresh(home, "before") as run:
+def flaky(home, row, budget):
+    found = sound(home, row, budget)
+    with fresh(home) as run:
         tries = range(5 if found["cause"] else 0)
-        return found | {"reproduced": sum(run(found["reproduce"]).returncode == 1 for _ in tries)}
+        codes = [run(found["reproduce"], budget).returncode for _ in tries]
+    return found | {"reproduced": codes.count(1)}
 
 
-def trigger(home, row, budget, results):
-    if not results["before"]["cause"]:
-        return None
-    request = {"version": 1, "nonce": "bench", "commit": "0" * 7, "test": row["test"], "runs": 5}
-    request["trigger"] = results["before"]["trigger"]
-    with fresh(home, "fixed") as run:
-        run("flakybot perform", FLAKYBOT_REQUEST=json.dumps(request))
-        answer = json.loads(run("cat flakybot-answer.json").stdout)
-    return {name: answer[name] for name in ("runs", "failed", "triggered", "problem")}
+def plain(home, row, budget):
+    with fresh(home) as run:
+        until, runs = time.monotonic() + budget, 0
+        while time.monotonic() < until:
+            done, runs = run(row["plain"], budget), runs + 1
+            if done.returncode:
+                return {"runs": runs, "fails": True, "output": (done.stdout + done.stderr)[-3000:]}
+    return {"runs": runs, "fails": False}
 
 
-def fixed(home, row, budget, results):
-    with fresh(home, "fixed") as run:
-        return diagnosis(run, row, budget)
-
-
-def score(row, results):
-    found, under = results["before"], results["trigger"]
-    return {
-        "fail in plain reruns": results["plain"]["fails"],
-        "are made to fail": bool(found["cause"]),
-        "get the right cause": found["cause"] in row["causes"].split(),
-        "get a command that fails 4 times in 5": found["reproduced"] >= 4,
-        "pass under their trigger at the fix": bool(
-            under and under["runs"] and not under["failed"]
-        ),
-        "get a cause at the fix": bool(results["fixed"]["cause"]),
-    }
+SCORES = {
+    flaky: {
+        "could not be run": lambda row, found: "problem" in found,
+        "are seen to fail": lambda row, found: bool(found.get("message")),
+        "get a cause": lambda row, found: bool(found["cause"]),
+        "get the labelled cause": lambda row, found: found["cause"] in row["causes"].split(),
+        "get a command that fails 4 times in 5": lambda row, found: found["reproduced"] >= 4,
+    },
+    plain: {"fail in plain reruns": lambda row, found: found["fails"]},
+    sound: {
+        "sound tests could not be run": lambda row, found: "problem" in found,
+        "sound tests get a cause": lambda row, found: bool(found["cause"]),
+    },
+}
 
 
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--budget", type=float, default=20)
-    parser.add_argument("--again", action="append", default=[])
+    parser.add_argument("--budget", type=int, default=120)
+    parser.add_argument("--step", action="append", choices=[step.__name__ for step in SCORES])
+    parser.add_argument("--at-once", type=int, default=1)
     args = parser.parse_args()
-    scores = []
-    for row in (row for row in ROWS if row["name"] in args.names or not args.names):
-        home = args.folder.absolute() / row["name"]
-        kept = home / "results.json"
-        results = json.loads(kept.read_text()) if kept.exists() else {}
-        for step in (plain, before, trigger, fixed):
-            if step.__name__ not in results or step.__name__ in args.again:
-                results[step.__name__] = step(home, row, args.budget, results)
-                kept.write_text(json.dumps(results, indent=1))
-        scores.append(score(row, results))
-        found = results["before"]
-        print(
-            f"{row['name']}: plain {results['plain']}; {found['cause']} "
-            f"in {found['seconds']:.0f} s (labelled {row['causes']}), {found['reproduced']} of 5; "
-            f"at the fix {results['trigger']}, {results['fixed']['cause']}",
-            flush=True,
-        )
-    for name in scores[0]:
-        print(f"{sum(one[name] for one in scores)} of {len(scores)} {name}")
+    (args.folder / "results").mkdir(exist_ok=True)
+
+    def result(step, number, row):
+        kept = args.folder / "results" / f"{step.__name__}-{number}-{row['name']}.json"
+        if not kept.exists():
+            found = step(args.folder.absolute() / row["name"], row, args.budget)
+            kept.write_text(json.dumps(found, indent=1))
+        return row, json.loads(kept.read_text())
+
+    for step in (step for step in SCORES if not args.step or step.__name__ in args.step):
+        rows = rows_of("sound_tests.csv" if step is sound else "fixed_flakes.csv")
+        with ThreadPoolExecutor(args.at_once) as pool:
+            begun = [
+                pool.submit(result, step, number, row)
+                for number, row in enumerate(rows)
+                if row["name"] in args.names or not args.names
+            ]
+        results = [future.result() for future in begun]
+        for words, holds in SCORES[step].items():
+            names = [row["name"] for row, found in results if holds(row, found)]
+            print(f"{len(names)} of {len(results)} {words}: {' '.join(names)}", flush=True)
 
 
 if __name__ == "__main__":
