@@ -6,7 +6,10 @@ from typing import Annotated
 
 from pydantic import StrictBool
 
-from bot.model.sent_fields import Count, Ids, Seeds, Signature, Text, sent
+from bot.model.sent_fields import Count, Id, Ids, Seeds, Signature, Text, sent
+
+MAX_WAITS = 10
+Seconds = Annotated[float, sent(strict=True, ge=0, le=10**9)]
 
 
 class FlakeCause(StrEnum):
@@ -19,7 +22,7 @@ class FlakeCause(StrEnum):
     CLOCK = "clock"
     POLLUTED = "polluted"  # by another test
     REPEAT = "repeat"  # by its own earlier run
-    CONCURRENT = "concurrent"  # with a copy of itself
+    CONCURRENT = "concurrent"  # with a copy of itself, or with any process for a port
     NETWORK = "network"
 
 
@@ -34,7 +37,7 @@ class Trigger:
     paused_lines: Ids = ()  # the source at each pause, by which a line that has moved is found
     earlier: Ids = ()  # the polluters
     runs: Count = 1  # enough for one to fail, while the fault is there
-    timeout: Annotated[float, sent(strict=True, ge=0, le=10**9)] = 0  # if the failure is a hang
+    timeout: Seconds = 0  # if the failure is a hang
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,27 @@ class Tried:
 
 
 @dataclass(frozen=True)
+class Unexplained:
+    """A failure that a diagnosis saw, but for which it proved no cause."""
+
+    message: Text
+    failed: Count
+    runs: Count
+    is_forced: StrictBool = False  # by the changes in its command, too seldom to rule out chance
+    matches_ci: StrictBool | None = None
+    reproduce: Text = ""
+
+
+@dataclass(frozen=True)
+class Wait:
+    """A wait with a timeout, which ended in time."""
+
+    place: Id
+    limit: Seconds
+    took: Seconds
+
+
+@dataclass(frozen=True)
 class Explanation:
     """What a diagnosis found."""
 
@@ -77,6 +101,8 @@ class Explanation:
     tried: Annotated[tuple[Tried, ...], sent(max_length=20)] = ()
     unforced_runs: Count = 0  # runs with nothing forced on them but seeds
     unforced_failed: Count = 0
+    unexplained: Unexplained | None = None  # only where no cause was found
+    waits: Annotated[tuple[Wait, ...], sent(max_length=MAX_WAITS)] = ()  # least headroom first
 
 
 @dataclass(frozen=True)
@@ -86,3 +112,6 @@ class Diagnosed:
     explanation: Explanation
     commit: str
     url: str = ""
+    confirmed: bool = (
+        True  # False: its controls lacked flakybot's hooks, so it is found again first
+    )

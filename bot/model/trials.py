@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from bot.errors import BadInput
-from bot.model.diagnoses import Explanation, Trigger, Weakness
+from bot.model.diagnoses import Explanation, Trigger, Unexplained, Weakness
 from bot.model.results import Kind, Seed
 from bot.model.sent_fields import (
     MAX_ID,
@@ -147,6 +147,7 @@ class Request:
     lift: StrictBool = False  # lift the test's skip marker, in that checkout only
     diagnose: StrictBool = False  # instead of a rerun; gives `Answer.explanation`
     signatures: Annotated[tuple[Signature, ...], sent(max_length=MAX_CAUSES)] = ()  # CI's errors
+    error: Text = ""  # one of them with its traceback, where a diagnosis looks first
     hosts: Ids = ()  # that a diagnosis may connect to, such as the job's services
     trigger: Trigger | None = None  # make the runs under it; gives `Answer.triggered`
     # Try these in place of `test`; gives `Answer.verified`.
@@ -251,6 +252,7 @@ class Answer:
     notes: Annotated[tuple[Text, ...], sent(max_length=10)] = ()  # such as why it cannot fork
     ran_in: RanIn | None = None  # None if the runner was killed
     explanation: Explanation | None = None
+    controlled: StrictBool = True  # each control of a diagnosis had all of flakybot's hooks in it
     # Whether `runs` were made under `Request.trigger`. False: it no longer applies, since its line
     # or its polluter is gone. None: there was none.
     triggered: StrictBool | None = None
@@ -261,15 +263,17 @@ class Answer:
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
-        answer = _validated(cls, _load(text, "the answer", MAX_ANSWER), "the answer")
+        fields = {"controlled": False} | _load(text, "the answer", MAX_ANSWER)
+        answer = _validated(cls, fields, "the answer")
         _check_seeds([seeds for cause in answer.causes for seeds in cause.seeds], "the answer")
         _check_seeds([replay.seeds for replay in answer.replays], "the answer")
-        counted: list[Replay | Verified] = [*answer.replays, *answer.verified]
+        explanation = answer.explanation or Explanation()
+        counted: list[Replay | Verified | Unexplained] = [*answer.replays, *answer.verified]
+        counted += filter(None, [explanation.unexplained])
         if not sum(cause.count for cause in answer.causes) <= answer.failed <= answer.runs or any(
             one.failed > one.runs for one in counted
         ):
             raise BadInput("the answer counts more failures than runs")
-        explanation = answer.explanation or Explanation()
         weaknesses = [explanation.found, explanation.second, *(v.weakness for v in answer.verified)]
         for one in filter(None, weaknesses):
             _check_seeds([one.trigger.seeds], "the answer")

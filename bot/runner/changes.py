@@ -1,29 +1,41 @@
 """Parse and validate the conditions that can be forced on a test run, such as `zone=UTC`."""
 
 import re
+import signal
 from collections.abc import Iterable
 from datetime import datetime
 
 from bot.errors import BadInput
+from bot.model.pauses import PAUSE, PLACE, SECONDS
 
-_SECONDS = r"\d{1,3}(\.\d{1,6})?"
-_PLACE = r"[^\n]+:\d{1,7}"
 # For each kind, the pattern of its value and an example.
 KINDS = {
-    "pause": (rf"{_PLACE},(main|worker|start),{_SECONDS}", "pool.py:10,worker,0.02"),
+    "pause": (PAUSE, "pool.py:10,worker,0.02"),
+    "collect": (PLACE, "pool.py:10"),
+    "reads": (r"\d{1,7}", "1460"),
+    "port": (r"taken|free", "taken"),
+    "stall": (r"\d{1,10}", "7"),
+    "cpus": (r"[1-9]\d?", "8"),
+    "tick": (SECONDS, "0.015625"),
     "busy": (r"[1-8]", "2"),
     "race": (r"on", "on"),
     "clock": (r"\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d{3})?)?", "2028-02-29T12:00"),
-    "cross": (rf"\d{{1,4}},{_SECONDS}", "1,0.01"),
+    "cross": (rf"\d{{1,4}},{SECONDS}", "1,0.01"),
     "zone": (r"[A-Za-z][\w+/-]{0,60}", "Asia/Tokyo"),
-    "listing": (rf"(sorted|reversed|\d{{1,10}})(,{_PLACE})?", "reversed"),
-    "times": (r"[2-9]", "2"),
+    "listing": (rf"(sorted|reversed|\d{{1,10}})(,{PLACE})?", "reversed"),
+    "times": (r"[2-9]|[1-9]\d{1,4}", "2"),
     "copies": (r"together|apart", "together"),
     "offline": (r"refused|reset|down|dns|timeout", "refused"),
     "draws": (r"\d{1,10}", "7"),
     "urandom": (r"seeded", "seeded"),
+    "random": (r"seeded", "seeded"),
 }
-FROM_OUTSIDE = frozenset({"busy", "zone", "copies"})  # these need nothing of the test's runner
+# These need nothing of the test's runner. Windows cannot stop a process.
+FROM_OUTSIDE = frozenset({"busy", "zone", "copies", *["stall"] * hasattr(signal, "SIGSTOP")})
+IN_GO = frozenset({"pause", "times", "race", "cpus"})
+IN_NODE = frozenset({"pause", "clock", "cross", "random"})
+IN_PYTHON = frozenset(KINDS) - {"busy", "stall", "race", "cpus", "random"}
+DEPEND_ON_SPEED = {"pause", "cross", "copies", "busy", "stall", "race", "cpus", "tick"}
 
 
 def read_changes(texts: Iterable[str]) -> tuple[str, ...]:

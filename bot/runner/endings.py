@@ -9,6 +9,7 @@ MAX_LINES = 30
 _MACHINERY = re.compile(
     r'^\s+File ".*[/\\](_pytest|pluggy|runner[/\\]plugin)[/\\]|^Extension modules:|^\s*$'
 )
+_ERROR = re.compile(r"(?i)error\b|\.go:\d+:\d+: |^E +[\w.]+(?:Warning|Exception): ")
 
 
 def died(code: int | None, output: str, timeout: float) -> Execution:
@@ -32,6 +33,6 @@ def last_lines(output: str) -> str:
 
 def gist(output: str) -> str:
     """Return the line that most likely says why a tool would not start."""
-    lines = [line.strip().removeprefix("E ").strip() for line in last_lines(output).splitlines()]
-    errors = [line for line in lines if re.search(r"(?i)error\b|\.go:\d+:\d+: ", line)]
-    return (errors or lines or ["it printed nothing"])[-1][:500]
+    lines = [line.strip() for line in last_lines(output).splitlines()]
+    errors = [line for line in lines if _ERROR.search(line)]
+    return (errors or lines or ["it printed nothing"])[-1].removeprefix("E ").strip()[:500]

@@ -1,34 +1,35 @@
 """Run a test under forced conditions, such as CPU load, a pause or a second copy of itself."""
 
-import sys
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from subprocess import DEVNULL
 from time import sleep
 
 from bot.model.diagnoses import Trigger
+from bot.model.pauses import Pause, pauses_in
 from bot.model.redaction.credentials import without_credentials
 from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import seeds
 from bot.runner.changes import kind_named, read_changes, value_of
 from bot.runner.drivers.base import Driver
-from bot.runner.processes import cores
+from bot.runner.load import crowded, stalling
 from bot.runner.repeating import Progress, Repetition, skipped
 from bot.runner.values import CannotRun, Execution, RunPlan, Stopped
 
 STAGGER_SECONDS = 0.04  # the second copy starts while the first is held; see plugin/forcing.py
-MOST_SPINNERS = 64
-_SPIN = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: pass"
 
 
 def run_forced(driver: Driver, plan: RunPlan) -> Execution:
-    with _contention(driver, int(value_of("busy", plan.changes) or 0)):
+    busy, stall = (value_of(kind, plan.changes) for kind in ("busy", "stall"))
+    with (
+        crowded(driver.processes, driver.setup.folder, int(busy or 0)),
+        stalling(driver.processes, stall),
+    ):
         if not (copies := value_of("copies", plan.changes)):
             return driver.run(plan)
         plans = [plan, _as_its_copy(plan)]
@@ -57,16 +58,18 @@ def repeat_forced(
             progress(tally)
     if not tally.runs:
         raise skipped(driver, tally.skips[0]) if tally.skips else Stopped(driver.processes.stopped)
-    if value_of("pause", setup.changes) and not paused:
+    has_length = any(pause.seconds for pause in pauses_in(setup.changes))
+    if (has_length or value_of("collect", setup.changes)) and not paused:
         tally.missed_its_pause = True
         driver.notes["unforced"] = "No run reached the line to pause at, so nothing was forced."
     return tally
 
 
-def paused_line(change: str, folder: Path) -> str:
-    """Return the line of source at which a `pause=` change pauses."""
-    file, number = _place_of(change)
-    return "".join(_source(folder / file)[number - 1 : number])
+def paused_lines(changes: Sequence[str], folder: Path) -> tuple[str, ...]:
+    """Return the line of source at which each `pause=` or `collect=` change acts."""
+    places = filter(None, map(_place_of, changes))
+    lines = ("".join(_source(folder / file)[number - 1 : number]) for file, number in places)
+    return tuple(map(without_credentials, lines))
 
 
 def relocated(trigger: Trigger, folder: Path) -> tuple[str, ...] | None:
@@ -76,21 +79,22 @@ def relocated(trigger: Trigger, folder: Path) -> tuple[str, ...] | None:
     """
     changes, lines = [], iter(trigger.paused_lines)
     for change in read_changes(trigger.changes):
-        if kind_named(change) == "pause" and (line := next(lines, "")):
-            file, was = _place_of(change)
+        if (place := _place_of(change)) and (line := next(lines, "")):
+            file, was = place
             source = map(without_credentials, _source(folder / file))
             now = [number for number, text in enumerate(source, 1) if text == line]
             if not now:
                 return None
             nearest = min((abs(number - was), number) for number in now)[1]
-            change = change.replace(f"{file}:{was},", f"{file}:{nearest},")
+            change = change.replace(f"={file}:{was}", f"={file}:{nearest}", 1)
         changes.append(change)
     return tuple(changes)
 
 
-def _place_of(change: str) -> tuple[str, int]:
-    file, _, number = change.removeprefix("pause=").rsplit(",", 2)[0].rpartition(":")
-    return file, int(number)
+def _place_of(change: str) -> tuple[str, int] | None:
+    pause = Pause.parse(change)
+    file, _, number = (pause.place if pause else value_of("collect", [change])).rpartition(":")
+    return (file, int(number)) if file else None
 
 
 def _source(file: Path) -> list[str]:
@@ -126,17 +130,3 @@ def _together(driver: Driver, plans: list[RunPlan]) -> list[Execution]:
 
     with ThreadPoolExecutor(len(plans)) as pool:
         return list(pool.map(run, range(len(plans))))
-
-
-@contextmanager
-def _contention(driver: Driver, per_core: int) -> Iterator[None]:
-    command, processes = [sys.executable, "-I", "-S", "-c", _SPIN], driver.processes
-    spinners = [
-        processes.start(command, driver.setup.folder, {}, stdin=DEVNULL, stdout=DEVNULL)
-        for _ in range(min(per_core * cores(), MOST_SPINNERS))
-    ]
-    try:
-        yield
-    finally:
-        for spinner in spinners:
-            processes.end(spinner)

@@ -141,7 +141,7 @@ def _bisect(request: Request, answer: Answer, driver: Driver) -> Answer:
 
 
 def _diagnose(request: Request, answer: Answer, driver: Driver) -> Answer:
-    lab = Lab(driver, frozenset(request.signatures), request.replay, request.earlier)
+    lab = Lab(driver, frozenset(request.signatures), request.replay, request.earlier, request.error)
     explanation = diagnose(lab)
     is_cut_short = not explanation.found and bool(driver.processes.stopped)
     return replace(answer, explanation=explanation, partial=is_cut_short)

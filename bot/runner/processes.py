@@ -161,6 +161,10 @@ class Processes:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
+    def groups(self) -> list[int]:
+        """Return the process group in which each child's work is done just now."""
+        return [child.group or child.process.pid for child in list(self._children)]
+
     def check(self) -> None:
         if self.stopped:
             raise Stopped(self.stopped)

@@ -1,13 +1,15 @@
 """Describe in words what `diagnose` found, for the command line and for templates.
 
-In a template: `weakness | summary`, `weakness | evidence`, `weakness.cause | usual_fix` and
-`experiment | tried`. A weakness comes from CI, so `summary` sets each of its values as code.
+In a template: `weakness | summary`, `weakness | evidence`, `weakness | usual_fix`,
+`failure | unexplained`, `wait | headroom` and `experiment | tried`.
+A weakness comes from CI, so `summary` sets each of its values as code.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from bot.model.diagnoses import FlakeCause, Tried, Weakness
+from bot.model.diagnoses import FlakeCause, Tried, Unexplained, Wait, Weakness
+from bot.model.pauses import Pause, pauses_in
 from bot.templates import markdown
 from bot.templates.words import count
 
@@ -51,7 +53,28 @@ USUAL_FIXES = {
         "If the real host is the point, move the test to a job that may fail.",
     ),
 }
-_WHO = {"main": "the main thread pauses", "worker": "a worker thread pauses"}
+# For a change that says more than its cause does.
+_FIXES_BY_CHANGE = {
+    "reads": (
+        "A read from a stream may return less than was written: read until the message is whole.",
+        "Find its end by its length or a delimiter, or use a buffered reader.",
+    ),
+    "collect": (
+        "The garbage collector may run at any line: close what is opened, and hold what is needed.",
+        "If the test counts objects or open files, collect garbage before it starts to count.",
+    ),
+    "port": (
+        "Keep the socket that chose the port, and hand that over instead of the number.",
+        "Or have the server bind port 0 itself, and ask it which port it was given.",
+    ),
+    "tick": (
+        "Two reads of a clock may be equal: allow for that, or give the test a clock of its own.",
+        "Measure short spans with `perf_counter`, which does not tick coarsely.",
+    ),
+}
+_WHO = {"main": "the main thread", "worker": "a worker thread", "any": "a goroutine"}
+MOST_PAUSES = 4  # that a summary spells out
+_MATCHING = {True: " The error is the one that CI saw.", False: " CI saw another error.", None: ""}
 _ENDS = (
     ("01-01T00:00:00", "a year"),
     ("01T00:00:00", "a month"),
@@ -62,8 +85,9 @@ _ENDS = (
 )
 
 
-def usual_fix(cause: FlakeCause) -> tuple[str, str]:
-    return USUAL_FIXES[cause]
+def usual_fix(found: Weakness) -> tuple[str, str]:
+    kinds = (change.partition("=")[0] for change in found.trigger.changes)
+    return next(filter(None, map(_FIXES_BY_CHANGE.get, kinds)), USUAL_FIXES[found.cause])
 
 
 def summary(found: Weakness, code: Code = str) -> str:
@@ -86,7 +110,7 @@ def summary(found: Weakness, code: Code = str) -> str:
             how = order.get(changes.get("listing", ""), "in a shuffled order")
             return f"It fails when the call at {where} lists a folder {how}."
         case FlakeCause.TIMING:
-            return _timing(trigger.changes, code)
+            return _timing(trigger.changes, changes, where, code)
         case FlakeCause.CLOCK:
             return _clock(changes, found.where, code)
         case FlakeCause.POLLUTED:
@@ -94,6 +118,8 @@ def summary(found: Weakness, code: Code = str) -> str:
         case FlakeCause.REPEAT:
             times = "twice" if changes.get("times") == "2" else "several times"
             return f"It fails when it runs {times} in one process.{leaked}"
+        case FlakeCause.CONCURRENT if "port" in changes:
+            return f"It fails when another process takes the free port that it chose at {where}."
         case FlakeCause.CONCURRENT:
             return "It fails beside a copy of itself." + f" Both use {state}." * bool(state)
         case FlakeCause.NETWORK:
@@ -106,8 +132,21 @@ def evidence(found: Weakness) -> str:
         words += f", and {found.control_failed:,} of {found.control_runs:,} without the change."
     else:
         words += ". It was not tried with the network, since no connection is let through."
-    matching = {True: " The error is the one that CI saw.", False: " CI saw another error."}
-    return words + ("" if found.matches_ci is None else matching[found.matches_ci])
+    return words + _MATCHING[found.matches_ci]
+
+
+def unexplained(failure: Unexplained) -> str:
+    """Say how often a failure was seen for which no cause was proved."""
+    words = f"It failed {failure.failed:,} of {count(failure.runs, 'run')} "
+    if failure.is_forced:
+        words += "under the changes in this command, which does not prove them the cause."
+    else:
+        words += "with nothing forced."
+    return words + _MATCHING[failure.matches_ci]
+
+
+def headroom(wait: Wait, code: Code = str) -> str:
+    return f"{code(wait.place)} took {wait.took:.3f} s of the {wait.limit:g} s that it allows"
 
 
 def tried(experiment: Tried) -> str:
@@ -118,26 +157,45 @@ def tried(experiment: Tried) -> str:
     return f"{experiment.detail} ({aside})".strip() if aside else experiment.detail
 
 
-def _timing(changes: Sequence[str], code: Code) -> str:
-    clauses = []
-    for change in changes:
-        if change.startswith("pause=") and change.count(",") >= 2:
-            place, who, seconds = change.removeprefix("pause=").rsplit(",", 2)
-            length = code(f"{seconds} s")
-            clauses.append(
-                f"{_WHO[who]} for {length} before {code(place)}"
-                if who in _WHO
-                else f"the thread started at {code(place)} is {length} late"
-            )
-    if clauses:
-        return f"It fails when {' and '.join(clauses)}."
-    if "race=on" in changes:
-        return "It fails under Go's race detector."
-    return "It fails when the machine is busy."
+def _timing(spelt: Sequence[str], changes: dict[str, str], where: str, code: Code) -> str:
+    if pauses := pauses_in(spelt):
+        clauses = [_pause(pause, code) for pause in pauses[:MOST_PAUSES]]
+        more = [f"{count(len(pauses) - MOST_PAUSES, 'more pause')} are made"] * (
+            len(pauses) > MOST_PAUSES
+        )
+        return f"It fails when {', and '.join([*clauses, *more])}."
+    if "collect" in changes:
+        return f"It fails when garbage is collected before {code(changes['collect'])}."
+    if "reads" in changes:
+        at = f" at {where}" * bool(where)
+        return f"It fails when a read from a socket{at} returns only part of the data."
+    detector = " under Go's race detector" * ("race" in changes)
+    if "cpus" in changes:
+        repeats, cpus = code(changes.get("times", "1")), code(f"-cpu={changes['cpus']}")
+        return f"It fails within {repeats} repeats with {cpus}{detector}: the schedule decides it."
+    if "stall" in changes:
+        return "It fails when its process is stopped now and then, for at most 0.06 s at a time."
+    return f"It fails{detector or ' when the machine is busy'}."
+
+
+def _pause(pause: Pause, code: Code) -> str:
+    length, place = code(f"{pause.seconds:g} s"), code(pause.place)
+    when, _, call = pause.point.partition(":")
+    which = f" (only at hit {pause.hit})" * bool(pause.hit)
+    if pause.who == "start":
+        return f"the thread started at {place}{which} is {length} late"
+    if when == "late":
+        return f"the call of {code(call)} that {place} leads to{which} takes {length} longer"
+    at = f"{when} the call of {code(call)} that {place} leads to" if call else f"before {place}"
+    return f"{_WHO[pause.who]} pauses for {length} {at}{which}"
 
 
 def _clock(changes: dict[str, str], where: Sequence[str], code: Code) -> str:
     zone, moment = changes.get("zone", "UTC"), changes.get("clock", "")
+    if "tick" in changes:
+        reads = f" It reads the clock at {_listed(where, code)}." * bool(where)
+        tick = code(f"{changes['tick']} s")
+        return f"It fails when the clock ticks every {tick}, as on Windows.{reads}"
     if "cross" in changes:
         span = next(span for ending, span in _ENDS if moment.endswith(ending))
         return (
@@ -158,4 +216,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "evidence": evidence,
     "usual_fix": usual_fix,
     "tried": tried,
+    "unexplained": unexplained,
+    "headroom": lambda wait: markdown.Markdown(headroom(wait, markdown.code)),
 }

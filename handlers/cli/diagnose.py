@@ -40,7 +40,7 @@ def command(
 ) -> None:
     """Make a flaky test fail on purpose, and say why it does.
 
-    Tries seeds, hash orders, other tests, repeats, file orders, clocks, pauses and copies, each
+    Tries pauses, seeds, hash orders, other tests, repeats, file orders, clocks and copies, each
     against a control. Exits with 1 if it found no cause. Ctrl-C gives the result so far.
     """
     if any(not text.strip() for text in error or ()):
@@ -53,12 +53,18 @@ def command(
         rerun_options.found(ctx, test, None, timeout, budget, binary, **how) as driver,
     ):
         failures = read_failures(report, driver) if report else []
-        signatures = [signature(one.message, one.excerpt) for one in failures]
+        signatures = [signature(failure.message, failure.excerpt) for failure in failures]
         lab = Lab(
             driver,
             frozenset([*signatures, *map(signature, error or ())]),
-            [one.seeds for one in failures if one.seeds],
+            [failure.seeds for failure in failures if failure.seeds],
             order,
+            "\n".join(
+                [
+                    *(error or ()),
+                    *(f"{failure.message}\n{failure.excerpt}" for failure in failures[:3]),
+                ]
+            ),
             lambda lab: show(lambda: _progress(lab)),
         )
         explanation = diagnose(lab)
@@ -72,7 +78,7 @@ def command(
 
 def _progress(lab: Lab) -> str:
     processes = lab.driver.processes
-    doing = "Confirming" if lab.lead else "Trying"
+    doing = "Confirming" if lab.is_confirming else "Trying"
     return (
         (f"{doing} {lab.trying}" if lab.trying else "Looking for a run that passes")
         + f": {count(lab.runs.total(), 'run')} so far, "

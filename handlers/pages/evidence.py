@@ -135,18 +135,24 @@ def of_weakness(found: Weakness | None) -> Json | None:
         "message": found.message,
         "tolerance": found.tolerance or None,
         "reproduce": found.reproduce or None,
-        "usual_fix": weaknesses.usual_fix(found.cause),
+        "usual_fix": weaknesses.usual_fix(found),
     }
 
 
 def of_diagnosis(test: Test) -> Json | None:
-    if test.diagnosed is None:
+    if (diagnosed := test.diagnosis) is None:
         return None
-    explanation = test.diagnosed.explanation
+    explanation, failure = diagnosed.explanation, diagnosed.explanation.unexplained
     return {
-        "commit": test.diagnosed.commit,
-        "url": web_address(test.diagnosed.url),
+        "commit": diagnosed.commit,
+        "url": web_address(diagnosed.url),
         "second": of_weakness(explanation.second),
+        "unexplained": failure
+        and {
+            "evidence": weaknesses.unexplained(failure),
+            "message": failure.message,
+            "reproduce": failure.reproduce or None,
+        },
         "tried": {one.cause: weaknesses.tried(one) for one in explanation.tried},
     }
 

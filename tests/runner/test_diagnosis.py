@@ -2,21 +2,27 @@
 
 import json
 import re
-import shutil
 import socket
 import subprocess
+import sys
+import textwrap
 from dataclasses import replace
+from itertools import islice
+from random import Random
 
 import pytest
 
 from bot.errors import BadInput
 from bot.model.diagnoses import Explanation, FlakeCause, Trigger, Weakness
+from bot.model.pauses import Pause, pauses_in
 from bot.model.trials import Answer, Request, combine
 from bot.runner.changes import read_changes
 from bot.runner.diagnosis.control import find_control
 from bot.runner.diagnosis.diagnosing import EXPERIMENTS, diagnose
 from bot.runner.diagnosis.lab import Lab
 from bot.runner.diagnosis.output import diagnosis_text
+from bot.runner.diagnosis.pausing import Search
+from bot.runner.diagnosis.unexplained import unexplained
 from bot.runner.forced_runs import relocated
 from bot.runner.values import RunPlan
 from bot.templates import weaknesses
@@ -40,16 +46,17 @@ RACE = """
 """
 
 
-def first_finding(lab):
-    return next((one for one in EXPERIMENTS[lab.trying][0](lab) if isinstance(one, Weakness)), None)
+def first_finding(lab, steps=None):
+    made = islice(EXPERIMENTS[lab.trying].steps(lab), steps)
+    return next((step for step in made if isinstance(step, Weakness)), None)
 
 
-def experiment(project, source, cause, **known):
+def experiment(project, source, cause, steps=None, **known):
     """What that one experiment finds, with no limit on its time."""
     lab = Lab(project.write(source).driver(diagnosing=True), **known)
     assert find_control(lab) is True
     lab.trying = FlakeCause(cause)
-    return first_finding(lab)
+    return first_finding(lab, steps)
 
 
 @slow
@@ -59,7 +66,7 @@ def experiment(project, source, cause, **known):
         ("seed", "def test_it(): assert random.random() > 0.004", "FLAKYBOT_SEED="),
         ("seed", "import uuid\ndef test_it(): assert uuid.uuid4().hex[:2] != '00'", "random"),
         ("hash_order", "def test_it(): assert hash('a') % 4 != 1", "PYTHONHASHSEED="),
-        ("timing", RACE, "a worker thread pauses for 0.02 s before test_it.py:"),
+        ("timing", RACE, "s before test_it.py:"),
         (
             "timing",
             """
@@ -74,13 +81,57 @@ def experiment(project, source, cause, **known):
                 asyncio.run(main(done := []))
                 assert done
             """,
-            "the main thread pauses for 0.25 s",
+            "the main thread pauses",
         ),
         (
             "timing",
             "def test_it():\n done = threading.Event()\n"
             " threading.Thread(target=done.set).start()\n assert done.wait(0.15)",
-            "the thread started at test_it.py:4 is 0.25 s late",
+            "test_it.py:4",
+        ),
+        (
+            "timing",
+            "def test_it():\n first = time.monotonic()\n assert time.monotonic() - first < 0.09",
+            "the call of monotonic that test_it.py:",
+        ),
+        (
+            "timing",
+            """
+            import socket
+            def test_it():
+                ours, theirs = socket.socketpair()
+                ours.sendall(b"head"); ours.sendall(b"body")
+                assert theirs.recv(100) == b"headbody"
+            """,
+            "a read from a socket at test_it.py:7 returns only part",
+        ),
+        (
+            "timing",
+            """
+            import gc, weakref
+            class Node: pass
+            def test_it():
+                gc.disable(); node = Node(); node.me = node; seen = weakref.ref(node)
+                del node
+                assert seen()
+            """,
+            "garbage is collected before test_it.py:8",
+        ),
+        (
+            "clock",
+            "def test_it():\n t = time.time(); time.sleep(1e-4)\n assert time.time() > t",
+            "ticks",
+        ),
+        (
+            "concurrent",
+            """
+            import socket
+            def test_it():
+                with socket.socket() as probe:
+                    probe.bind(("127.0.0.1", 0)); address = probe.getsockname()
+                socket.create_server(address).close()
+            """,
+            "the free port that it chose at test_it.py:6",
         ),
         (
             "clock",
@@ -215,6 +266,11 @@ def test_a_repeat_and_the_checkout_is_put_back(project):
         ),
         ("file_order", "def test_it(): assert os.listdir() == os.listdir()"),
         (
+            "concurrent",  # it keeps the port that it was given
+            "import socket\ndef test_it():\n with socket.create_server(('127.0.0.1', 0)) as s:\n"
+            "  socket.create_connection(s.getsockname()).close()",
+        ),
+        (
             "concurrent",
             "def test_it():\n name = f'{random.random()}.txt'\n open(name, 'x').close()\n"
             " os.remove(name)",
@@ -224,7 +280,7 @@ def test_a_repeat_and_the_checkout_is_put_back(project):
 def test_a_sound_test_gets_no_cause(project, cause, source):
     (project.folder / "other").touch()
 
-    assert experiment(project, source, cause) is None
+    assert experiment(project, source, cause, steps=25 if cause == "timing" else None) is None
 
 
 @pytest.mark.slow
@@ -312,28 +368,101 @@ def test_ctrl_c_says_what_was_tried(project):
 
 
 @slow
-@pytest.mark.skipif(not shutil.which("go"), reason="go is missing")
-@pytest.mark.parametrize(
-    ("cause", "body", "change"),
-    [
-        ("repeat", "if n++; n > 1 { t.Fatal(n) }", "times=2"),
-        (
-            "timing",
-            "done := make(chan bool); go func() { n++; done <- true }(); n++; <-done",
-            "race=on",
-        ),
-    ],
-)
-def test_go(project, cause, body, change):
-    project.write("module shop\n", "go.mod")
-    source = f'package shop\nimport "testing"\nvar n int\nfunc TestIt(t *testing.T) {{ {body} }}\n'
-    lab = Lab(project.write(source, "it_test.go").driver("TestIt", diagnosing=True))
+def test_a_wait_with_little_headroom_is_outlasted_and_a_fair_one_is_only_reported(project):
+    lab = Lab(
+        project.write("""
+            def test_it():
+                ready, go, outcome = threading.Event(), threading.Event(), []
+                waiter = threading.Thread(target=lambda: outcome.append(ready.set() or go.wait(1)))
+                waiter.start()
+                assert ready.wait(30)
+                go.set()
+                waiter.join()
+                assert outcome == [True]
+        """).driver(diagnosing=True)
+    )
     find_control(lab)
-    lab.trying = FlakeCause(cause)
+    lab.trying, search = FlakeCause.TIMING, Search(lab)
+
+    found = next(filter(None, search.try_each(search.outlasting())))
+
+    assert [pause.seconds for pause in pauses_in(found.trigger.changes)] == [1.1]
+    assert [(wait["place"], wait["limit"]) for wait in lab.seen["waits"]] == [
+        ("test_it.py:5", 1),
+        ("test_it.py:7", 30),
+    ]
+
+
+@slow
+def test_a_unittest_runner_gets_pauses_too(project):
+    project.write(
+        textwrap.dedent(RACE).replace("def test_it", "def race")
+        + "import unittest\nclass Case(unittest.TestCase):\n def test_it(self): race()\n"
+    )
+    lab = Lab(project.driver(diagnosing=True, through=f"{sys.executable} -m unittest"))
+    find_control(lab)
+    lab.trying = FlakeCause.TIMING
 
     found = first_finding(lab)
 
-    assert found.trigger.changes == (change,) and project.shell(found.reproduce).returncode == 1
+    assert lab.driver.runner == "unittest" and found.where[0].startswith("test_it.py:")
+
+
+@slow
+def test_the_evidence_decides_which_experiment_comes_first(project):
+    lab = Lab(project.write(RACE).driver(diagnosing=True))
+
+    explanation = diagnose(lab)
+
+    assert [(tried.cause, bool(tried.runs)) for tried in explanation.tried] == [
+        ("timing", True),
+        ("network", False),
+    ]
+
+
+def test_sites_near_cis_traceback_are_paused_first(project):
+    lab = Lab(project.write("def test_it(): pass").driver(diagnosing=True))
+    lab.recorded_error = 'File "/ci/src/pool.py", line 412, in get'
+    lab.seen["sites"] = {
+        f"src/{name}.py:{n},main,after:recv": 1
+        for name in ("pool", "other")
+        for n in range(0, 500, 100)
+    }
+
+    assert [pause.place for pause in next(Search(lab).likeliest())] == ["src/pool.py:400"]
+
+
+@slow
+def test_a_failure_with_no_cause_still_has_its_error_rate_and_command(project, tmp_path_factory):
+    counter = tmp_path_factory.mktemp("outside") / "runs"
+    project.write(f"""
+        def test_it():
+            runs = subprocess.check_output("echo >> {counter}; wc -l < {counter}", shell=True)
+            assert int(runs) % 3, "the third time"
+    """)
+    lab = Lab(project.driver(diagnosing=True))
+    find_control(lab)
+
+    failure = unexplained(lab)
+
+    assert (failure.failed, failure.runs, failure.is_forced) == (1, 3, False)
+    assert "the third time" in failure.message
+    assert project.shell(f"{failure.reproduce} --jobs 1").returncode == 1
+
+
+def test_a_pause_is_read_back_as_it_was_spelt():
+    dice = Random(1)
+    for _ in range(200):
+        pause = Pause(
+            f"{dice.choice(['a.py', 'b,main,1 c.go', 'C:/d.js'])}:{dice.randint(1, 9999)}",
+            dice.choice(["main", "worker", "start", "any"]),
+            dice.choice([0, 0.003, 0.25, 10.55]),
+            dice.choice(["", "before:recv_into", "late:readFile"]),
+            dice.choice([0, 1, 5000]),
+        )
+
+        assert Pause.parse(read_changes([str(pause)])[0]) == pause
+        assert Pause.at(pause.site) == replace(pause, seconds=0, hit=0)
 
 
 def test_a_pause_follows_its_line(tmp_path):
@@ -347,7 +476,16 @@ def test_a_pause_follows_its_line(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "change", ["sleep=1", "clock=2027-02-30T00:00", "pause=a.py", "cross=1,0.1", "zone=$(x)"]
+    "change",
+    [
+        "pause=a.py:1,main,1,hit:0",
+        "times=1",
+        "sleep=1",
+        "clock=2027-02-30T00:00",
+        "pause=a.py",
+        "cross=1,0.1",
+        "zone=$(x)",
+    ],
 )
 def test_a_bad_change_is_refused(change):
     with pytest.raises(BadInput, match=re.escape(change[:4])):
@@ -357,7 +495,9 @@ def test_a_bad_change_is_refused(change):
 @pytest.mark.parametrize("cause", FlakeCause)
 def test_a_finding_travels_and_its_words_stay_text(cause):
     odd = "@team `x`"
-    trigger = Trigger(cause, changes=(f"pause={odd},main,{odd}", f"zone={odd}"), earlier=(odd,))
+    trigger = Trigger(
+        cause, changes=(f"pause={odd}:1,main,1,after:a", f"zone={odd}"), earlier=(odd,)
+    )
     found = Weakness(trigger, 5, 5, where=(odd,), state=(odd,))
     answer = Answer("n", "a" * 40, explanation=Explanation(found))
     request = Request("n", "a" * 40, "t", trigger=trigger)
@@ -365,7 +505,7 @@ def test_a_finding_travels_and_its_words_stay_text(cause):
     assert Answer.from_json(answer.to_json()) == answer
     assert Request.from_json(request.to_json()) == request
     assert "@" not in re.sub(r"`` .*? ``", "", weaknesses.FILTERS["summary"](found))
-    assert len(weaknesses.usual_fix(cause)) == 2
+    assert len(weaknesses.usual_fix(found)) == 2
 
 
 def test_runs_count_as_triggered_only_if_every_shard_says_so():

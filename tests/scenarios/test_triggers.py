@@ -1,10 +1,13 @@
 """A diagnosis finds a trigger, and the trigger then stands between a test and being enabled."""
 
 from dataclasses import replace
+from importlib import import_module
 
 import pytest
+from alembic.operations import Operations
+from alembic.runtime.migration import MigrationContext
 
-from bot.model.diagnoses import Explanation, FlakeCause, Tried, Trigger, Weakness
+from bot.model.diagnoses import Explanation, FlakeCause, Tried, Trigger, Unexplained, Weakness
 from bot.triage.signatures import signature
 from tests.scenarios.skipping import bot_pulls, merge
 from tests.scenarios.story import ERROR, FILE, Story
@@ -14,6 +17,7 @@ from tests.standin import rerun_workflow
 TRIGGER = Trigger(FlakeCause.TIMING, signature(ERROR), changes=("pause=pool.py:10,worker,0.05",))
 COMMAND = "flakybot rerun test_countsketch 5x --force pause=pool.py:10,worker,0.05"
 FOUND = Weakness(TRIGGER, 10, 10, 0, 20, True, ("pool.py:10",), reproduce=COMMAND)
+SEEN = Unexplained(ERROR, 71, 121, reproduce="flakybot rerun test_countsketch 6x")
 
 
 def diagnosed(repo, found=FOUND):
@@ -48,7 +52,13 @@ def test_a_new_flake_is_diagnosed_once_and_its_issue_holds_the_cause(repo, snaps
     [
         ({"explanation": Explanation(tried=(Tried(FlakeCause.CLOCK, 9, "leap day"),))}, "leap day"),
         ({"explanation": Explanation(second=replace(FOUND, matches_ci=False))}, "second weakness"),
+        (
+            {"explanation": Explanation(unexplained=SEEN)},
+            "failed 71 of 121 runs with nothing forced",
+        ),
+        ({"explanation": Explanation(unexplained=SEEN)}, SEEN.reproduce),
         ({"ran_in": None}, "too old for this server"),
+        ({"explanation": Explanation(FOUND), "controlled": False}, "too old for this server"),
     ],
 )
 def test_a_diagnosis_that_finds_no_cause_says_so_and_leaves_no_trigger(repo, fields, words):
@@ -123,3 +133,31 @@ def test_the_real_runner_finds_the_cause_and_then_clears_the_fix(world):
 
     assert "**Cause: clock**" in issue.body
     assert "passes" in pull.comments[0].body
+
+
+def test_a_cause_that_a_release_stored_holds_nothing_back_until_it_is_found_again(repo):
+    issue = skipped(repo)
+    repo.configure(probes={"min_days": 1}, rerun={"rehearse": False})
+    while repo.dispatches:
+        answer(repo, failed=1, triggered=True)
+    with (
+        repo.bot.db.engine.begin() as connection,
+        Operations.context(MigrationContext.configure(connection)),
+    ):
+        import_module("migrations.versions.0010_confirm_causes_again").upgrade()
+    repo.world.skip(days=20)
+
+    repo.wait(days=1)
+
+    requests = [request_of(run) for run in repo.dispatches]
+    assert "Cause" not in issue.body and "trigger" not in issue.body
+    assert sorted(request.diagnose for request in requests) == [False, True]
+    assert not any(request.trigger for request in requests)
+    assert ERROR in next(request.error for request in requests if request.diagnose)
+    while repo.dispatches:
+        is_diagnosis = request_of(repo.dispatches[0]).diagnose
+        answer(
+            repo,
+            **{"runs": 0, "explanation": Explanation(FOUND)} if is_diagnosis else {"failed": 1},
+        )
+    assert "Cause: timing" in issue.body

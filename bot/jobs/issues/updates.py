@@ -100,7 +100,7 @@ def subject_of(test: Test) -> Subject:
         path=test.path,
         line=test.line,
         framework=test.framework,
-        diagnosed=test.diagnosed,
+        diagnosed=test.diagnosis,
     )
 
 

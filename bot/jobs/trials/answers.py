@@ -93,6 +93,16 @@ def _redacted(answer: Answer) -> Answer:
             answer.explanation,
             found=_redacted_weakness(answer.explanation.found),
             second=_redacted_weakness(answer.explanation.second),
+            unexplained=(failure := answer.explanation.unexplained)
+            and replace(
+                failure,
+                message=redact(failure.message),
+                reproduce=redact_command(failure.reproduce),
+            ),
+            waits=tuple(
+                replace(wait, place=without_credentials(wait.place))
+                for wait in answer.explanation.waits
+            ),
             tried=tuple(
                 replace(one, detail=redact(one.detail)) for one in answer.explanation.tried
             ),

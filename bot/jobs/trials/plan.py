@@ -132,6 +132,7 @@ def _request(
         earlier=tuple(earlier),
         diagnose=experiment.diagnose,
         signatures=_errors_in_ci(test, failures) if experiment.diagnose else (),
+        error=_error_in_ci(test, failures) if experiment.diagnose else "",
         trigger=experiment.trigger,
     )
 
@@ -164,6 +165,13 @@ def _errors_in_ci(test: Test, failures: Sequence[StoredFailure]) -> tuple[str, .
     """Return the signatures of the test's flakes, or else of any of its failures."""
     known = test.record.signatures[::-1] or [one.failure.signature for one in failures]
     return tuple(one for one in dict.fromkeys(known) if one != BLANK)[:MAX_CAUSES]
+
+
+def _error_in_ci(test: Test, failures: Sequence[StoredFailure]) -> str:
+    """Return the message and the end of the traceback of one of those errors."""
+    wanted = _errors_in_ci(test, failures)
+    stored = (found.failure for found in failures if found.failure.signature in wanted)
+    return next((f"{error.message[:500]}\n{error.excerpt[-2000:]}" for error in stored), "")
 
 
 def _failures_to_follow(

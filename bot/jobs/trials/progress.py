@@ -86,8 +86,8 @@ def advance(bot: Bot, repository: Repository, trial: Trial) -> None:
         if answer and not (ended.cancelled and _is_empty(answer)):
             state = TrialState.ANSWERED
         fault, problems = "", problems + ended.problems
-        if answer and answer.ran_in is None and answer.problem is not Problem.ERROR:
-            state = TrialState.OLD_RUNNER  # today's says where it ran, unless it was killed
+        if answer and _is_from_an_old_runner(answer):
+            state = TrialState.OLD_RUNNER
             problems = ["the runner is too old; run `flakybot init --update`"]
         if (
             not trial.request.verify
@@ -197,6 +197,13 @@ def _finish(
         ):
             add_repeats(session, repository, as_repeats(row, row.answer, test, bot.now()))
             mark_stale(session, test)
+
+
+def _is_from_an_old_runner(answer: Answer) -> bool:
+    """Today's says where it ran, unless it was killed, and gives only causes that it can prove."""
+    has_causes = answer.explanation or any(test.weakness for test in answer.verified)
+    says_nowhere = answer.ran_in is None and answer.problem is not Problem.ERROR
+    return says_nowhere or bool(has_causes and not answer.controlled)
 
 
 def _keep_diagnosis(session: Session, test: Test, diagnosed: Diagnosed) -> None:

@@ -32,6 +32,7 @@ RUNS = {Company.ALONE: 300, Company.ORDER: 10}
 TOO_NEW = timedelta(minutes=10)
 STILL_NEW = timedelta(days=14)
 NOT_AGAIN_FOR = timedelta(days=30)  # even if it is cleared and suspected again meanwhile
+AGAIN_AFTER = timedelta(days=7)  # for a stored cause that could not be confirmed
 MOST_UNANSWERED = 2
 DIAGNOSED = (State.FLAKY, State.DISABLING, State.DISABLED)
 STATES = (State.SUSPECT, *DIAGNOSED)
@@ -56,7 +57,16 @@ def recent_suspects(snapshot: Snapshot) -> object:
 
 
 def _recent(tests: Sequence[Test], now: datetime) -> list[Test]:
-    return [test for test in tests if now - (test.standing.since or now) <= STILL_NEW]
+    """Return the tests that are new, and those whose stored cause must be found again."""
+    return [
+        test
+        for test in tests
+        if now - (test.standing.since or now) <= STILL_NEW or _awaits_confirmation(test)
+    ]
+
+
+def _awaits_confirmation(test: Test) -> bool:
+    return test.state in DIAGNOSED and test.diagnosed is not None and not test.diagnosed.confirmed
 
 
 def rerun_suspects(bot: Bot, repository: Repository) -> None:
@@ -112,7 +122,9 @@ def _steps_due(session: Session, repository: Repository, now: datetime) -> list[
     tests = _recent(tests_in(session, repository.id, STATES), now)
     tests = [test for test in tests if _has_waited(session, test, now)]
     tests.sort(key=lambda test: (test.state != State.SUSPECT, now - (test.standing.since or now)))
-    steps = filter(None, (_next_step(test, trials_of(session, test, PURPOSE)) for test in tests))
+    steps = filter(
+        None, (_next_step(test, trials_of(session, test, PURPOSE), now) for test in tests)
+    )
     runnable = (due for due in steps if due.after or _can_run(session, due.test, repository.config))
     return sorted(runnable, key=lambda step: step.after is None)
 
@@ -122,7 +134,15 @@ def _has_waited(session: Session, test: Test, now: datetime) -> bool:
     return now - (test.standing.since or now) >= TOO_NEW or bool(trials_of(session, test, PURPOSE))
 
 
-def _next_step(test: Test, past: Sequence[Trial]) -> NextTrial | None:
+def _next_step(test: Test, past: Sequence[Trial], now: datetime) -> NextTrial | None:
+    if _awaits_confirmation(test):
+        # Any answer with a diagnosis ends this, so only attempts that failed need holding back.
+        tries = (trial for trial in past if not (trial.answer and trial.answer.explanation))
+        has_tried = any(
+            tried.request.diagnose and now - tried.ordered_at < AGAIN_AFTER for tried in tries
+        )
+        again = NextTrial(test, Mode.RERUN, Company.ALONE, None, len(past), diagnose=True)
+        return None if has_tried else again
     since = test.standing.since
     recent = [trial for trial in past if since is None or trial.ordered_at > since - NOT_AGAIN_FOR]
     answered = [trial for trial in recent if trial.answer]

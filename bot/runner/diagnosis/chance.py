@@ -4,7 +4,6 @@ These experiments, `seed` and `hash_order`, try fresh values and replay one that
 """
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from bot.model.diagnoses import FlakeCause, Weakness
@@ -20,7 +19,6 @@ from bot.triage.tolerances import tolerance_of
 SWEEP_SECONDS = 0.5
 MOST_SEEDS = 20_000
 MOST_PROCESSES = 300
-MOST_LANES = 4
 SPREAD_SWEEPS = 6
 SAFE_RATE = 1e-6  # of failures, under the bound that is proposed
 
@@ -40,17 +38,17 @@ def seed(lab: Lab) -> Steps:
             yield _tell_apart(lab, given, run)
     for run in lab.unforced[:2]:  # met while a control was sought
         yield _tell_apart(lab, _with_seeds_of(lab, run), run)
-    tried, can_sweep = 0, lab.sees_inside
-    while tried < (MOST_SEEDS if lab.sees_inside else MOST_PROCESSES):
+    if not draws_numbers(lab):
+        lab.say("no draw of a random number was seen")
+        return
+    tried, can_sweep = 0, lab.is_pytest and not lab.is_slow
+    while tried < (MOST_SEEDS if lab.is_pytest else MOST_PROCESSES):
         fresh = lab.control.seeded(seeds.OURS, seeds.draw(lab.driver.setup))
         if can_sweep:
             swept = lab.run(fresh, sweep=SWEEP_SECONDS)
             tried += swept.seen.get("swept", 0)
             leads = swept.seen.get("leads", [])
             can_sweep = not swept.failed
-            if not leads and not draws_numbers(lab):
-                lab.say(f"{count(tried, 'seed')}; it draws no random numbers")
-                return
             if not leads:
                 lab.say(count(tried, "seed"))
                 yield None
@@ -61,15 +59,14 @@ def seed(lab: Lab) -> Steps:
         lab.say(count(tried, "seed"))
         # A lead that passes alone came from state that the sweep built up.
         can_sweep &= run.failed
-        if not run.failed and not draws_numbers(lab):
-            return
         found = lab.confirm(fresh, run) if lab.is_news(run) else None
         yield found and _with_spread(lab, found, run, can_sweep)
 
 
 def draws_numbers(lab: Lab) -> bool:
-    """Return whether the test draws random numbers. Assume so where that cannot be seen."""
-    return bool(lab.seen.get("draws", True) or lab.seen.get("urandom"))
+    """Return whether the test was seen to draw a random number, or may read one of our seeds."""
+    drawn = (lab.seen.get(source) for source in ("urandom", "random"))
+    return any(drawn) or bool(lab.seen.get("draws", lab.driver.may_read_seeds))
 
 
 def hash_order(lab: Lab) -> Steps:
@@ -81,13 +78,11 @@ def hash_order(lab: Lab) -> Steps:
         own = seeds.own_hash_seed(lab.driver.setup)
         lab.say(f"left out: the project sets {seeds.HASH}" if own else "left out: it is Python's")
         return
-    is_apart = lab.sees_inside and not lab.seen.get("resources") and not lab.seen.get("is_timed")
-    lanes = min(cores(), MOST_LANES) if is_apart else 1
+    lanes = 1 if lab.seen.get("sites") else min(lab.lanes, cores())  # starting takes a whole core
     for tried in range(lanes, MOST_PROCESSES + 1, lanes):
         numbers = [seeds.draw(lab.driver.setup) for _ in range(lanes)]
         fresh = [lab.control.seeded(seeds.HASH, n).seeded(seeds.OURS, n) for n in numbers]
-        with ThreadPoolExecutor(lanes) as pool:
-            runs = list(pool.map(lambda one: lab.run(one, fresh=True), fresh))
+        runs = lab.run_all(fresh, fresh=True)
         lab.say(f"{count(tried, 'value')} of {seeds.HASH}")
         failed = next(
             (pair for pair in zip(fresh, runs, strict=True) if lab.is_news(pair[1])), None
@@ -106,14 +101,14 @@ def _tell_apart(lab: Lab, failing: Conditions, run: Execution) -> Weakness | Non
     hashed = next((one.value for one in failing.seeds if one.name == seeds.HASH), None)
     suspects = [(FlakeCause.SEED, failing.seeded(seeds.HASH, usual) if usual else failing)]
     if usual and hashed != usual:
-        if lab.sees_inside:  # where the hash seed also seeds what is drawn at import
+        if lab.can_force("draws"):  # where the hash seed also seeds what is drawn at import
             suspects.append((FlakeCause.SEED, lab.control.plus(f"draws={hashed}")))
         suspects.append((FlakeCause.HASH_ORDER, lab.control.seeded(seeds.HASH, hashed)))
         suspects.append((FlakeCause.SEED, failing))
     was, found = lab.trying, None
     for lab.trying, forced in suspects:
         if forced != lab.control and (found := lab.attempt(forced, from_start=True)):
-            found = _with_spread(lab, found, run, lab.sees_inside)
+            found = _with_spread(lab, found, run, lab.is_pytest)
             break
     lab.trying = was
     return found

@@ -1,4 +1,4 @@
-"""Check whether a test fails at unusual dates and times, across midnight or in other time zones.
+"""Check whether a test fails at odd times, across midnight, in other zones or on a coarse clock.
 
 Each has an ordinary moment as its control. So whatever fails only because the clock was moved, such
 as a comparison with a file's time or an expired certificate, is not blamed on the moment.
@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
 from itertools import count as counting
 
-from bot.model.diagnoses import Weakness
+from bot.model.diagnoses import FlakeCause, Weakness
+from bot.model.pauses import Pause
 from bot.runner.diagnosis.lab import LATER, Conditions, Lab, Steps, located
 
 # Far east, far west, an odd offset, and one with summer time.
@@ -18,6 +19,9 @@ ORDINARY_TIME = "T11:20:20.300"
 FIRST_CROSSINGS = 8
 MOST_CROSSINGS = 40
 LEAD_SECONDS = 0.01
+WINDOWS_TICK = 0.015625
+COARSE_RUNS = 4
+_COARSE = "; a coarse clock"
 
 
 def clock(lab: Lab) -> Steps:
@@ -27,10 +31,10 @@ def clock(lab: Lab) -> Steps:
     moments, gaps = list(_odd_moments()), _gaps(reads)
     if places:
         lab.say(f"{zones}, odd dates and times, and boundaries between its reads of the clock")
-    elif not lab.sees_inside:
-        lab.say(f"{zones}; moving the clock needs pytest")
-    elif lab.seen.get("clock_is_movable"):
-        lab.say(f"{zones}; it does not read the clock")
+    elif not lab.can_force("clock"):
+        lab.say(f"{zones}; the clock cannot be moved under {lab.driver.runner}")
+    elif lab.seen.get("clock_is_movable", True):
+        lab.say(f"{zones}; no read of the date or the time of day was seen")
     else:
         lab.say(f"{zones}; the clock cannot be moved where time-machine is installed")
 
@@ -41,12 +45,15 @@ def clock(lab: Lab) -> Steps:
         yield _at(lab, utc, moment, places, from_start=False)
     for moment in _around_summer_time() if places else ():
         yield _at(lab, lab.control.plus(f"zone={ZONES[-1]}"), moment, places, from_start=False)
-    if not lab.sees_inside:
+    if not lab.can_force("clock"):
         return
     yield LATER
     for before in gaps[FIRST_CROSSINGS:MOST_CROSSINGS]:
         yield _crossing(lab, utc, before)
+    if not lab.can_force("tick"):  # each of this runner's runs has had a new process anyway
+        return
     # Each of these takes a new process, since the zone or the day may be read at import.
+    yield _coarse(lab, places)
     yield from _zones(lab, bool(places), from_start=True)
     for moment in moments * bool(at_import):
         yield _at(lab, utc, moment, places, from_start=True)
@@ -58,6 +65,18 @@ def ordinary_moments(after: date | None = None) -> list[str]:
     days = (first + timedelta(n) for n in range(1, 200))
     wednesdays = [day for day in days if day.weekday() == 2 and 13 <= day.day <= 19]
     return [f"{day}{ORDINARY_TIME}" for day in (wednesdays[0], wednesdays[5])]
+
+
+def _coarse(lab: Lab, places: list[str]) -> Weakness | None:
+    """Try the test with a clock that ticks as Windows's does, if it reads a clock at all."""
+    sites = map(Pause.at, lab.seen.get("sites", ()))
+    places = [*places, *(site.place for site in sites if "monotonic" in site.point)]
+    forced, control = (lab.control.plus(f"tick={tick}") for tick in (WINDOWS_TICK, 0))
+    for _ in range(COARSE_RUNS * bool(places and lab.seen.get("clock_is_movable"))):
+        lab.say(f"{lab.details[FlakeCause.CLOCK].removesuffix(_COARSE)}{_COARSE}")
+        if found := lab.attempt(forced, control, from_start=True):
+            return located(found, list(dict.fromkeys(places))[:4])
+    return None
 
 
 def _zones(lab: Lab, reads_the_clock: bool, from_start: bool) -> Steps:

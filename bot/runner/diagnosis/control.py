@@ -1,13 +1,18 @@
-"""Find conditions under which the test passes, as the control for the diagnosis experiments."""
+"""Find conditions under which the test passes, as the control for the diagnosis experiments.
+
+Its runs are also observed, so that the experiments know what the test touches.
+"""
 
 import re
 from dataclasses import replace
+from typing import Any
 
 from bot.model.diagnoses import FlakeCause, Weakness
 from bot.model.results import Seed
 from bot.runner import seeds
 from bot.runner.diagnosis.clock import ordinary_moments
 from bot.runner.diagnosis.lab import Conditions, Lab, located
+from bot.runner.processes import cores
 from bot.runner.repeating import signature_of, skipped
 from bot.runner.values import Execution, RunPlan
 
@@ -15,7 +20,11 @@ SEEDS_BEFORE_CURES = 4
 MOST_SEEDS = 40
 STEADY_RUNS = 3
 SHORTEST_PATIENCE = 10
-REFUSALS = ("refused", "dns", "timeout", "reset", "down")
+REFUSALS = ("dns", "refused", "timeout", "reset", "down")
+LANES, LANES_IF_SLOW = 3, 6
+USUAL_PAUSES = 0.3  # seconds in a run, for which it needs no core
+OBSERVING_SHARE = 0.03  # of the budget, for a second observed run
+OBSERVED = ("sites",)
 
 
 def numbered(lab: Lab, number: int) -> Conditions:
@@ -29,13 +38,19 @@ def find_control(lab: Lab) -> bool | Weakness:
     For a test that cannot pass without the network, return that weakness instead.
     """
     processes = lab.driver.processes
+    conditions = numbered(lab, 1)
+    run = _timed(lab, conditions, observe=OBSERVED)
+    lab.seen = {**run.seen, "observed_in": lab.seconds_a_run, "passed_observed": not run.failed}
+    if run.outcome == "passed":
+        return _adopt(lab, conditions, run)
     for number in range(1, MOST_SEEDS + 1):
-        began, conditions = processes.seconds, numbered(lab, number)
-        run = lab.run(conditions)
+        run = _timed(lab, conditions := numbered(lab, number))
+        if run.seen.get("our_fault"):
+            break
         if run.outcome == "skipped":
             raise skipped(lab.driver, run.message)
         if not run.failed:
-            return _settle(lab, conditions, run, processes.seconds - began)
+            return _adopt(lab, conditions, run)
         if "refused" in run.seen and (found := _needs_the_network(lab, conditions, run)):
             return found
         if number == SEEDS_BEFORE_CURES and _find_a_cure(lab, numbered(lab, 1), run):
@@ -46,21 +61,55 @@ def find_control(lab: Lab) -> bool | Weakness:
     return False
 
 
-def _settle(lab: Lab, conditions: Conditions, run: Execution, seconds: float) -> bool:
-    lab.patience = max(SHORTEST_PATIENCE, 10 * seconds)
-    lab.seen = dict(run.seen)
+def _timed(lab: Lab, conditions: Conditions, **how: Any) -> Execution:
+    began = lab.driver.processes.seconds
+    run = lab.run(conditions, **how)
+    lab.seconds_a_run = run.seen.get("seconds") or lab.driver.processes.seconds - began
+    return run
+
+
+def _adopt(lab: Lab, conditions: Conditions, run: Execution) -> bool:
+    """Make these conditions the control, and learn what else the test does under them."""
+    lab.patience = max(SHORTEST_PATIENCE, 10 * lab.seconds_a_run)
+    _learn(lab, run)
     if attempts := run.seen.get("refused"):
-        conditions = conditions.plus("offline=refused")
+        conditions = conditions.plus("offline=dns")
         lab.details[FlakeCause.NETWORK] = f"it passes when {attempts[0][0]} is refused"
-    elif lab.sees_inside:
-        lab.details[FlakeCause.NETWORK] = "it made no connection beyond loopback"
+    elif lab.can_force("offline"):
+        lab.details[FlakeCause.NETWORK] = "no connection beyond loopback was seen"
     lab.control = conditions
-    if run.seen.get("urandom") and not lab.run(conditions.plus("urandom=seeded")).failed:
-        lab.control = conditions.plus("urandom=seeded")
-    for _ in range(STEADY_RUNS - 1):
-        if not (again := lab.run(lab.control)).failed:
-            lab.seen |= again.seen  # with warm caches, its times are those of later runs
+    for source in ("urandom", "random"):  # which no seed reaches unless it is asked to
+        seeded = conditions.plus(f"{source}=seeded")
+        if lab.seen.get(source):
+            tries = [seeded.seeded(seeds.OURS, n) for n in range(2, 2 + SEEDS_BEFORE_CURES)]
+            lab.control = Conditions((), seeded.changes)  # so these count as unforced runs
+            passing = (tried for tried in (seeded, *tries) if not lab.run(tried).failed)
+            lab.control = next(passing, conditions)
+    if lab.is_slow and not lab.has_time_for(20):
+        lab.lanes = _lanes(lab, set(lab.seen.get("resources", ())))
+        return True
+    shared = set(lab.seen.get("resources", ()))
+    if lab.seen["observed_in"] < OBSERVING_SHARE * lab.driver.processes.budget:
+        _learn(lab, lab.run(lab.control, observe=OBSERVED))  # a race may take another path
+    for _ in range(STEADY_RUNS):
+        if (again := _timed(lab, lab.control)).outcome == "passed":
+            _learn(lab, again)  # with warm caches, its times are those of later runs
+            shared &= set(again.seen.get("resources", ()))
+    lab.lanes = _lanes(lab, shared)
     return True
+
+
+def _learn(lab: Lab, run: Execution) -> None:
+    sites = lab.seen.get("sites", {}) | run.seen.get("sites", {})
+    lab.seen |= {**run.seen, "sites": sites}
+
+
+def _lanes(lab: Lab, shared: set[str]) -> int:
+    """Return how many runs may overlap: one, unless they were seen to share no port or file."""
+    if shared or "resources" not in lab.seen or not lab.can_force("copies"):
+        return 1
+    idle_share = (lab.seconds_a_run + USUAL_PAUSES) / max(lab.seen["cpu_seconds"], 0.01)
+    return max(1, min(int(cores() * idle_share), LANES_IF_SLOW if lab.is_slow else LANES))
 
 
 def _needs_the_network(lab: Lab, conditions: Conditions, run: Execution) -> Weakness | None:
@@ -82,7 +131,9 @@ def _needs_the_network(lab: Lab, conditions: Conditions, run: Execution) -> Weak
     if all(lab.run(one).failed for one in others):
         lab.say("connections beyond loopback refused")
         found = lab.weakness(others[0], failures[chosen], len(others), len(others))
-        if not re.search(r"(?i)connect|resol|timed out|network", run.message + run.excerpt):
+        if not re.search(
+            r"(?i)connect|resol|timed out|network|gaierror", run.message + run.excerpt
+        ):
             lab.driver.notes["network"] = (
                 "Its error does not mention the connection. If it fails with the network too, "
                 "ask again with --allow-host."
@@ -104,10 +155,9 @@ def _find_a_cure(lab: Lab, conditions: Conditions, failure: Execution) -> bool:
     if failure.seen.get("clock") or failure.seen.get("clock_at_import"):
         cures += [("zone=UTC", f"clock={moment}") for moment in ordinary_moments()]
     for cure in cures:
-        began = driver.processes.seconds
-        if not (run := lab.run(conditions.plus(*cure), fresh=True)).failed:
+        if not (run := _timed(lab, conditions.plus(*cure), fresh=True)).failed:
             if lab.run(conditions, fresh=True).failed:
-                return _settle(lab, conditions.plus(*cure), run, driver.processes.seconds - began)
+                return _adopt(lab, conditions.plus(*cure), run)
             if driver.forks and lab.run(conditions).failed:
                 driver.stop_forking("It fails in a fork but not in a new process.")
                 lab.unforced, lab.unforced_runs = [], 0
@@ -120,5 +170,6 @@ def _why_none(lab: Lab, conditions: Conditions) -> str:
     if earlier and lab.run(replace(conditions, earlier=earlier)).outcome == "passed":
         return "It fails alone and passes after the earlier tests of its file, so it needs them."
     if lab.driver.run(RunPlan(plain=True)).outcome == "passed":
-        return "It passed only without flakybot's seeds, so there is no control to compare with."
+        lab.unforced, lab.unforced_runs = [], 0
+        return "It passed only without flakybot's hooks and seeds, so those may be at fault."
     return "It failed every time here, so there is no passing run to compare with."

@@ -3,30 +3,31 @@
 Every diagnosis experiment makes its runs through the `Lab` defined here.
 """
 
+import math
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, Final, Literal
 
 from bot.model.diagnoses import FlakeCause, Trigger, Weakness
 from bot.model.redaction import redact
-from bot.model.redaction.credentials import without_credentials
 from bot.model.results import Seed
 from bot.model.sent_fields import MAX_ID, MAX_NAMED, MAX_TEXT
 from bot.runner import seeds
-from bot.runner.changes import kind_named
+from bot.runner.changes import DEPEND_ON_SPEED, kind_named
 from bot.runner.drivers.base import Driver
-from bot.runner.forced_runs import paused_line, run_forced
+from bot.runner.forced_runs import paused_lines, run_forced
 from bot.runner.repeating import redacted_texts, runs_to_see, signature_of
 from bot.runner.values import COMMAND, Execution, RunPlan
 from bot.triage.signatures import BLANK
 from bot.triage.statistics import fisher_tail
 
 FEWEST_PAIRS = 5
-MOST_PAIRS = 30
+MOST_PAIRS = 40
 BY_CHANCE = 0.005  # five of five against none of five is just below it
 BY_CHANCE_IF_UNSTEADY = 0.0001  # a test that fails by itself gives many false leads
-_DEPEND_ON_SPEED = ("pause=", "cross=", "copies=", "busy=", "race=")
+SLOW = 2  # seconds a run; from there on, every run that can is made beside others
 
 # An experiment yields after each small step, so that the budget can be shared out. With LATER it
 # says that the rest is slow or unlikely, and can wait until the others have had a turn.
@@ -42,45 +43,62 @@ class Conditions:
     changes: tuple[str, ...] = ()
     earlier: tuple[str, ...] = ()
 
-    def plus(self, *changes: str) -> "Conditions":
-        """Return these conditions with the changes added.
+    def plus(self, *changes: object) -> "Conditions":
+        """Return these conditions with the changes added, each in place of any of its kind.
 
-        A change takes the place of one of its kind, unless it names a line.
+        The order of one call's listing leaves that of the other calls.
         """
-        kinds = {kind_named(change) for change in changes if ".py:" not in change}
+        added = [str(change) for change in changes]
+        kinds = {kind_named(new) for new in added if not (new.startswith("listing") and "," in new)}
         kept = [change for change in self.changes if kind_named(change) not in kinds]
-        return replace(self, changes=(*kept, *changes))
+        return replace(self, changes=(*kept, *added))
 
     def seeded(self, name: str, value: object) -> "Conditions":
         values = {seed.name: seed.value for seed in self.seeds} | {name: str(value)}
         return replace(self, seeds=seeds.as_seeds(values))
 
 
+@dataclass(eq=False)
+class Lead:
+    """A failure under forced conditions that is not confirmed, and whose control has not failed."""
+
+    forced: Conditions
+    failure: Execution
+    failed: int = 1
+    runs: int = 1
+
+
 @dataclass
 class Lab:
     driver: Driver
     signatures: frozenset[str] = frozenset()  # of CI's failures
-    recorded_seeds: Sequence[tuple[Seed, ...]] = ()  # also CI's, as is the order
+    recorded_seeds: Sequence[tuple[Seed, ...]] = ()  # also CI's, as are the order and the error
     recorded_order: Sequence[str] = ()
+    recorded_error: str = ""  # with its traceback
     progress: Callable[["Lab"], object] = lambda _: None
 
     control: Conditions = Conditions(())  # under which it passes
     seen: dict[str, Any] = field(default_factory=dict)  # in its runs; see plugin/forcing.py
+    seconds_a_run: float = 0
+    lanes: int = 1  # how many runs may overlap
     patience: float | None = None
     trying: FlakeCause | None = None
     runs: Counter[FlakeCause | None] = field(default_factory=Counter)
     details: dict[FlakeCause, str] = field(default_factory=dict)  # what each experiment varied
+    unfinished: set[FlakeCause] = field(default_factory=set)  # experiments
     unforced_runs: int = 0
     unforced: list[Execution] = field(default_factory=list)  # the failures among those
     is_unsteady: bool = False  # the control itself has failed
-    lead: str = ""  # the failure that is being confirmed
-    _settled: set[tuple[FlakeCause | None, str]] = field(default_factory=set)
+    are_failures_ours: bool = False  # plain runs do not have those unforced failures
+    leads: list[Lead] = field(default_factory=list)
+    is_confirming: bool = False
+    _explained: set[tuple[FlakeCause | None, str]] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.signatures -= {BLANK}  # CI gave no reason, so any failure may be the one
 
     @property
-    def sees_inside(self) -> bool:
+    def is_pytest(self) -> bool:
         return self.driver.runner == "pytest"
 
     @property
@@ -88,25 +106,62 @@ class Lab:
         is_python = self.driver.runner in ("pytest", "django", "unittest", COMMAND)
         return is_python and not seeds.own_hash_seed(self.driver.setup)
 
+    @property
+    def is_slow(self) -> bool:
+        return self.seconds_a_run >= SLOW
+
+    @property
+    def wanted(self) -> frozenset[str]:
+        """Return the signatures to explain: CI's, or else those of unforced runs. Empty for any."""
+        unforced = [] if self.are_failures_ours else self.unforced[:20]
+        return self.signatures or frozenset(map(signature_of, unforced))
+
+    def can_force(self, kind: str) -> bool:
+        return kind in self.driver.can_force
+
+    def has_time_for(self, runs: int) -> bool:
+        """Return whether the budget holds these runs, one by one, and a confirmation after them."""
+        processes, lanes = self.driver.processes, self.lanes if self.is_slow else 1
+        rounds = runs + math.ceil(FEWEST_PAIRS / max(lanes // 2, 0.5)) + 1
+        return processes.seconds + rounds * self.seconds_a_run < processes.budget
+
     def run(self, conditions: Conditions, **how: Any) -> Execution:
         self.progress(self)
         plan = RunPlan(conditions.seeds, conditions.earlier, True, changes=conditions.changes)
         run = run_forced(self.driver, replace(plan, patience=self.patience, **how))
         self.runs[self.trying] += run.seen.get("swept", 1)
+        if run.failed and run.seen.get("our_fault"):
+            error = redacted_texts(run)[0].strip().partition("\n")[0][:200]
+            self.driver.notes["fault"] = (
+                f"An error came from flakybot's own code, and was not counted: {error}"
+            )
+            return replace(run, outcome="skipped", message="flakybot's own code failed")
         is_unforced = (conditions.changes, conditions.earlier) == (self.control.changes, ())
-        if is_unforced and not run.seen.get("swept"):
+        if is_unforced and not run.seen.get("swept") and "sites" not in how.get("observe", ()):
             self.unforced_runs += 1
             self.unforced += [run] * run.failed
             self.is_unsteady |= run.failed and conditions == self.control
         return run
+
+    def run_all(self, each: Sequence[Conditions], **how: Any) -> list[Execution]:
+        """Make several runs, side by side as far as they may be."""
+        if min(self.lanes, len(each)) == 1:
+            return [self.run(conditions, **how) for conditions in each]
+        with ThreadPoolExecutor(self.lanes) as pool:
+            return list(pool.map(lambda conditions: self.run(conditions, **how), each))
 
     def say(self, detail: str) -> None:
         assert self.trying
         self.details[self.trying] = detail
 
     def is_news(self, run: Execution) -> bool:
-        """Return whether the run failed in a way that this experiment has not explained yet."""
-        return run.failed and (self.trying, signature_of(run)) not in self._settled
+        """Return whether the run failed in a way that is worth explaining.
+
+        One weakness with another error than the wanted one is enough.
+        """
+        if not run.failed or (self.trying, signature := signature_of(run)) in self._explained:
+            return False
+        return not self._explained or not self.wanted or signature in self.wanted
 
     def attempt(
         self, forced: Conditions, control: Conditions | None = None, **how: Any
@@ -117,9 +172,13 @@ class Lab:
     def confirm(
         self, forced: Conditions, first: Execution, control: Conditions | None = None, **how: Any
     ) -> Weakness | None:
-        """Alternate forced and control runs, and return a weakness if chance is ruled out."""
+        """Alternate forced and control runs, and return a weakness if chance is ruled out.
+
+        The control must have every hook that the forced run has, set to change nothing.
+        """
         control, wanted = control or self.control, signature_of(first)
-        self.lead = first.message
+        self.leads.append(lead := Lead(forced, first))
+        self.is_confirming = True
 
         def is_same(run: Execution) -> bool:
             """Return whether it failed; if the control has too, require the same signature.
@@ -131,24 +190,40 @@ class Lab:
 
         failed = control_failed = 0
         found = None
-        for pairs in range(1, MOST_PAIRS + 1):
-            failed += is_same(self.run(forced, **how))
-            control_failed += is_same(self.run(control, **how))
-            if pairs >= 3 and failed <= control_failed + pairs // 8:
+        for pairs, (run, control_run) in enumerate(self._pairs(forced, control, how), 1):
+            failed += is_same(run)
+            lead.failed, lead.runs = failed + 1, pairs + 1
+            if is_same(control_run) and (control_failed := control_failed + 1) == 1:
+                self.leads.remove(lead)
+            is_level = failed <= control_failed + pairs // 8
+            if pairs >= 3 and is_level and (failed < pairs or pairs >= 6):
                 break
             risk = BY_CHANCE_IF_UNSTEADY if self.is_unsteady or control_failed else BY_CHANCE
             if pairs >= FEWEST_PAIRS and fisher_tail(failed, pairs, control_failed, pairs) < risk:
                 found = self._as_the_command_will(forced, first, failed, pairs)
                 found = found and replace(found, control_failed=control_failed, control_runs=pairs)
+                self.leads = [other for other in self.leads if other is not lead]
                 break
-        self.lead = ""
+        self.is_confirming = False
         return found
+
+    def _pairs(
+        self, forced: Conditions, control: Conditions, how: dict[str, Any]
+    ) -> Iterator[tuple[Execution, Execution]]:
+        is_alone = {"busy", "stall", "copies"} & set(map(kind_named, forced.changes))
+        at_once = 0 if is_alone or not self.is_slow else self.lanes // 2
+        for _ in range(0, MOST_PAIRS, at_once or 1):
+            if at_once:
+                runs = self.run_all([forced, control] * at_once, **how)
+                yield from zip(runs[::2], runs[1::2], strict=True)
+            else:
+                yield self.run(forced, **how), self.run(control, **how)
 
     def _as_the_command_will(
         self, forced: Conditions, first: Execution, failed: int, runs: int
     ) -> Weakness | None:
         """Return the weakness if it also shows in a new process, which rules out our forks."""
-        fewest = 3 if any(one.startswith(_DEPEND_ON_SPEED) for one in forced.changes) else 1
+        fewest = 3 if DEPEND_ON_SPEED & set(map(kind_named, forced.changes)) else 1
         enough = max(fewest, runs_to_see(failed, runs + (failed < runs)))
         if not any(self.run(forced, fresh=True).failed for _ in range(enough)):
             return None
@@ -158,33 +233,38 @@ class Lab:
         self, forced: Conditions, failure: Execution, failed: int, runs: int, enough: int = 1
     ) -> Weakness:
         assert self.trying
-        driver, signature = self.driver, signature_of(failure)
-        self._settled.add((self.trying, signature))
-        pauses = [change for change in forced.changes if change.startswith("pause=")]
-        timeout = round(self.patience or 0) if failure.outcome == "timeout" else 0
+        signature = signature_of(failure)
+        self._explained.add((self.trying, signature))
         trigger = Trigger(
             self.trying,
             signature,
             forced.seeds,
             forced.changes,
-            tuple(without_credentials(paused_line(pause, driver.setup.folder)) for pause in pauses),
+            paused_lines(forced.changes, self.driver.setup.folder),
             bounded(forced.earlier),
             enough,
-            timeout,
+            self._timeout_of(failure),
         )
-        setup = replace(
-            driver.setup, changes=forced.changes, timeout=timeout or driver.setup.timeout
-        )
-        command = driver.command_for(setup, enough, forced.seeds, forced.earlier)
         return Weakness(
             trigger,
             failed,
             runs,
             matches_ci=signature in self.signatures if self.signatures else None,
-            where=bounded([failure.seen["failed_at"]] if failure.seen.get("failed_at") else []),
+            where=bounded([failure.seen.get("failed_at", "")]),
             message=redacted_texts(failure)[0],
-            reproduce=command if len(command) <= MAX_TEXT else "",
+            reproduce=self.command(forced, failure, enough),
         )
+
+    def command(self, forced: Conditions, failure: Execution, runs: int) -> str:
+        """Return the command that makes so many runs under these conditions; "" if too long."""
+        setup = self.driver.setup
+        timeout = self._timeout_of(failure) or setup.timeout
+        setup = replace(setup, changes=forced.changes, timeout=timeout)
+        command = self.driver.command_for(setup, runs, forced.seeds, forced.earlier)
+        return command if len(command) <= MAX_TEXT else ""
+
+    def _timeout_of(self, failure: Execution) -> int:
+        return round(self.patience or 0) if failure.outcome == "timeout" else 0
 
 
 def bounded(names: Sequence[str]) -> tuple[str, ...]:

@@ -7,12 +7,13 @@ import math
 from contextlib import suppress
 from dataclasses import replace
 
-from bot.model.diagnoses import Weakness
+from bot.model.diagnoses import FlakeCause, Weakness
 from bot.model.trials import Bisected
 from bot.runner import orders, seeds
 from bot.runner.bisecting import bisect
 from bot.runner.choose_driver import driver_for
 from bot.runner.diagnosis.lab import LATER, Conditions, Lab, Steps, located
+from bot.runner.diagnosis.timing import shows_races
 from bot.runner.drivers.base import Driver
 from bot.runner.processes import Processes
 from bot.runner.values import COMMAND, CannotRun, Stopped
@@ -20,6 +21,7 @@ from bot.templates.words import count
 
 OWN_FILE_SHARE = 0.15  # of the budget
 SUITE_SHARE = 0.6  # of what is left; the search cannot be paused
+RACES_FIRST = 0.4  # of the budget, for a test that may have one
 MOST_SUSPECTS = 25
 MOST_NAMED = 5
 
@@ -30,15 +32,24 @@ def polluted(lab: Lab) -> Steps:
         return
     processes = lab.driver.processes
     until = processes.seconds + OWN_FILE_SHARE * processes.budget
-    if lab.sees_inside and not lab.recorded_order:  # those of its own file are imported already
+    if lab.is_pytest and not lab.recorded_order:  # those of its own file are imported already
+        lab.say("only the tests of its own file")
         with suppress(Stopped):
             yield _try_after(lab, _search(lab, lab.driver, until))
         processes.check()
         lab.say("only the tests of its own file")
         yield LATER
-    seconds = SUITE_SHARE * (processes.budget - processes.seconds)
+    if may_race := shows_races(lab) and not lab.recorded_order:
+        while (
+            processes.seconds < RACES_FIRST * processes.budget
+            and FlakeCause.TIMING in lab.unfinished
+        ):
+            yield LATER
+    seconds = SUITE_SHARE / (1 + may_race) * (processes.budget - processes.seconds)
     setup = replace(lab.driver.setup, whole_suite=True, runner=lab.driver.runner)
-    if lab.sees_inside:
+    if FlakeCause.POLLUTED not in lab.details:
+        lab.say("the other tests of its suite")
+    if lab.is_pytest:
         setup = replace(setup, pinned=tuple(s for s in lab.control.seeds if s.name != seeds.OURS))
     try:
         with (
@@ -53,7 +64,7 @@ def polluted(lab: Lab) -> Steps:
 
 
 def repeat(lab: Lab) -> Steps:
-    if "times" not in lab.driver.can_force:
+    if not lab.can_force("times"):
         lab.say(f"left out: {lab.driver.runner} cannot run a test twice in one process")
         return
     lab.say("twice, and five times, in one process")
@@ -96,7 +107,7 @@ def _try_after(lab: Lab, earlier: tuple[str, ...]) -> Weakness | None:
 
 def _with_state(lab: Lab, found: Weakness, forced: Conditions) -> Weakness:
     """Add to the finding the leaked state which, when restored, lets the test pass."""
-    if not lab.sees_inside:
+    if not lab.can_force("listing"):  # only the same hooks see its state
         return found
     try:
         seen = lab.run(forced, observe=("state",)).seen

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from bot.model.diagnoses import Explanation, Weakness
-from bot.model.redaction import redact
+from bot.model.diagnoses import Explanation, FlakeCause, Weakness
 from bot.runner.diagnosis.lab import Lab
 from bot.runner.output import inert, took
 from bot.templates import weaknesses
-from bot.templates.words import count
+
+SHOWN_WAITS = 5
 
 
 def diagnosis_json(explanation: Explanation, lab: Lab) -> dict[str, Any]:
@@ -21,10 +21,11 @@ def diagnosis_json(explanation: Explanation, lab: Lab) -> dict[str, Any]:
         **(
             weakness_json(found)
             if found
-            else {"cause": None, "where": [], "state": [], "reproduce": None}
+            else {"cause": None, "where": [], "state": [], **_unexplained_json(explanation)}
         ),
         "second": explanation.second and weakness_json(explanation.second),
         "tried": [asdict(one) for one in explanation.tried],
+        "waits": [asdict(wait) for wait in explanation.waits],
         "unforced_runs": explanation.unforced_runs,
         "unforced_failed": explanation.unforced_failed,
         "stopped": None if found else driver.processes.stopped or None,
@@ -33,8 +34,17 @@ def diagnosis_json(explanation: Explanation, lab: Lab) -> dict[str, Any]:
     }
 
 
+def _unexplained_json(explanation: Explanation) -> dict[str, Any]:
+    failure = explanation.unexplained
+    return (
+        asdict(failure) | {"reproduce": failure.reproduce or None}
+        if failure
+        else {"reproduce": None}
+    )
+
+
 def weakness_json(found: Weakness) -> dict[str, Any]:
-    words = {"summary": weaknesses.summary(found), "fix": list(weaknesses.usual_fix(found.cause))}
+    words = {"summary": weaknesses.summary(found), "fix": list(weaknesses.usual_fix(found))}
     return {"cause": found.cause, **words, **asdict(found)}
 
 
@@ -47,16 +57,18 @@ def diagnosis_text(explanation: Explanation, lab: Lab) -> str:
         whose = " of CI's failure" * bool(lab.signatures)
         stopped = " It was interrupted." * (driver.processes.stopped == "interrupted")
         lines = [f"{driver.test}: no cause{whose} was found in {took(driver)}.{stopped}"]
-        if lab.unforced:
-            lines += [
-                f"With nothing forced it failed {len(lab.unforced):,} of "
-                f"{count(lab.unforced_runs, 'run')}: {headline(redact(lab.unforced[0].message))}"
-            ]
+        if failure := explanation.unexplained:
+            lines += ["", weaknesses.unexplained(failure), ""]
+            lines += [f"Failure:   {headline(failure.message)}"]
+            lines += [f"Reproduce: {failure.reproduce}"] * bool(failure.reproduce)
         if explanation.tried:
             lines += ["", "Tried:"]
             lines += [f"  {one.cause:<11} {weaknesses.tried(one)}" for one in explanation.tried]
         if driver.processes.stopped == "out of time":
             lines += ["", "A larger --budget would go further."]
+    if explanation.waits and (not found or found.cause is FlakeCause.TIMING):
+        lines += ["", "Waits, with the least headroom first:"]
+        lines += [f"  {weaknesses.headroom(wait)}" for wait in explanation.waits[:SHOWN_WAITS]]
     if second := explanation.second:
         lines += ["", f"A second weakness, which fails in another way, is {second.cause}:"]
         lines += [textwrap.indent(line, "  ") for line in weakness_lines(second)]
@@ -76,7 +88,7 @@ def weakness_lines(found: Weakness) -> Iterator[str]:
         yield f"Where:     {', '.join(found.where)}"
     if found.reproduce:
         yield f"Reproduce: {found.reproduce}"
-    first, second = weaknesses.usual_fix(found.cause)
+    first, second = weaknesses.usual_fix(found)
     yield f"Usual fix: {first}"
     yield f"           {second}"
 

@@ -11,12 +11,12 @@ BLIND_TRIES = 6
 
 
 def file_order(lab: Lab) -> Steps:
-    if not lab.sees_inside:
-        lab.say("left out: it needs pytest")
+    if not lab.can_force("listing"):
+        lab.say(f"left out: listings cannot be reordered under {lab.driver.runner}")
         return
     at_import = lab.seen.get("listings_at_import", [])
     if not (calls := list(dict.fromkeys(lab.seen.get("listings", []) + at_import))):
-        lab.say("it lists no folder")
+        lab.say("no listing of a folder was seen")
         return
     lab.say(f"{SHUFFLES + 2} orders at {count(len(calls), 'call')}")
     orders = ("reversed", "sorted", *range(1, SHUFFLES + 1))
@@ -37,10 +37,13 @@ def _in_order(lab: Lab, order: object, calls: list[str], from_start: bool) -> We
 
 
 def concurrent(lab: Lab) -> Steps:
-    """Run two copies of the test at once, to find a port or file that they contend for.
+    """Find a port or file that the test contends for, with a copy of itself or any process.
 
-    The control is the same two copies, one after the other.
+    The control for two copies at once is the same two, one after the other.
     """
+    if not lab.can_force("copies"):
+        lab.say("left out: two copies would share one test database")
+        return
     shared: dict[str, str] = {}
     if used := lab.seen.get("resources"):
         other = lab.run(lab.control.seeded(seeds.OURS, seeds.draw(lab.driver.setup)))
@@ -50,6 +53,9 @@ def concurrent(lab: Lab) -> Steps:
     if not shared:  # though a child process or a C library may share something
         yield LATER
     lab.say("two copies at once")
+    if lab.can_force("port") and any(site.endswith(":bind") for site in lab.seen.get("sites", ())):
+        lab.say("two copies at once, and the loss of a free port")
+        yield _lost_port(lab)
     together, apart = (lab.control.plus(f"copies={how}") for how in ("together", "apart"))
     for _ in range(BLIND_TRIES):
         found = lab.attempt(together, apart)
@@ -60,3 +66,10 @@ def concurrent(lab: Lab) -> Steps:
             names = (named or list(shared))[:MOST_CALLS]
             found = located(found, [shared[name] for name in names], names)
         yield found
+
+
+def _lost_port(lab: Lab) -> Weakness | None:
+    """Take a free port between its choice and its use, as any other process could."""
+    run = lab.run(forced := lab.control.plus("port=taken"))
+    found = lab.confirm(forced, run, lab.control.plus("port=free")) if lab.is_news(run) else None
+    return found and located(found, run.seen.get("sockets", []))

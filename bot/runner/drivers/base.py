@@ -36,6 +36,11 @@ class Driver(ABC):
         """Run the test once, as `trial` says. May be called from several threads at once."""
 
     @property
+    def may_read_seeds(self) -> bool:
+        """Whether the test may take random numbers from the seed variables or flags."""
+        return True
+
+    @property
     def forks(self) -> bool:
         return False
 

@@ -54,16 +54,16 @@ class Batching(Program):
         """Return one result for each run, or none if the process did not end as it should."""
 
     @cached_property
-    def _reads_no_seed(self) -> bool:
-        """Return whether the project's files mention no seed variable.
+    def may_read_seeds(self) -> bool:
+        """Return whether the project's files mention a seed variable.
 
         The runs of a batch share their variables, so a seed needs a process of its own.
         """
-        return self.never_mentions(*seeds.names(self.setup), *self.seed_words)
+        return not self.never_mentions(*seeds.names(self.setup), *self.seed_words)
 
     @property
     def forks(self) -> bool:
-        return self._may_batch and self._reads_no_seed
+        return self._may_batch and not self.may_read_seeds
 
     def stop_forking(self, reason: str) -> None:
         self._may_batch = False

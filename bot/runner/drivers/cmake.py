@@ -15,7 +15,7 @@ from bot.runner.changes import FROM_OUTSIDE, value_of
 from bot.runner.drivers.batching import Batching
 from bot.runner.drivers.options import split_options
 from bot.runner.processes import Finished, Processes
-from bot.runner.values import CannotRun, Execution, Setup
+from bot.runner.values import CannotRun, Execution, RunPlan, Setup
 
 GTEST_SEED = "GTEST_RANDOM_SEED"
 # ctest's options that spread, repeat or report the tests.
@@ -107,8 +107,8 @@ class Gtest(Built):
             options.append("--gtest_also_run_disabled_tests")
         return [str(self._binary), *options]
 
-    def forced(self, arguments: list[str], changes: Sequence[str]) -> list[str]:
-        times = value_of("times", changes)
+    def forced(self, arguments: list[str], trial: RunPlan) -> list[str]:
+        times = value_of("times", trial.changes)
         return self.batch_arguments(arguments, int(times)) if times else arguments
 
     def batch_arguments(self, arguments: list[str], runs: int) -> list[str]:

@@ -10,11 +10,11 @@ from bot.model.reproduce_commands import literal
 from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import seeds, typed_names
-from bot.runner.changes import FROM_OUTSIDE, value_of
+from bot.runner.changes import FROM_OUTSIDE, IN_GO, value_of
 from bot.runner.drivers.batching import Batching
 from bot.runner.drivers.options import fits, split_options
 from bot.runner.processes import Finished, Processes
-from bot.runner.values import CannotRun, Execution, Launch, Setup
+from bot.runner.values import CannotRun, Execution, Launch, RunPlan, Setup
 
 _LISTING = (
     "{{range .TestGoFiles}}{{$.ImportPath}}\t{{$.Dir}}\t{{.}}\n{{end}}"
@@ -27,12 +27,17 @@ REPLACED_FLAGS = re.compile(
     r"--?test\.(?:run|skip|count|v|shuffle|timeout|failfast|paniconexit0|testlogfile|gocoverdir"
     r"|bench\w*|fuzz\w*|\w*profile|outputdir|trace)"
 )
+# Of the words of `go test`, each between NULs: the flags that decide what it builds.
+_BUILD_FLAG = (
+    r"\0(--?(?:(?:race|trimpath|msan|asan)(?=\0)"
+    r"|(?:tags|(?:ld|gc|asm)flags|mod|modfile)[=\0][^\0]*))"
+)
 PASSED = Execution("passed")
 
 
 class Go(Batching):
     runner = "go"
-    can_force = FROM_OUTSIDE | {"times", "race"}
+    can_force = FROM_OUTSIDE | IN_GO
 
     @staticmethod
     def suits(setup: Setup) -> bool:
@@ -42,6 +47,8 @@ class Go(Batching):
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)
         self._flags: list[str] = []
+        self._build_flags: list[str] = []
+        self._builds: dict[tuple[bool, bool], str] = {}  # by whether they race, and pause
         subtest = re.search(r"(?:^|[.:])(?:Test|Fuzz)\w*(/.*)$", name)
         self.case = subtest[1] if subtest else ""
         function = name.removesuffix(self.case)
@@ -60,14 +67,39 @@ class Go(Batching):
         options = ["-v", "-paniconexit0", *self._options(run_seeds, earlier)]
         return [self._binary, *(f"-test.{option[1:]}" for option in options), *self._flags]
 
-    def forced(self, arguments: list[str], changes: Sequence[str]) -> list[str]:
-        if value_of("race", changes):
-            racing = self._binary.replace(".test.exe", ".race.exe")
-            if not Path(racing).exists():
-                build = ["go", "test", "-c", "-race", "-vet=off", "-o", racing, "."]
-                self.must_run(build, self.folder, "it does not build with -race")
-            arguments = [racing, *arguments[1:]]
-        return self.batch_arguments(arguments, int(value_of("times", changes) or 1))
+    def forced(self, arguments: list[str], trial: RunPlan) -> list[str]:
+        races = bool(value_of("race", trial.changes))
+        pauses = "pause" in self.can_force and bool(
+            value_of("pause", trial.changes) or trial.observe
+        )
+        if races or pauses:
+            arguments = [self._rebuilt(races, pauses), *arguments[1:]]
+        if cpus := value_of("cpus", trial.changes):
+            arguments = [*arguments, f"-test.cpu={cpus}"]
+        return self.batch_arguments(arguments, int(value_of("times", trial.changes) or 1))
+
+    def _rebuilt(self, races: bool, pauses: bool) -> str:
+        """Return a test binary with the race detector, or with calls to pause, or both."""
+        if (races, pauses) in self._builds:
+            return self._builds[races, pauses]
+        scratch = self.processes.scratch()
+        binary, flags = str(scratch / "package.test.exe"), [*self._build_flags, *["-race"] * races]
+        try:
+            if pauses:
+                from bot.runner.drivers.go_pauses import write_overlay  # which needs tree-sitter
+
+                flags.append(f"-overlay={write_overlay(self.folder, self.setup.folder, scratch)}")
+            build = ["go", "test", "-c", "-vet=off", *flags, "-o", binary, "."]
+            self.must_run(
+                build, self.folder, f"it does not build with {'-race' if races else 'pauses'}"
+            )
+        except (CannotRun, ImportError) as error:
+            if races or not self.setup.diagnosing:
+                raise CannotRun(Problem.BUILD_FAILED, str(error)) from None
+            self.can_force -= {"pause"}
+            self.notes["pauses"] = f"No goroutine was paused, since {error}."
+            binary = self._binary
+        return self._builds.setdefault((races, pauses), binary)
 
     def batch_arguments(self, arguments: list[str], runs: int) -> list[str]:
         return [arguments[0], f"-test.count={runs}", *arguments[1:]]
@@ -137,7 +169,11 @@ class Go(Batching):
         """Map each test that the command compiled and chose to run to its package's folder."""
         self._binary, *given = launch.words
         self._flags, replaced = split_options(given, REPLACED_FLAGS, takes_value=lambda _: False)
-        self.can_force -= {"race"}  # a second build would lack the command's flags
+        if "test" in (go_command := launch.details.get("parent", [])):
+            flags = re.finditer(_BUILD_FLAG, "\0".join(["", *go_command, ""]))
+            self._build_flags = [flag[1].replace("\0", "=") for flag in flags]
+        else:
+            self.can_force -= {"race", "pause"}  # a second build would lack the command's flags
         sources = (path.read_text(errors="replace") for path in launch.folder.glob("*_test.go"))
         names = [name for source in sources for name in _FUNCTION.findall(source)]
         if typed_names.bare(function) not in names:

@@ -14,6 +14,7 @@ from typing import Any
 from bot.model.reproduce_commands import literal
 from bot.model.results import Seed
 from bot.runner import seeds
+from bot.runner.changes import FROM_OUTSIDE
 from bot.runner.drivers.reloading import INSIDE, RUNS_A_PROCESS, Reloading
 from bot.runner.drivers.scripts import BatchedScript, Reported, ScriptRunner, failure_from
 from bot.runner.processes import Finished
@@ -217,6 +218,7 @@ class JasmineDriver(BatchedScript):
 
 class PlaywrightDriver(BatchedScript):
     runner, package = "playwright", "@playwright/test"
+    can_force = FROM_OUTSIDE  # its tests' work is done in a browser
     separator = " \u203a "
     report_start = r'\{\s+"config"'
     kept_options = ("--config=", "-c=")

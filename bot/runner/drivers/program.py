@@ -16,6 +16,7 @@ from bot.model.results import Outcome, Result, Seed
 from bot.model.trials import Problem
 from bot.runner import endings, seeds, typed_names
 from bot.runner.changes import value_of
+from bot.runner.drivers import injected
 from bot.runner.drivers.base import Driver
 from bot.runner.processes import Finished, Processes
 from bot.runner.values import CannotRun, Execution, Isolate, RunPlan, Setup
@@ -44,9 +45,13 @@ class Program(Driver):
     def own_seeds(self, number: str, pinned: Sequence[Seed]) -> dict[str, str]:
         return {}
 
-    def forced(self, arguments: list[str], changes: Sequence[str]) -> list[str]:
+    def forced(self, arguments: list[str], trial: RunPlan) -> list[str]:
         """Return the command line with the forced changes that only this runner can make."""
         return arguments
+
+    def hook_variables(self) -> dict[str, str]:
+        """Return the variables that load flakybot's hooks into the test's process."""
+        return {}
 
     def seed_values(self, trial: RunPlan) -> dict[str, str]:
         number = seeds.pinned_number(self.setup, trial.pinned) or seeds.draw(self.setup)
@@ -64,14 +69,22 @@ class Program(Driver):
     def run(self, trial: RunPlan) -> Execution:
         values = self.seed_values(trial)
         run_seeds = seeds.as_seeds(values)
-        arguments = self.forced(self.arguments(run_seeds, trial.earlier), trial.changes)
+        arguments = self.forced(self.arguments(run_seeds, trial.earlier), trial)
         env = self.variables(values)
         if zone := value_of("zone", trial.changes):
             env["TZ"] = zone
         timeout = min(trial.patience or math.inf, self.setup.timeout) * (len(trial.earlier) + 1)
+        events = None
+        if "pause" in self.can_force and (trial.changes or trial.observe):
+            events, number = self.processes.scratch() / "events", values.get(seeds.OURS, "")
+            env |= self.hook_variables()
+            env |= injected.orders(
+                trial, self.setup.folder, number or seeds.draw(self.setup), events
+            )
         trial.when_ready()
-        finished = self.processes.run(arguments, self.folder, env, timeout)
-        return replace(self.judge(finished), seeds=run_seeds)
+        run = self.judge(self.processes.run(arguments, self.folder, env, timeout))
+        seen = injected.seen_in(events, "sites" in trial.observe) if events else {}
+        return replace(run, seeds=run_seeds, seen=seen)
 
     def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
         if self.setup.command and self.setup.command.words:  # which the runner's own would lack

@@ -12,9 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from bot.model.pauses import as_sent
 from bot.model.results import Seed
 from bot.runner import seeds
-from bot.runner.changes import KINDS, value_of
+from bot.runner.changes import FROM_OUTSIDE, IN_PYTHON, value_of
 from bot.runner.drivers.base import Driver
 from bot.runner.drivers.interpreter import find_python
 from bot.runner.drivers.pytest_search import CollectedTest, PytestSearch, file_of
@@ -28,14 +29,14 @@ from bot.runner.values import Execution, Isolate, RunPlan, Setup
 PARENTS = 16
 FREE_START_SECONDS = 2.5
 WORK_PER_START = 5
-KEPT_PROCESSES = 3
+KEPT_PROCESSES = 6
 SLOW_FIXTURES = 0.05  # seconds; quicker ones are not worth sharing
 
 
 class PytestDriver(Driver):
     runner = "pytest"
     collects_by_file = True
-    can_force = frozenset(KINDS) - {"race"}
+    can_force = FROM_OUTSIDE | IN_PYTHON
 
     def __init__(self, name: str, setup: Setup, processes: Processes) -> None:
         super().__init__(setup, processes)
@@ -116,6 +117,7 @@ class PytestDriver(Driver):
             keep_fixtures=isolate is Isolate.NONE,
             number=number,
             changes=trial.changes,
+            pauses=as_sent(trial.changes),
             times=int(value_of("times", trial.changes) or 1),
             observe=trial.observe,
             sweep=trial.sweep,

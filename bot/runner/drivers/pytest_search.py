@@ -67,6 +67,11 @@ class PytestSearch:
         everywhere = Start((), self.setup.pinned, package=package)
         there = replace(everywhere, files=(file or "",))
         if self.setup.whole_suite:
+            if self.setup.diagnosing and file and not self.setup.launch:
+                # The project's command is not known, and other folders may hold scripts.
+                top, is_nested, _ = file.removeprefix(f"{package}/").partition("/")
+                tree = f"{package}/{top}".lstrip("/") if is_nested else ""
+                everywhere = replace(everywhere, tree=tree)
             starts = [everywhere, there] if file else [everywhere]
         else:
             starts = [there] if file else [replace(everywhere, mentioning=typed_names.bare(name))]

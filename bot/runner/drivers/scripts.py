@@ -22,9 +22,11 @@ from bot.model.reproduce_commands import literal
 from bot.model.results import Seed
 from bot.model.trials import Problem
 from bot.runner import endings, seeds, typed_names
+from bot.runner.changes import FROM_OUTSIDE, IN_NODE
 from bot.runner.drivers.batching import Batching
 from bot.runner.drivers.options import fits, split_paths
 from bot.runner.drivers.program import BUILD_SECONDS, Program
+from bot.runner.drivers.reloading import INSIDE
 from bot.runner.processes import Finished, Processes
 from bot.runner.values import CannotRun, Execution, Launch, Setup
 
@@ -42,6 +44,7 @@ class Reported:
 
 
 class ScriptRunner(Program):
+    can_force = FROM_OUTSIDE | IN_NODE
     package: str  # on npm
     separator = " "
     report_start: str  # a pattern
@@ -106,7 +109,8 @@ class ScriptRunner(Program):
             self.home = self._installed()
         self._named_file = file
         is_wide = self.shares_a_process and setup.whole_suite
-        listed = self._list([str(file)] if file else [])
+        usual = self._files_of_script() if self.shares_a_process and not setup.launch else []
+        listed = self._list([str(file)] if file else usual)
         self._known = {self._id(one): one for one in listed if one.titles}
         self.test, self.cases = self._resolve(name, title, file, listed)
         self.own = self._known[self.cases[0]]
@@ -115,7 +119,8 @@ class ScriptRunner(Program):
             self._find(name, title, own_file)  # again, with its own package's options
             return
         if is_wide and file:
-            self._known = {self._id(one): one for one in self._list([]) if one.titles} | self._known
+            everything = self._list(usual)
+            self._known = {self._id(test): test for test in everything if test.titles} | self._known
         self.suite = [t for t, one in self._known.items() if is_wide or one.file == self.own.file]
 
     def _start_from(self, launch: Launch) -> None:
@@ -167,6 +172,11 @@ class ScriptRunner(Program):
             self.own.file,
         ]
         return [*self.start, *self.options(files, self.pattern(tests)), *self.seed_flags(run_seeds)]
+
+    def hook_variables(self) -> dict[str, str]:
+        own = {**self.processes.environment, **self.environment}.get("NODE_OPTIONS", "")
+        preload = json.dumps((INSIDE / "node_forcing.cjs").as_posix(), ensure_ascii=False)
+        return {"NODE_OPTIONS": f"{own} --require {preload}".strip()}
 
     def own_command(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
         command = FRAMEWORKS[self.runner].command
@@ -281,12 +291,7 @@ class ScriptRunner(Program):
 
         Such as `NODE_OPTIONS=--experimental-vm-modules` and `--require ts-node/register`.
         """
-        try:
-            words = shlex.split(self._script(manifest_of(self.folder / "package.json")))
-        except ValueError:
-            words = []
-        at = next((n for n, word in enumerate(words) if Path(word).stem == self.runner), 0)
-        before, after = words[:at], words[at + 1 :]
+        before, after = self._script_words()
         settings = (word.partition("=") for word in before if re.match(r"\w+=[^$]*$", word))
         self.environment = {name: value for name, _, value in settings}
         self.node_options = [word for word in before if word.startswith("--") and "node" in before]
@@ -296,6 +301,24 @@ class ScriptRunner(Program):
             if word in self.kept_options or f"{option}=" in self.kept_options:
                 is_whole = has_value or word in self.kept_options
                 self.kept += after[place : place + (1 if is_whole else 2)]
+
+    def _files_of_script(self) -> list[str]:
+        """Return the files that the package's script gives the runner; none if it names none.
+
+        By default the runner may load others, such as a server script that lies among the tests.
+        """
+        _, after = self._script_words()
+        named = (word for word in after if not word.startswith("-") and word not in self.kept)
+        return [word for word in named if "*" in word or (self.folder / word).exists()]
+
+    def _script_words(self) -> tuple[list[str], list[str]]:
+        """Return the words before and after the runner's name in the package's script."""
+        try:
+            words = shlex.split(self._script(manifest_of(self.folder / "package.json")))
+        except ValueError:
+            words = []
+        at = next((n for n, word in enumerate(words) if Path(word).stem == self.runner), 0)
+        return words[:at], words[at + 1 :]
 
     def _installed(self) -> Path:
         folders = (self.folder, *self.folder.resolve().parents)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from bot.model.trials import Problem
 from bot.runner import pytest_files
-from bot.runner.changes import FROM_OUTSIDE
 from bot.runner.drivers.pytest import PytestDriver
 from bot.runner.drivers.pytest_search import CollectedTest, look
 from bot.runner.drivers.worker import PytestProcess, Start
@@ -17,7 +16,6 @@ class UnittestDriver(PytestDriver):
     """Runs a test through the project's own unittest command. Without one, pytest is used."""
 
     runner = "unittest"
-    can_force = FROM_OUTSIDE | {"times"}
     collects_by_file = False
 
     def _search(self, name: str) -> CollectedTest:

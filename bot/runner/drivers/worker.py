@@ -34,6 +34,7 @@ class Start:
     files: tuple[str, ...]  # none: whatever pytest collects by itself
     pinned: tuple[Seed, ...]
     mentioning: str = ""  # skip modules without this word
+    tree: str = ""  # with no files and no `testpaths`, collect only this folder
     package: str = ""  # the subfolder to run in; `files` are still relative to the top
     plain: bool = False  # seed nothing
     changes: tuple[str, ...] = ()  # forced on its imports too
@@ -98,9 +99,10 @@ class PytestProcess:
             pinned=list(given),
             number=int(self._first_number) if self._first_number.isdecimal() else 0,
             mentioning=start.mentioning,
+            tree=start.tree,
             folder=str(setup.folder.resolve()),
             plain=start.plain,
-            forcing=setup.diagnosing or bool(setup.changes),
+            forcing=(setup.diagnosing or bool(setup.changes)) and not start.plain,
             changes=start.changes,
             fenced=setup.diagnosing,
             hosts=setup.hosts,

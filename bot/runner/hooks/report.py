@@ -54,6 +54,9 @@ def main(runner: str, details: str, *words: str) -> int:
     if runner not in TEST_PROGRAM:
         return report(runner, details, list(words))
     is_test = any(re.search(TEST_PROGRAM[runner], word) for word in words)
+    with suppress(OSError):  # the flags of `go test`, for a second build of the same kind
+        parent = os.fsdecode(Path(f"/proc/{os.getppid()}/cmdline").read_bytes())
+        details = json.dumps({**json.loads(details), "parent": parent.split("\0")})
     code = report(runner, details, list(words)) if is_test else RUN
     if code == RUN and sys.platform != "win32":
         os.execvp(words[0], words)

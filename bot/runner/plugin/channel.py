@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from json import dumps, loads
-from os import write  # bound now, since a test may leave `os` patched
 from typing import Any
+
+from .originals import real_os
 
 
 class Channel:
@@ -25,4 +26,4 @@ class Channel:
         # The first newline ends whatever a process that was killed had half written.
         data = f"\n{dumps({'flakybot': message})}\n".encode()
         while data:
-            data = data[write(self._replies, data) :]
+            data = data[real_os.write(self._replies, data) :]

@@ -1,4 +1,4 @@
-"""Moves the clock that Python code sees. It still runs at its real speed."""
+"""Move the clock that Python code sees, or make it tick coarsely. It keeps its real speed."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ import importlib.util
 import os
 import sys
 import time
+from collections.abc import Callable
 from datetime import date, datetime, timezone
-from time import sleep, time_ns
 from typing import Any
 
+from .originals import real_time
 from .places import Places, StandIn
 
 SECOND = 10**9  # all times are in nanoseconds
@@ -24,7 +25,7 @@ _BYSTANDERS = ("logging", "_pytest", "importlib")
 class MovedClock:
     def __init__(self, places: Places) -> None:
         self._places = places
-        self._offset = self._lead = self._count = 0
+        self._offset = self._lead = self._count = self._tick = 0
         self._moment: int | None = None
         self._last_before: int | None = None  # the last read that comes before the moment
         self._first = 0
@@ -39,6 +40,9 @@ class MovedClock:
         if "zone" in changes and hasattr(time, "tzset"):
             os.environ["TZ"] = changes["zone"]
             time.tzset()
+        if "tick" in changes and not running:  # before any module takes a reference
+            self._install_monotonic()
+        self._tick = round(float(changes.get("tick", 0)) * SECOND)
         self.reads, self._count, self._running = [], 0, running
         self._moment, self._last_before, self._offset, self._lead = None, None, 0, 0
         if "clock" in changes:
@@ -47,10 +51,18 @@ class MovedClock:
             if "cross" in changes:
                 reads, lead = changes["cross"].split(",")
                 self._last_before, self._lead = int(reads), int(float(lead) * SECOND)
-            self._offset = self._moment - self._lead - time_ns() - HEAD_START * (not running)
+            self._offset = (
+                self._moment - self._lead - real_time.time_ns() - HEAD_START * (not running)
+            )
 
     def now(self) -> int:
-        real = time_ns()
+        return self._coarse(self._moved())
+
+    def _coarse(self, nanoseconds: int) -> int:
+        return nanoseconds - nanoseconds % self._tick if self._tick else nanoseconds
+
+    def _moved(self) -> int:
+        real: int = real_time.time_ns()
         if not (place := self._places.caller(_BYSTANDERS)):
             return real + self._offset
         self._count += 1
@@ -65,22 +77,47 @@ class MovedClock:
                 latest = self._moment - (self._last_before - self._count + 1) * TICK
                 self._offset = min(self._offset, latest - real)
             elif self._count == self._last_before + 1:
-                while (real := time_ns()) + self._offset < self._moment:
-                    sleep((self._moment - self._offset - real) / SECOND)
+                while (real := real_time.time_ns()) + self._offset < self._moment:
+                    real_time.sleep((self._moment - self._offset - real) / SECOND)
         return real + self._offset
+
+    def _install_monotonic(self) -> None:
+        """Make `monotonic` tick like `time`, as on Windows before Python 3.13."""
+
+        def clock_info(name: str) -> Any:
+            __tracebackhide__ = True
+            info = real_time.get_clock_info(name)
+            if name in ("time", "monotonic"):  # asyncio allows for it
+                info.resolution = max(info.resolution, self._tick / SECOND)
+            return info
+
+        instead: dict[str, Callable[..., Any]] = {
+            "monotonic_ns": lambda: self._coarse(real_time.monotonic_ns()),
+            "monotonic": lambda: self._coarse(real_time.monotonic_ns()) / SECOND,
+            "get_clock_info": clock_info,
+        }
+        for name, function in instead.items():
+            setattr(time, name, StandIn(getattr(time, name), function))
 
     def _install(self) -> None:
         def seconds() -> float:
             return self.now() / SECOND
 
         def defaulting(original: Any) -> Any:
-            return lambda secs=None: original(seconds() if secs is None else secs)
+            def converted(secs: Any = None) -> Any:
+                __tracebackhide__ = True
+                return original(seconds() if secs is None else secs)
 
-        local, strftime = time.localtime, time.strftime
+            return converted
+
+        def strftime(form: str, *when: Any) -> Any:
+            __tracebackhide__ = True
+            return real_time.strftime(form, *(when or [real_time.localtime(seconds())]))
+
         instead = {
             "time": seconds,
             "time_ns": self.now,
-            "strftime": lambda form, *when: strftime(form, *(when or [local(seconds())])),
+            "strftime": strftime,
             **{name: defaulting(vars(time)[name]) for name in ("localtime", "gmtime", "ctime")},
         }
         for name, function in instead.items():
@@ -90,6 +127,7 @@ class MovedClock:
         from_timestamp = vars(datetime)["fromtimestamp"]
 
         def now(cls: Any, tz: Any = None) -> Any:
+            __tracebackhide__ = True
             return from_timestamp.__get__(None, cls)(seconds(), tz)
 
         def utcnow(cls: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Apply forced conditions, such as `clock=...`, inside pytest, and record what each run touched.
+"""Apply forced conditions, such as `clock=...`, inside the test's process, and record each run.
 
 The changes are listed in bot/runner/changes.py.
 """
@@ -9,18 +9,18 @@ import contextlib
 import os
 import random
 import sys
-from collections.abc import Generator
+from collections.abc import Callable
 from typing import Any
-
-import pytest
 
 from .channel import Channel
 from .clock import MovedClock
 from .listings import Listings
 from .network import Fence
+from .originals import real_time
 from .pauses import Pauses
-from .places import Places, StandIn
+from .places import Places, StandIn, is_our_fault
 from .resources import Resources
+from .sockets import LostPort, ShortReads
 from .state import Snapshot
 
 MOST_NAMES = 60
@@ -28,19 +28,19 @@ HOLD_SECONDS = 0.1
 
 
 class Forcing:
-    """A pytest plugin that forces a run's changes, and records what the run does.
+    """Forces a run's changes, and records what the run does.
 
     It is made before the project is imported, so that it sees every call.
     """
 
     def __init__(self, settings: dict[str, Any], channel: Channel) -> None:
-        self._places = places = Places(settings["folder"])
-        self._fenced = "refused" if settings["fenced"] else ""
+        self.places = places = Places(settings["folder"])
+        self.snapshot: Snapshot | None = None
+        self._fenced = "dns" if settings["fenced"] else ""
         self._fence = Fence(places, channel, settings["hosts"])
         self._resources = Resources(places, channel, settings["scratch"])
         self._pauses = Pauses(places)
         self._clock, self._listings = MovedClock(places), Listings(places)
-        self._snapshot: Snapshot | None = None
         self._seen: dict[str, Any] = {}
         self._entropy: random.Random | None = None
         self._watch_urandom()
@@ -53,31 +53,38 @@ class Forcing:
             "clock_is_movable": self._clock.is_movable,
         }
 
-    def begin(self, order: dict[str, Any]) -> None:
-        self._seen, self._listings.calls, self._snapshot = {}, [], None
-        self._order = order
-        self._apply(order["changes"], running=True)
+    def begin(self, order: dict[str, Any], file: str, line: int) -> None:
+        """Start a run of the test that is defined at this file and line."""
+        self._seen, self._listings.calls, self.snapshot = {}, [], None
+        self._order, changes = order, order["changes"]
+        self._apply(changes, running=True)
         if "busy" in self._changes:
             sys.setswitchinterval(1e-5)
+        self._sockets: list[ShortReads | LostPort] = []
+        if "reads" in self._changes:
+            self._sockets.append(ShortReads(self.places, int(self._changes["reads"])))
+        if "port" in self._changes:
+            self._sockets.append(LostPort(self.places, self._changes["port"] == "taken"))
         holds = "copies" in self._changes
         self._resources.watch(lambda: self._pauses.hold(HOLD_SECONDS * holds))
-        self._pauses.start(_values("pause", order["changes"]), "lines" in order["observe"], holds)
+        self._began = real_time.monotonic(), real_time.process_time()
+        home = f"{self.places.own(file) or file}:{line}"
+        observing = "sites" in order["observe"]
+        self._pauses.start(order["pauses"], _values("collect", changes), home, observing, holds)
 
-    def seeded(self, number: int, test: Any) -> None:
+    def seeded(self, number: int) -> None:
         """Snapshot the state and seed `os.urandom`, if asked to. Called before any test begins."""
         if "state" in self._order["observe"] or "undo" in self._changes:
-            self._snapshot = Snapshot(self._places)
-        self._its_fixtures = getattr(test, "fixturenames", ())
-        self._wide_values: dict[str, Any] = {}
+            self.snapshot = Snapshot(self.places)
         self._entropy = random.Random(number) if "urandom" in self._changes else None
 
-    def before_the_test(self, earlier: list[Any]) -> None:
-        """Record what the `earlier` items changed, and revert what `undo=` changes name."""
-        homes = [(self._places.own(str(item.path)), item.location[1]) for item in earlier[-5:]]
-        self._seen["earlier_at"] = [f"{file}:{line + 1}" for file, line in homes if file and line]
-        if not self._snapshot:
+    def before_the_test(self, earlier: list[tuple[str, int]]) -> None:
+        """Record what the tests at these files and lines changed, and revert what `undo=` names."""
+        homes = [(self.places.own(file), line) for file, line in earlier[-5:]]
+        self._seen["earlier_at"] = [f"{file}:{line}" for file, line in homes if file and line]
+        if not self.snapshot:
             return
-        changes = list(self._snapshot.changes())
+        changes: list[tuple[str, bool, Callable[[], object]]] = list(self.snapshot.changes())
         for name, (path, copy) in self._resources.files.items():
             if copy or os.path.lexists(path):
                 changes.append((f"file {name}", True, lambda n=name: self._resources.put_back(n)))  # type: ignore[misc]
@@ -89,38 +96,28 @@ class Forcing:
                 with contextlib.suppress(Exception):
                     undo()
 
+    def failed(self, trace: Any) -> None:
+        """Record the project's lines in a failure's traceback, and whether we raised it."""
+        self._seen["our_fault"] = self._seen.get("our_fault") or is_our_fault(trace)
+        while trace:
+            if file := self.places.own(trace.tb_frame.f_code.co_filename):
+                self._seen["failed_at"] = f"{file}:{trace.tb_lineno}"
+            trace = trace.tb_next
+
     def end(self) -> dict[str, Any]:
-        self._pauses.stop()
+        paused = self._pauses.stop()
         self._resources.watch(None)
         return {
             **self._seen,
             **self._at_import,
-            "sites": [(*site, *facts) for site, facts in list(self._pauses.sites.items())],
-            "is_timed": self._pauses.is_timed,
-            "pauses": self._pauses.made,
+            **paused,
+            "seconds": real_time.monotonic() - self._began[0],
+            "cpu_seconds": real_time.process_time() - self._began[1],
             "clock": list(self._clock.reads),
             "listings": self._listings.calls,
+            "sockets": [place for hook in self._sockets for place in list(hook.places)],
             "resources": dict(list(self._resources.used.items())[:MOST_NAMES]),
         }
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, call: Any) -> None:
-        self._its_fixtures = ()  # a test has begun, and may have left something behind
-        trace = call.excinfo.tb if call.excinfo else None
-        while trace:
-            if file := self._places.own(trace.tb_frame.f_code.co_filename):
-                self._seen["failed_at"] = f"{file}:{trace.tb_lineno}"
-            trace = trace.tb_next
-
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
-        outcome = yield
-        if self._snapshot and fixturedef.scope != "function" and not outcome.excinfo:
-            self._wide_values[f"fixture {fixturedef.argname}"] = outcome.get_result()
-            if fixturedef.argname in self._its_fixtures:  # what that sets up, the test needs
-                self._snapshot = Snapshot(self._places)
-            for name, value in self._wide_values.items():
-                self._snapshot.add(name, value)
 
     def _apply(self, changes: list[str], running: bool) -> None:
         self._changes = dict(change.split("=", 1) for change in changes)
@@ -136,7 +133,8 @@ class Forcing:
         original = os.urandom
 
         def urandom(size: int) -> bytes:
-            if self._places.caller(("_pytest", "tempfile", "multiprocessing", "importlib")):
+            __tracebackhide__ = True
+            if self.places.caller(("_pytest", "tempfile", "multiprocessing", "importlib")):
                 self._seen["urandom"] = True
                 if self._entropy:
                     return self._entropy.randbytes(size)
@@ -146,4 +144,4 @@ class Forcing:
 
 
 def _values(kind: str, changes: list[str]) -> list[str]:
-    return [one.partition("=")[2] for one in changes if one.startswith(f"{kind}=")]
+    return [change.partition("=")[2] for change in changes if change.startswith(f"{kind}=")]

@@ -30,22 +30,26 @@ def main() -> None:
     entry = settings["entry"]
     sys.path[:] = entry.get("path", sys.path)
     seeding = importlib.import_module("_flakybot.seeding").Seeding(settings, channel)
-    if settings["runner"] != "pytest":
-        importlib.import_module("_flakybot.unittest_serving").take_over(settings, channel, seeding)
-        _run(entry)
-    import pytest
-
+    is_pytest = settings["runner"] == "pytest"
+    # Imported first, so that the runner itself keeps the real clock.
+    runner = importlib.import_module("pytest" if is_pytest else "unittest")
     forcing = None
     if settings["forcing"]:
         forcing = importlib.import_module("_flakybot.forcing").Forcing(settings, channel)
+    elif settings["fenced"]:
+        importlib.import_module("_flakybot.network").fence_only(settings, channel)
+    if not is_pytest:
+        take_over = importlib.import_module("_flakybot.unittest_serving").take_over
+        take_over(settings, channel, seeding, forcing)
+        _run(entry)
     serving = importlib.import_module("_flakybot.serving").Serving(
         settings, channel, seeding, forcing
     )
-    plugins = [plugin for plugin in (serving, forcing) if plugin]
+    plugins = [plugin for plugin in (serving, serving.forcing_hooks) if plugin]
     if entry:
         _take_over_pytest(sys.argv[1:], plugins)
         _run(entry)
-    _exit(pytest.main(sys.argv[1:], plugins=plugins))
+    _exit(runner.main(sys.argv[1:], plugins=plugins))
 
 
 def _take_over_pytest(options: list[str], ours: list[Any]) -> None:

@@ -9,9 +9,9 @@ import os
 import sys
 from collections.abc import Iterator
 from hashlib import sha256
-from os.path import abspath
 from typing import Any
 
+from .originals import real_os, real_path
 from .places import Places, StandIn
 
 _BYSTANDERS = ("_pytest", "importlib", "tempfile")
@@ -26,9 +26,11 @@ class Listings:
         listdir, scandir = os.listdir, os.scandir
 
         def listed(path: Any = None) -> Any:
+            __tracebackhide__ = True
             return self._arranged(listdir(path), path)
 
         def scanned(path: Any = None) -> Any:
+            __tracebackhide__ = True
             if not self._places.caller(_BYSTANDERS):
                 return scandir(path)
             with scandir(path) as entries:
@@ -59,11 +61,15 @@ class Listings:
             self.calls.append(place)
         if not (order := self._orders.get(place) or self._orders.get("")):
             return entries
-        key = os.fstat(path).st_ino if isinstance(path, int) else abspath(os.fsdecode(path or "."))  # noqa: PTH100
+        key = (
+            real_os.fstat(path).st_ino
+            if isinstance(path, int)
+            else real_path.abspath(real_os.fsdecode(path or "."))
+        )
         folder = self._folders.setdefault(key, len(self._folders))
 
         def rank(entry: Any) -> bytes:
-            name = os.fsencode(getattr(entry, "name", entry))
+            name: bytes = real_os.fsencode(getattr(entry, "name", entry))
             if order.isdecimal():
                 return sha256(f"{order} {folder} ".encode() + name).digest()
             return name
@@ -81,6 +87,7 @@ class Entries:
         return self
 
     def __next__(self) -> Any:
+        __tracebackhide__ = True
         return next(self._entries)
 
     def __enter__(self) -> Entries:

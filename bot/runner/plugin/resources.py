@@ -14,13 +14,12 @@ import sys
 import tempfile
 from collections.abc import Callable
 from io import FileIO
-from os import getpid, lstat
-from os.path import realpath
 from pathlib import Path
 from stat import S_ISREG
 from typing import Any
 
 from .channel import Channel
+from .originals import real_os, real_path
 from .places import Places
 
 LARGEST_COPY = 20_000_000
@@ -39,8 +38,8 @@ _NOT_THE_TESTS = ("__pycache__", ".hypothesis", ".pytest_cache", ":memory:", "/d
 
 class Resources:
     def __init__(self, places: Places, channel: Channel, scratch: str) -> None:
-        self._places, self._channel, self._scratch = places, channel, realpath(scratch)
-        self._temporary = realpath(tempfile.gettempdir()) + os.sep
+        self._places, self._channel, self._scratch = places, channel, real_path.realpath(scratch)
+        self._temporary = real_path.realpath(tempfile.gettempdir()) + os.sep
         self._on_use: Callable[[], object] | None = None
         self._copies = 0
         self.used: dict[str, str] = {}  # each port or path, and the line that first used it
@@ -64,6 +63,7 @@ class Resources:
         original = socket.socket.listen
 
         def listen(sock: Any, *backlog: Any) -> None:
+            __tracebackhide__ = True
             original(sock, *backlog)
             address = sock.getsockname()
             if self._on_use and isinstance(address, tuple) and f"port {address[1]}" in self.used:
@@ -86,13 +86,16 @@ class Resources:
                 for index in paths:
                     self._touch(args[index], on_use)
 
-    def _touch(self, given: Any, on_use: Callable[[], object]) -> None:
-        if not isinstance(given, (str, bytes, os.PathLike)) or not (given := os.fsdecode(given)):
+    def _touch(self, target: Any, on_use: Callable[[], object]) -> None:
+        given = real_os.fsdecode(target) if isinstance(target, (str, bytes, os.PathLike)) else ""
+        if not given or "\0" in given or any(part in given for part in _NOT_THE_TESTS):
             return
-        if "\0" in given or any(part in given for part in _NOT_THE_TESTS):
-            return
-        folder, last = os.path.split(given.rstrip(os.sep))
-        path = realpath(folder) + os.sep + last if last not in (".", "..") else realpath(given)
+        folder, last = real_path.split(given.rstrip(os.sep))
+        path = (
+            real_path.realpath(folder) + os.sep + last
+            if last not in (".", "..")
+            else real_path.realpath(given)
+        )
         if path.startswith(self._scratch):
             return
         inside = self._places.inside(path)
@@ -105,17 +108,17 @@ class Resources:
 
     def _remember(self, name: str, path: str, is_inside: bool) -> None:
         try:
-            status = lstat(path)
+            status = real_os.lstat(path)
         except OSError:
             copy = ""
         else:
             if not is_inside or not S_ISREG(status.st_mode) or status.st_size > LARGEST_COPY:
                 return
             self._copies += 1
-            copy = f"{self._scratch}/copy-{getpid()}-{self._copies}"
+            copy = f"{self._scratch}/copy-{real_os.getpid()}-{self._copies}"
             try:
                 copy_file(path, copy)
-                os.chmod(copy, status.st_mode)  # noqa: PTH101
+                real_os.chmod(copy, status.st_mode)
             except OSError:
                 return
         self.files[name] = path, copy

@@ -43,6 +43,8 @@ class Seeding:
         self._held: dict[str, Any] = {}  # the states that each run starts from, for those
         self._when_loaded: dict[str, Any] = {}
         self._variable_reads = 0
+        self._unmoved: dict[str, Any] | None = None  # the states as seeded, while draws are watched
+        self._moved = False
         self._plain = settings["plain"]
         if self._plain:
             return
@@ -106,9 +108,14 @@ class Seeding:
             drew()
         self._held.update({name: self._functions[name][1]() for name in self._own})
 
-    def sources(self) -> list[Any]:
-        """Return a value that changes when a random number is drawn or a seed variable is read."""
-        return [self._states(), self._other_sources()]
+    def watch_draws(self) -> Callable[[], bool]:
+        """Return a function that says whether anything that our seeds decide was used since."""
+        self._unmoved, self._moved, others = self._states(), False, self._other_sources()
+        return lambda: self._has_moved() or others != self._other_sources()
+
+    def _has_moved(self) -> bool:
+        self._moved = self._moved or (self._unmoved is not None and self._has_drawn(self._unmoved))
+        return self._moved
 
     def _other_sources(self) -> list[Any]:
         made_at_import = [generator.getstate() for one in self._unseeded if (generator := one())]
@@ -136,17 +143,24 @@ class Seeding:
 
         @functools.wraps(seed)
         def seeded(*args: Any, **kwargs: Any) -> Any:
+            __tracebackhide__ = True
             if next(iter([*args, *kwargs.values()]), None) is None:
                 self._own.pop(name, None)
                 return seed(self.entropy.getrandbits(32))
-            if sys._getframe(1).f_globals.get("__name__") == "pytest_randomly":
+            self._has_moved()  # before the new seed hides it
+            is_plugin = sys._getframe(1).f_globals.get("__name__") == "pytest_randomly"
+            if is_plugin:
                 self._own.pop(name, None)
             elif name not in self._own:
                 self._own[name] = _comparable(get_state())
-            return seed(*args, **kwargs)
+            result = seed(*args, **kwargs)
+            if is_plugin and self._unmoved is not None:
+                self._unmoved[name] = _comparable(get_state())
+            return result
 
         @functools.wraps(set_state)
         def restored(state: Any) -> Any:
+            __tracebackhide__ = True
             if name in self._own and self._own[name] == _comparable(state):
                 del self._own[name]  # it only borrowed the generator
             return set_state(state)
@@ -163,6 +177,7 @@ class Seeding:
                 return super().__iter__()
 
             def __getitem__(self, name: str) -> Any:
+                __tracebackhide__ = True
                 if name in copying:
                     copying.remove(name)
                 elif name in seeding._watched:
@@ -178,6 +193,7 @@ class Seeding:
         original = random.Random.seed
 
         def seed(generator: random.Random, a: Any = None, version: int = 2) -> None:
+            __tracebackhide__ = True
             # Temporary names must still differ between two runs of one seed.
             if a is None and sys._getframe(1).f_back.f_globals.get("__name__") != "tempfile":  # type: ignore[union-attr]
                 a = self.entropy.getrandbits(64)
@@ -202,6 +218,7 @@ class Seeding:
             load = spec.loader.exec_module
 
             def load_and_seed(module: Any) -> None:
+                __tracebackhide__ = True
                 load(module)
                 self._adopt(name)
 
@@ -225,6 +242,7 @@ class Seeding:
     def _remembered(self, default_rng: Any) -> Any:
         @functools.wraps(default_rng)
         def remembered(seed: Any = None) -> Any:
+            __tracebackhide__ = True
             generator = default_rng(seed)
             if seed is None and self._importing:
                 self._import_generators.append(generator.bit_generator)

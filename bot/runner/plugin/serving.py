@@ -13,7 +13,6 @@ import sys
 from collections.abc import Callable, Generator
 from os import _exit, getpid
 from pathlib import Path
-from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -22,6 +21,7 @@ from _pytest.runner import runtestprotocol
 from . import forking
 from .channel import Channel
 from .narrowing import Narrowing
+from .originals import real_time
 from .seeding import Seeding
 from .sharing import WideFixtures
 from .verdicts import MAX_TEXT, verdict_of, words_of
@@ -60,7 +60,11 @@ class Serving:
     def __init__(
         self, settings: dict[str, Any], channel: Channel, seeding: Seeding, forcing: Forcing | None
     ) -> None:
-        self.forcing = forcing
+        self.forcing, self.forcing_hooks = forcing, None
+        if forcing:
+            from .pytest_forcing import PytestForcing  # a plain rerun does without
+
+            self.forcing_hooks = PytestForcing(forcing)
         self.settings, self.channel, self.seeding = settings, channel, seeding
         self.flags = {name for name in settings["pinned"] if name.startswith("-")}
         self.folder = Path(settings["folder"])
@@ -101,6 +105,8 @@ class Serving:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: Any) -> None:
+        if (tree := self.settings["tree"]) and not session.config.getini("testpaths"):
+            session.config.args = [str(self.folder / tree)]
         # Not `-p no:`, which would make their options and markers errors.
         plugins = session.config.pluginmanager
         for plugin in plugins.get_plugins():
@@ -211,16 +217,17 @@ class Serving:
     def _run(self, order: dict[str, Any], beat: Callable[[], object]) -> dict[str, Any]:
         if not self.forcing:
             return self._run_once(order, beat)
-        self.forcing.begin(order)
+        test = self.items.get(order["cases"][0])
+        self.forcing.begin(order, *(_home_of(test) if test else ("", 0)))
         if order["sweep"]:
             seen, result = self._sweep(order, beat), {"outcome": "passed"}
         else:
             self.seeding.start_run(order["seed"], order["variables"])
-            before = self.seeding.sources()
+            has_drawn = self.seeding.watch_draws()
             result = self._run_once(order, beat)
             tests = [getattr(self.items.get(case), "function", None) for case in order["cases"]]
             has_examples = any(hasattr(test, "hypothesis") for test in tests)
-            seen = {"draws": has_examples or before != self.seeding.sources()}
+            seen = {"draws": has_examples or has_drawn()}
         return {**result, "seen": {**seen, **self.forcing.end()}}
 
     def _sweep(self, order: dict[str, Any], beat: Callable[[], object]) -> dict[str, Any]:
@@ -228,10 +235,10 @@ class Serving:
 
         Nothing isolates the runs from each other, so the failures are only leads.
         """
-        until, runs = monotonic() + order["sweep"], 0
+        until, runs = real_time.monotonic() + order["sweep"], 0
         failures: list[tuple[str, str, str]] = []
         self._keep_capturing()
-        while monotonic() < until and len(failures) < MOST_LEADS:
+        while real_time.monotonic() < until and len(failures) < MOST_LEADS:
             seed = str(int(order["seed"]) + runs)
             result = self._run_once({**order, "seed": seed, "keep_fixtures": True}, beat)
             runs += 1
@@ -246,8 +253,9 @@ class Serving:
 
     def _run_once(self, order: dict[str, Any], beat: Callable[[], object]) -> dict[str, Any]:
         number = self.seeding.start_run(order["seed"], order["variables"])
-        if self.forcing:
-            self.forcing.seeded(number, self.items.get(order["cases"][0]))
+        if self.forcing and self.forcing_hooks:
+            self.forcing.seeded(number)
+            self.forcing_hooks.begin(self.items.get(order["cases"][0]))
         if self.seeds_randomly:
             self.config.option.randomly_seed = number
         if "hypothesis.core" in sys.modules and self.seeds_hypothesis:
@@ -266,7 +274,7 @@ class Serving:
                 beat()
                 self.channel.send(at=tests[index])
             if self.forcing and index == first_case:
-                self.forcing.before_the_test(items[:index])
+                self.forcing.before_the_test([*map(_home_of, items[:index])])
             self._run_item(item, self._twin(item) if following is item else following)
             if getpid() != process:  # the test forked, and its child came back here
                 _exit(0)
@@ -313,3 +321,8 @@ class Serving:
     def _id(self, item: Any) -> str:
         """Return the item's id relative to our folder; a node id is relative to pytest's root."""
         return f"{self._file(item)}::{item.nodeid.partition('::')[2] or item.name}"
+
+
+def _home_of(item: Any) -> tuple[str, int]:
+    """Return the file and line at which a test is defined."""
+    return str(item.path), (item.location[1] or 0) + 1

@@ -10,24 +10,29 @@ import copy
 import faulthandler
 import gc
 import importlib
+import inspect
 import os
 import re
 import signal
 import sys
-import time
 import unittest
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from . import forking
 from .channel import Channel
 from .seeding import Seeding
 from .verdicts import MAX_TEXT
 
+if TYPE_CHECKING:
+    from .forcing import Forcing
 
-def take_over(settings: dict[str, Any], channel: Channel, seeding: Seeding) -> None:
-    serve = _Serving(settings, channel, seeding).serve
+
+def take_over(
+    settings: dict[str, Any], channel: Channel, seeding: Seeding, forcing: Forcing | None
+) -> None:
+    serve = _Serving(settings, channel, seeding, forcing).serve
     if settings["runner"] == "unittest":
         unittest.TextTestRunner.run = lambda _, suite: serve(suite)  # type: ignore[method-assign,assignment,return-value]
         return
@@ -42,8 +47,11 @@ def take_over(settings: dict[str, Any], channel: Channel, seeding: Seeding) -> N
 
 
 class _Serving:
-    def __init__(self, settings: dict[str, Any], channel: Channel, seeding: Seeding) -> None:
+    def __init__(
+        self, settings: dict[str, Any], channel: Channel, seeding: Seeding, forcing: Forcing | None
+    ) -> None:
         self.settings, self.channel, self.seeding = settings, channel, seeding
+        self.forcing = forcing
         self.tests: dict[str, Any] = {}
 
     def serve(self, suite: Any) -> unittest.TestResult:
@@ -54,6 +62,8 @@ class _Serving:
             else:
                 self.tests[_id(test)] = test
         self.seeding.end_of_imports()
+        if self.forcing:
+            self.forcing.end_of_imports()
         databases = _databases()
         on_disk = [db for db in databases if not getattr(db, "is_in_memory_db", bool)()]
         faulthandler.enable(2)
@@ -92,17 +102,22 @@ class _Serving:
         self.channel.send(exit=code)
 
     def _run(self, order: dict[str, Any], beat: Callable[[], object]) -> dict[str, Any]:
-        self.seeding.start_run(order["seed"], order["variables"])
-        for change in order["changes"]:
-            if change.startswith("zone="):
-                os.environ["TZ"] = change.partition("=")[2]
-                time.tzset()
+        number = self.seeding.start_run(order["seed"], order["variables"])
+        if not self.forcing:
+            return self._run_once(order, beat)
+        has_drawn = self.seeding.watch_draws()
+        self.forcing.begin(order, *_home_of(self.tests.get(order["cases"][0])))
+        self.forcing.seeded(number)
+        result = self._run_once(order, beat)
+        return {**result, "seen": {**self.forcing.end(), "draws": has_drawn()}}
+
+    def _run_once(self, order: dict[str, Any], beat: Callable[[], object]) -> dict[str, Any]:
         names = [name for name in order["earlier"] if name in self.tests]
         names += order["cases"] * order["times"]
         if lost := [name for name in names if name not in self.tests]:
             return {"outcome": "skipped", "message": f"{lost[0]} was not collected this time"}
         tests = [_as_new(self.tests[name]) for name in names]
-        channel, own = self.channel, tests[-1]
+        channel, forcing, own = self.channel, self.forcing, tests[-1]
 
         class Result(unittest.TestResult):
             has_passed = False
@@ -112,6 +127,13 @@ class _Serving:
                 if len(tests) > 1:
                     beat()
                     channel.send(at=_id(test))
+                if forcing and test is own:
+                    forcing.before_the_test([*map(_home_of, tests[:-1])])
+
+            def _exc_info_to_string(self, error: Any, test: Any) -> Any:
+                if forcing:
+                    forcing.failed(error[2])
+                return super()._exc_info_to_string(error, test)  # type: ignore[misc]
 
             def addSuccess(self, test: Any) -> None:
                 self.has_passed |= test is own
@@ -153,6 +175,13 @@ def _as_new(test: Any) -> Any:
     new = copy.copy(test)
     new._cleanups = []
     return new
+
+
+def _home_of(test: Any) -> tuple[str, int]:
+    """Return the file and line at which a test is defined, if that can be told."""
+    method = getattr(test, getattr(test, "_testMethodName", ""), None)
+    code = getattr(inspect.unwrap(method), "__code__", None) if method else None
+    return (code.co_filename, code.co_firstlineno) if code else ("", 0)
 
 
 def _id(test: Any) -> str:

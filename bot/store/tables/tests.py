@@ -36,9 +36,14 @@ class Test(SQLModel, table=True):
     diagnosed: Diagnosed | None = column(Value(Diagnosed), None)
 
     @property
+    def diagnosis(self) -> Diagnosed | None:
+        """Return its diagnosis, unless that has yet to be confirmed."""
+        return self.diagnosed if self.diagnosed and self.diagnosed.confirmed else None
+
+    @property
     def weakness(self) -> Weakness | None:
         """Return the diagnosed way to make the test fail, if there is one."""
-        return self.diagnosed.explanation.found if self.diagnosed else None
+        return self.diagnosis.explanation.found if self.diagnosis else None
 
     def found_at(self, path: str | None, line: int | None) -> None:
         """Record where its source is, and spell its name with that path."""
