@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bot.errors import BadInput
 from bot.markers.editing import enable
+from bot.markers.files import language_of
 from bot.markers.text import SIZE_LIMIT
 from bot.markers.values import Edit, Target
 
@@ -25,8 +26,8 @@ class WorkingTree:
             raise BadInput(f"{folder} is not a folder")
 
     def paths(self) -> list[str]:
-        listed = self._known_to_git() or self._walked()
-        return sorted({path for path in listed if self._is_plain_file(path)})
+        listed = self._from_git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return sorted({path for path in listed or self._walked() if self._is_plain_file(path)})
 
     def read(self, path: str) -> bytes:
         try:
@@ -34,6 +35,14 @@ class WorkingTree:
                 return file.read(SIZE_LIMIT + 1)
         except OSError as error:
             raise BadInput(f"cannot read {path}: {error.strerror}") from None
+
+    def containing(self, text: str) -> list[str]:
+        """Return the files that hold this text."""
+        listed = self._from_git("grep", "-zlIF", "--untracked", "-e", text)
+        if listed is None:
+            sources = filter(language_of, self.paths())
+            return [path for path in sources if text.encode() in self.read(path)]
+        return list(filter(self._is_plain_file, listed))
 
     def write(self, edit: Edit) -> list[str]:
         for path, data in edit.files.items():
@@ -49,12 +58,14 @@ class WorkingTree:
             _NEVER_SOURCE.isdisjoint(path.split("/")) and file.is_file() and not file.is_symlink()
         )
 
-    def _known_to_git(self) -> list[str]:
-        command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    def _from_git(self, *words: str) -> list[str] | None:
+        """Return the paths that a git command lists, or None if git cannot be used here."""
         try:
-            listed = subprocess.run(command, cwd=self.folder, capture_output=True, check=True)
-        except (OSError, subprocess.CalledProcessError):
-            return []
+            listed = subprocess.run(["git", *words], cwd=self.folder, capture_output=True)
+        except OSError:
+            return None
+        if listed.returncode not in (0, 1):  # 1: nothing matched
+            return None
         return [os.fsdecode(path) for path in listed.stdout.split(b"\0") if path]
 
     def _walked(self) -> list[str]:

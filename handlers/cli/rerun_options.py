@@ -20,6 +20,7 @@ from bot.runner.drivers.base import Driver
 from bot.runner.processes import Processes
 from bot.runner.project_command import may_be_jvm, running
 from bot.runner.seeds import read_seeds
+from bot.runner.unskipping import unskipped
 from bot.runner.values import Setup, Stopped
 from handlers.cli import project_command
 
@@ -95,9 +96,15 @@ def found(
         with (
             Processes(budget) as processes,
             processes.stopping_on_signals(),
-            through_command(ctx, setup) as setup,
+            unskipped(setup.folder, test) as lifted,
+            through_command(ctx, replace(setup, lifted=lifted)) as setup,
             driver_for(test, setup, processes) as driver,
         ):
+            if lifted:
+                driver.notes["skip"] = (
+                    "flakybot's skip was taken off for these runs. Line numbers are those of the "
+                    "source without it."
+                )
             yield driver
     except Stopped as reason:
         raise BadInput(f"stopped ({reason}) before any run had finished") from None

@@ -87,7 +87,8 @@ class Program(Driver):
         return replace(run, seeds=run_seeds, seen=seen)
 
     def reproduce(self, pinned: Sequence[Seed], earlier: Sequence[str]) -> str:
-        if self.setup.command and self.setup.command.words:  # which the runner's own would lack
+        # The runner's own command would skip the test, or lack what the project's gives it.
+        if self.setup.lifted or (self.setup.command and self.setup.command.words):
             return self.command(1, pinned, earlier)
         return self.own_command(pinned, earlier)
 

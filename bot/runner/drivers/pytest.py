@@ -148,8 +148,8 @@ class PytestDriver(Driver):
         if self._randomly or any(option.startswith(seeds.RANDOMLY) for option in options):
             options.append("--randomly-dont-reorganize")
         arguments = ["-m", "pytest", *options, *map(self._from_package, [*earlier, self.test])]
-        # Plain pytest would let a connection through, and leave its files behind.
-        if self.setup.diagnosing or self.entry:
+        # Plain pytest would let a connection through, leave its files behind, or skip the test.
+        if self.setup.diagnosing or self.entry or self.setup.lifted:
             return self.reproduce(pinned, earlier)
         if len(earlier) <= 20 and all("::" in test for test in earlier):
             env = {seed.name: seed.value for seed in pinned if not seed.name.startswith("-")}
