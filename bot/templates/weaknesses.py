@@ -183,7 +183,7 @@ def _pause(pause: Pause, code: Code) -> str:
     when, _, call = pause.point.partition(":")
     which = f" (only at hit {pause.hit})" * bool(pause.hit)
     if pause.who == "start":
-        return f"the thread started at {place}{which} is {length} late"
+        return f"the {'process' if call else 'thread'} started at {place}{which} is {length} late"
     if when == "late":
         return f"the call of {code(call)} that {place} leads to{which} takes {length} longer"
     at = f"{when} the call of {code(call)} that {place} leads to" if call else f"before {place}"

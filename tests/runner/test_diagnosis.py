@@ -515,3 +515,47 @@ def test_runs_count_as_triggered_only_if_every_shard_says_so():
         return combine([new, replace(new, shard=2, triggered=triggered)]).triggered
 
     assert [with_second(one) for one in (True, False, None)] == [True, False, None]
+
+
+@slow
+def test_a_change_that_fails_one_run_in_five_is_proved_with_more_runs(project, tmp_path_factory):
+    tally = tmp_path_factory.mktemp("outside") / "tally"
+    project.write(f"""
+        def test_it():
+            if os.environ.get("TZ") == "Pacific/Kiritimati":
+                with os.popen("echo >> {tally}; wc -l < {tally}") as runs:
+                    assert int(runs.read()) % 5 != 1
+    """)
+    lab = Lab(project.driver(diagnosing=True))
+    assert find_control(lab) is True
+    lab.trying = FlakeCause.CLOCK
+    assert lab.attempt(lab.control.plus("zone=Pacific/Kiritimati")) is None
+
+    found = lab.pursue(lab.leads[0])
+
+    assert (found.cause, found.failed, found.control_failed) == ("clock", 8, 0)
+    assert not lab.leads
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "child = subprocess.Popen(['sleep', '99'])",
+        "(child := multiprocessing.Process(target=signal.pause)).start()",
+    ],
+)
+def test_a_child_process_is_a_site_and_can_be_held_up(project, start):
+    driver = project.write(f"""
+        import multiprocessing
+        def test_it():
+            {start}
+            if os.environ.get("TZ") == "Asia/Tokyo":
+                assert os.WIFCONTINUED(os.waitpid(child.pid, os.WCONTINUED)[1])
+            child.kill()
+    """).driver(diagnosing=True, timeout=60)
+    held = ("zone=Asia/Tokyo", "pause=test_it.py:5,start,0.01,late:process")
+
+    observed, forced = driver.run(RunPlan(observe=("sites",))), driver.run(RunPlan(changes=held))
+
+    assert "test_it.py:5,start,late:process" in observed.seen["sites"]
+    assert forced.outcome == "passed", forced.message

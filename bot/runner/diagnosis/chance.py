@@ -10,7 +10,7 @@ from bot.model.diagnoses import FlakeCause, Weakness
 from bot.model.results import Kind
 from bot.model.runs import Failure
 from bot.runner import seeds
-from bot.runner.diagnosis.lab import Conditions, Lab, Steps
+from bot.runner.diagnosis.lab import LATER, Conditions, Lab, Steps
 from bot.runner.processes import cores
 from bot.runner.values import CannotRun, Execution
 from bot.templates.words import count
@@ -19,6 +19,7 @@ from bot.triage.tolerances import tolerance_of
 SWEEP_SECONDS = 0.5
 MOST_SEEDS = 20_000
 MOST_PROCESSES = 300
+LIKELY_HASH_SEEDS = 30  # an order of a few things has shown by then
 SPREAD_SWEEPS = 6
 SAFE_RATE = 1e-6  # of failures, under the bound that is proposed
 
@@ -88,6 +89,8 @@ def hash_order(lab: Lab) -> Steps:
             (pair for pair in zip(fresh, runs, strict=True) if lab.is_news(pair[1])), None
         )
         yield failed and _tell_apart(lab, *failed)
+        if tried >= LIKELY_HASH_SEEDS:
+            yield LATER
 
 
 def _with_seeds_of(lab: Lab, run: Execution) -> Conditions:

@@ -10,8 +10,9 @@ from bot.model.diagnoses import MAX_WAITS, Explanation, FlakeCause, Tried, Wait,
 from bot.model.sent_fields import MAX_ID, MAX_TEXT
 from bot.runner.diagnosis import chance, clock, leaks, surroundings, timing
 from bot.runner.diagnosis.control import find_control
-from bot.runner.diagnosis.lab import LATER, Lab, Steps
+from bot.runner.diagnosis.lab import LATER, Lab, Lead, Steps
 from bot.runner.diagnosis.unexplained import compare_with_plain_runs, unexplained
+from bot.runner.repeating import signature_of
 from bot.runner.values import Stopped
 
 
@@ -126,12 +127,31 @@ class _Schedule:
             # A slow test has time for the likely experiments only.
             if self._turn(cause, max(seconds, 3 * lab.seconds_a_run * (cause in likely))):
                 return
-        while self._steps:
+        while not self._pursue_a_lead() and (self._steps or self._leads()):
             likely = _likely(lab)
             for cause in list(self._steps):
                 if self._turn(cause, TURN_SECONDS * (LIKELY_TURNS if cause in likely else 1)):
                     return
-        self._compare_once()
+        if not any(map(self.is_the_answer, self.findings)):
+            self._compare_once()
+
+    def _leads(self) -> list[Lead]:
+        """Return the leads that could be tried again. A test that fails by itself has too many."""
+        lab = self.lab
+        return [
+            lead
+            for lead in lab.leads
+            if lead.cause
+            and not lab.is_unsteady
+            and (not lab.wanted or signature_of(lead.failure) in lab.wanted)
+        ]
+
+    def _pursue_a_lead(self) -> bool:
+        """Spend runs on the lead that failed most often, and return whether it is the answer."""
+        lead = max(self._leads(), key=lambda lead: lead.failed / lead.runs, default=None)
+        if found := lead and self.lab.pursue(lead):
+            self.findings.append(found)
+        return bool(found and self.is_the_answer(found))
 
     def _turn(self, cause: FlakeCause, seconds: float) -> bool:
         """Run one experiment for about `seconds`, and return whether it found the answer."""

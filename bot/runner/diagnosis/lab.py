@@ -24,7 +24,8 @@ from bot.triage.signatures import BLANK
 from bot.triage.statistics import fisher_tail
 
 FEWEST_PAIRS = 5
-MOST_PAIRS = 40
+MOST_PAIRS = 60
+PATIENT_PAIRS = 12  # that a lead gets, once every experiment has had a turn
 BY_CHANCE = 0.005  # five of five against none of five is just below it
 BY_CHANCE_IF_UNSTEADY = 0.0001  # a test that fails by itself gives many false leads
 SLOW = 2  # seconds a run; from there on, every run that can is made beside others
@@ -66,6 +67,9 @@ class Lead:
     failure: Execution
     failed: int = 1
     runs: int = 1
+    cause: FlakeCause | None = None  # with the next two, all that it takes to try it again
+    control: Conditions | None = None
+    how: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -169,15 +173,28 @@ class Lab:
         run = self.run(forced, **how)
         return self.confirm(forced, run, control, **how) if self.is_news(run) else None
 
+    def pursue(self, lead: Lead) -> Weakness | None:
+        """Try longer to confirm a failure that its change brings only now and then."""
+        self.leads.remove(lead)
+        self.trying = lead.cause
+        return self.confirm(lead.forced, lead.failure, lead.control, PATIENT_PAIRS, **lead.how)
+
     def confirm(
-        self, forced: Conditions, first: Execution, control: Conditions | None = None, **how: Any
+        self,
+        forced: Conditions,
+        first: Execution,
+        control: Conditions | None = None,
+        fewest_tries: int = 3,
+        **how: Any,
     ) -> Weakness | None:
         """Alternate forced and control runs, and return a weakness if chance is ruled out.
 
         The control must have every hook that the forced run has, set to change nothing.
         """
         control, wanted = control or self.control, signature_of(first)
-        self.leads.append(lead := Lead(forced, first))
+        # Not with earlier tests, which have no limit on their time.
+        cause = self.trying if fewest_tries < PATIENT_PAIRS and not forced.earlier else None
+        self.leads.append(lead := Lead(forced, first, cause=cause, control=control, how=how))
         self.is_confirming = True
 
         def is_same(run: Execution) -> bool:
@@ -195,8 +212,8 @@ class Lab:
             lead.failed, lead.runs = failed + 1, pairs + 1
             if is_same(control_run) and (control_failed := control_failed + 1) == 1:
                 self.leads.remove(lead)
-            is_level = failed <= control_failed + pairs // 8
-            if pairs >= 3 and is_level and (failed < pairs or pairs >= 6):
+            is_level = failed <= control_failed + pairs // 8 - (fewest_tries >= PATIENT_PAIRS)
+            if pairs >= fewest_tries and is_level and (failed < pairs or pairs >= 6):
                 break
             risk = BY_CHANCE_IF_UNSTEADY if self.is_unsteady or control_failed else BY_CHANCE
             if pairs >= FEWEST_PAIRS and fisher_tail(failed, pairs, control_failed, pairs) < risk:

@@ -147,7 +147,9 @@ class Search:
         group = [pause for pause in group if made is None or pause.site in made]
         if not group or self._fails_with_hooks_alone(group, failure):
             return None
-        lead = Lead(lab.control.plus(*group), failure)
+        lead = Lead(
+            lab.control.plus(*group), failure, cause=lab.trying, control=self._control(group)
+        )
         lab.leads += [lead] * (not lab.is_unsteady)
         lab.is_confirming = True
         if lab.is_slow:
@@ -245,7 +247,7 @@ class Search:
 
 def _hook_for(group: Group) -> str:
     """Name the costliest hook that these pauses need."""
-    if any(pause.point for pause in group):
+    if any(pause.point and pause.who != "start" for pause in group):
         return "calls"
     return "starts" if all(pause.who == "start" for pause in group) else "lines"
 

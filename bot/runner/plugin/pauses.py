@@ -16,6 +16,7 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any
 
+from . import children
 from .originals import real_time
 from .places import PACKAGE, Places, package_of
 from .sync_calls import NAMES, sync_call
@@ -25,6 +26,7 @@ MOST_SITES = 3000
 MOST_LINES = 60  # of the test's own file, to collect garbage at
 MOST_OBSERVING = 5  # CPU seconds; then it stops, since it slows a test that computes a lot
 TOTAL_SECONDS = 0.7  # of all pauses in a run, unless one alone is longer
+LATE_PROCESS = "late:process"
 _BYSTANDERS = (
     "_pytest",
     "pluggy",
@@ -38,12 +40,14 @@ _WHEN = {"c_call": "before", "c_return": "after", "c_exception": "after"}
 _threads: dict[int, Any] = vars(threading)["_active"]  # `active_count` would take a lock
 
 Hook = Callable[[Any, str, Any], Any]
+Wait = Callable[[float], object]
 
 
 class Pauses:
     def __init__(self, places: Places) -> None:
         self._places = places
         self._thread_start = threading.Thread.start
+        self._watches_processes = False
         self._holds: dict[int, float] = {}
         self.start([], [], home="", observing=False, holding=False)
 
@@ -69,9 +73,14 @@ class Pauses:
             site.rsplit(",", 2)[0] for site in self._wanted if site.endswith(("main,", "worker,"))
         ]
         self._files = {place.rpartition(":")[0] for place in (*lines, *collect_at)}
-        self._watches_calls = observing or not all(site.endswith(",") for site in self._wanted)
+        self._watches_calls = observing or not all(
+            site.endswith((",", LATE_PROCESS)) for site in self._wanted
+        )
         if pauses or observing:
             self._watch_thread_starts()
+        if (pauses or observing) and not self._watches_processes:
+            self._watches_processes = True
+            children.on_start(self._process_started)
         if self._files or observing or holding:
             threading.settrace(trace := self._trace_function())
             sys.settrace(trace)
@@ -117,6 +126,10 @@ class Pauses:
             self._thread_start(thread)
 
         threading.Thread.start = start  # type: ignore[method-assign,assignment]
+
+    def _process_started(self, process: int) -> None:
+        site = f"{self._places.caller() or self._home},start,{LATE_PROCESS}"
+        self._reach(site, wait=lambda seconds: children.hold(process, seconds))
 
     def _trace_function(self) -> Hook:
         own = self._places.own
@@ -199,21 +212,21 @@ class Pauses:
             frame = frame.f_back
         return self._last_place.get(get_ident(), self._home)
 
-    def _reach(self, site: str, counts: bool = True) -> None:
+    def _reach(self, site: str, counts: bool = True, wait: Wait = real_time.sleep) -> None:
         hit = 0
         if counts and (site in self._hits or site in self._wanted or len(self._hits) < MOST_SITES):
             hit = self._hits[site] = self._hits.get(site, 0) + 1
             if self._observing:
                 self._waits.on_site(site, hit)
         seconds, only = self._wanted.get(site, (0, 0))
-        if seconds and only in (0, hit) and self._sleep(seconds):
+        if seconds and only in (0, hit) and self._sleep(seconds, wait):
             self._made[site] = None
 
-    def _sleep(self, seconds: float) -> bool:
+    def _sleep(self, seconds: float, wait: Wait = real_time.sleep) -> bool:
         if seconds > self._left + 1e-9:
             return False
         self._left -= seconds
-        real_time.sleep(seconds)
+        wait(seconds)
         return True
 
 
