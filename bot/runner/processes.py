@@ -99,6 +99,7 @@ def _running() -> set[str]:
 class Finished:
     code: int | None  # None: it hung; below zero: a signal
     output: str
+    allowed: float = math.inf  # seconds
 
 
 class Processes:
@@ -200,7 +201,7 @@ class Processes:
             code = child.process.wait()
             self.end(child)
             self.check()
-            return Finished(None if child.timed_out else code, tail(output))
+            return Finished(None if child.timed_out else code, tail(output), timeout)
 
     def _watch(self) -> None:
         while not self._closed.wait(POLL):

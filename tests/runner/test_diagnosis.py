@@ -559,3 +559,25 @@ def test_a_child_process_is_a_site_and_can_be_held_up(project, start):
 
     assert "test_it.py:5,start,late:process" in observed.seen["sites"]
     assert forced.outcome == "passed", forced.message
+
+
+@slow
+@pytest.mark.parametrize(("knows_error", "cause"), [(False, None), (True, "concurrent")])
+def test_a_suite_that_cannot_run_twice_at_once_is_no_cause_of_one_test(project, knows_error, cause):
+    # It asks the hooks whether it has company, so that no run depends on two copies meeting.
+    source = """
+        @pytest.fixture(autouse=True)
+        def alone(request):
+            hooks = request.config.pluginmanager.get_plugins()
+            [forcing] = [one._forcing for one in hooks if type(one).__name__ == "PytestForcing"]
+            if forcing._changes.get("copies") == "together":
+                raise OSError("port in use")
+        def test_a(): pass
+        def test_it(): pass
+        def test_z(): pass
+    """
+    signatures = frozenset([signature("OSError: port in use")] * knows_error)
+
+    found = experiment(project, source, "concurrent", signatures=signatures)
+
+    assert (found and found.cause) == cause

@@ -169,3 +169,9 @@ def test_any_command_can_be_stopped_and_continued(project):
     ]
 
     assert outcomes == ["passed", "failed"]
+
+
+def test_a_hang_names_the_time_that_it_was_given(project):
+    driver = go_driver(project, "time.Sleep(time.Hour)")
+
+    assert driver.run(RunPlan(patience=0.5)).message == "Timeout: still running after 0.5 s"

@@ -48,6 +48,7 @@ class Search:
             self._round(self.lines, SHORT),
             self._round(self.calls, MEDIUM),
             self._round(self.starts, LONG),
+            self._round(self.starts, LONGEST),
         ]
         self._begun += rounds
         return _in_turn(islice(groups, FIRST_GROUPS) for groups in rounds)
@@ -58,7 +59,7 @@ class Search:
         yield from _in_turn(
             [
                 self._round(self.lines, LONG),
-                self._round(self.starts or self.calls[:FIRST_GROUPS], LONGEST),
+                self._round([] if self.starts else self.calls[:FIRST_GROUPS], LONGEST),
                 self._mixtures(MIXED_ROUNDS),
             ]
         )

@@ -1,13 +1,19 @@
 """Check whether a test depends on the order of directory listings, or fails beside its own copy."""
 
+from dataclasses import replace
+
 from bot.model.diagnoses import Weakness
 from bot.runner import seeds
-from bot.runner.diagnosis.lab import LATER, Lab, Steps, located
+from bot.runner.choose_driver import driver_for
+from bot.runner.diagnosis.lab import LATER, Conditions, Lab, Steps, located
+from bot.runner.forced_runs import run_forced
+from bot.runner.values import CannotRun, RunPlan
 from bot.templates.words import count
 
 SHUFFLES = 12
 MOST_CALLS = 10
 BLIND_TRIES = 6
+NEIGHBOUR_TRIES = 2
 
 
 def file_order(lab: Lab) -> Steps:
@@ -58,14 +64,40 @@ def concurrent(lab: Lab) -> Steps:
         yield _lost_port(lab)
     together, apart = (lab.control.plus(f"copies={how}") for how in ("together", "apart"))
     for _ in range(BLIND_TRIES):
-        found = lab.attempt(together, apart)
-        if found:
+        is_news = lab.is_news(run := lab.run(together))
+        if is_news and not lab.wanted and _others_fail_too(lab, together):
+            return
+        if found := lab.confirm(together, run, apart) if is_news else None:
             named = [name for name in shared if name.rpartition("/")[2] in found.message]
             if "Address already in use" in found.message:
                 named = [name for name in shared if name.startswith("port ")]
             names = (named or list(shared))[:MOST_CALLS]
             found = located(found, [shared[name] for name in names], names)
         yield found
+
+
+def _others_fail_too(lab: Lab, together: Conditions) -> bool:
+    """Return whether the first and the last of the other tests also fail beside their copies.
+
+    Then the suite was not written to run twice at once, which says nothing about this test.
+    """
+    driver = lab.driver
+    if len(others := driver.others()) < 2:
+        return False
+    setup = replace(driver.setup, runner=driver.runner)
+    plan = RunPlan(together.seeds, changes=together.changes, patience=lab.patience)
+    try:
+        for test in (others[0], others[-1]):
+            with driver_for(test, setup, driver.processes) as other:
+                if not any(run_forced(other, plan).failed for _ in range(NEIGHBOUR_TRIES)):
+                    return False
+    except CannotRun:
+        return False
+    driver.notes["copies"] = (
+        "It failed beside a copy of itself, but so did other tests of its suite. If CI runs them "
+        "at once, give CI's error with --error or --report to see whether that is the cause."
+    )
+    return True
 
 
 def _lost_port(lab: Lab) -> Weakness | None:

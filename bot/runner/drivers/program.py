@@ -102,7 +102,8 @@ class Program(Driver):
         return line if path == "." else f"cd {shlex.quote(path)} && {line}"
 
     def died(self, finished: Finished) -> Execution:
-        return endings.died(finished.code, finished.output, self.setup.timeout)
+        allowed = min(finished.allowed, self.setup.timeout)
+        return endings.died(finished.code, finished.output, round(allowed, 1))
 
     def unreached(self, finished: Finished, others_ran: bool) -> Execution:
         """Return the result of a run that ended before the test began.
