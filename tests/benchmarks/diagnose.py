@@ -43,7 +43,8 @@ def fresh(home: Path):
     path = [str(home / "bin"), str(Path(sys.executable).parent), os.environ["PATH"]]
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(home / "before", Path(scratch, "project"), symlinks=True)
-        how = {"cwd": copy, "env": os.environ | {"PATH": os.pathsep.join(path)}, "text": True}
+        env = os.environ | {"PATH": os.pathsep.join(path), "TMPDIR": scratch}
+        how = {"cwd": copy, "env": env, "text": True}
 
         def run(command, seconds):
             words = [*ISOLATED, "timeout", "--kill-after=5", str(seconds), "sh", "-c", command]
