@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from sqlmodel import delete
+
 from bot.ci.jenkins.server import Refused
 from bot.ci.provider import CiRun, MayHaveStarted, PullCheck, StillRunning
 from bot.ci.providers import PROVIDERS
-from bot.errors import DryRun
+from bot.errors import DryRun, RetryLater
 from bot.github.errors import Forbidden, NotFound, Rejected
 from bot.jobs.context import Bot
 from bot.jobs.intake.runs import read_run
@@ -56,19 +58,29 @@ def retry_flakes(bot: Bot, repository: Repository, found: SortedFailures) -> lis
 def _retry_once(bot: Bot, repository: Repository, origin: Origin) -> None:
     run = CiRun(provider=origin.provider, id=origin.run, attempt=origin.attempt, url=origin.url)
     ci = bot.ci(repository, run.provider)
-    was_retried = ci.was_retried(run)
-    if not (_was_rebuilt(bot, repository, run, run.id) if was_retried is None else was_retried):
+    if (was_retried := ci.was_retried(run)) is None:
+        _rebuild_once(bot, repository, run, run.id)
+    elif not was_retried:
         ci.retry(run)
 
 
-def _was_rebuilt(bot: Bot, repository: Repository, run: CiRun, key: str) -> bool:
-    """Record a retry, and return whether one was recorded before. Jenkins cannot be asked."""
+def _rebuild_once(bot: Bot, repository: Repository, run: CiRun, key: str) -> bool:
+    """Retry a run, or return False if one is recorded under `key`. Jenkins cannot be asked."""
     if repository.config.dry_run:
         raise DryRun(f"rebuild {run.url}")
     with bot.change(repository) as (session, _):
-        is_known = session.get(Rebuild, (repository.id, key)) is not None
-        session.merge(Rebuild(repository_id=repository.id, run=key))
-    return is_known
+        if session.get(Rebuild, (repository.id, key)):
+            return False
+        session.add(Rebuild(repository_id=repository.id, run=key))
+    try:
+        bot.ci(repository, run.provider).retry(run)
+    except MayHaveStarted:
+        raise
+    except (RetryLater, *REFUSALS):  # nothing has started
+        with bot.change(repository) as (session, _):
+            session.exec(delete(Rebuild).filter_by(repository_id=repository.id, run=key))
+        raise
+    return True
 
 
 def retry_checks(
@@ -103,11 +115,11 @@ def _retry_group(
     first, ci = group[0], bot.ci(repository, group[0].run.provider)
     with suppress(StillRunning):  # read it now: a re-run can take the artifacts with it
         read_run(bot, repository, first.run)
-    key = f"{comment}:{first.url}"
-    if not ci.retries_single_jobs and _was_rebuilt(bot, repository, first.run, key):
-        raise MayHaveStarted("flakybot was restarted")
     only_one = first.job and group != red and sum(check.red for check in group) < 2
-    ci.retry(first.run, first.job if only_one else None)
+    if ci.retries_single_jobs:
+        ci.retry(first.run, first.job if only_one else None)
+    elif not _rebuild_once(bot, repository, first.run, f"{comment}:{first.url}"):
+        raise MayHaveStarted("flakybot was restarted")
     started = [first] if only_one else red if ci.retries_single_jobs else group
     waiting = [check for check in group if check not in started]
     return [Retried(started, "started"), *([Retried(waiting, "running")] if waiting else [])]

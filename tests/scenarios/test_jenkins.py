@@ -2,13 +2,15 @@
 
 import pytest
 
-from bot.ci.jenkins import server
+from bot.ci.jenkins import reruns, server
 from bot.ci.jenkins.reruns import rebuild
+from bot.errors import RetryLater
 from bot.model.runs import Trust
 from tests import fallout
 from tests.jenkins import Jenkins, Stage
 from tests.jenkins.samples import console
 from tests.recorded import origins, problems
+from tests.scenarios.world import task
 
 RED = [Stage("Test", console("test_b", seed=42), node="gpu-1", failed=True)]
 GREEN = [Stage("Test", console())]
@@ -106,3 +108,32 @@ def test_a_branch_is_trusted_only_if_github_has_the_commit_on_it(repo, branch, a
     for name in "topic", "main", "unknown":
         runs = announce(branch(name).ran(sha, stages=RED))
     assert [origin.trust for origin in runs] == [Trust.BRANCH, Trust.FORK, Trust.FORK]
+
+
+@pytest.mark.parametrize("fault", ["refused", "away"])
+def test_a_retry_that_started_nothing_is_not_taken_for_one(
+    repo, jenkins, branch, announce, monkeypatch, fault
+):
+    repo.push({"test_op.py": "def test_b():\n    pass\n"})
+    announce(branch("main").ran(repo.head, stages=RED))
+    announce(branch("main").ran(repo.head, cause="Rebuilt #1", stages=GREEN), "success")
+    pull = repo.open_pull({"a": "1"})
+    build = branch(f"PR-{pull.number}").ran(pull.head, stages=RED)
+    if fault == "refused":
+        jenkins.canned["replay/rebuild"] = 403, {}, ""
+    else:  # for the one request that comes before the retry itself
+        faults = [RetryLater("Jenkins is restarting")]
+
+        def rebuild_later(*args):
+            if faults:
+                raise faults.pop()
+            rebuild(*args)
+
+        monkeypatch.setattr(reruns, "rebuild", rebuild_later)
+
+    announce(build)
+    repo.world.queue.put(task("update_pull", repo.id, number=pull.number))
+    repo.settle()
+
+    said = "is re-running" in pull.comments[0].body
+    assert (said, len(jenkins.waiting)) == ((False, 0) if fault == "refused" else (True, 1))

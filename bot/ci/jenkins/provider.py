@@ -20,7 +20,6 @@ from bot.ci.provider import (
     CiRun,
     Collected,
     Ended,
-    MayHaveStarted,
     PullCheck,
     Started,
     StillRunning,
@@ -28,7 +27,6 @@ from bot.ci.provider import (
     TrialOrder,
 )
 from bot.ci.trust import checked
-from bot.errors import RetryLater
 from bot.github.values import Pull, Status
 from bot.model.trials import TrialState
 
@@ -98,11 +96,8 @@ class JenkinsProvider:
         jenkins = Jenkins.listed(self._access.settings, run.url)
         if jenkins is None:
             raise Refused(f"{run.url} is no longer on a server of FLAKYBOT_JENKINS")
-        try:
-            with jenkins:
-                reruns.rebuild(jenkins, jenkins.place(run.url))
-        except RetryLater as error:
-            raise MayHaveStarted(str(error), error.seconds) from None
+        with jenkins:
+            reruns.rebuild(jenkins, jenkins.place(run.url))
 
     def can_run_trials(self) -> bool:
         return True  # a job that is missing shows when a trial starts

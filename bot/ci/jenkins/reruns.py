@@ -11,7 +11,8 @@ from urllib.parse import quote
 from bot.ci.jenkins.addresses import BuildPath
 from bot.ci.jenkins.builds import RECENT_BUILDS, of_actions, parameters_of, read_build
 from bot.ci.jenkins.server import Jenkins, Missing, Refused
-from bot.errors import BadInput
+from bot.ci.provider import MayHaveStarted
+from bot.errors import BadInput, RetryLater
 from bot.model.trials import ANSWER_FILE, MAX_ANSWER, Answer, Request
 
 
@@ -26,11 +27,15 @@ def rebuild(jenkins: Jenkins, place: BuildPath) -> None:
     if facts.get("_class", "").endswith("WorkflowRun"):
         if any(str(one.get("_class")).endswith("PasswordParameterValue") for one in given):
             raise Refused("Jenkins does not replay a build that has a password parameter")
-        jenkins.post(f"{place.path}replay/rebuild")
-        return
-    # Jenkins hides a password's value. Left out, it takes its default.
-    form = {p["name"]: _as_typed(p["value"]) for p in given if p.get("value") is not None}
-    jenkins.post(place.job.path + ("buildWithParameters" if given else "build"), form)
+        path, form = f"{place.path}replay/rebuild", None
+    else:
+        path = place.job.path + ("buildWithParameters" if given else "build")
+        # Jenkins hides a password's value. Left out, it takes its default.
+        form = {p["name"]: _as_typed(p["value"]) for p in given if p.get("value") is not None}
+    try:
+        jenkins.post(path, form)
+    except RetryLater as error:
+        raise MayHaveStarted(str(error), error.seconds) from None
 
 
 def job_parameters(request: Request, labels: Sequence[str], job: str) -> dict[str, str]:
