@@ -68,6 +68,14 @@ async def run_moved(event: Event, tasks: list[Task]) -> None:
         tasks.append(task_for(event, catalog.update_check(head=str(run["head_sha"]))))
 
 
+@router.register("check_run", action="rerequested")
+@router.register("check_suite", action="rerequested")
+async def rerun_pressed(event: Event, tasks: list[Task]) -> None:
+    """GitHub sends these to an App with `checks: write` unasked, and only for its own checks."""
+    head = str(event.data[event.event]["head_sha"])
+    tasks.append(task_for(event, catalog.update_check(head=head, rerun=True)))
+
+
 @router.register("status")
 async def status_posted(event: Event, tasks: list[Task]) -> None:
     url = event.data.get("target_url") or ""

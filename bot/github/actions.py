@@ -15,6 +15,7 @@ from bot.github.values import EPOCH, Json, stamp
 
 ARTIFACT_LIMIT = 200 << 20
 LOG_LIMIT = 1 << 30
+SUMMARY_BYTES = 65_000  # GitHub's docs say characters, but it counts bytes
 JOBS_A_PAGE = 30  # a page of about 90 takes GitHub so long that it answers 502
 
 
@@ -141,12 +142,13 @@ class Actions:
 
         With no conclusion it is pending. Raises Forbidden without `checks: write`.
         """
+        summary = summary.encode(errors="replace")[:SUMMARY_BYTES].decode(errors="ignore")
         self._api.writing(f"report the check {name!r} on {head[:7]}: {title}").create_check_run(
             name,
             head,
             status="completed" if conclusion else "in_progress",
             conclusion=conclusion or NotSet,
-            output={"title": title, "summary": summary[:65_000]},
+            output={"title": title, "summary": summary},
         )
 
 

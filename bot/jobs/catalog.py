@@ -99,7 +99,7 @@ def update_pull(*, number: int, changed: bool = False) -> None:
 
 
 @job(Lane.DECIDE)
-def update_check(*, head: str) -> None:
+def update_check(*, head: str, rerun: bool = False) -> None:
     """Bring a commit's required check up to date."""
 
 

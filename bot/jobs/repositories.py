@@ -19,6 +19,7 @@ from bot.jobs.snapshot import Snapshot
 from bot.jobs.standing import apply_config, mark_stale
 from bot.jobs.steps import run_all
 from bot.lifecycle.machine import OPEN
+from bot.store.checks import outdate_checks
 from bot.store.posts import find_post, want_issue
 from bot.store.survey import want_backfill
 from bot.store.tables.posts import Content
@@ -216,6 +217,8 @@ def read_settings(bot: Bot, repository: Repository) -> Repository:
             apply_config(session, repository, bot.now())
             for test in tests_in(session, repository.id, OPEN):
                 mark_stale(session, test)
+        if before and before.check != repository.config.check:
+            outdate_checks(session, repository.id)
         if problem or find_post(session, repository.id, "config"):
             content = Content(
                 title=say("config", "title"),

@@ -212,14 +212,14 @@ def gate(repo, tmp_path):
     with repo.bot.db.write() as session:
         token = make_token(session, repo.full_name, True, repo.world.now)
 
-    def upload(report, code=1, files=BESIDE, url=repo.world.url):
+    def upload(report, code=1, files=BESIDE, url=repo.world.url, **other_flags):
         pull = repo.open_pull(files)
         repo.wait(hours=1)
         repo.github.requests.clear()
         (tmp_path / "junit.xml").write_text(report)
         flags = {"url": url, "commit": pull.head, "pull-request": pull.number, "job": "ci / linux"}
         flags |= {"repo": repo.full_name, "run": "b1", "gate": code, "retries": 0}
-        words = [f"--{name}={value}" for name, value in flags.items()]
+        words = [f"--{name}={value}" for name, value in (flags | other_flags).items()]
         done = subprocess.run(
             [sys.executable, "-m", "flakybot", "upload", "junit.xml", "--json", *words],
             cwd=tmp_path,
@@ -241,6 +241,10 @@ def test_the_gate_excuses_a_known_flake(gate):
         [f"tests.test_operator::{FLAKE}"],
         [],
     )
+
+
+def test_a_build_of_the_default_branch_is_no_pull_request_s_although_it_names_one(repo, gate):
+    assert gate(junit(FLAKE), files=EDITED, branch="main", commit=repo.head)[0] == 0
 
 
 @pytest.mark.parametrize(

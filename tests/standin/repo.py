@@ -286,6 +286,12 @@ class Repo:
         return run
 
     @atomic
+    def press_rerun(self, check, event="check_run", by="maintainer"):
+        """The button of one check run, or with `check_suite` that of all the App's."""
+        subject = {"id": check["id"], "head_sha": check["head_sha"]}
+        self.announce(event, by, action="rerequested", **{event: subject})
+
+    @atomic
     def rename(self, name, by="maintainer"):
         changes = {"repository": {"name": {"from": self.name}}}
         self.old_names.append(self.full_name)

@@ -120,6 +120,14 @@ class Run:
         self.announce("completed")
         return self
 
+    @atomic
+    def progress(self, *jobs):
+        """Ends some jobs while the run goes on. No `workflow_run` event tells of that."""
+        attempt = self.attempts[-1]
+        attempt.jobs += [self.ran(job, attempt) for job in jobs]
+        attempt.status = "in_progress"
+        return self
+
     def ran(self, job, attempt):
         if job.conclusion == "timed_out":
             job = replace(job, conclusion="cancelled", annotations=(TIMED_OUT, *job.annotations))

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from tests.standin import shapes
 
 ALWAYS_SENT = ("installation", "installation_repositories")
+WITH_CHECKS = ("check_run", "check_suite")  # an App that may write checks is subscribed unasked
 
 
 @dataclass(eq=False)
@@ -61,7 +62,8 @@ class Webhooks:
         self.courier = None
 
     def announce(self, event, by, payload):
-        if event in self.events or event in ALWAYS_SENT:
+        is_implied = event in WITH_CHECKS and self.permissions.get("checks") == "write"
+        if event in self.events or event in ALWAYS_SENT or is_implied:
             payload |= {"sender": shapes.user(self, by)}
             self.queue(Delivery(str(uuid.uuid4()), event, payload, self.webhook_secret))
 

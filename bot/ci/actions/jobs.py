@@ -74,10 +74,14 @@ def is_carried_over(attempt: WorkflowRun, job: WorkflowJob) -> bool:
     return attempt.attempt > 1 and (is_old or job.attempt < attempt.attempt)
 
 
+def workflow_name(run: WorkflowRun) -> str:
+    # The run's own name will not do: `run-name` changes it, and two workflows may share one.
+    return PurePosixPath(run.path).stem or run.name
+
+
 def job_names(run: WorkflowRun, jobs: Sequence[WorkflowJob]) -> dict[int, str]:
     """Return a stable name for each job id, such as `ci / test (ubuntu-latest, 3.12)`."""
-    # The run's own name will not do: `run-name` changes it, and two workflows may share one.
-    workflow = PurePosixPath(run.path).stem or run.name
+    workflow = workflow_name(run)
     passing = re.compile(rf"\b(?:{re.escape(run.head[:7])}[0-9a-f]*|(?=\d{{7}}){run.id})\b")
     namesakes = defaultdict(list)
     for job in sorted(jobs, key=lambda job: job.id):

@@ -6,11 +6,10 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import timedelta
-from pathlib import PurePosixPath
 from typing import BinaryIO, ClassVar
 
 from bot.ci.actions.attempts import collect, missing_run
-from bot.ci.actions.jobs import is_carried_over
+from bot.ci.actions.jobs import is_carried_over, workflow_name
 from bot.ci.actions.runs import is_a_trial
 from bot.ci.provider import (
     RED,
@@ -81,7 +80,7 @@ class ActionsProvider:
             if is_its and run.event in events and run.conclusion != "action_required":
                 latest.setdefault((run.workflow_id, run.event), run)
         for run in sorted(latest.values(), key=lambda run: run.conclusion not in RED)[:MOST_RUNS]:
-            workflow, running = PurePosixPath(run.path).stem or run.name, run.status != "completed"
+            workflow, running = workflow_name(run), run.status != "completed"
             which = CiRun(provider="actions", id=str(run.id), attempt=run.attempt, event=run.event)
             jobs = self._actions.jobs(run.id, run.attempt)
             again = run.started_at if run.attempt > 1 else None

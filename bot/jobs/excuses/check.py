@@ -3,12 +3,11 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from fnmatch import fnmatchcase
 
-from sqlmodel import Session, select
-
 from bot.ci.actions.jobs import job_names
+from bot.ci.actions.jobs_to_come import jobs_to_come
 from bot.ci.actions.runs import is_a_trial
 from bot.errors import DryRun
 from bot.github.actions_values import WorkflowJob, WorkflowRun
@@ -19,7 +18,7 @@ from bot.jobs.excuses.edits import edits_of
 from bot.jobs.excuses.rulings import Ruled, note_excused, rule_on
 from bot.jobs.snapshot import Snapshot
 from bot.model.runs import Run
-from bot.store.columns import within
+from bot.store.checks import LONGEST_WAIT, forget_outdated_checks, unsettled_checks
 from bot.store.runs import readings_of
 from bot.store.tables.excuses import SentCheck
 from bot.store.tables.repositories import Repository
@@ -31,7 +30,7 @@ log = logging.getLogger(__name__)
 
 CHECKED_EVENTS = ("pull_request", "pull_request_target", "merge_group", "push")
 FIRST_LOOK = timedelta(minutes=5)
-LONGEST_WAIT = timedelta(days=2)
+MOST_PULLS = 500  # open ones, newest first, that get the check again when its config changes
 _GREEN = ("success", "skipped", "neutral")
 
 
@@ -50,30 +49,35 @@ def is_checked(event: str, branch: str, default_branch: str) -> bool:
     return event in CHECKED_EVENTS and (event, branch) != ("push", default_branch)
 
 
-def update_check(bot: Bot, repository: Repository, head: str) -> None:
-    check_excuses(bot, repository, head)
+def update_check(bot: Bot, repository: Repository, head: str, rerun: bool = False) -> None:
+    check_excuses(bot, repository, head, rerun)
 
 
 def has_pending_checks(snapshot: Snapshot) -> bool:
-    has_check = snapshot.config.check.jobs
-    return bool(has_check and _pending(snapshot.session, snapshot.repository, snapshot.now))
+    session, has_check = snapshot.session, snapshot.config.check.jobs
+    return bool(has_check and unsettled_checks(session, snapshot.repository.id, snapshot.now))
 
 
 def queue_pending_checks(bot: Bot, repository: Repository) -> None:
-    """Look again at the checks that have been pending for a while, in case an event was lost."""
+    """Look again at the checks that have been pending for a while, in case an event was lost.
+
+    So too at an open pull request's check, if its name or its jobs have changed since.
+    """
     with bot.db.read() as session:
-        pending = _pending(session, repository, bot.now())
-    for check in pending:
-        if bot.now() - check.at >= FIRST_LOOK:
-            bot.enqueue(catalog.update_check(head=check.head), repository)
+        checks = unsettled_checks(session, repository.id, bot.now())
+    outdated = {check.head for check in checks if not check.summary}
+    due = {check.head for check in checks if check.summary and bot.now() - check.at >= FIRST_LOOK}
+    if outdated:
+        due |= outdated & {pull.head for pull in bot.repo(repository).pulls.list(limit=MOST_PULLS)}
+        due |= {c.head for c in checks if not c.conclusion and bot.now() - c.at < LONGEST_WAIT}
+    for head in sorted(due):
+        bot.enqueue(catalog.update_check(head=head), repository)
+    if outdated:
+        with bot.change(repository) as (session, _):
+            forget_outdated_checks(session, repository.id)
 
 
-def _pending(session: Session, repository: Repository, now: datetime) -> Sequence[SentCheck]:
-    query = select(SentCheck).filter_by(repository_id=repository.id, conclusion="")
-    return session.exec(query.where(within(SentCheck.at, LONGEST_WAIT, now))).all()
-
-
-def check_excuses(bot: Bot, repository: Repository, head: str) -> bool:
+def check_excuses(bot: Bot, repository: Repository, head: str, rerun: bool = False) -> bool:
     """Bring a commit's check up to date. Returns whether it excuses every failure so far."""
     if not repository.config.check.jobs:
         return False
@@ -94,24 +98,26 @@ def check_excuses(bot: Bot, repository: Repository, head: str) -> bool:
     sent = SentCheck(
         repository_id=repository.id, head=head, at=bot.now(), conclusion=conclusion, summary=summary
     )
-    if not _send(bot, repository, sent, say("check", "title", **values)):
+    # After Re-run, GitHub shows the check as queued until it gets an answer, even the same one.
+    is_due = rerun or _is_news(bot, sent)
+    if is_due and not _send(bot, repository, sent, say("check", "title", **values)):
         return False
     if conclusion == "success":
         note_excused(bot, repository, ruled.ruling)
     return is_green and bool(ruled.ruling.excused)
 
 
+def _is_news(bot: Bot, check: SentCheck) -> bool:
+    with bot.db.read() as session:
+        last = session.get(SentCheck, (check.repository_id, check.head))
+    if not (last and last.summary and last.conclusion == check.conclusion):
+        return True
+    # A pending check is not sent again for each job that ends: writes are scarce.
+    return bool(check.conclusion) and last.summary != check.summary
+
+
 def _send(bot: Bot, repository: Repository, check: SentCheck, title: str) -> bool:
     """A new check run replaces the last of its name, so sending one twice does no harm."""
-    with bot.db.read() as session:
-        last = session.get(SentCheck, (repository.id, check.head))
-    # A pending check is not sent again for each job that ends: writes are scarce.
-    if (
-        last
-        and last.conclusion == check.conclusion
-        and (last.summary == check.summary or not last.conclusion)
-    ):
-        return True
     try:
         name = repository.config.check.name
         bot.repo(repository).actions.post_check(
@@ -123,35 +129,50 @@ def _send(bot: Bot, repository: Repository, check: SentCheck, title: str) -> boo
     except Forbidden:
         log.warning("%s wants a check, and the App lacks `checks: write`", repository.full_name)
         return False
-    with bot.change(repository) as (session, _):
+    with bot.change(repository) as (session, current):
+        if current.config.check != repository.config.check:
+            check.summary = ""
         session.merge(check)
     return True
 
 
 def _named_jobs(bot: Bot, repository: Repository, head: str) -> _Jobs:
-    actions, config, found = bot.repo(repository).actions, repository.config, _Jobs()
+    repo, config, found = bot.repo(repository), repository.config, _Jobs()
     latest: dict[tuple[int, str], WorkflowRun] = {}
-    for run in actions.runs(head=head, limit=100):
+    for run in repo.actions.runs(head=head, limit=100):
         if run.event in CHECKED_EVENTS and not is_a_trial(run, config):
             latest.setdefault((run.workflow_id, run.event), run)
     unmatched = dict.fromkeys(config.check.jobs)
     with_named: set[int] = set()  # workflows, whose run for another event will have them too
+    unfinished: list[tuple[WorkflowRun, list[WorkflowJob], list[WorkflowJob]]] = []
     for run in sorted(latest.values(), key=lambda run: run.status != "completed"):
-        listed = actions.jobs(run.id, run.attempt)
+        listed = repo.actions.jobs(run.id, run.attempt)
         names = job_names(run, listed)
         named = [job for job in listed if _patterns_for(names[job.id], config.check.jobs)]
         for job in named:
             for pattern in _patterns_for(names[job.id], config.check.jobs):
                 unmatched.pop(pattern, None)
         with_named.update(run.workflow_id for _ in named)
-        # A run lists a job only once those that it needs have ended.
-        if run.status != "completed" and (run.workflow_id in with_named or not listed):
-            found.waiting += [names[job.id] for job in named if job.status != "completed"] or [
-                run.name
-            ]
-        elif named:
-            _sort_ended(bot, repository, run, [(names[job.id], job) for job in named], found)
+        has_passed = {job.conclusion for job in named} == {"success"}
+        if run.status == "completed":
+            if named:
+                _sort_ended(bot, repository, run, [(names[job.id], job) for job in named], found)
+        elif running := [names[job.id] for job in named if job.status != "completed"]:
+            found.waiting += running
+        elif not has_passed and run.workflow_id in with_named:  # it is read when it has ended
+            found.waiting.append(run.name)
+        else:
+            unfinished.append((run, listed, named))
     found.waiting += unmatched
+    for run, listed, named in unfinished:
+        if found.waiting:  # spare the calls
+            break
+        # A run lists a job only once those that it needs have ended.
+        if (to_come := jobs_to_come(repo, run, listed)) is None:
+            found.waiting += [run.name] if named or not listed else []
+        elif any(_patterns_for(name, config.check.jobs) for name in to_come):
+            found.waiting.append(run.name)
+        found.ended += len(named)
     return found
 
 

@@ -39,6 +39,9 @@ def answer_gate(
         return GateAnswer(True, [], [], [])
     if repository is None:
         return GateAnswer(False, [], [], ["GitHub could not be asked which repository this is."])
+    # CircleCI names any open pull request of the branch, such as one from main to a release.
+    if (origin.branch, origin.commit) == (repository.default_branch, repository.head):
+        origin = replace(origin, pull_request=None)
     is_default = origin.branch in ("", repository.default_branch) and not origin.pull_request
     if is_default and origin.trust is not Trust.FORK:
         origin = replace(origin, trust=Trust.DEFAULT)

@@ -46,4 +46,4 @@ class SentCheck(SQLModel, table=True):
     head: str = column(Words, primary_key=True)
     at: datetime = column(Moment)
     conclusion: str = column(Words)  # empty while it is pending
-    summary: str = column(Words)
+    summary: str = column(Words)  # empty if it is outdated: the check's name or jobs have changed

@@ -177,7 +177,7 @@ def annotations(call):
 def create_check_run(call):
     if call.json["head_sha"] not in call.repo.git.commits:
         raise Refused(422, "No commit found for SHA")
-    check_length("CheckRun", "summary", call.json["output"]["summary"], 65535)
+    check_length("CheckRun", "summary", call.json["output"]["summary"].encode(), 65535)
     call.repo.check_runs.append(check := call.json | {"id": call.github.next_id()})
     return Reply(run_shapes.check_run(call.repo, check), 201)
 
