@@ -1,6 +1,7 @@
 """The operator's settings, from the environment and from what /setup stored."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -98,13 +99,20 @@ class Settings(BaseSettings):
         return url
 
 
+def _stored(file: Path) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(stored := json.loads(file.read_bytes()), dict):
+            return stored
+    raise BadInput(f"{file} is damaged; restore it, or delete it and register the App again")
+
+
 def load_settings() -> Settings:
     """The environment wins over what /setup stored."""
     try:
         settings = Settings()
         if settings.app_id or not settings.credentials_file.exists():
             return settings
-        stored: dict[str, Any] = json.loads(settings.credentials_file.read_bytes())
+        stored = _stored(settings.credentials_file)
         return Settings(**{k: v for k, v in stored.items() if k not in settings.model_fields_set})
     except ValidationError as error:
         first = error.errors()[0]

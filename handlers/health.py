@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import logging
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -14,12 +15,13 @@ from sqlalchemy.exc import SQLAlchemyError
 from bot.jobs.context import Bot
 from bot.logs import cause
 from bot.queue.backlog import read_backlog
-from bot.queue.database import live_workers
+from bot.queue.database import live_workers, sqlite_file
 from bot.queue.durable import DurableQueue
 from bot.store.figures import figures
 from handlers.metrics import Scrape, gauge, of_queue, of_store
 
 PATIENCE = 5  # seconds
+LEAST_FREE = 1 << 20  # bytes
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +42,7 @@ def add_routes(app: web.Application, bot: Bot) -> None:
     async def healthz(_: web.Request) -> web.Response:
         """Healthy without workers too: a balancer that dropped us would lose deliveries."""
         if health := await ask(check):
-            return web.json_response(health)
+            return web.json_response(health, status=200 if health["status"] == "ok" else 503)
         return web.json_response({"status": "the database does not answer"}, status=503)
 
     async def metrics(request: web.Request) -> web.Response:
@@ -57,6 +59,9 @@ def add_routes(app: web.Application, bot: Bot) -> None:
 
 def check(bot: Bot) -> dict[str, Any]:
     bot.db.ping()
+    file = sqlite_file(bot.settings.database)
+    if file and shutil.disk_usage(file.parent).free < LEAST_FREE:  # reads would still succeed
+        return {"status": "the database's disk is full"}
     health: dict[str, Any] = {"status": "ok", "registered": bot.settings.registered}
     if isinstance(bot.queue, DurableQueue):
         health["workers"] = len(live_workers(bot.queue.engine))

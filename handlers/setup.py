@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+import re
 import secrets
 import tempfile
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from os import fsync
 from pathlib import Path
 from typing import Any
@@ -51,7 +53,7 @@ class _Setup:
     async def ask(self, request: web.Request) -> web.Response:
         if refusal := self._refusal(request.query.get("token", "")):
             return refusal
-        address = (self._settings.public_url or _browser_url(request)).rstrip("/")
+        address = (self._settings.public_url or _origin(request)).rstrip("/")
         usable = manifest.reachable(address, self._settings.web_url)
         name = f"{manifest.shipped_manifest()['name']}-{secrets.token_hex(2)}"
         return self._form(AppChoices(name, public_url=address if usable else ""))
@@ -61,6 +63,9 @@ class _Setup:
         if refusal := self._refusal(str(form.get("token", ""))):
             return refusal
         choices = _choices(form)
+        browser_url = _browser_url(request, choices.public_url)
+        if choices.public_url == _origin(request):  # as the form guessed it, with no proxy's path
+            choices = replace(choices, public_url=browser_url)
         try:
             manifest.check(choices, self._settings.web_url)
             await asyncio.to_thread(_check_writable, self._settings.data_dir)
@@ -71,7 +76,7 @@ class _Setup:
         return _page(
             "confirm",
             choices=choices,
-            manifest=manifest.manifest_for(choices, _browser_url(request)),
+            manifest=manifest.manifest_for(choices, browser_url),
             action=manifest.registration_url(self._settings.web_url, choices, state),
             file=self._settings.credentials_file,
         )
@@ -80,7 +85,9 @@ class _Setup:
         state, code = request.query.get("state", ""), request.query.get("code", "")
         async with self._finishing:
             if state not in self._sent or not code:
-                return _page("shut", 404, home="../") if self._install_url else _page("locked", 403)
+                if self._install_url:
+                    return _page("shut", 404, home="../", from_github=bool(code))
+                return _page("locked", 403)
             choices = self._sent[state]
             try:
                 if not self._install_url:
@@ -117,7 +124,7 @@ class _Setup:
 
     def _refusal(self, token: str) -> web.Response | None:
         if self._install_url:
-            return _page("shut", 404, home="./")
+            return _page("shut", 404, home="./", from_github=False)
         if token and secrets.compare_digest(token.encode(errors="replace"), self._token.encode()):
             return None
         return _page("locked", 403)
@@ -140,13 +147,28 @@ def _choices(form: Mapping[str, object]) -> AppChoices:
     )
     return AppChoices(
         name=name,
-        organization=organization.rstrip("/").rpartition("/")[2].removeprefix("@"),
+        organization=_account_in(organization),
         public_url=url.rstrip("/").removesuffix("/webhook"),
         any_account="any_account" in form,
     )
 
 
-def _browser_url(request: web.Request) -> str:
+def _account_in(typed: str) -> str:
+    """Return the account in `@acme`, `acme/shop`, or the address of any of its pages."""
+    path = re.sub(r"^(?:https?://[^/]+|[^/]+\.[^/]+)/(?:orgs/|organizations/)?", "", typed)
+    return re.split(r"[/?#]", path.lstrip("/"))[0].removeprefix("@")
+
+
+def _browser_url(request: web.Request, public_url: str) -> str:
+    """Return this server as the browser reaches it. Only the Referer shows a proxy's path."""
+    origin = _origin(request)
+    form = request.headers.get("Referer", "").partition("?")[0]
+    if form.startswith(f"{origin}/") and form.endswith("/setup"):
+        return form.removesuffix("/setup")
+    return public_url if public_url.startswith(f"{origin}/") else origin
+
+
+def _origin(request: web.Request) -> str:
     """A proxy changes the scheme and often the host, but not the Origin of a form."""
     origin = request.headers.get("Origin", "")
     if origin.startswith(("http://", "https://")):

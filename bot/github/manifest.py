@@ -43,6 +43,7 @@ def manifest_for(choices: AppChoices, browser_url: str) -> dict[str, Any]:
         "hook_attributes": {"url": hook, "active": bool(choices.public_url)},
         "redirect_url": f"{browser_url}/setup/callback",
         "callback_urls": [f"{home}/auth/callback"],
+        "setup_url": f"{home}/",  # where GitHub leads after installing
         "public": choices.any_account,
     }
 

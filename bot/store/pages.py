@@ -25,6 +25,10 @@ def active_repositories(session: Session) -> list[Repository]:
     return list(session.exec(query))
 
 
+def has_active_repository(session: Session) -> bool:
+    return session.exec(select(Repository.id).filter_by(active=True).limit(1)).first() is not None
+
+
 def home_of(session: Session, test_id: int) -> Repository | None:
     return session.exec(select(Repository).join(Test).where(Test.id == test_id)).first()
 

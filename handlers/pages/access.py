@@ -4,6 +4,7 @@ To keep a private repository indistinguishable from a missing one, even by timin
 outage, a visitor's token is put to GitHub before the database is asked for anything private.
 """
 
+import copy
 import hashlib
 import threading
 from collections import OrderedDict
@@ -27,6 +28,11 @@ FOR_ANYONE = timedelta(minutes=5)  # only a safety net: a webhook tells at once 
 IN_AN_OUTAGE = timedelta(hours=1)
 BETWEEN_TRIES = timedelta(seconds=15)
 MOST_ANSWERS = 10_000
+MOST_ASKED = 20  # repositories, one by one, for one page
+
+
+class MustWait(Exception):
+    """Only GitHub can tell, and this thread may not wait for it."""
 
 
 @dataclass
@@ -43,24 +49,37 @@ class Answers:
     def __init__(self, now: Callable[[], datetime], fresh: timedelta, usable: timedelta) -> None:
         self._now, self._fresh, self._usable = now, fresh, usable
         self._guard = threading.Lock()
+        self._renewing = threading.Lock()
         self._answers: OrderedDict[Hashable, _Answer] = OrderedDict()
 
-    def to(self, question: Hashable, ask: Callable[[], T]) -> T:
+    def to(self, question: Hashable, ask: Callable[[], T], may_wait: bool) -> T:
         with self._guard:
             answer = self._answers.setdefault(question, _Answer())
             self._answers.move_to_end(question)
             if len(self._answers) > MOST_ANSWERS:
                 self._answers.popitem(last=False)
         now = self._now()
-        # While one request renews the answer, the others make do with the last.
-        if answer.lock.acquire(blocking=not _within(answer.given_at, self._usable, now)):
+        if not _within(answer.given_at, self._usable, now):
+            if not may_wait:
+                raise MustWait
+            with answer.lock:
+                self._renew(answer, ask, now)
+        # While one request renews an answer, the others make do with what they have. So a GitHub
+        # that hangs holds one thread, however many answers are stale.
+        elif not _within(answer.given_at, self._fresh, now) and self._renewing.acquire(False):
             try:
                 self._renew(answer, ask, now)
             finally:
-                answer.lock.release()
+                self._renewing.release()
         if not _within(answer.given_at, self._usable, now):
             raise RetryLater("GitHub does not answer")
         return cast(T, answer.value)
+
+    def last(self, question: Hashable) -> object:
+        """Return the answer if one is still usable, or None. GitHub is not asked."""
+        with self._guard:
+            answer = self._answers.get(question, _Answer())
+        return answer.value if _within(answer.given_at, self._usable, self._now()) else None
 
     def _renew(self, answer: _Answer, ask: Callable[[], object], now: datetime) -> None:
         is_fresh = _within(answer.given_at, self._fresh, now)
@@ -77,10 +96,18 @@ def _within(moment: datetime | None, span: timedelta, now: datetime) -> bool:
 
 
 class Access:
+    may_wait = True
+
     def __init__(self, bot: Bot) -> None:
         self._bot = bot
         self._public = Answers(lambda: bot.now(), FOR_ANYONE, IN_AN_OUTAGE)
         self._personal = Answers(lambda: bot.now(), FOR_A_VISITOR, FOR_A_VISITOR)
+
+    def without_waiting(self) -> "Access":
+        """Return a twin with the same answers, which raises MustWait where it has none."""
+        twin = copy.copy(self)
+        twin.may_wait = False
+        return twin
 
     def named(self, full_name: str, visitor: Visitor) -> Repository | None:
         with self._bot.db.read() as session:
@@ -91,7 +118,9 @@ class Access:
             return None
         url, name = self._bot.settings.github_api_url, full_name.lower()
         found_id = self._personal.to(
-            (_fingerprint(visitor), name), lambda: readable_id(url, visitor.token, name)
+            (_fingerprint(visitor), name),
+            lambda: readable_id(url, visitor.token, name),
+            self.may_wait,
         )
         with self._bot.db.read() as session:
             found = session.get(Repository, found_id) if found_id else None
@@ -102,14 +131,27 @@ class Access:
         url, theirs = self._bot.settings.github_api_url, frozenset[int]()
         if visitor.token:
             theirs = self._personal.to(
-                _fingerprint(visitor), lambda: private_ids(url, visitor.token)
+                _fingerprint(visitor), lambda: private_ids(url, visitor.token), self.may_wait
             )
         with self._bot.db.read() as session:
             known = active_repositories(session)
         public = self._public_among(one for one in known if not one.private)
         return [one for one in known if one.id in theirs or one.id in public]
 
-    def is_public(self, repository: Repository) -> bool:
+    def public_one_by_one(self) -> list[Repository]:
+        """Return what can be shown to be public while GitHub's listings fail."""
+        with self._bot.db.read() as session:
+            known = [one for one in active_repositories(session) if not one.private]
+        found, answers = [], True
+        for place, repository in enumerate(known):
+            try:
+                if self.is_public(repository, may_ask=answers and place < MOST_ASKED):
+                    found.append(repository)
+            except RetryLater:
+                answers = False
+        return found
+
+    def is_public(self, repository: Repository, may_ask: bool = True) -> bool:
         def ask() -> bool:
             try:
                 info = self._bot.repo(repository).info()
@@ -118,7 +160,11 @@ class Access:
             return info.id == repository.id and not info.private
 
         question = (repository.id, repository.installation, repository.full_name)
-        return repository.active and not repository.private and self._public.to(question, ask)
+        if repository.private or not repository.active:
+            return False
+        if not may_ask:
+            return bool(self._public.last(question))
+        return self._public.to(question, ask, self.may_wait)
 
     def _public_among(self, repositories: Iterable[Repository]) -> set[int]:
         """Return the ids of the repositories that GitHub confirms are public.
@@ -138,7 +184,7 @@ class Access:
                 return frozenset()
             return ids & {info.id for info in listed if not info.private}
 
-        return self._public.to((installation, ids), ask)
+        return self._public.to((installation, ids), ask, self.may_wait)
 
 
 def _fingerprint(visitor: Visitor) -> bytes:

@@ -10,9 +10,10 @@ from sqlmodel import Session
 from bot.errors import RetryLater
 from bot.github.errors import GitHubError, Unauthorized
 from bot.jobs import catalog
+from bot.jobs.context import Bot
 from bot.model.labels import by_label
 from bot.store.health import HARM_DAYS, Week, job_health, last_days, trend, weeks_to
-from bot.store.pages import count_states, latest_problems
+from bot.store.pages import count_states, has_active_repository, latest_problems
 from bot.store.sign_ins import Visitor
 from bot.store.skips import open_pulls
 from bot.store.sources import jobs_left_out
@@ -38,12 +39,21 @@ def index(visit: Visit) -> web.Response:
         shown = found.mapped(lambda one: _summary(visit, session, one, counts[one.id]))
     if visit.wants_json:
         return as_json(visit, "repositories", shown)
-    if visit.bot.settings.registered and not visit.bot.settings.public_url:
-        # No webhook can tell of an installation, and whoever just made one comes here next.
-        id = f"update_installations:{visit.bot.now():%Y-%m-%dT%H:%M}"
-        visit.bot.enqueue(catalog.update_installations(), id=id)
+    if visit.bot.settings.registered:
+        _look_for_installations(visit.bot)
     app_url = _app_url(visit) if is_whole and not listed else ""
     return visit.page("index", page=shown, owner=owner, is_whole=is_whole, app_url=app_url)
+
+
+def _look_for_installations(bot: Bot) -> None:
+    """Ask GitHub soon, unless webhooks seem to work. Whoever just installed the App comes here."""
+    with bot.db.read() as session:
+        has_any = has_active_repository(session)
+    if not (has_any and bot.settings.public_url):
+        # The visits of one period share the look at its end.
+        period, now = 60 if has_any else 5, bot.now().timestamp()
+        end = (int(now) // period + 1) * period
+        bot.enqueue(catalog.update_installations(), id=f"looked_for:{end}", delay=end - now)
 
 
 def _listed(visit: Visit) -> tuple[list[Repository], bool]:
@@ -61,7 +71,7 @@ def _listed(visit: Visit) -> tuple[list[Repository], bool]:
     try:
         return visit.access.listed(Visitor()), False
     except RetryLater:
-        return [], False
+        return visit.access.public_one_by_one(), False
 
 
 def page(visit: Visit) -> web.Response:

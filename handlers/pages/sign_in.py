@@ -11,6 +11,7 @@ from bot.errors import BadInput
 from bot.github.browser_codes import exchange_code, login_of, sign_in_url
 from bot.github.errors import GitHubError
 from bot.store.sign_ins import LIFETIME, Visitor, begin_sign_in, end_sign_in
+from handlers.pages.access import MustWait
 from handlers.pages.visits import SESSION_COOKIE, Visit
 
 STATE_COOKIE = "flakybot-state"
@@ -34,6 +35,8 @@ def finish(visit: Visit) -> web.Response:
         raise BadInput("this sign-in has expired, or was begun in another browser")
     if not query.get("code"):
         raise BadInput("GitHub did not sign you in")
+    if not visit.access.may_wait:
+        raise MustWait
     try:
         token = exchange_code(settings, query["code"])
         visitor = Visitor(login_of(settings.github_api_url, token), token)
@@ -63,5 +66,5 @@ def _cookie(state: str) -> str:
 
 
 def _own_page(path: str) -> str:
-    is_ours = re.fullmatch(r"/r(/(?!\.\.?(/|\?|$))[\w.-]+)+(\?[\w%&=+.~@:/-]*)?", path, re.ASCII)
+    is_ours = re.fullmatch(r"/r(/(?!\.\.?(/|\?|$))[\w.-]+)+(\?[!-~]*)?", path, re.ASCII)
     return path if is_ours and len(path) < 1000 else "/"

@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 from urllib.parse import urlencode, urlsplit
 
@@ -21,7 +21,7 @@ from bot.store.sign_ins import Visitor, end_sign_in, signed_in
 from bot.store.tables.repositories import Repository
 from bot.store.tokens import PREFIX as UPLOAD_TOKEN
 from handlers.pages import rendering
-from handlers.pages.access import Access
+from handlers.pages.access import Access, MustWait
 
 SESSION_COOKIE = "flakybot-session"
 THREADS = 4
@@ -146,18 +146,27 @@ class _Lane:
 class Visits:
     def __init__(self, bot: Bot) -> None:
         self._bot, self._access = bot, Access(bot)
-        # Anyone can make up tokens, and each is a wait for GitHub.
-        self._browsers, self._scripts = _Lane("pages"), _Lane("pages-tokens")
+        # A page that must wait for GitHub starts again in another lane, so that it holds up none
+        # that need not. Anyone can make up tokens, and each is such a wait.
+        self._prompt, self._scripts = _Lane("pages"), _Lane("pages-tokens")
+        self._members, self._strangers = _Lane("pages-members"), _Lane("pages-strangers")
 
     def handler(self, view: View) -> Handler:
         async def handle(request: web.Request) -> web.Response:
-            lane = self._scripts if _bearer(request) else self._browsers
-            return await lane.serve(view, Visit(self._bot, self._access, request))
+            visit = Visit(self._bot, self._access, request)
+            if _bearer(request):
+                return await self._scripts.serve(view, visit)
+            first = replace(visit, access=self._access.without_waiting())
+            try:
+                return await self._prompt.serve(view, first)
+            except MustWait:
+                lane = self._members if first.visitor.login else self._strangers
+                return await lane.serve(view, visit)
 
         return handle
 
     async def close(self, _: web.Application) -> None:
-        for lane in (self._browsers, self._scripts):
+        for lane in (self._prompt, self._scripts, self._members, self._strangers):
             lane.threads.shutdown(wait=False)
 
 

@@ -9,6 +9,7 @@ import requests
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
+from bot.errors import BadInput
 from bot.github import manifest
 from bot.github.app import GitHubApp
 from bot.settings import Settings, load_settings
@@ -83,6 +84,7 @@ def test_it_shuts_once_registered(site):
     answers = [visit(second), visit(f"{site.url}/setup?token={TOKEN}"), site.form()]
 
     assert [answer.status_code for answer in answers] == [404, 404, 404]
+    assert ["second App" in answer.text for answer in answers] == [True, False, False]
     assert site.registered == [True]
 
 
@@ -110,6 +112,42 @@ def test_the_manifest_asks_for_no_more_than_the_bot_needs(site):
     assert asked["default_permissions"].keys() - writes == {"members", "metadata", "statuses"}
     assert (asked["name"], asked["public"]) == ('"><script>', False)
     assert asked["callback_urls"] == [f"{PUBLIC}/auth/callback"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "referer"),
+    [
+        (f"{PUBLIC}/bot", f"{PUBLIC}/bot/setup?token=x"),
+        (PUBLIC, f"{PUBLIC}/bot/setup"),
+        (f"{PUBLIC}/bot", None),
+    ],
+)
+def test_behind_a_proxy_every_address_keeps_its_path(site, typed, referer):
+    fields = {"token": TOKEN, "name": "shop-bot", "public_url": typed}
+    page = requests.post(
+        f"{site.url}/setup", data=fields, headers={"Origin": PUBLIC, "Referer": referer}
+    )
+
+    asked = json.loads(lxml.html.fromstring(page.text).forms[0].fields["manifest"])
+    assert asked["redirect_url"] == f"{PUBLIC}/bot/setup/callback"
+    assert asked["hook_attributes"]["url"] == f"{PUBLIC}/bot/webhook"
+    assert asked["setup_url"] == f"{PUBLIC}/bot/"
+
+
+def test_the_organization_may_be_pasted_as_any_of_its_addresses(site):
+    pages = ("acme/shop", "orgs/acme/people", "organizations/acme/settings", "acme?tab=x")
+    for typed in ("acme/shop", "github.com/acme/shop", *(f"https://github.com/{p}" for p in pages)):
+        (form,) = lxml.html.fromstring(site.form(organization=typed).text).forms
+        assert "/organizations/acme/settings/apps/new" in form.action
+
+
+@pytest.mark.parametrize("text", ["", '{"app_id": 1', "[]", "null"])
+def test_damaged_credentials_are_named(tmp_path, monkeypatch, text):
+    (tmp_path / "credentials.json").write_text(text)
+    monkeypatch.setenv("FLAKYBOT_DATA_DIR", str(tmp_path))
+
+    with pytest.raises(BadInput, match=r"credentials\.json is damaged"):
+        load_settings()
 
 
 def test_on_localhost_it_explains_what_to_do(site):

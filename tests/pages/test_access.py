@@ -1,4 +1,5 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -7,6 +8,7 @@ from sqlalchemy import event
 from sqlmodel import select
 
 from bot.store.tables.sign_ins import SignIn
+from handlers.pages.visits import THREADS
 from tests.pages.visiting import get, html_of, path_of, signed_in, words_of
 from tests.scenarios.story import Story
 from tests.scenarios.world import World
@@ -153,6 +155,53 @@ def test_public_pages_last_through_an_hour_of_outage(world, repo):
     assert get(world, "/r/acme/shop").status_code == 200
 
 
+@pytest.mark.parametrize("is_member", [True, False])
+def test_those_who_wait_for_github_hold_up_no_public_page(world, repo, is_member):
+    cookies = signed_in(world).cookies.get_dict() if is_member else {}
+    for n in range(THREADS):
+        Story(world, f"acme/other{n}", private=is_member)
+    get(world, "/r/acme/shop/badge.svg")
+    with ThreadPoolExecutor(THREADS) as tabs:
+        try:
+            waiting = []
+            for n in range(THREADS):
+                gate = world.github.faults.block("GET", f"/repos/acme/other{n}$")
+                waiting.append(tabs.submit(get, world, f"/r/acme/other{n}", cookies=cookies))
+                assert gate.reached.wait(60)
+
+            for who in ({}, cookies):
+                assert get(world, "/r/acme/shop/badge.svg", cookies=who).status_code == 200
+            assert not any(tab.done() for tab in waiting)
+        finally:
+            world.github.faults.clear()
+
+
+def test_stale_answers_hold_up_one_request_while_github_hangs(world, repo):
+    Story(world, "acme/other")
+    for name in ("shop", "other"):
+        get(world, f"/r/acme/{name}/badge.svg")
+    world.skip(minutes=10)
+    first, second = (world.github.faults.block("GET", f"/acme/{n}$") for n in ("shop", "other"))
+    with ThreadPoolExecutor(1) as tab:
+        try:
+            tab.submit(get, world, "/r/acme/shop/badge.svg")
+            assert first.reached.wait(60)
+
+            assert get(world, "/r/acme/other/badge.svg").status_code == 200
+            assert not second.reached.is_set()
+        finally:
+            world.github.faults.clear()
+
+
+def test_the_home_page_asks_of_each_repository_while_listings_fail(world, private):
+    Story(world, "acme/open")
+    world.github.faults.fail("GET", "/installation/repositories", times=1000)
+
+    text = words_of(html_of(world, "/"))
+
+    assert "acme/open" in text and "acme/shop" not in text
+
+
 def test_a_sign_in_holds_in_another_process_and_stores_no_token(world, private, migrated_url):
     browser = signed_in(world)
     token = next(text for text in world.github.tokens if text.startswith("ghu_"))
@@ -188,7 +237,8 @@ def test_a_sign_in_must_end_in_the_browser_where_it_began(world, private):
     callback = requests.get(at_github, allow_redirects=False).headers["Location"]
 
     assert requests.get(callback).status_code == other.get(callback).status_code == 400
-    assert get(world, "/auth/callback?code=x&state=").status_code == 400
+    failed = get(world, "/auth/callback?code=x&state=")
+    assert failed.status_code == 400 and "Sign in again" in failed.text
     assert "Sign out" in began.get(callback).text
     assert began.get(callback).status_code == 400
 
@@ -201,7 +251,8 @@ def test_a_sign_in_leads_back_only_to_our_own_pages(world, private):
             reply = browser.get(reply.headers["Location"], allow_redirects=False)
         return reply.headers["Location"]
 
-    assert lands_on("/r/acme/shop?q=a%20b&state=all") == "/r/acme/shop?q=a%20b&state=all"
+    for wanted in ("/r/acme/shop?q=a%20b&state=all", "/r/acme/shop?q=test_a[1,2]"):
+        assert lands_on(wanted) == wanted
     for wanted in ("//a.test", "https://a.test", "/\\a.test", "/r/..//a.test", "/r/a\r\nX: y", ""):
         assert lands_on(wanted) == "/"
 
@@ -243,4 +294,4 @@ def test_the_database_is_never_read_on_the_event_loop(world, private):
         threads.add(threading.current_thread().name.partition("_")[0])
 
     assert statuses(world, path, browser=signed_in(world)) == {200}
-    assert threads == {"pages"}
+    assert {name.partition("-")[0] for name in threads} == {"pages"}

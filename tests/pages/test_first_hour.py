@@ -3,6 +3,7 @@
 import re
 import subprocess
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 import requests
@@ -250,6 +251,30 @@ def test_with_no_public_address_a_repository_appears_soon(world, how):
         world.settle()
 
     assert get(world, "/r/acme/shop").status_code == 200
+
+
+@pytest.mark.parametrize("address", [None, "https://mistyped.example.com"])
+def test_each_look_at_the_empty_home_page_asks_github(world, address):
+    world.configure(public_url=address)
+    get(world, "/")
+    world.settle()
+    Veteran(world)
+    world.github.install(world.github.repos[0])
+    world.github.drop()
+
+    assert ("flakybot doctor" in get(world, "/").text) == bool(address)
+    world.settle()
+
+    assert "acme/shop" in get(world, "/").text
+
+
+def test_the_server_is_unhealthy_on_a_full_disk(world, monkeypatch, tmp_path):
+    world.configure(database_url=f"sqlite:///{tmp_path}/flakybot.db")
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=4096))
+
+    reply = get(world, "/healthz")
+
+    assert (reply.status_code, reply.json()["status"]) == (503, "the database's disk is full")
 
 
 def test_a_guessed_address_leads_somewhere(world, repo):
