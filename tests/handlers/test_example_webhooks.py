@@ -34,6 +34,13 @@ def test_no_example_of_any_event_is_refused(examples):
     assert asked <= JOBS.keys()
 
 
+@pytest.mark.parametrize("name", ["check_run", "check_suite"])
+def test_of_a_check_s_events_only_its_rerun_button_asks_for_a_job(examples, name):
+    heads = [one[name]["head_sha"] for one in examples[name] if one["action"] == "rerequested"]
+
+    assert heads and [task.args["head"] for task in asked_by(name, examples[name])] == heads
+
+
 @pytest.mark.parametrize("name", EVENTS)
 def test_their_jobs_come_to_rest_and_write_nothing(repo, examples, name):
     """They are moved to a repository that lacks the runs, issues and commits that they name."""
