@@ -6,8 +6,9 @@ from bot.model.diagnoses import FlakeCause
 from bot.model.results import Seed
 from bot.runner.diagnosis.control import find_control
 from bot.runner.diagnosis.diagnosing import diagnose
-from bot.runner.diagnosis.lab import Lab
+from bot.runner.diagnosis.lab import Lab, Lead
 from bot.runner.diagnosis.pausing import Search
+from bot.runner.diagnosis.unexplained import compare_with_plain_runs, unexplained
 from bot.runner.values import RunPlan
 
 ALL_HOOKS = (
@@ -121,3 +122,18 @@ def test_seeding_is_not_taken_for_a_draw(project, source, draws, plugins):
     run = project.write(source).driver(diagnosing=True).run(RunPlan((Seed("FLAKYBOT_SEED", "1"),)))
 
     assert (run.outcome, run.seen["draws"]) == ("passed", draws)
+
+
+@pytest.mark.slow
+def test_failures_that_plain_runs_lack_are_not_shown(project):
+    project.write("def test_it(): assert os.environ.get('FLAKYBOT_SEED', '1') == '1'")
+    lab = Lab(project.driver(diagnosing=True))
+    assert find_control(lab) is True
+    for number in range(2, 14):
+        failure = lab.run(lab.control.seeded("FLAKYBOT_SEED", number))
+    lab.leads.append(Lead(lab.control.plus("zone=UTC"), failure))
+    assert unexplained(lab).failed == 12
+
+    compare_with_plain_runs(lab)
+
+    assert unexplained(lab) is None and "not counted" in lab.driver.notes["plain"]

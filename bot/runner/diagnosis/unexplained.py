@@ -36,8 +36,10 @@ def compare_with_plain_runs(lab: Lab) -> None:
 
 def unexplained(lab: Lab) -> Unexplained | None:
     """Return the best failure to start from: CI's error before another, unforced before forced."""
+    if lab.are_failures_ours:  # and so may the forced ones be
+        return None
     leads = sorted(lab.leads, key=lambda lead: -lead.failed / lead.runs)
-    if lab.unforced and not lab.are_failures_ours:
+    if lab.unforced:
         signatures = Counter(map(signature_of, lab.unforced))
         commonest = max(signatures, key=lambda error: (error in lab.signatures, signatures[error]))
         failure = next(run for run in lab.unforced if signature_of(run) == commonest)
