@@ -1,6 +1,8 @@
 """Check whether a test depends on the order of directory listings, or fails beside its own copy."""
 
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 from bot.model.diagnoses import Weakness
 from bot.runner import seeds
@@ -77,21 +79,21 @@ def concurrent(lab: Lab) -> Steps:
 
 
 def _others_fail_too(lab: Lab, together: Conditions) -> bool:
-    """Return whether the first and the last of the other tests also fail beside their copies.
+    """Return whether two of three tests from across the suite also fail beside their copies.
 
     Then the suite was not written to run twice at once, which says nothing about this test.
     """
-    driver = lab.driver
-    if len(others := driver.others()) < 2:
-        return False
+    driver, others = lab.driver, lab.driver.others()
     setup = replace(driver.setup, runner=driver.runner)
     plan = RunPlan(together.seeds, changes=together.changes, patience=lab.patience)
-    try:
-        for test in (others[0], others[-1]):
-            with driver_for(test, setup, driver.processes) as other:
-                if not any(run_forced(other, plan).failed for _ in range(NEIGHBOUR_TRIES)):
-                    return False
-    except CannotRun:
+
+    def fails(test: str) -> bool:
+        with suppress(CannotRun), driver_for(test, setup, driver.processes) as other:
+            return any(run_forced(other, plan).failed for _ in range(NEIGHBOUR_TRIES))
+        return False
+
+    spread = dict.fromkeys(others[len(others) * n // 4] for n in (1, 2, 3) if len(others) > 1)
+    if len(list(islice(filter(fails, spread), 2))) < 2:
         return False
     driver.notes["copies"] = (
         "It failed beside a copy of itself, but so did other tests of its suite. If CI runs them "
