@@ -123,6 +123,7 @@ def run(script, name, folder, env):
 
 def main():
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that no command outlives us
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
     with tempfile.TemporaryDirectory() as name, GitHub() as github:
         github.create_repo("OWNER/REPO", FILES, installed=False).ci(
             job(fails="test_countsketch")

@@ -374,8 +374,9 @@ def test_a_wait_with_little_headroom_is_outlasted_and_a_fair_one_is_only_reporte
             def test_it():
                 ready, go, outcome = threading.Event(), threading.Event(), []
                 waiter = threading.Thread(target=lambda: outcome.append(ready.set() or go.wait(1)))
-                waiter.start()
+                names = {"time": time, "w": go._cond._waiters, "done": outcome}; waiter.start()
                 assert ready.wait(30)
+                eval("any(time.sleep(0.001) or w or done for _ in iter(int, 1))", names)
                 go.set()
                 waiter.join()
                 assert outcome == [True]
@@ -409,15 +410,23 @@ def test_a_unittest_runner_gets_pauses_too(project):
 
 
 @slow
-def test_the_evidence_decides_which_experiment_comes_first(project):
-    lab = Lab(project.write(RACE).driver(diagnosing=True))
+@pytest.mark.parametrize(
+    ("body", "first"),
+    [
+        ("random.random(); (t := threading.Thread()).start(); t.join()", "timing"),
+        ("random.random()", "seed"),
+        ("pass", "repeat"),
+    ],
+)
+def test_the_evidence_decides_which_experiment_comes_first(project, body, first):
+    def stop_at_the_first(lab):
+        if lab.trying:
+            raise InterruptedError(lab.trying)
 
-    explanation = diagnose(lab)
+    driver = project.write(f"def test_it(): {body}").driver(diagnosing=True)
 
-    assert [(tried.cause, bool(tried.runs)) for tried in explanation.tried] == [
-        ("timing", True),
-        ("network", False),
-    ]
+    with pytest.raises(InterruptedError, match=first):
+        diagnose(Lab(driver, progress=stop_at_the_first))
 
 
 def test_sites_near_cis_traceback_are_paused_first(project):
