@@ -137,3 +137,17 @@ def test_failures_that_plain_runs_lack_are_not_shown(project):
     compare_with_plain_runs(lab)
 
     assert unexplained(lab) is None and "not counted" in lab.driver.notes["plain"]
+
+
+def test_a_pause_counts_even_if_the_test_ends_before_it_does(project):
+    project.write("""
+        def test_it():
+            (late := threading.Thread(daemon=True)).start()
+            pauses = lambda: sys._current_frames()[late.ident].f_locals.get("self")
+            while not getattr(pauses(), "_left", 1) < 1: time.sleep(0.001)
+            time.sleep(0.05)
+    """)
+
+    run = project.driver(diagnosing=True).run(RunPlan(changes=("pause=test_it.py:4,start,99",)))
+
+    assert (run.outcome, run.seen["pauses"]) == ("passed", ["test_it.py:4,start,"])

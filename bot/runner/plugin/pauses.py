@@ -158,8 +158,8 @@ class Pauses:
                 self._collect_at.discard(place)
                 self._made[place] = None
                 gc.collect()
-            if self._holds and (seconds := self._holds.pop(get_ident(), 0)):
-                self._sleep(seconds)
+            if (seconds := self._holds.pop(get_ident(), 0)) and self._spend(seconds):
+                real_time.sleep(seconds)
             self._reach(f"{place},{who},", counts=len(_threads) > 1)
             return on_line if self._goes_on() else None
 
@@ -219,14 +219,14 @@ class Pauses:
             if self._observing:
                 self._waits.on_site(site, hit)
         seconds, only = self._wanted.get(site, (0, 0))
-        if seconds and only in (0, hit) and self._sleep(seconds, wait):
-            self._made[site] = None
+        if seconds and only in (0, hit) and self._spend(seconds):
+            self._made[site] = None  # now, since the test may end while this thread is paused
+            wait(seconds)
 
-    def _sleep(self, seconds: float, wait: Wait = real_time.sleep) -> bool:
+    def _spend(self, seconds: float) -> bool:
         if seconds > self._left + 1e-9:
             return False
         self._left -= seconds
-        wait(seconds)
         return True
 
 
