@@ -112,6 +112,4 @@ class Diagnosed:
     explanation: Explanation
     commit: str
     url: str = ""
-    confirmed: bool = (
-        True  # False: its controls lacked flakybot's hooks, so it is found again first
-    )
+    confirmed: bool = True  # False: its controls lacked our hooks, so it is found again first

@@ -65,7 +65,8 @@ def _reserve_ids(reader: sa.Connection, writer: sa.Connection, tables: list[sa.T
     def highest(connection: sa.Connection) -> int:
         return max(connection.scalar(sa.select(sa.func.max(table.c.id))) or 0 for table in tables)
 
-    offset = highest(writer) and highest(writer) + ROOM
+    in_use = highest(writer)
+    offset = in_use and in_use + ROOM
     if writer.dialect.name == "postgresql":  # SQLite goes on from the highest id by itself
         last = offset + highest(reader) + 1
         for table in tables:

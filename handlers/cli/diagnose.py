@@ -54,17 +54,13 @@ def command(
     ):
         failures = read_failures(report, driver) if report else []
         signatures = [signature(failure.message, failure.excerpt) for failure in failures]
+        tracebacks = [f"{failure.message}\n{failure.excerpt}" for failure in failures[:3]]
         lab = Lab(
             driver,
             frozenset([*signatures, *map(signature, error or ())]),
             [failure.seeds for failure in failures if failure.seeds],
             order,
-            "\n".join(
-                [
-                    *(error or ()),
-                    *(f"{failure.message}\n{failure.excerpt}" for failure in failures[:3]),
-                ]
-            ),
+            "\n".join([*(error or ()), *tracebacks]),
             lambda lab: show(lambda: _progress(lab)),
         )
         explanation = diagnose(lab)

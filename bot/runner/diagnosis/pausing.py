@@ -70,7 +70,7 @@ class Search:
         for wait in self.lab.seen.get("waits", []):
             during = [replace(Pause.at(site), hit=hit) for site, hit in wait["sites"]]
             for site in [*during, *self.starts[:2]] if wait["limit"] <= longest else ():
-                yield [replace(site, seconds=round(1.05 * wait["limit"] + 0.05, 2))]
+                yield [replace(site, seconds=_outlasting(wait["limit"]))]
 
     def try_each(self, groups: Iterator[Group]) -> Steps:
         lab = self.lab
@@ -79,7 +79,7 @@ class Search:
             runs = lab.run_all([lab.control.plus(*group) for group in batch])
             self.reached.update(pause.site for group in batch for pause in group)
             for group, run in zip(batch, runs, strict=True):
-                is_fair = max(pause.seconds for pause in group) <= 1.05 * SHORT_TIMEOUT + 0.05
+                is_fair = max(pause.seconds for pause in group) <= _outlasting(SHORT_TIMEOUT)
                 if lab.is_news(run) and (is_fair or signature_of(run) in lab.signatures):
                     yield self._explain(group, run)
             yield None
@@ -244,6 +244,11 @@ class Search:
             if self.lab.has_time_for(3) and self._fails(form, failure, tries=1, in_a_row=3):
                 return form
         return group
+
+
+def _outlasting(timeout: float) -> float:
+    """Return the length of a pause that makes a wait with this timeout give up."""
+    return round(1.05 * timeout + 0.05, 2)
 
 
 def _hook_for(group: Group) -> str:
