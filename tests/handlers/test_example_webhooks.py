@@ -12,7 +12,7 @@ from bot.github.manifest import shipped_manifest
 from bot.jobs.catalog import JOBS
 from handlers.events import tasks_for
 
-EXAMPLES = Path(__file__).parents[2] / ".tools/github/webhooks.json"  # .ci/github fetches it
+EXAMPLES = Path(__file__).parents[2] / ".tools/github/webhooks.json"  # .ci/tools fetches it
 pytestmark = pytest.mark.skipif(not EXAMPLES.exists(), reason="run .ci/tools to get the examples")
 EVENTS = [*shipped_manifest()["default_events"], "installation", "installation_repositories"]
 

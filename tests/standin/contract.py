@@ -7,7 +7,7 @@ import re
 import threading
 from pathlib import Path
 
-SPEC = Path(__file__).parents[2] / ".tools/github/rest-api.json.gz"  # .ci/github fetches it
+SPEC = Path(__file__).parents[2] / ".tools/github/rest-api.json.gz"  # .ci/tools fetches it
 WORD = re.compile(r"[A-Za-z_]{0,24}|[+-]1")
 # A discriminator points at references, which are gone once inlined; `oneOf` decides without it.
 UNUSED = ("examples", "discriminator")
