@@ -17,6 +17,7 @@ from pydantic import (
 
 from bot.errors import BadInput
 from bot.model.diagnoses import Explanation, Trigger, Unexplained, Weakness
+from bot.model.fixes import Fix, Proof
 from bot.model.results import Kind, Seed
 from bot.model.sent_fields import (
     MAX_ID,
@@ -152,6 +153,11 @@ class Request:
     trigger: Trigger | None = None  # make the runs under it; gives `Answer.triggered`
     # Try these in place of `test`; gives `Answer.verified`.
     verify: Annotated[tuple[ChangedTest, ...], sent(max_length=MAX_NAMED)] = ()
+    # Instead of a rerun, fix the test by rule; gives `Answer.fix`. It is diagnosed first, as with
+    # `diagnose`, which gives `Answer.explanation`.
+    fix: StrictBool = False
+    # With `trigger`: prove that the changes since this commit are a fix; gives `Answer.proof`.
+    prove_since: Annotated[str, sent(pattern="^[0-9a-f]{0,64}$")] = ""
 
     def runs_of(self, shard: int) -> int:
         return self.runs // self.shards + (shard <= self.runs % self.shards)
@@ -257,6 +263,8 @@ class Answer:
     # or its polluter is gone. None: there was none.
     triggered: StrictBool | None = None
     verified: Annotated[tuple[Verified, ...], sent(max_length=MAX_VERIFIED)] = ()
+    fix: Fix | None = None
+    proof: Proof | None = None
 
     def to_json(self) -> str:
         return _dump(self)
@@ -275,7 +283,7 @@ class Answer:
         ):
             raise BadInput("the answer counts more failures than runs")
         weaknesses = [explanation.found, explanation.second, *(v.weakness for v in answer.verified)]
-        for one in filter(None, weaknesses):
+        for one in filter(None, [*weaknesses, answer.fix and answer.fix.weakness]):
             _check_seeds([one.trigger.seeds], "the answer")
             if one.failed > one.runs or one.control_failed > one.control_runs:
                 raise BadInput("the answer counts more failures than runs")
