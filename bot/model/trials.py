@@ -283,7 +283,8 @@ class Answer:
         ):
             raise BadInput("the answer counts more failures than runs")
         weaknesses = [explanation.found, explanation.second, *(v.weakness for v in answer.verified)]
-        for one in filter(None, [*weaknesses, answer.fix and answer.fix.weakness]):
+        weaknesses += [answer.fix.weakness] if answer.fix else []
+        for one in filter(None, weaknesses):
             _check_seeds([one.trigger.seeds], "the answer")
             if one.failed > one.runs or one.control_failed > one.control_runs:
                 raise BadInput("the answer counts more failures than runs")

@@ -30,8 +30,8 @@ The fix is done when all of these hold:
 These are not fixes, and are refused: a skip or xfail, a retry, a swallowed error, an assertion that
 cannot fail, a longer sleep, a pinned seed, or a mock in place of the code under test.
 
-If the fault is in the product's code, fix it there. Keep the patch small and in the project's style,
-and add no dependency."""
+If the fault is in the product's code, fix it there. Keep the patch small and in the project's
+style, and add no dependency."""
 
 
 def brief(test: str, found: Weakness) -> str:
