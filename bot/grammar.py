@@ -28,6 +28,7 @@ class Verb(StrEnum):
     RERUN = "rerun"
     BISECT = "bisect"
     DIAGNOSE = "diagnose"
+    FIX = "fix"
     VERIFY = "verify"
     STATUS = "status"
     HELP = "help"
@@ -44,6 +45,7 @@ USAGE = {
     Verb.RERUN: "rerun [TEST] [1000x] [seed=VALUE] [on JOB]",
     Verb.BISECT: "bisect [TEST]",
     Verb.DIAGNOSE: "diagnose [TEST] [on JOB]",
+    Verb.FIX: "fix [TEST] [on JOB]",
     Verb.VERIFY: "verify",
     Verb.STATUS: "status [TEST]",
     Verb.DISABLE: "disable [TEST] [on PLATFORM]",
@@ -112,6 +114,7 @@ _NEAR = {verb.value: verb for verb in Verb} | {
     for verb, words in {
         Verb.RERUN: "run test repeat stress reproduce check measure",
         Verb.DIAGNOSE: "debug explain investigate",
+        Verb.FIX: "repair deflake",
         Verb.RETRY: "restart rebuild retrigger",
         Verb.DISABLE: "skip quarantine mute xfail",
         Verb.ENABLE: "unskip unmute",
@@ -224,7 +227,7 @@ def _with_arguments(command: Command, rest: str) -> Command:
     match command.verb:
         case Verb.HELP:
             return command
-        case Verb.RERUN | Verb.DIAGNOSE:
+        case Verb.RERUN | Verb.DIAGNOSE | Verb.FIX:
             return _rerun(command, rest)
         case Verb.VERIFY:
             if not _THE_PULL.fullmatch(rest):
@@ -288,7 +291,9 @@ def _rerun(command: Command, rest: str) -> Command:
             job = []
         else:
             test.append((word, is_quoted))
-    if job == [] or (command.runs and command.verb is Verb.DIAGNOSE):
+    if job == [] or (command.runs and command.verb is not Verb.RERUN):
+        raise _NotUnderstood
+    if command.seed and command.verb is Verb.FIX:
         raise _NotUnderstood
     names = (" ".join(job).rstrip(","),) if job else ()
     return replace(command, test=_test_named(command.verb, test), names=names)

@@ -50,6 +50,8 @@ def test_a_rerun_is_read_however_it_is_typed(line):
     ("line", "verb", "fields"),
     [
         ("rerun", "rerun", {}),
+        ("can you fix this test?", "fix", {}),
+        ("fix test_a on gpu", "fix", {"test": "test_a", "names": ("gpu",)}),
         ("rerun a.py::T::b[x on 2] 5x", "rerun", {"test": "a.py::T::b[x on 2]", "runs": 5}),
         ('rerun "turns on 5 lamps"', "rerun", {"test": "turns on 5 lamps"}),
         (

@@ -45,7 +45,14 @@ class Disable(Section):
     unless_excused: bool = False
     """Whether to leave a test running while the check or `upload --gate` can excuse its flakes."""
     auto_merge: bool = False
-    """Whether to turn on GitHub's auto-merge for the bot's pull requests."""
+    """Whether to turn on GitHub's auto-merge for the pull requests that skip or enable a test."""
+
+
+class Fix(Section):
+    auto: bool = True
+    """Whether the bot proposes a rule's proven fix without being asked, in place of a skip."""
+    wait_days: int = Field(default=7, ge=0, le=MAX_DAYS)
+    """Days for which a fix that nobody has merged holds back the test's skip."""
 
 
 class Probes(Section):
@@ -126,6 +133,7 @@ class Config(Section):
     triage: Triage = Triage()
     fixed: Fixed = Fixed()
     disable: Disable = Disable()
+    fix: Fix = Fix()
     probes: Probes = Probes()
     rerun: Rerun = Rerun()
     pull_requests: PullRequests = PullRequests()

@@ -16,6 +16,7 @@ from bot.jobs.skips.due import (
     pulls_for,
     wanted_pulls,
 )
+from bot.jobs.skips.kinds import KINDS
 from bot.jobs.skips.proposals import new_proposals, reconcile
 from bot.jobs.skips.pull_writes import find_pull
 from bot.jobs.skips.source_state import follow_source
@@ -94,7 +95,7 @@ def _actions(
 def _look_before_proposing(bot: Bot, repository: Repository) -> None:
     """If a pull request is about to be opened, first look whether the bot has sent it already."""
     with bot.db.read() as session:
-        wanted = {issue for issue, _ in wanted_pulls(session, repository.id)}
-        opened = {live.issue_id for live in live_proposals(session, repository.id) if live.tries}
+        wanted = {KINDS[kind].slot(issue) for issue, kind in wanted_pulls(session, repository.id)}
+        opened = {live.live_for for live in live_proposals(session, repository.id) if live.tries}
     if wanted - opened and not repository.config.dry_run:
         look_for_own_work(bot, repository, of_any_age=True)

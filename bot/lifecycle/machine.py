@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from bot.model.standing import Event as E
-from bot.model.standing import Standing
+from bot.model.standing import Offer, Standing
 from bot.model.standing import State as S
 
 _UNTRACKED = {
@@ -37,6 +37,7 @@ TABLE: dict[S, dict[E, S]] = {
     S.DISABLING: {
         E.SKIP_DECLINED: S.FLAKY,
         E.SKIP_FORBIDDEN: S.FLAKY,
+        E.SKIP_REPLACED: S.FLAKY,
         E.CANNOT_EDIT: S.FLAKY,
         E.UNSKIP_ASKED: S.FLAKY,
         E.ISSUE_DELETED: S.FLAKY,
@@ -99,6 +100,8 @@ def step(standing: Standing, event: E, now: datetime, commit: str | None = None)
     state = _next_state(standing, event)
     after = _noted(standing, event, state, now, commit)
     after = after if after.closed else replace(after, deleted_at=None)
+    if state not in OPEN or after.cutoff != standing.cutoff:  # it is fixed, or no longer followed
+        after = replace(after, offer=None)
     return after if state == standing.state else replace(after, state=state, since=now)
 
 
@@ -139,7 +142,7 @@ def _overruled(standing: Standing, event: E) -> bool:
             return standing.asked or standing.tracked_at is not None
         case E.STAYED_GREEN if standing.rare:
             return True
-        case E.BROKE | E.PROBE_FAILED | E.STAYED_GREEN | E.SKIP_FORBIDDEN:
+        case E.BROKE | E.PROBE_FAILED | E.STAYED_GREEN | E.SKIP_FORBIDDEN | E.SKIP_REPLACED:
             return standing.asked
         case E.UNSKIP_ASKED:
             return standing.state == S.IGNORED and not standing.marked
@@ -193,4 +196,9 @@ def _noted(old: Standing, event: E, state: S, now: datetime, commit: str | None)
             return replace(new, keep_enabled=True)
         case E.UNSKIP_DECLINED | E.CANNOT_EDIT if old.state == S.ENABLING:
             return replace(new, keep_disabled=True)
+        case E.FIX_PROVEN:
+            since = old.offer.since if old.offer else now
+            return replace(new, offer=Offer(since=since, proven_at=now))
+        case E.FIX_DECLINED | E.FIX_DROPPED:
+            return replace(new, offer=None)
     return new

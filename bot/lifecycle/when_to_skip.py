@@ -7,6 +7,7 @@ from typing import TypeVar
 from bot.config.repository import Config
 from bot.lifecycle.evidence import matches
 from bot.model.runs import Failure, Origin, Trust
+from bot.model.standing import Standing
 from bot.model.verdicts import Role, Sighting
 from bot.triage.branches import bears_on_default
 from bot.triage.history import History
@@ -21,6 +22,12 @@ def may_skip(test: str, config: Config) -> bool:
     """Whether the config lets the bot propose a skip unasked."""
     allowed = config.disable.auto and config.max_disabled > 0
     return allowed and not matches(test, config.never_disable)
+
+
+def waits_for_fix(standing: Standing, config: Config, now: datetime) -> bool:
+    """Return whether a proven fix takes the place of the test's skip, as it does for a while."""
+    offer, wait = standing.offer, timedelta(days=config.fix.wait_days)
+    return config.fix.auto and offer is not None and now - offer.since < wait
 
 
 def skip_is_due(test: str, flakes: Sequence[Sighting], config: Config, now: datetime) -> bool:

@@ -106,6 +106,7 @@ class Reason(StrEnum):
     ALREADY_DISABLED = "already disabled"
     NOT_DISABLED = "not disabled"
     TOO_MANY_FILES = "too many files"
+    NO_PATCH = "no patch that applies"
 
 
 class CannotMark(BadInput):

@@ -36,6 +36,10 @@ class Event(StrEnum):
     # What probes showed.
     PROBE_FAILED = "probe-failed"
     STREAK_DONE = "streak-done"
+    # What became of a rule's fix.
+    FIX_PROVEN = "fix-proven"
+    SKIP_REPLACED = "skip-replaced"  # the fix's pull request has been opened
+    FIX_DROPPED = "fix-dropped"  # its patch no longer applies, or GitHub refused it
     # What the default branch's source says.
     MARKED = "marked"
     UNMARKED = "unmarked"
@@ -53,6 +57,15 @@ class Event(StrEnum):
     UNSKIP_ASKED = "unskip-asked"
     SKIP_DECLINED = "skip-declined"
     UNSKIP_DECLINED = "unskip-declined"
+    FIX_DECLINED = "fix-declined"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Offer:
+    """A rule's proven fix that waits to be merged. Its patch is in the test's trials."""
+
+    since: datetime
+    proven_at: datetime  # later than `since` once its files have changed
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -73,6 +86,7 @@ class Standing:
     held: bool = False  # it gets no issue until it fails again; see lifecycle/holding.py
     rare: bool = False  # held for flaking seldom, so a quiet spell does not show a fix
     deleted_at: datetime | None = None  # of its issue; it gets another when it fails after this
+    offer: Offer | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -28,7 +28,7 @@ class Progress:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OpenPull:
     number: int
-    kind: str  # skip or unskip
+    kind: str  # skip, unskip or fix
     title: str
     opened_at: datetime
     issue_id: int
@@ -82,6 +82,12 @@ def live_proposals(session: Session, repository_id: int) -> list[Proposal]:
 def live_proposal(session: Session, issue_id: int | None) -> Proposal | None:
     query = select(Proposal).filter_by(live_for=issue_id)
     return session.exec(query).first() if issue_id else None
+
+
+def fix_pull(session: Session, test: Test) -> int | None:
+    """Return the number of the open pull request with a rule's fix for the test."""
+    query = select(Proposal).filter_by(issue_id=test.issue_id, kind="fix", outcome="")
+    return next((row.number for row in session.exec(query) if test.id in row.tests), None)
 
 
 def probings_of(session: Session, repository_id: int) -> list[tuple[Test, Probing]]:

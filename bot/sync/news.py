@@ -113,9 +113,9 @@ class News:
         with bot.db.read() as session:
             ours = select(Proposal).filter_by(repository_id=repository.id, number=pull.number)
             proposal = session.exec(ours).first()
-        if proposal is None:
+        if proposal is None or (is_open and proposal.kind == "fix"):  # a push needs a new proof
             bot.enqueue(catalog.update_pull(number=pull.number, changed=True), repository)
-        elif is_open == bool(proposal.outcome):  # closed while live, or reopened after its end
+        if proposal and is_open == bool(proposal.outcome):  # closed while live, or reopened
             reopened = pull.number if is_open else None
             bot.enqueue(catalog.update_source(changed=True, reopened=reopened), repository)
 

@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from bot.model.frameworks import framework_named
-from bot.templates import markdown, weaknesses, words
+from bot.templates import briefs, markdown, weaknesses, words
 from bot.templates.markdown import Markdown
 
 FOLDER = Path(__file__).parent
@@ -45,6 +45,7 @@ def _environment() -> jinja2.Environment:
         **words.FILTERS,
         **weaknesses.FILTERS,
     )
+    environment.globals.update(proof_claims=briefs.PARTS)
     return environment
 
 

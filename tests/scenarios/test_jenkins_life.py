@@ -3,12 +3,14 @@
 import pytest
 
 from bot.jobs.trials.plan import has_failed
+from bot.markers.hunks import file_patch
 from bot.model.trials import ANSWER_FILE, Request
 from bot.shipped import shipped
 from tests import fallout
 from tests.jenkins import Jenkins, Stage
 from tests.jenkins.jenkinsfile import as_exported
 from tests.recorded import origins
+from tests.scenarios.fixing import fix_answer, fix_of
 from tests.scenarios.skipping import bot_pulls, merge, source
 from tests.scenarios.story import Story
 from tests.scenarios.trials import made_up, trials
@@ -66,10 +68,10 @@ class JenkinsShop(Story):
         self.push()
         self.build(GREEN, cause=f"Rebuilt #{self.build(log).number}")
 
-    def make_up_answer(self, failed=0, **facts):
+    def make_up_answer(self, failed=0, fields=None, **facts):
         [item] = self.jenkins.waiting
         request = Request.from_json(as_exported(item.parameters["REQUEST"]))
-        answer = made_up(request, failed=failed).to_json()
+        answer = made_up(request, failed=failed, **fields or {}).to_json()
         build = item.start(artifacts={f"1/{ANSWER_FILE}": answer}, **facts)
         self.wait(minutes=10)
         return build
@@ -84,6 +86,17 @@ class JenkinsShop(Story):
 def shop(world):
     with Jenkins(credentials="flakybot:api-token", now=lambda: world.now) as jenkins:
         yield JenkinsShop(world, jenkins)
+
+
+def test_a_fix_that_jenkins_proves_is_proposed(shop):
+    shop.flake(RED)
+    reply, fixed = shop.say(shop.accusations[0], "@flakybot fix"), SOURCE.replace(*FIXED)
+    patch = file_patch(FILE, SOURCE.encode(), fixed.encode())
+
+    shop.make_up_answer(fields=fix_answer(fix_of(patch=(patch,))))
+
+    assert "is proven" in reply.body
+    assert source(shop, FILE, bot_pulls(shop)[0].head) == fixed
 
 
 @pytest.mark.slow

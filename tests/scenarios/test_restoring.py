@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from bot.model.hidden_text import Key, framed, section_of, with_section
 from bot.store.tables import metadata
 from tests.scenarios.digests import digests
+from tests.scenarios.fixing import ask, offered
 from tests.scenarios.onboarding import Veteran, skip, with_skips
 from tests.scenarios.skipping import EAGER, TEST, bot_pulls, disabled, merge, proposed
 from tests.scenarios.story import ERROR
@@ -109,6 +110,24 @@ def test_a_skip_from_after_the_backup_is_not_proposed_again(repo, answer):
     assert everything(repo) == before
     state = {"none": "disabling", "declined": "flaky", "merged": "disabled"}[answer]
     assert (repo.state_of(TEST), repo.accusations) == (state, [issue])
+
+
+@pytest.mark.parametrize("is_declined", [False, True])
+def test_after_a_lost_database_a_fix_is_not_proposed_or_proven_again(old, empty, is_declined):
+    issue, pull = offered(old)
+    if is_declined:
+        pull.close()
+    old.settle()
+
+    empty.restore()
+
+    if is_declined:
+        assert f"as in #{pull.number}, which was closed" in ask(old, issue).body
+    else:
+        assert f"#{pull.number} holds a proven fix" in old.say(issue, "@flakybot fix").body
+        merge(old, pull)
+        assert old.state_of(TEST) == "fixed"
+    assert bot_pulls(old) == [pull] and not old.dispatches
 
 
 def test_a_skip_that_was_declined_can_be_asked_for_after_a_restore(repo):

@@ -6,6 +6,7 @@ import pytest
 
 from bot.model import sync_workflow
 from bot.model.hidden_text import Key, framed
+from tests.scenarios.fixing import ask, fix_pulls
 from tests.scenarios.story import FILE, SOURCE, job
 from tests.scenarios.trials import answer
 from tests.standin import rerun_workflow
@@ -36,6 +37,22 @@ def test_with_nothing_to_do_it_makes_ten_calls_at_most_and_keeps_two_states(repo
         assert [call.method for call in idle.calls if call.is_write] == ["DELETE"]
     names = [artifact.name for run in repo.runs for artifact in run.artifacts]
     assert names.count(sync_workflow.STATE_ARTIFACT) == 2
+
+
+def test_a_fix_is_proposed_once_and_its_merge_ends_the_flake(world):
+    repo = Project(world, reruns=True)
+    issue = repo.flaky()
+
+    reply = ask(repo, issue)
+    repo.sync()
+
+    [pull] = fix_pulls(repo)
+    assert "is proven" in reply.body and "Approve workflows to run" in pull.body
+    assert not repo.dispatches
+    pull.merge()
+    repo.sync()
+    assert (issue.state, pull.branch in repo.branches) == ("closed", False)
+    assert "is fixed" in repo.say(issue, "@flakybot status").body
 
 
 def test_only_a_persons_mention_takes_a_runner(repo):

@@ -44,6 +44,7 @@ ACTIONS: dict[Verb, Callable[[CommandComment, Command], ReplyPart]] = {
     Verb.RERUN: rerun.rerun,
     Verb.BISECT: rerun.rerun,
     Verb.DIAGNOSE: rerun.rerun,
+    Verb.FIX: rerun.rerun,
     Verb.VERIFY: verify.verify,
     Verb.STATUS: states.status,
     Verb.HELP: _help,

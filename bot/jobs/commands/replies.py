@@ -7,16 +7,20 @@ from sqlmodel import Session
 
 from bot.jobs.context import Bot
 from bot.jobs.issues.updates import issue_links
+from bot.jobs.trials.fixes import declined_in, objection_to, proven_in
 from bot.jobs.verifications import verification_text
 from bot.model.results import Seed
 from bot.model.runs import Trust
+from bot.model.standing import Event
 from bot.model.trials import Answer, Cause, Replay
 from bot.reports.reproduce import reproduce
 from bot.runner.seeds import OURS, spelt
 from bot.store.posts import STATUS, find_post, reply_key, want_comment
 from bot.store.tables.commands import CommandRow, ReplyPart
 from bot.store.tables.repositories import Repository
+from bot.store.tables.tests import Test
 from bot.store.tables.trials import Trial
+from bot.store.tests import change_by_comment, post_of
 from bot.templates import BODY_LIMIT, say
 from bot.triage.statistics import fisher_tail, interval, upper_bound
 
@@ -38,7 +42,7 @@ def write_reply(bot: Bot, repository: Repository, comment: int) -> None:
         if asking is None:  # it is past retention
             return
         room = BODY_LIMIT // max(1, len(asking.parts))
-        texts = [_text(bot, session, repository, part, room) for part in asking.parts]
+        texts = [_text(bot, session, repository, asking, part, room) for part in asking.parts]
         body, where = "\n\n---\n\n".join(dict.fromkeys(texts)), None
         if asking.locked and (where := find_post(session, repository.id, STATUS)):
             body = f"{say('commands', 'locked', asking=asking)}\n\n{body}"
@@ -48,7 +52,14 @@ def write_reply(bot: Bot, repository: Repository, comment: int) -> None:
             )
 
 
-def _text(bot: Bot, session: Session, repository: Repository, part: ReplyPart, room: int) -> str:
+def _text(
+    bot: Bot,
+    session: Session,
+    repository: Repository,
+    asking: CommandRow,
+    part: ReplyPart,
+    room: int,
+) -> str:
     if part.trial is None:
         return part.text
     trial = session.get_one(Trial, part.trial)
@@ -61,6 +72,7 @@ def _text(bot: Bot, session: Session, repository: Repository, part: ReplyPart, r
         return say("trial", "no_result", **values)
     causes = [_shown(cause, answer, trial) for cause in answer.causes]
     values |= {
+        "offer": _offer(session, asking, trial) if trial.request.fix else None,
         "interval": interval(answer.failed, answer.runs),
         "bound": upper_bound(answer.failed, answer.runs),
         "recorded": [
@@ -71,6 +83,19 @@ def _text(bot: Bot, session: Session, repository: Repository, part: ReplyPart, r
     return next((text for text in texts if len(text) < room), None) or say(
         "trial", "too_long", trial=trial
     )
+
+
+def _offer(session: Session, asking: CommandRow, trial: Trial) -> dict[str, object]:
+    """Return what became of a trial's patch, for templates/fixes.md."""
+    test, fix = session.get_one(Test, trial.test_id), proven_in(trial)
+    post = post_of(session, test)
+    return {
+        "is_made": fix and change_by_comment(session, test, Event.FIX_PROVEN, asking.comment_id),
+        "objection": fix and objection_to(fix, test),
+        "declined": fix and declined_in(session, test, fix),
+        "issue": post and post.number,
+        "here": post is not None and post.number == asking.number,
+    }
 
 
 def _shown(cause: Cause, answer: Answer, trial: Trial) -> ShownCause:

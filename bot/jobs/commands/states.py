@@ -114,7 +114,7 @@ def _fix(asked: CommandComment, command: Command) -> str:
 
 def _apply(asked: CommandComment, verb: Verb, named: NamedTest, **details: Any) -> ReplyPart:
     bot, details = asked.bot, details | {"by": asked.author, "comment": asked.id}
-    events = [*_adopt_skip(asked, named), EVENTS[verb]] if verb is Verb.ENABLE else [EVENTS[verb]]
+    events = [*adopt_skip(asked, named), EVENTS[verb]] if verb is Verb.ENABLE else [EVENTS[verb]]
     with bot.change(asked.repository) as (session, repository):
         test = named.row(session, repository.id)
         post = post_of(session, test)
@@ -148,8 +148,8 @@ def _limit_skip(session: Session, test: Test, platform: str | None) -> None:
         mark_stale(session, test)
 
 
-def _adopt_skip(asked: CommandComment, named: NamedTest) -> list[Event]:
-    """Return the events that start tracking a hand-written skip, so `enable` can lift it."""
+def adopt_skip(asked: CommandComment, named: NamedTest) -> list[Event]:
+    """Return the events that start tracking a hand-written skip, so that it can be lifted."""
     with asked.bot.db.read() as session:
         test = find_test(session, asked.repository.id, named.key)
         numbers = issue_numbers(session, test) if test else set()

@@ -7,13 +7,16 @@ from sqlmodel import Session, select
 from bot.github.values import Issue, Pull
 from bot.jobs.context import Bot
 from bot.jobs.skips.kinds import KINDS
+from bot.jobs.skips.kinds.fix import FIX
 from bot.jobs.skips.proposals import asked_since
 from bot.jobs.standing import apply_event
+from bot.model.hidden_text import section_of
+from bot.model.names import key_of
 from bot.store.skips import live_proposal
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Proposal
 from bot.store.tables.tests import Test
-from bot.store.tests import issue_numbered, tests_of
+from bot.store.tests import find_test, issue_numbered, tests_of
 
 _BRANCH = re.compile(r"flakybot/([a-z]+)-(\d+)-\w+")  # its kind and its issue's number
 
@@ -32,8 +35,10 @@ def restore_proposal(bot: Bot, repository: Repository, listed: Issue) -> None:
         by_us = repo.issues.get(pull.number).closed_by == pull.author
         outcome = "withdrawn" if by_us else "declined"
     with bot.change(repository) as (session, _):
-        kind, other = KINDS[named[1]], live_proposal(session, issue.id)
-        tests = tests_of(session, issue)
+        kind = KINDS[named[1]]
+        other, tests = live_proposal(session, kind.slot(issue.id)), tests_of(session, issue)
+        if kind is FIX:
+            tests = _named_in(session, repository, pull) or tests[:1]
         if outcome in ("", "declined"):
             applies = any(t.state in kind.proposed_from or kind.is_wanted(t, None) for t in tests)
             if (other and other.tries) or not applies:
@@ -44,12 +49,13 @@ def restore_proposal(bot: Bot, repository: Repository, listed: Issue) -> None:
         proposal = Proposal(
             repository_id=repository.id,
             issue_id=issue.id,
-            live_for=None if outcome else issue.id,
+            live_for=None if outcome else kind.slot(issue.id),
             kind=kind.name,
             branch=pull.head_branch,
             tests=[test.id for test in tests],
             heads=[],  # a person may have amended the bot's commit, so the branch is left alone
             title=pull.title,
+            body=pull.body if kind is FIX else "",  # it says which patch this is
             number=pull.number,
             tries=1,
             opened_at=pull.created_at,
@@ -57,8 +63,16 @@ def restore_proposal(bot: Bot, repository: Repository, listed: Issue) -> None:
             outcome=outcome,
         )
         session.add(proposal)
-        if outcome in ("", "declined"):
+        if kind is FIX and not outcome:
+            apply_event(session, tests[0], kind.due, pull.created_at)
+        elif kind is not FIX and outcome in ("", "declined"):
             _restore_standings(bot, session, proposal, pull, tests)
+
+
+def _named_in(session: Session, repository: Repository, pull: Pull) -> list[Test]:
+    section = section_of(pull.body)
+    names = section.key.tests[:1] if section and section.key else ()
+    return list(filter(None, (find_test(session, repository.id, key_of(n)) for n, _ in names)))
 
 
 def _restore_standings(

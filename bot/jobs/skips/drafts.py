@@ -1,4 +1,4 @@
-"""Draft a skip or unskip pull request: its file edits, title, body and commit message."""
+"""Draft one of the bot's pull requests: its file edits, title, body and commit message."""
 
 import re
 from collections.abc import Sequence
@@ -8,9 +8,11 @@ from typing import Any
 from bot.jobs.context import Bot
 from bot.jobs.skips.conventions import RECENT, conventions_of
 from bot.jobs.skips.kinds import KINDS
+from bot.jobs.skips.kinds.fix import FIX, with_key
 from bot.jobs.skips.kinds.kind import Drafting
 from bot.jobs.skips.progress import way_back
 from bot.jobs.source import CommitSource, View
+from bot.jobs.trials.fixes import last_proven
 from bot.lifecycle import streaks
 from bot.markers.values import CannotMark, Edit
 from bot.model.names import short_name
@@ -54,6 +56,7 @@ def draft_of(
         issue = session.get_one(IssueRow, proposal.issue_id)
         number = session.get_one(Post, issue.post_id).number
         backs = {test.id: way_back(session, test, repository.config) for test in tests}
+        proven = last_proven(session, tests[0]) if proposal.kind == FIX.name else None
     url = f"{bot.settings.web_url}/{repository.full_name}/issues/{number}"
     kind, draft = KINDS[proposal.kind], Draft()
     drafting = Drafting(bot, repository, url, can_probe(bot, repository))
@@ -69,23 +72,29 @@ def draft_of(
             if reach:
                 draft.reaches[test.id] = reach
     if edited := [test for test in tests if test.id in draft.edits]:
-        body = say(
-            "pulls",
-            kind.name,
-            parts=[
-                _part(repository, test, draft.edits[test.id], backs[test.id]) for test in edited
-            ],
-            number=number,
-            config=repository.config,
-            probes=drafting.can_probe,
-            evidence=issue.evidence,
-        )
+        if proven:
+            body = say("fixes", "pull", test=edited[0], trial=proven[0])
+        else:
+            body = say(
+                "pulls",
+                kind.name,
+                parts=[
+                    _part(repository, test, draft.edits[test.id], backs[test.id]) for test in edited
+                ],
+                number=number,
+                config=repository.config,
+                probes=drafting.can_probe,
+                evidence=issue.evidence,
+            )
         note = say("pulls", "needs_approval") if bot.github.identity().is_workflow else ""
         commits = bot.repo(repository).git.recent_commits(source.commit, RECENT)
         usual = conventions_of(commits, source.blobs, repository.config.house_rules)
         title = kind.title(_names(edited), edited[0], draft.edits[edited[0].id])
         draft.title, draft.sign_off = usual.title(title), usual.sign_off
         draft.body = without_closing_keywords(f"{note}\n\n{body}".lstrip())
+        if proven:
+            with bot.db.read() as session:
+                draft.body = with_key(session, draft.body, edited[0], proven[1], number)
         draft.message = f"{draft.title}\n\nSee {url}"
     return draft
 

@@ -13,7 +13,7 @@ from bot.jobs.skips.kinds import KINDS
 from bot.jobs.standing import apply_event
 from bot.lifecycle.decide import Judgement
 from bot.lifecycle.machine import OPEN
-from bot.lifecycle.when_to_skip import may_skip, red_runs_caused, worth_a_skip
+from bot.lifecycle.when_to_skip import may_skip, red_runs_caused, waits_for_fix, worth_a_skip
 from bot.model.standing import Event, State
 from bot.store.skips import markers_of
 from bot.store.tables.repositories import Repository
@@ -27,7 +27,7 @@ FOLLOWED = {*OPEN, State.FIXED, State.GONE, State.IGNORED}
 
 
 def wanted_pulls(session: Session, repository_id: int) -> dict[tuple[int, str], list[Test]]:
-    """Return the tests that wait for a pull request, by issue and kind. Skips come first."""
+    """Return the tests that wait for a pull request, by issue and kind. A fix comes first."""
     return pulls_for(tests_in(session, repository_id, OPEN), markers_of(session, repository_id))
 
 
@@ -78,14 +78,18 @@ def propose_skips(
     now: datetime,
 ) -> None:
     """Of the tests that flake often enough for a skip, propose those that save the most runs."""
-    due = [(test, found) for test, found in due if not test.standing.keep_enabled]
+    config = repository.config
+
+    def keeps_running(test: Test) -> bool:
+        return test.standing.keep_enabled or waits_for_fix(test.standing, config, now)
+
+    due = [(test, found) for test, found in due if not keeps_running(test)]
     if not due or not has_room_to_skip(session, repository):
         return
-    config = repository.config
     flakes = tests_in(session, repository.id, (State.FLAKY, State.DISABLING))
     caused: dict[int, float] = defaultdict(float)
     for test in flakes:
-        is_allowed = may_skip(test.name, config) and not test.standing.keep_enabled
+        is_allowed = may_skip(test.name, config) and not keeps_running(test)
         if is_allowed and not test.standing.held:
             caused[_proposal_of(test)] += red_runs_caused(history, test.key, config, now)
     recent = select(Change.id).filter_by(repository_id=repository.id, event=Event.FLAKED_OFTEN)

@@ -1,4 +1,4 @@
-"""Check a pull request that says it fixes a test: under its trigger, or with its skip lifted."""
+"""Check a pull request that says it fixes a test: by the proof, or else by plain runs."""
 
 import re
 from datetime import datetime
@@ -18,7 +18,7 @@ from bot.model.trials import Company
 from bot.store.posts import want_comment
 from bot.store.skips import live_probing
 from bot.store.tables.repositories import Repository
-from bot.store.tables.skips import FixCheck, Probing
+from bot.store.tables.skips import FixCheck, Probing, Proposal
 from bot.store.tables.tests import Test
 from bot.store.tables.trials import ForFix, Trial
 from bot.store.tests import issue_numbered, tests_of
@@ -43,14 +43,24 @@ def claimed_in(text: str, full_name: str) -> list[int]:
 
 def check_fix(bot: Bot, repository: Repository, pull: Pull) -> None:
     with bot.db.read() as session:
-        if repository.config.dry_run or not _said_to_be_fixed(session, repository, pull):
+        if repository.config.dry_run or _is_proven(session, repository, pull):
             return
-    if not can_probe(bot, repository):
+        claimed = _said_to_be_fixed(session, repository, pull)
+    if not claimed or not can_probe(bot, repository):
         return
+    has_trigger = any(test.weakness for test, _ in claimed)
+    base = bot.repo(repository).git.merge_base(pull.base, pull.head) if has_trigger else ""
     with bot.change(repository) as (session, repository):
         for test, probing in _said_to_be_fixed(session, repository, pull):
-            _check(session, repository, pull, test, probing, bot.now())
+            _check(session, repository, pull, base, test, probing, bot.now())
         _comment(session, repository, pull.number)
+
+
+def _is_proven(session: Session, repository: Repository, pull: Pull) -> bool:
+    """Return whether it is the bot's own fix, to which nobody is known to have pushed."""
+    query = select(Proposal).filter_by(repository_id=repository.id, branch=pull.head_branch)
+    own = None if pull.from_fork else session.exec(query.filter_by(kind="fix")).first()
+    return own is not None and (pull.head in own.heads or not own.heads)
 
 
 def _said_to_be_fixed(
@@ -69,6 +79,7 @@ def _check(
     session: Session,
     repository: Repository,
     pull: Pull,
+    base: str,
     test: Test,
     probing: Probing | None,
     now: datetime,
@@ -99,6 +110,7 @@ def _check(
             runs=TRIGGER_RUNS if trigger else needed,
             company=Company.ALONE if trigger else None,
             trigger=trigger,
+            prove_since=base if trigger else "",
             minutes=min(left, config.rerun.minutes),
         )
         kind, key = ForFix(pull=pull.number), f"fix:{pull.number}:{test.id}:{check.rounds}"

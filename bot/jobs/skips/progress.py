@@ -6,7 +6,7 @@ from sqlmodel import Session
 
 from bot.config.repository import Config
 from bot.lifecycle import streaks
-from bot.store.skips import live_proposal, progress_of
+from bot.store.skips import fix_pull, live_proposal, progress_of
 from bot.store.tables.skips import Marker, Probing
 from bot.store.tables.tests import Test
 
@@ -17,6 +17,7 @@ def way_back(session: Session, test: Test, config: Config) -> dict[str, Any]:
     values: dict[str, Any] = {
         "marker": session.get(Marker, test.id),
         "pull": proposal.number if proposal and test.id in proposal.tests else None,
+        "fix": fix_pull(session, test),
         "next_streak": probing.streak.number + probing.over if probing else 1,
     }
     if probing is None or probing.over:

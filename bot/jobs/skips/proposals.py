@@ -1,4 +1,4 @@
-"""Open, update and close the bot's skip and unskip pull requests as tests change state."""
+"""Open, update and close the bot's pull requests as tests change state."""
 
 import secrets
 from collections.abc import Sequence
@@ -14,12 +14,14 @@ from bot.jobs.skips import pull_writes
 from bot.jobs.skips.drafts import Draft, draft_of
 from bot.jobs.skips.due import wanted_pulls
 from bot.jobs.skips.kinds import KINDS
+from bot.jobs.skips.kinds.fix import FIX, files_changed, prove_again
 from bot.jobs.source import CommitSource
 from bot.jobs.standing import add_to_timeline, apply_event, mark_stale
+from bot.lifecycle.when_to_skip import waits_for_fix
 from bot.markers.values import Reason
 from bot.model.standing import Event, State
 from bot.store.posts import want_comment
-from bot.store.skips import live_proposal, live_proposals
+from bot.store.skips import fix_pull, live_proposal, live_proposals
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Marker, Proposal
 from bot.store.tables.tests import Change, Test
@@ -34,17 +36,20 @@ def new_proposals(bot: Bot, repository: Repository) -> list[Proposal]:
     """
     made = []
     with bot.change(repository) as (session, _):
-        taken = {test for live in live_proposals(session, repository.id) for test in live.tests}
+        live = live_proposals(session, repository.id)
         for (issue_id, kind), tests in wanted_pulls(session, repository.id).items():
-            post = post_of(session, tests[0], even_deleted=True)
-            if live_proposal(session, issue_id) or taken & {test.id for test in tests}:
+            post, slot = post_of(session, tests[0], even_deleted=True), KINDS[kind].slot(issue_id)
+            tests = tests[:1] if kind == FIX.name else tests  # two patches were not proven together
+            rivals = [row for row in live if (row.kind == FIX.name) == (kind == FIX.name)]
+            is_taken = any(test.id in row.tests for row in rivals for test in tests)
+            if is_taken or live_proposal(session, slot):
                 continue
             if post is None or post.number is None:
                 continue
             proposal = Proposal(
                 repository_id=repository.id,
                 issue_id=issue_id,
-                live_for=issue_id,
+                live_for=slot,
                 kind=kind,
                 branch=f"flakybot/{kind}-{post.number}-{secrets.token_hex(3)}",
                 tests=[test.id for test in tests],
@@ -82,7 +87,8 @@ def reconcile(
 
 def _waiting_for(session: Session, proposal: Proposal) -> list[Test]:
     wanted = wanted_pulls(session, proposal.repository_id)
-    return wanted.get((proposal.issue_id, proposal.kind), [])
+    tests = wanted.get((proposal.issue_id, proposal.kind), [])
+    return [test for test in tests if proposal.kind != FIX.name or test.id in proposal.tests]
 
 
 def _bring_up_to_date(
@@ -95,8 +101,18 @@ def _bring_up_to_date(
 ) -> None:
     conflicts = pull is not None and pull.mergeable is False and proposal.base != source.commit
     differs = {test.id for test in tests} != set(proposal.tests)
-    if pull is None or ((conflicts or differs) and pull.head in proposal.heads):
-        draft = _draft(bot, repository, source, proposal, tests)
+    is_ours, is_fix = pull and pull.head in proposal.heads, proposal.kind == FIX.name
+    if is_ours and is_fix:  # its proof is of those files, and a new skip must be lifted
+        differs = files_changed(bot, repository, tests[0], source.commit, since=proposal.base)
+    if pull is None or ((conflicts or differs) and is_ours):
+        draft = draft_of(bot, repository, source, proposal, tests)
+        if is_fix and not draft.edits and files_changed(bot, repository, tests[0], source.commit):
+            if prove_again(bot, repository, tests[0], source.commit):
+                return
+            with bot.change(repository) as (session, _):
+                _give_up(session, session.get_one(Test, tests[0].id), Event.FIX_DROPPED, bot.now())
+        else:
+            _note_refusals(bot, repository, proposal, draft)
         if not draft.edits:
             _withdraw(bot, repository, source, proposal, pull)
             return
@@ -118,33 +134,28 @@ def _bring_up_to_date(
         pull_writes.request_review(bot, repository, proposal, pull, paths)
 
 
-def _draft(
-    bot: Bot,
-    repository: Repository,
-    source: CommitSource,
-    proposal: Proposal,
-    tests: Sequence[Test],
-) -> Draft:
-    draft = draft_of(bot, repository, source, proposal, tests)
+def _note_refusals(bot: Bot, repository: Repository, proposal: Proposal, draft: Draft) -> None:
     if draft.refusals:
         with bot.change(repository) as (session, _):
             for test_id, refusal in draft.refusals.items():
                 foreign = refusal.reason is Reason.UNSUPPORTED_LANGUAGE
                 _refuse(session, test_id, proposal, str(refusal), bot.now(), foreign=foreign)
-    return draft
 
 
 def _refuse(
     session: Session, test_id: int, proposal: Proposal, reason: str, now: datetime, **how: bool
 ) -> None:
     test, marker = session.get_one(Test, test_id), session.get(Marker, test_id)
-    if marker and test.state == State.DISABLING:
+    event = Event.FIX_DROPPED if proposal.kind == FIX.name else Event.CANNOT_EDIT
+    if marker and test.state == State.DISABLING and event is Event.CANNOT_EDIT:
         marker.refusal = reason
-    _give_up(session, test, Event.CANNOT_EDIT, now, reason=reason, kind=proposal.kind, **how)
+    _give_up(session, test, event, now, reason=reason, kind=proposal.kind, **how)
 
 
 def _give_up(session: Session, test: Test, event: Event, now: datetime, **details: object) -> None:
-    if test.state == State.DISABLED:  # already skipped, so the proposal was to widen the skip
+    if event in (Event.FIX_DROPPED, Event.FIX_DECLINED):
+        test.unjudged |= apply_event(session, test, event, now, **details)  # a skip may be due
+    elif test.state == State.DISABLED:  # already skipped, so the proposal was to widen the skip
         session.get_one(Marker, test.id).widening = "declined"
         add_to_timeline(session, test, event, now, **details)
     else:
@@ -152,6 +163,7 @@ def _give_up(session: Session, test: Test, event: Event, now: datetime, **detail
 
 
 def _opened(bot: Bot, repository: Repository, proposal: Proposal, pull: Pull) -> None:
+    config = repository.config
     with bot.change(repository) as (session, _):
         row = session.get_one(Proposal, proposal.id)
         if row.number is None:
@@ -160,6 +172,8 @@ def _opened(bot: Bot, repository: Repository, proposal: Proposal, pull: Pull) ->
                 add_to_timeline(
                     session, test, "proposed", bot.now(), number=pull.number, kind=row.kind
                 )
+                if row.kind == FIX.name and waits_for_fix(test.standing, config, bot.now()):
+                    apply_event(session, test, Event.SKIP_REPLACED, bot.now(), number=pull.number)
     proposal.number = row.number
 
 
@@ -184,7 +198,9 @@ def _closed(
         if not _end(session, proposal, outcome) or outcome == "withdrawn":
             return
         for test in _waiting_for(session, proposal):
-            if test.id in proposal.tests and not asked_since(session, test, proposal, pull):
+            if landed and proposal.kind == FIX.name:  # GitHub may leave the issue open
+                apply_event(session, test, Event.FIX_NAMED, bot.now(), commit=pull.merge_commit)
+            elif test.id in proposal.tests and not asked_since(session, test, proposal, pull):
                 _give_up(
                     session, test, KINDS[proposal.kind].declined, bot.now(), number=pull.number
                 )
@@ -214,9 +230,25 @@ def _withdraw(
     if proposal.withdrawing and not pull.merged:
         with bot.change(repository) as (session, _):
             tests, kept = _tests_in(session, proposal), pull.head not in proposal.heads
-            body = say("pulls", "withdrawn", kind=proposal.kind, tests=tests, kept=kept)
+            body = say(
+                "pulls",
+                "withdrawn",
+                kind=proposal.kind,
+                tests=tests,
+                kept=kept,
+                fix=tests and fix_pull(session, tests[0]),
+                dropped=tests and _why_dropped(session, tests[0]),
+            )
             want_comment(session, repository.id, f"withdrawn:{proposal.id}", body, on=pull.number)
     _closed(bot, repository, source, proposal, pull, ())
+
+
+def _why_dropped(session: Session, test: Test) -> Change | None:
+    """Return the event that ended the offer of a fix, if it was not a change of state."""
+    events = select(Change).filter_by(test_id=test.id).order_by(col(Change.id).desc())
+    ours = events.where(col(Change.event).in_([Event.FIX_PROVEN, Event.FIX_DROPPED]))
+    last = session.exec(ours).first()
+    return last if last and last.event == Event.FIX_DROPPED else None
 
 
 def _end(session: Session, proposal: Proposal, outcome: str) -> bool:
@@ -244,7 +276,8 @@ def revive(bot: Bot, repository: Repository, number: int) -> None:
         proposal = session.get_one(Proposal, declined.id)
         needed = KINDS[proposal.kind].proposed_from
         tests = [test for test in _tests_in(session, proposal) if test.state in needed]
-        if tests and not live_proposal(session, proposal.issue_id):
-            proposal.outcome, proposal.live_for = "", proposal.issue_id
+        slot = KINDS[proposal.kind].slot(proposal.issue_id)
+        if tests and not live_proposal(session, slot):
+            proposal.outcome, proposal.live_for = "", slot
             for test in tests:
                 apply_event(session, test, KINDS[proposal.kind].asked, bot.now(), number=number)

@@ -12,6 +12,7 @@ from bot.github.values import Pull
 from bot.jobs.context import Bot
 from bot.jobs.once import record_try, wait_for_last_try
 from bot.jobs.skips.drafts import Draft
+from bot.jobs.skips.kinds.fix import FIX
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Marker, Proposal
 
@@ -98,7 +99,10 @@ def reword(bot: Bot, repository: Repository, proposal: Proposal, pull: Pull, dra
 def request_review(
     bot: Bot, repository: Repository, proposal: Proposal, pull: Pull, paths: Sequence[str]
 ) -> None:
-    """Ask the owners for a review and, where the repository wants it, turn on auto-merge."""
+    """Ask the owners for a review and, where the repository wants it, turn on auto-merge.
+
+    A fix is never merged automatically: its patch came from a trial.
+    """
     pulls = bot.repo(repository).pulls
     owners = dict.fromkeys(
         owner for path in paths for owner in owners_of(repository.codeowners, path)
@@ -107,7 +111,8 @@ def request_review(
         pulls.request_reviewers(pull.number, list(owners)[:MOST_REVIEWERS])
     except GitHubError as error:
         log.warning("no review of #%s could be asked for: %s", pull.number, error)
-    for method in MERGE_METHODS if repository.config.disable.auto_merge else ():
+    merges_itself = repository.config.disable.auto_merge and proposal.kind != FIX.name
+    for method in MERGE_METHODS if merges_itself else ():
         try:
             pulls.enable_auto_merge(pull, method)
             break

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from bot.jobs.context import Bot
 from bot.model.diagnoses import Weakness
+from bot.model.fixes import Proof
 from bot.model.redaction import redact, redact_command, redact_id
 from bot.model.redaction.credentials import without_credentials
 from bot.model.runs import Failure, Repeats
@@ -118,6 +119,20 @@ def _redacted(answer: Answer) -> Answer:
             for one in answer.verified
         ),
         ran_in=answer.ran_in and replace(answer.ran_in, job=without_credentials(answer.ran_in.job)),
+        fix=answer.fix
+        and replace(
+            answer.fix,
+            weakness=_redacted_weakness(answer.fix.weakness),
+            why=redact(answer.fix.why),
+            proof=_redacted_proof(answer.fix.proof),
+        ),
+        proof=_redacted_proof(answer.proof),
+    )
+
+
+def _redacted_proof(proof: Proof | None) -> Proof | None:
+    return proof and replace(
+        proof, parts=tuple(replace(part, detail=redact(part.detail)) for part in proof.parts)
     )
 
 

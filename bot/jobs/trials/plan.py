@@ -59,7 +59,9 @@ class Experiment:
     case: str | None = None
     seed: str | None = None
     diagnose: bool = False
+    fix: bool = False  # with `diagnose`, which is all that an older runner then does
     trigger: Trigger | None = None
+    prove_since: str = ""
     minutes: float | None = None  # for all shards together; by default, the config's most
 
 
@@ -83,7 +85,9 @@ def order_trial(
     job = experiment.job or _likeliest_job(session, repository, test, ran_in)
     failures.sort(key=lambda failure: failure.run.origin.job != job)
     request = _request(session, test, code.commit, experiment, failures, past)
-    request = replace(request, lift=test.standing.marked or not isinstance(kind, ForSuspect))
+    # A fix is written for the files as its pull request leaves them, with any other skip in place.
+    lifts_any = not (experiment.fix or isinstance(kind, ForSuspect))
+    request = replace(request, lift=test.standing.marked or lifts_any)
     trial = Trial(
         repository_id=repository.id,
         test_id=test.id,
@@ -134,6 +138,8 @@ def _request(
         signatures=_errors_in_ci(test, failures) if experiment.diagnose else (),
         error=_error_in_ci(test, failures) if experiment.diagnose else "",
         trigger=experiment.trigger,
+        fix=experiment.fix,
+        prove_since=experiment.prove_since,
     )
 
 

@@ -18,6 +18,7 @@ from bot.jobs.schedules import QUARTER_HOUR
 from bot.jobs.snapshot import Snapshot
 from bot.jobs.standing import mark_stale
 from bot.jobs.trials.answers import accepted, as_repeats, fault_of
+from bot.jobs.trials.fixes import offer_fix
 from bot.jobs.trials.plan import has_failed, is_plain
 from bot.lifecycle.streaks import TriggerState
 from bot.model.diagnoses import Diagnosed
@@ -197,6 +198,8 @@ def _finish(
         ):
             add_repeats(session, repository, as_repeats(row, row.answer, test, bot.now()))
             mark_stale(session, test)
+        if row.request.fix:
+            offer_fix(session, repository, test, row, bot.now())
 
 
 def _is_from_an_old_runner(answer: Answer) -> bool:

@@ -1,6 +1,7 @@
 """Rerun suspected flaky tests: alone, then in CI's order, then bisecting for a polluter.
 
 A newly flaky test gets the same and then a diagnosis, once, so that its issue can say why.
+For a pytest test, that trial also tries the rules that write a fix.
 """
 
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from bot.jobs.context import Bot
 from bot.jobs.schedules import DAY
 from bot.jobs.snapshot import Snapshot
 from bot.jobs.trials.plan import Code, Experiment, has_failed, order_trial
+from bot.lifecycle.machine import wants_open_issue
 from bot.model.frameworks import framework_named, is_named
 from bot.model.runs import Trust
 from bot.model.standing import State
@@ -76,7 +78,7 @@ def rerun_suspects(bot: Bot, repository: Repository) -> None:
         steps = _steps_due(session, repository, now)
         if (
             not steps
-            or not _minutes(session, repository, now)
+            or not minutes_left(session, repository, now)
             or _last_trial_went_unanswered(session, repository, now)
         ):
             return
@@ -86,22 +88,24 @@ def rerun_suspects(bot: Bot, repository: Repository) -> None:
         return
     for step in steps:
         with bot.change(repository) as (session, repository):
-            if not (minutes := _minutes(session, repository, now)):
+            if not (minutes := minutes_left(session, repository, now)):
                 return
+            fix = step.diagnose and _may_be_fixed(step.test, repository.config)
             experiment = Experiment(
                 mode=step.mode,
                 runs=1 if step.diagnose else RUNS[step.company],
                 company=step.company,
                 job=step.after.job if step.after else None,
                 diagnose=step.diagnose,
+                fix=fix,
                 minutes=minutes,
             )
             key = f"{PURPOSE}:{step.test.id}:{step.number}"
-            code = Code(step.after.commit if step.after else head)
+            code = Code(step.after.commit if step.after and not fix else head)
             order_trial(session, step.test, ForSuspect(), key, code, experiment, now)
 
 
-def _minutes(session: Session, repository: Repository, now: datetime) -> float:
+def minutes_left(session: Session, repository: Repository, now: datetime) -> float:
     """Return the minutes that the next trial may take; 0 if too few are left to learn anything."""
     budget = repository.config.probes.minutes_per_day
     left = min(
@@ -122,10 +126,9 @@ def _steps_due(session: Session, repository: Repository, now: datetime) -> list[
     tests = _recent(tests_in(session, repository.id, STATES), now)
     tests = [test for test in tests if _has_waited(session, test, now)]
     tests.sort(key=lambda test: (test.state != State.SUSPECT, now - (test.standing.since or now)))
-    steps = filter(
-        None, (_next_step(test, trials_of(session, test, PURPOSE), now) for test in tests)
-    )
-    runnable = (due for due in steps if due.after or _can_run(session, due.test, repository.config))
+    config = repository.config
+    steps = filter(None, (_next_step(session, test, config, now) for test in tests))
+    runnable = (due for due in steps if due.after or _can_run(session, due.test, config))
     return sorted(runnable, key=lambda step: step.after is None)
 
 
@@ -134,7 +137,15 @@ def _has_waited(session: Session, test: Test, now: datetime) -> bool:
     return now - (test.standing.since or now) >= TOO_NEW or bool(trials_of(session, test, PURPOSE))
 
 
-def _next_step(test: Test, past: Sequence[Trial], now: datetime) -> NextTrial | None:
+def _may_be_fixed(test: Test, config: Config) -> bool:
+    """Return whether the bot tries its rules unasked. A held test has no issue to fix."""
+    is_due = config.fix.auto and wants_open_issue(test.standing) and not test.standing.offer
+    return is_due and test.framework == "pytest"
+
+
+def _next_step(session: Session, test: Test, config: Config, now: datetime) -> NextTrial | None:
+    trials = trials_of(session, test)
+    past = [trial for trial in trials if trial.purpose == PURPOSE]
     if _awaits_confirmation(test):
         # Any answer with a diagnosis ends this, so only attempts that failed need holding back.
         tries = (trial for trial in past if not (trial.answer and trial.answer.explanation))
@@ -149,6 +160,8 @@ def _next_step(test: Test, past: Sequence[Trial], now: datetime) -> NextTrial | 
     is_waiting = any(trial.finished_at is None for trial in past)
     if is_waiting or len(recent) - len(answered) >= MOST_UNANSWERED:
         return None
+    if test.weakness and _may_be_fixed(test, config) and not any(t.request.fix for t in trials):
+        return NextTrial(test, Mode.RERUN, Company.ALONE, None, len(past), diagnose=True)
     last = answered[-1] if answered else None
     if last and (last.fault or last.request.diagnose or (last.answer and last.answer.problem)):
         return None

@@ -75,8 +75,8 @@ class Proposal(SQLModel, table=True):
     id: int = row_id()
     repository_id: int = refers_to("repositories", index=True)
     issue_id: int = refers_to("issues", index=True)
-    live_for: int | None = column(Id, None, unique=True)  # `issue_id`, until it has ended
-    kind: str = column(Words)  # skip or unskip
+    live_for: int | None = column(Id, None, unique=True)  # its kind's `slot`, until it has ended
+    kind: str = column(Words)  # skip, unskip or fix
     branch: str = column(Words)
     tests: list[int] = column(JSON)  # that the branch edits
     heads: list[str] = column(JSON)  # the bot's own commits; any other head is a person's

@@ -15,7 +15,7 @@ from bot.store.columns import Id, Moment, Value, Words, column, refers_to, row_i
 
 @dataclass(frozen=True, kw_only=True)
 class ForCommand:
-    """Someone asked for a rerun, a bisection or a diagnosis."""
+    """Someone asked for a rerun, a bisection, a diagnosis or a fix."""
 
     name: Literal["command"] = "command"
     comment: int
@@ -27,6 +27,14 @@ class ForSuspect:
     """A trial that finds out whether, or why, a test is flaky."""
 
     name: Literal["suspect"] = "suspect"
+    purpose: ClassVar[str] = "suspect"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForNewProof:
+    """A trial that writes and proves a rule's fix again, since its files have changed."""
+
+    name: Literal["new-proof"] = "new-proof"
     purpose: ClassVar[str] = "suspect"
 
 
@@ -72,7 +80,9 @@ class ForRehearsal:
 
 
 # Why a trial runs. Its `purpose` names the budget that pays for it.
-TrialKind = ForCommand | ForSuspect | ForProbe | ForFix | ForVerification | ForRehearsal
+TrialKind = (
+    ForCommand | ForSuspect | ForNewProof | ForProbe | ForFix | ForVerification | ForRehearsal
+)
 
 
 class Trial(SQLModel, table=True):

@@ -24,7 +24,7 @@ class Drafting:
 
 @dataclass(frozen=True, kw_only=True)
 class ProposalKind:
-    name: str  # stored, part of its branch's name, and its body's macro in templates/pulls.md
+    name: str  # stored, part of its branch's name, and a skip's macro in templates/pulls.md
     is_wanted: Callable[[Test, Marker | None], bool]
     # Changes the files in the view. For a skip it also returns what that covers.
     edit: Callable[[Drafting, View, Test], tuple[Edit, Reach | None]]
@@ -33,3 +33,8 @@ class ProposalKind:
     due: Event  # makes it wanted, by the bot's own decision
     asked: Event  # makes it wanted, by a person's
     declined: Event
+    stands_beside: bool = False  # it may be open while a pull request of another kind is
+
+    def slot(self, issue_id: int) -> int:
+        """Return the number that only one live proposal may have."""
+        return -issue_id if self.stands_beside else issue_id
