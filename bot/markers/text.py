@@ -120,14 +120,17 @@ class Text:
             raise CannotMark(
                 Reason.GENERATED, f"{self.path} is written by a tool, so an edit would not last"
             )
+        data = self.spliced(splices)
+        if self.data and not _ending(self.data):
+            data = data.removesuffix(b"\n").removesuffix(b"\r")
+        return self._encode(data)
+
+    def spliced(self, splices: Iterable[Splice]) -> bytes:
         pieces, done = [], 0
         for start, end, new in sorted(splices, key=lambda splice: splice[:2]):
             pieces += [self.data[done:start], new]
             done = max(done, end)
-        data = b"".join([*pieces, self.data[done:]])
-        if not _ending(self.data):
-            data = data.removesuffix(b"\n").removesuffix(b"\r")
-        return self._encode(data)
+        return b"".join([*pieces, self.data[done:]])
 
     def _encode(self, data: bytes) -> bytes:
         return self._bom + (data.decode().encode(self._encoding) if self._encoding else data)

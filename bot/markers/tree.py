@@ -47,7 +47,7 @@ class WorkingTree:
     def write(self, edit: Edit) -> list[str]:
         for path, data in edit.files.items():
             try:
-                _replace(self.folder / path, data)
+                replace_file(self.folder / path, data)
             except OSError as error:
                 raise BadInput(f"cannot write {path}: {error.strerror}") from None
         return sorted(edit.files)
@@ -76,7 +76,8 @@ class WorkingTree:
         return paths
 
 
-def _replace(file: Path, data: bytes) -> None:
+def replace_file(file: Path, data: bytes) -> None:
+    """Give a file new contents in one step, so that a crash leaves the old or the new."""
     handle, name = tempfile.mkstemp(dir=file.parent, prefix=".flakybot-")
     draft = Path(name)
     try:

@@ -21,12 +21,12 @@ _FETCH = "In CI, fetch the history too: actions/checkout needs fetch-depth: 0"
 
 
 def base_of(folder: Path, given: str | None) -> str:
-    if _git(folder, "rev-parse", "--verify", "HEAD") is None:
+    if git(folder, "rev-parse", "--verify", "HEAD") is None:
         raise BadInput("this folder is not in a git checkout that has a commit")
     target = next(filter(None, map(os.environ.get, _TARGETS)), "")
     names = [given] if given is not None else [f"origin/{target}", target] if target else _USUAL
     for name in names:
-        if _git(folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"):
+        if git(folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"):
             return name
     if given is None and not target:
         raise BadInput(f"there is no default branch to compare with; give --base. {_FETCH}")
@@ -35,22 +35,25 @@ def base_of(folder: Path, given: str | None) -> str:
 
 def changed_since(folder: Path, base: str) -> ChangedTests:
     """Return the tests under `folder` that were added or edited since the branch left `base`."""
-    if not (left_at := (_git(folder, "merge-base", "HEAD", base) or b"").decode().strip()):
+    if not (left_at := (git(folder, "merge-base", "HEAD", base) or b"").decode().strip()):
         raise BadInput(f"this branch shares no history with {base}. {_FETCH}")
-    edited = _git(folder, "diff", "-z", "--name-only", "--no-renames", "--relative", left_at, "--")
-    new = _git(folder, "ls-files", "-z", "--others", "--exclude-standard")
+    edited = git(folder, "diff", "-z", "--name-only", "--no-renames", "--relative", left_at, "--")
+    new = git(folder, "ls-files", "-z", "--others", "--exclude-standard")
     if edited is None or new is None:
         raise BadInput(f"git could not compare this checkout with {base}")
     return changed_tests(
         Files(WorkingTree(folder)),
         sorted(map(os.fsdecode, filter(None, (edited + new).split(b"\0")))),
-        lambda path: _git(folder, "cat-file", "blob", f"{left_at}:./{path}") or b"",
+        lambda path: git(folder, "cat-file", "blob", f"{left_at}:./{path}") or b"",
     )
 
 
-def _git(folder: Path, *words: str) -> bytes | None:
+def git(folder: Path, *words: str) -> bytes | None:
+    """Return what a git command prints, or None if it fails or there is no git."""
+    # In a container the checkout often belongs to another user, which git would refuse.
+    trusted = ["-c", "safe.directory=*"] * bool(os.environ.get("FLAKYBOT_REQUEST"))
     try:
-        done = subprocess.run(["git", *words], cwd=folder, capture_output=True)
-    except OSError as error:
-        raise BadInput(f"cannot start git: {error.strerror}") from None
+        done = subprocess.run(["git", *trusted, *words], cwd=folder, capture_output=True)
+    except OSError:
+        return None
     return None if done.returncode else done.stdout

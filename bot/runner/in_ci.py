@@ -4,7 +4,6 @@ A copy of a CI job runs `arm`, then the job's own test steps, then `perform`. `a
 listener behind, which makes the trial while a runner is paused, and `perform` collects its answer.
 """
 
-import json
 import os
 import re
 import subprocess
@@ -25,6 +24,7 @@ from bot.model.sent_fields import MAX_ID
 from bot.model.trials import ANSWER_FILE, Answer, Problem, RanIn, Request, Verified
 from bot.runner import arming
 from bot.runner.hooks.report import is_listening
+from bot.runner.own_processes import calling
 from bot.runner.perform import checked_out, perform
 from bot.runner.processes import Processes
 from bot.runner.project_command import Listener, may_be_jvm, running
@@ -32,11 +32,6 @@ from bot.runner.values import Launch
 
 HOOKS_FOLDER = "FLAKYBOT_HOOKS"
 _PLATFORMS = {"linux": "linux", "win32": "windows", "darwin": "macos"}
-_LISTEN = """import json, sys
-sys.path[:] = json.loads(sys.argv[1])
-from bot.runner.in_ci import listen
-listen(*sys.argv[2:])
-"""
 
 
 def answer_request(output: Path, command: Sequence[str] = ()) -> str:
@@ -74,7 +69,7 @@ def arm() -> str:
     lifted = _lift(request)  # now, since the test step may compile the test
     with Processes() as processes:
         arming.write_hooks(folder, processes, _needs_jvm_hook(request))
-    words = ["-I", "-c", _LISTEN, json.dumps(sys.path), str(folder), "lifted" * lifted]
+    words = calling(listen, str(folder), "lifted" * lifted)
     with (folder / "log").open("wb") as log:
         subprocess.Popen(
             [*arming.own_python(folder), *words],

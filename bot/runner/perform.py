@@ -1,6 +1,5 @@
-"""Carry out the server's request to rerun, bisect, diagnose or verify tests in this checkout."""
+"""Carry out the server's request to rerun, bisect, diagnose, fix or verify tests here."""
 
-import subprocess
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,11 +14,13 @@ from bot.model.sent_fields import MAX_ID, MAX_NAMED, MAX_TEXT
 from bot.model.trials import Answer, Bisected, Company, Mode, Problem, Replay, Request
 from bot.runner import orders, seeds
 from bot.runner.bisecting import bisect
+from bot.runner.branch import git
 from bot.runner.causes import causes_of
 from bot.runner.choose_driver import driver_for
 from bot.runner.diagnosis.diagnosing import diagnose
 from bot.runner.diagnosis.lab import Lab
 from bot.runner.drivers.base import Driver
+from bot.runner.fixing.in_ci import answer_fix, answer_proof
 from bot.runner.forced_runs import relocated, repeat_forced
 from bot.runner.processes import Processes, cores
 from bot.runner.project_command import Listener
@@ -60,12 +61,7 @@ def perform(
 
 
 def checked_out(folder: Path) -> str:
-    # In a container the checkout often belongs to another user, which git would refuse.
-    command = ["git", "-c", "safe.directory=*", "rev-parse", "--verify", "--quiet", "HEAD"]
-    try:
-        return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout.strip()
-    except OSError:
-        return ""
+    return (git(folder, "rev-parse", "--verify", "--quiet", "HEAD") or b"").decode().strip()
 
 
 def text(words: str) -> str:
@@ -108,9 +104,13 @@ def _carry_out(
         command=command,
     )
     carry_out = _bisect if is_bisect else _rerun
+    watched = replace(setup, pinned=(), whole_suite=False, diagnosing=True, hosts=request.hosts)
+    if request.fix:
+        return answer_fix(request, answer, watched, processes)
+    if trigger and request.prove_since:
+        return answer_proof(request, answer, watched, processes)
     if is_diagnosis:
-        setup = replace(setup, pinned=(), whole_suite=False, diagnosing=True, hosts=request.hosts)
-        carry_out = _diagnose
+        setup, carry_out = watched, _diagnose
     elif trigger and (changes := relocated(trigger, folder)) is not None:
         setup = replace(
             setup,
@@ -141,8 +141,7 @@ def _bisect(request: Request, answer: Answer, driver: Driver) -> Answer:
 
 
 def _diagnose(request: Request, answer: Answer, driver: Driver) -> Answer:
-    lab = Lab(driver, frozenset(request.signatures), request.replay, request.earlier, request.error)
-    explanation = diagnose(lab)
+    explanation = diagnose(Lab(driver).informed_by(request))
     is_cut_short = not explanation.found and bool(driver.processes.stopped)
     return replace(answer, explanation=explanation, partial=is_cut_short)
 

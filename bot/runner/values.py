@@ -98,7 +98,9 @@ class RunPlan:
     patience: float | None = None  # a shorter timeout, after which an earlier test counts as slow
     changes: tuple[str, ...] = ()
     from_start: bool = False  # the changes apply to its imports too
-    observe: tuple[str, ...] = ()  # what is costly to note: `sites`, `state`
+    observe: tuple[str, ...] = ()  # what is costly to note: `sites`, `state`, `ran`, `outcomes`
+    # A file, the source to run in its place, and the files outside the project that it may write.
+    fault: tuple[str, str, Sequence[str]] | None = None
     sweep: float = 0  # seconds for which to try one seed after another, in a single fork
     when_ready: Callable[[], object] = lambda: None  # called just before the test starts
 

@@ -12,6 +12,7 @@ from bot.model.fixes import Checked, ProofPart
 from bot.templates import weaknesses
 
 ERROR_LINES = 12
+LONGEST_DIFF = 8000  # characters of a refused attempt
 
 PARTS = {
     ProofPart.TRIGGER: "It passes under its trigger",

@@ -31,6 +31,7 @@ COMMANDS = {
     "rerun": "Repeat a test, and report its failure rate and failing seeds.",
     "bisect": "Find the earlier tests that make a test fail.",
     "diagnose": "Make a flaky test fail on purpose, and say why.",
+    "fix": "Fix a flaky test, and prove that the patch is a fix.",
     "verify": "Try the tests that this branch adds or edits for flakiness.",
     "disable": "Add a skip marker to a test.",
     "enable": "Lift a test's skip marker.",

@@ -1,4 +1,6 @@
 import json
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +16,14 @@ from bot.triage.signatures import signature
 from handlers.cli import project_command, rerun_options
 
 Parser = project_command.Parser
+Report = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="CI's report or log, for its error, seeds and order."),
+]
+Errors = Annotated[list[str] | None, typer.Option(metavar="TEXT", help="The error that CI saw.")]
+Hosts = Annotated[
+    list[str] | None, typer.Option(metavar="HOST", help="A host that the test may reach.")
+]
 
 
 def command(
@@ -22,16 +32,9 @@ def command(
     budget: Annotated[
         float, typer.Option(metavar="S", help="Stop after this many seconds in all.")
     ] = 120,
-    report: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="CI's report or log, for its error, seeds and order."),
-    ] = None,
-    error: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="The error that CI saw.")
-    ] = None,
-    allow_host: Annotated[
-        list[str] | None, typer.Option(metavar="HOST", help="A host that the test may reach.")
-    ] = None,
+    report: Report = None,
+    error: Errors = None,
+    allow_host: Hosts = None,
     timeout: rerun_options.Timeout = None,
     python: rerun_options.Python = None,
     runner: rerun_options.WhichRunner = None,
@@ -43,26 +46,14 @@ def command(
     Tries pauses, seeds, hash orders, other tests, repeats, file orders, clocks and copies, each
     against a control. Exits with 1 if it found no cause. Ctrl-C gives the result so far.
     """
-    if any(not text.strip() for text in error or ()):
-        raise BadInput("--error is empty; give the first line of the error that CI saw")
-    order = read_order(report) if report else []
+    inform = evidence(report, error)
     hosts = tuple(allow_host or ())
     how = {"python": python, "runner": runner, "diagnosing": True, "hosts": hosts}
     with (
         rerun_options.progress_line() as show,
         rerun_options.found(ctx, test, None, timeout, budget, binary, **how) as driver,
     ):
-        failures = read_failures(report, driver) if report else []
-        signatures = [signature(failure.message, failure.excerpt) for failure in failures]
-        tracebacks = [f"{failure.message}\n{failure.excerpt}" for failure in failures[:3]]
-        lab = Lab(
-            driver,
-            frozenset([*signatures, *map(signature, error or ())]),
-            [failure.seeds for failure in failures if failure.seeds],
-            order,
-            "\n".join([*(error or ()), *tracebacks]),
-            lambda lab: show(lambda: _progress(lab)),
-        )
+        lab = inform(Lab(driver, progress=lambda lab: show(lambda: _progress(lab))))
         explanation = diagnose(lab)
         if as_json:
             result = json.dumps(output.diagnosis_json(explanation, lab), indent=2)
@@ -70,6 +61,27 @@ def command(
             result = output.diagnosis_text(explanation, lab)
     print(result)
     raise typer.Exit(0 if explanation.found else 1)
+
+
+def evidence(report: Path | None, errors: list[str] | None) -> Callable[[Lab], Lab]:
+    """Return a function that adds to a lab what these options say of CI's failure."""
+    if any(not text.strip() for text in errors or ()):
+        raise BadInput("--error is empty; give the first line of the error that CI saw")
+    order = read_order(report) if report else []
+
+    def inform(lab: Lab) -> Lab:
+        failures = read_failures(report, lab.driver) if report else []
+        signatures = [signature(failure.message, failure.excerpt) for failure in failures]
+        tracebacks = [f"{failure.message}\n{failure.excerpt}" for failure in failures[:3]]
+        return replace(
+            lab,
+            signatures=frozenset([*signatures, *map(signature, errors or ())]),
+            recorded_seeds=[failure.seeds for failure in failures if failure.seeds],
+            recorded_order=order,
+            recorded_error="\n".join([*(errors or ()), *tracebacks]),
+        )
+
+    return inform
 
 
 def _progress(lab: Lab) -> str:

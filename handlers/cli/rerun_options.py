@@ -1,4 +1,4 @@
-"""The options and the progress line that `rerun`, `bisect`, `diagnose` and `verify` share."""
+"""The options and the progress line that the commands which run tests share."""
 
 import math
 import shutil
@@ -92,20 +92,26 @@ def found(
     **how: Any,
 ) -> Iterator[Driver]:
     setup = setup_here(timeout, budget, binaries, pinned=read_seeds(seeds or ()), **how)
+    with (
+        stoppable(budget) as processes,
+        unskipped(setup.folder, test) as lifted,
+        through_command(ctx, replace(setup, lifted=lifted)) as setup,
+        driver_for(test, setup, processes) as driver,
+    ):
+        if lifted:
+            driver.notes["skip"] = (
+                "flakybot's skip was taken off for these runs. Line numbers are those of the "
+                "source without it."
+            )
+        yield driver
+
+
+@contextmanager
+def stoppable(budget: float | None) -> Iterator[Processes]:
+    """Yield the owner of a command's processes, which stops on Ctrl-C or at the budget's end."""
     try:
-        with (
-            Processes(budget) as processes,
-            processes.stopping_on_signals(),
-            unskipped(setup.folder, test) as lifted,
-            through_command(ctx, replace(setup, lifted=lifted)) as setup,
-            driver_for(test, setup, processes) as driver,
-        ):
-            if lifted:
-                driver.notes["skip"] = (
-                    "flakybot's skip was taken off for these runs. Line numbers are those of the "
-                    "source without it."
-                )
-            yield driver
+        with Processes(budget) as processes, processes.stopping_on_signals():
+            yield processes
     except Stopped as reason:
         raise BadInput(f"stopped ({reason}) before any run had finished") from None
 

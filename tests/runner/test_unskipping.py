@@ -99,7 +99,7 @@ def test_a_file_that_is_edited_meanwhile_keeps_the_edit(project, capfd):
         project.write("def test_it(): 'fixed'")
 
     assert lifted and project.lines("test_it.py")[-1] == "def test_it(): 'fixed'"
-    assert "test_it.py was edited meanwhile" in capfd.readouterr().err
+    assert "test_it.py was not put back: it was edited meanwhile" in capfd.readouterr().err
 
 
 def test_a_persons_skip_and_another_tests_marker_stay(project):

@@ -15,22 +15,33 @@ class Imports:
     """Resolves names such as `pytest.mark.skip` for inserted code, and adds missing imports."""
 
     def __init__(
-        self, module: Module, line: int, style: Style, shadows: frozenset[str] = frozenset()
+        self,
+        module: Module,
+        line: int,
+        style: Style,
+        shadows: frozenset[str] = frozenset(),
+        comment: str = f"  # {ADDED}",
     ) -> None:
+        self._comment = comment
         self._style = style
         self._module = module
         self._line = line
         self._shadows = shadows
         self._missing: dict[str, str] = {}
 
-    def spell(self, dotted: str) -> str:
+    def spell(self, dotted: str, package: str = "") -> str:
+        """`package` is the module to import for it, if that is more than its first name."""
         if local := self._in_reach(dotted):
             return local
-        package, _, rest = dotted.partition(".")
-        bound = self._module.bindings().get(package, [])
-        taken = package in self._shadows or not self._all_import(bound, package, package)
-        self._missing[package] = f"flakybot_{package}" if taken else package
-        return f"{self._missing[package]}.{rest}"
+        top = dotted.partition(".")[0]
+        package, bound = package or top, self._module.bindings().get(top, [])
+        taken = top in self._shadows or not self._all_import(bound, top, top)
+        self._missing[package] = f"flakybot_{package.replace('.', '_')}" if taken else package
+        return self._missing[package] + dotted.removeprefix(package)
+
+    @property
+    def missing(self) -> list[str]:
+        return sorted(self._missing, key=lambda name: (name == "pytest", name))
 
     def _in_reach(self, dotted: str) -> str | None:
         for statement in self._module.tree.body:
@@ -50,14 +61,12 @@ class Imports:
 
     def splices(self) -> list[Splice]:
         splices, text = [], self._module.text
-        groups = groupby(
-            sorted(self._missing, key=lambda name: (name == "pytest", name)), "pytest".__eq__
-        )
+        groups = groupby(self.missing, "pytest".__eq__)
         for packages in (list(group) for _, group in groups):
             for package in packages:
                 alias = "" if self._missing[package] == package else f" as {self._missing[package]}"
                 at, is_alone = self._place(package)
-                lines = [f"import {package}{alias}  # {ADDED}"]
+                lines = [f"import {package}{alias}{self._comment}"]
                 if is_alone and self._style.line_length:
                     at, lines = self._set_apart(at, lines[0], package, packages)
                 splices.append(text.insert_lines(at, lines))

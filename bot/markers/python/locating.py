@@ -64,10 +64,14 @@ class PythonTest:
 
 
 def find(files: Files, target: Target) -> list[PythonTest]:
+    return [PythonTest(place) for place in places_of(files, target)]
+
+
+def places_of(files: Files, target: Target) -> list[SourcePlace]:
     project = PythonProject(files)
     homes, names = _read_id(project, target)
     if homes is None:
-        return [PythonTest(place) for place in _search(project, target, names)]
+        return _search(project, target, names)
     if len(homes) > 1:
         hinted = set(homes) & set(files.named(target.file))
         homes = sorted(hinted) or list(files.mentioning(homes, names[0])) or homes
@@ -76,7 +80,7 @@ def find(files: Files, target: Target) -> list[PythonTest]:
     for module in () if places else modules:
         if why := _why_generated(project, module, names):
             raise generated(target.test, why)
-    return [PythonTest(place) for place in places]
+    return places
 
 
 def _read_id(project: PythonProject, target: Target) -> tuple[list[str] | None, tuple[str, ...]]:

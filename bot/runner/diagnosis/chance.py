@@ -3,7 +3,6 @@
 These experiments, `seed` and `hash_order`, try fresh values and replay one that failed.
 """
 
-import math
 from dataclasses import replace
 
 from bot.model.diagnoses import FlakeCause, Weakness
@@ -14,14 +13,13 @@ from bot.runner.diagnosis.lab import LATER, Conditions, Lab, Steps
 from bot.runner.processes import cores
 from bot.runner.values import CannotRun, Execution
 from bot.templates.words import count
-from bot.triage.tolerances import tolerance_of
+from bot.triage.tolerances import FEWEST_ERRORS, has_outlier, safe_bound, tolerance_of
 
 SWEEP_SECONDS = 0.5
 MOST_SEEDS = 20_000
 MOST_PROCESSES = 300
 LIKELY_HASH_SEEDS = 30  # an order of a few things has shown by then
 SPREAD_SWEEPS = 6
-SAFE_RATE = 1e-6  # of failures, under the bound that is proposed
 
 
 def seed(lab: Lab) -> Steps:
@@ -142,18 +140,19 @@ def _with_spread(lab: Lab, found: Weakness, run: Execution, can_sweep: bool) -> 
         else f"The {tolerance.measure} error"
     )
     against = f", against {tolerance.limit}" if tolerance.limit else ""
-    if len(errors) < 5:
+    if has_outlier(errors, tolerance.allowed):
+        words = (
+            f"{what} was up to {errors[-1]:.3g}{against}. That is too far out for rounding or "
+            "chance: look for a bug, and do not widen the tolerance."
+        )
+    elif len(errors) < FEWEST_ERRORS:
         words = f"{what} was up to {errors[-1]:.3g}{against}: too few failures to propose a bound."
-        return replace(found, tolerance=words)
-    # Errors beyond a limit fall off about exponentially; a normal tail falls off faster still.
-    scale = sum(error - errors[0] for error in errors) / (len(errors) - 1)
-    bound = max(errors[0] + scale * math.log(len(errors) / runs / SAFE_RATE), 1.1 * errors[-1])
-    step = 10 ** (math.floor(math.log10(bound)) - 1) if bound > 0 else 1
-    words = (
-        f"{what} was {errors[0]:.3g} to {errors[-1]:.3g} in {count(len(errors), 'failure')} of "
-        f"{count(runs + 1, 'run')}{against}. By their tail, {math.ceil(bound / step) * step:.2g} "
-        "would hold in all but one run in a million."
-    )
+    else:
+        words = (
+            f"{what} was {errors[0]:.3g} to {errors[-1]:.3g} in {count(len(errors), 'failure')} "
+            f"of {count(runs + 1, 'run')}{against}. By their tail, {safe_bound(errors, runs):.2g} "
+            "would hold in all but one run in a million."
+        )
     return replace(found, tolerance=words)
 
 

@@ -91,12 +91,13 @@ def _likely(lab: Lab) -> list[FlakeCause]:
         [lab.recorded_error.partition("\n")[0], *(run.message for run in lab.unforced)]
     )
     hinted = [cause for cause, kind in EXPERIMENTS.items() if re.search(kind.hint, errors, re.I)]
+    suspected = [cause for cause in lab.suspected if cause in EXPERIMENTS]
     # A seed that has failed takes one run to try again.
     has_seeds = lab.recorded_seeds or (lab.unforced and not lab.is_unsteady)
     replayed = [FlakeCause.SEED] * bool(has_seeds)
     races = [FlakeCause.TIMING] * (timing.shows_races(lab) or lab.is_unsteady)
     drawn = [FlakeCause.SEED] * chance.draws_numbers(lab)
-    return list(dict.fromkeys([*replayed, *hinted, *races, *drawn]))
+    return list(dict.fromkeys([*suspected, *replayed, *hinted, *races, *drawn]))
 
 
 class _Schedule:

@@ -14,6 +14,7 @@ from bot.model.diagnoses import FlakeCause, Trigger, Weakness
 from bot.model.redaction import redact
 from bot.model.results import Seed
 from bot.model.sent_fields import MAX_ID, MAX_NAMED, MAX_TEXT
+from bot.model.trials import Request
 from bot.runner import seeds
 from bot.runner.changes import DEPEND_ON_SPEED, kind_named
 from bot.runner.drivers.base import Driver
@@ -96,10 +97,21 @@ class Lab:
     are_failures_ours: bool = False  # plain runs do not have those unforced failures
     leads: list[Lead] = field(default_factory=list)
     is_confirming: bool = False
-    _explained: set[tuple[FlakeCause | None, str]] = field(default_factory=set)
+    explained: set[tuple[FlakeCause | None, str]] = field(default_factory=set)  # with signatures
+    suspected: Sequence[FlakeCause] = ()  # tried first
 
     def __post_init__(self) -> None:
         self.signatures -= {BLANK}  # CI gave no reason, so any failure may be the one
+
+    def informed_by(self, request: Request) -> "Lab":
+        """Return a lab that knows what the server's request says of CI's failures."""
+        return replace(
+            self,
+            signatures=frozenset(request.signatures),
+            recorded_seeds=request.replay,
+            recorded_order=request.earlier,
+            recorded_error=request.error,
+        )
 
     @property
     def is_pytest(self) -> bool:
@@ -163,9 +175,9 @@ class Lab:
 
         One weakness with another error than the wanted one is enough.
         """
-        if not run.failed or (self.trying, signature := signature_of(run)) in self._explained:
+        if not run.failed or (self.trying, signature := signature_of(run)) in self.explained:
             return False
-        return not self._explained or not self.wanted or signature in self.wanted
+        return not self.explained or not self.wanted or signature in self.wanted
 
     def attempt(
         self, forced: Conditions, control: Conditions | None = None, **how: Any
@@ -251,7 +263,7 @@ class Lab:
     ) -> Weakness:
         assert self.trying
         signature = signature_of(failure)
-        self._explained.add((self.trying, signature))
+        self.explained.add((self.trying, signature))
         trigger = Trigger(
             self.trying,
             signature,

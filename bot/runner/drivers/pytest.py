@@ -120,6 +120,7 @@ class PytestDriver(Driver):
             pauses=as_sent(trial.changes),
             times=int(value_of("times", trial.changes) or 1),
             observe=trial.observe,
+            fault=trial.fault,
             sweep=trial.sweep,
             share=share,
             watch_fixtures=watch,

@@ -14,6 +14,7 @@ from typing import Any
 
 from .channel import Channel
 from .clock import MovedClock
+from .faults import Coverage, put_in
 from .listings import Listings
 from .network import Fence
 from .originals import real_time
@@ -21,7 +22,7 @@ from .pauses import Pauses
 from .places import Places, StandIn, is_our_fault
 from .resources import Resources
 from .sockets import LostPort, ShortReads
-from .state import Snapshot
+from .state import Snapshot, kind_of, module_of
 
 MOST_NAMES = 60
 HOLD_SECONDS = 0.1
@@ -71,6 +72,7 @@ class Forcing:
         home = f"{self.places.own(file) or file}:{line}"
         observing = "sites" in order["observe"]
         self._pauses.start(order["pauses"], _values("collect", changes), home, observing, holds)
+        self._coverage = Coverage(self.places) if "ran" in order["observe"] else None
 
     def seeded(self, number: int) -> None:
         """Snapshot the state and seed `os.urandom`, if asked to. Called before any test begins."""
@@ -82,6 +84,10 @@ class Forcing:
         """Record what the tests at these files and lines changed, and revert what `undo=` names."""
         homes = [(self.places.own(file), line) for file, line in earlier[-5:]]
         self._seen["earlier_at"] = [f"{file}:{line}" for file, line in homes if file and line]
+        if fault := self._order["fault"]:
+            self._order["fault"] = None  # it stays in, and a sweep comes here for each seed
+            put_in(self.places, *fault[:2])
+            self._resources.confine(fault[2])
         if not self.snapshot:
             return
         changes: list[tuple[str, bool, Callable[[], object]]] = list(self.snapshot.changes())
@@ -90,6 +96,10 @@ class Forcing:
                 changes.append((f"file {name}", True, lambda n=name: self._resources.put_back(n)))  # type: ignore[misc]
         changes.sort(key=lambda change: not change[1])
         self._seen["state"] = [(name, is_own) for name, is_own, _ in changes[:MOST_NAMES]]
+        self._seen["state_kinds"] = {
+            name: (kind_of(undo), *module_of(name, self.places))
+            for name, _, undo in changes[:MOST_NAMES]
+        }
         undone = _values("undo", self._order["changes"])
         for name, _, undo in changes:
             if name in undone:
@@ -99,14 +109,20 @@ class Forcing:
     def failed(self, trace: Any) -> None:
         """Record the project's lines in a failure's traceback, and whether we raised it."""
         self._seen["our_fault"] = self._seen.get("our_fault") or is_our_fault(trace)
+        places = []
         while trace:
             if file := self.places.own(trace.tb_frame.f_code.co_filename):
-                self._seen["failed_at"] = f"{file}:{trace.tb_lineno}"
+                places.append(f"{file}:{trace.tb_lineno}")
             trace = trace.tb_next
+        if places:
+            self._seen.update(failed_at=places[-1], failed_in=places[:MOST_NAMES])
 
     def end(self) -> dict[str, Any]:
         paused = self._pauses.stop()
         self._resources.watch(None)
+        if self._coverage:
+            covered = list(self._coverage.lines.items())
+            self._seen["ran"] = {file: list(lines) for file, lines in covered if lines}
         return {
             **self._seen,
             **self._at_import,

@@ -42,6 +42,7 @@ class Resources:
         self._temporary = real_path.realpath(tempfile.gettempdir()) + os.sep
         self._on_use: Callable[[], object] | None = None
         self._copies = 0
+        self._allowed: list[str] | None = None
         self.used: dict[str, str] = {}  # each port or path, and the line that first used it
         self.files: dict[
             str, tuple[str, str]
@@ -54,6 +55,14 @@ class Resources:
         if on_use:
             self.used, self.files = {}, {}
         self._on_use = on_use
+
+    def confine(self, allowed: list[str]) -> None:
+        """Refuse from now on what could not be undone, since the code is about to be made wrong.
+
+        That is a signal to another program, the removal of one of the checkout's folders, and a
+        change to a file that is not the checkout's, a temporary one or among those allowed.
+        """
+        self._allowed = allowed
 
     def _watch_listening(self) -> None:
         """Patch `socket.listen` to count as a use of its port.
@@ -71,9 +80,27 @@ class Resources:
 
         socket.socket.listen = listen  # type: ignore[method-assign]
 
+    def _is_lasting(self, event: str, args: tuple[Any, ...]) -> bool:
+        if event in ("os.kill", "os.killpg"):
+            with contextlib.suppress(OSError):
+                return bool(args[0] < 1 or real_os.getsid(args[0]) != real_os.getsid(0))
+        if event == "shutil.rmtree" and real_path.isdir(args[0]):
+            path = real_path.realpath(real_os.fsdecode(args[0]))
+            if path == self._places.folder or (name := self._places.inside(path)):
+                return path == self._places.folder or name not in self.files
+            return self._is_out_of_bounds(path)
+        return False
+
+    def _is_out_of_bounds(self, path: str) -> bool:
+        is_ours = self._places.inside(path) or path.startswith((self._temporary, self._scratch))
+        return self._allowed is not None and not is_ours and path not in self._allowed
+
     def _hear(self, event: str, args: tuple[Any, ...]) -> None:
+        __tracebackhide__ = True
         if not (on_use := self._on_use):
             return
+        if self._allowed is not None and self._is_lasting(event, args):
+            raise PermissionError(f"flakybot refused {event}, since it has put a fault in")
         if event == "socket.bind" and isinstance(args[1], tuple):
             if args[1][1]:
                 self.used.setdefault(f"port {args[1][1]}", self._places.caller())
@@ -87,6 +114,7 @@ class Resources:
                     self._touch(args[index], on_use)
 
     def _touch(self, target: Any, on_use: Callable[[], object]) -> None:
+        __tracebackhide__ = True
         given = real_os.fsdecode(target) if isinstance(target, (str, bytes, os.PathLike)) else ""
         if not given or "\0" in given or any(part in given for part in _NOT_THE_TESTS):
             return
@@ -98,6 +126,8 @@ class Resources:
         )
         if path.startswith(self._scratch):
             return
+        if self._is_out_of_bounds(path) and real_path.isfile(path):
+            raise PermissionError(f"flakybot refused to change {path}, since it has put a fault in")
         inside = self._places.inside(path)
         name = inside or path
         if name not in self.used:

@@ -24,7 +24,7 @@ from .narrowing import Narrowing
 from .originals import real_time
 from .seeding import Seeding
 from .sharing import WideFixtures
-from .verdicts import MAX_TEXT, verdict_of, words_of
+from .verdicts import MAX_TEXT, deciding, verdict_of, words_of
 
 if TYPE_CHECKING:
     from .forcing import Forcing
@@ -72,6 +72,7 @@ class Serving:
         self.deselected: list[Any] = []
         self.uncollected: list[dict[str, Any]] = []
         self.reports: list[Any] = []
+        self.outcomes: dict[str, str] = {}
         self.twins: dict[Any, Any] = {}
         self.log = os.dup(2)
         self.narrowing: Narrowing | None = None
@@ -147,6 +148,7 @@ class Serving:
         self.config = session.config
         others = list(self.narrowing.selected) if self.narrowing else self.deselected
         self.items = {self._id(item): item for item in session.items + others}
+        self.selected = list(self.items)[: None if self.narrowing else len(session.items)]
         self.seeding.end_of_imports()
         self.config.pluginmanager.register(self.wide)
         if self.forcing:
@@ -165,7 +167,7 @@ class Serving:
         gc.freeze()  # or a child's first collection copies the whole heap
         self.channel.send(
             tests=list(self.items),
-            selected=len(self.items if self.narrowing else session.items),
+            selected=len(self.selected),
             uncollected=self.uncollected,
             unsafe=unsafe,
             drawn_at_import=sorted(self.seeding.drawn_at_import),
@@ -227,7 +229,7 @@ class Serving:
             result = self._run_once(order, beat)
             tests = [getattr(self.items.get(case), "function", None) for case in order["cases"]]
             has_examples = any(hasattr(test, "hypothesis") for test in tests)
-            seen = {"draws": has_examples or has_drawn()}
+            seen = {"draws": has_examples or has_drawn(), "outcomes": self.outcomes}
         return {**result, "seen": {**seen, **self.forcing.end()}}
 
     def _sweep(self, order: dict[str, Any], beat: Callable[[], object]) -> dict[str, Any]:
@@ -264,6 +266,8 @@ class Serving:
             return {"outcome": "skipped", "message": f"{lost[0]} was not collected this time"}
 
         tests = [test for test in order["earlier"] if test in self.items]
+        if reports_all := "outcomes" in order["observe"]:  # of the files that `earlier` names
+            tests = [test for test in self.selected if test.partition("::")[0] in order["earlier"]]
         tests += order["cases"] * order["times"]
         items = [self.items[test] for test in tests]
         last = self._twin(items[0]) if order["keep_fixtures"] else None
@@ -280,11 +284,10 @@ class Serving:
                 _exit(0)
             if index >= first_case:
                 verdicts += [verdict_of(report, tests[index], marked) for report in self.reports]
-        for outcome in ("failed", "passed", "skipped"):
-            for verdict in verdicts:
-                if verdict.get("outcome") == outcome:
-                    return verdict
-        return {"outcome": "skipped", "message": "pytest did not call it"}
+            elif reports_all:
+                its_own = [verdict_of(report, tests[index], False) for report in self.reports]
+                self.outcomes[tests[index]] = deciding(its_own)["outcome"]
+        return deciding(verdicts)
 
     def _run_item(self, item: Any, following: Any) -> None:
         self.reports = []

@@ -135,6 +135,23 @@ class Snapshot:
             yield from ((f"{name}.{key}", one) for key, one in members.items())
 
 
+def kind_of(undo: Any) -> str:
+    """Say what a change is to: a type of container, an `item` or an `attribute`, perhaps `new`."""
+    function = getattr(undo, "func", None)
+    if function is _refill:
+        return next(kind.__name__ for kind in _CONTAINERS if isinstance(undo.args[0], kind))
+    if function in (_put, _set):
+        return "new " * (undo.args[2] is _ABSENT) + ("item" if function is _put else "attribute")
+    return ""
+
+
+def module_of(name: str, places: Places) -> tuple[str, str]:
+    """Return the module with which a change's name begins, and its file if it is the project's."""
+    while name and name not in sys.modules:
+        name = name.rpartition(".")[0]
+    return name, places.own(_file_of(sys.modules.get(name)))
+
+
 def _members(holder: Any, dunders: bool = False) -> dict[str, Any]:
     """Return an object's attributes, without calling any of its own code."""
     try:

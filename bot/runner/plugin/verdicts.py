@@ -16,6 +16,15 @@ def verdict_of(report: Any, case: str, all_xfail: bool) -> dict[str, Any]:
     return {"outcome": "passed"} if report.when == "call" else {}
 
 
+def deciding(verdicts: list[dict[str, Any]]) -> dict[str, Any]:
+    """Return the verdict that stands for those of a test's phases and cases."""
+    for outcome in ("failed", "passed", "skipped"):
+        for verdict in verdicts:
+            if verdict.get("outcome") == outcome:
+                return verdict
+    return {"outcome": "skipped", "message": "pytest did not call it"}
+
+
 def _ran_and_xfailed(report: Any) -> bool:
     return hasattr(report, "wasxfail") and not report.wasxfail.startswith("[NOTRUN]")
 

@@ -1,0 +1,1 @@
+"""Fix a flaky test by rule or through a coding agent, and prove that a patch is a fix."""

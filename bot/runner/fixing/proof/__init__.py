@@ -1,0 +1,1 @@
+"""Check the four parts of the proof that a patch fixes a flaky test."""
