@@ -66,6 +66,8 @@ class _Redactor:
         if isinstance(value, list):
             return [self.value(item, name) for item in value]
         if isinstance(value, dict):
+            if name == "episode":  # it holds cut-off copies of errors, and is counted again
+                return None
             if name == "mended":
                 return {self.id(test): item for test, item in value.items()}
             done = self._failure(value)

@@ -10,12 +10,12 @@ from dataclasses import replace
 from itertools import chain
 
 from bot.github.budget import Need
-from bot.jobs import catalog, repositories, retention, skip_sync, verdicts
+from bot.jobs import catalog, rates, repositories, retention, skip_sync, verdicts
 from bot.jobs.context import Bot
 from bot.jobs.digest import slack, status_issue, weekly
 from bot.jobs.excuses import check
 from bot.jobs.intake import recovery
-from bot.jobs.issues import closed_when_quiet, incidents, new_issues, updates
+from bot.jobs.issues import closed_when_quiet, incidents, locating, new_issues, updates
 from bot.jobs.posts import closed_by_people, sending
 from bot.jobs.schedules import DAY, HOUR, QUARTER_HOUR, WEEK, at_digest_time, every, while_busy
 from bot.jobs.skips import probes, proposals
@@ -35,6 +35,7 @@ def _on_a_server(work: Callable[[Snapshot], object]) -> Callable[[Snapshot], obj
 REPOSITORY = (
     Step(verdicts.review_new_results, verdicts.new_results),
     Step(verdicts.review_tracked_tests, verdicts.has_tracked_tests, every(DAY)),
+    Step(rates.recount_rates, rates.has_counts, every(DAY)),
     Step(incidents.report_incidents, incidents.incidents_seen, while_busy(HOUR)),
     Step(probes.read_probes, probes.ended_probes),
     Step(closed_when_quiet.close_quiet_issues, closed_when_quiet.quiet_tests, every(DAY)),
@@ -45,6 +46,7 @@ REPOSITORY = (
     Step(rehearsals.rehearse, rehearsals.unrehearsed_jobs, while_busy(HOUR), Need.UPKEEP),
     Step(progress.queue_trials, progress.unfinished_trials, every(QUARTER_HOUR)),
     Step(check.queue_pending_checks, check.has_pending_checks, every(QUARTER_HOUR)),
+    Step(locating.locate_held_tests, locating.unsought_tests, every(DAY), Need.UPKEEP),
     Step(updates.update_issues, updates.outdated_issues),
     Step(status_section.write_findings, status_section.findings_inputs, every(WEEK), Need.UPKEEP),
     Step(status_issue.update_status_issue, status_issue.status_news, while_busy(HOUR)),
@@ -99,7 +101,7 @@ def queue_due_passes(bot: Bot, repository_id: int) -> None:
 
 def update_repository(bot: Bot, repository: Repository, recount: bool = False) -> None:
     if recount:
-        verdicts.recount_rates(bot, repository)
+        rates.recount_rates(bot, repository, after_late_runs=True)
     run_steps(bot, repository, REPOSITORY)
 
 

@@ -173,7 +173,11 @@ def _lines(session: Session, failures: Sequence[PullFailure], tests: dict[str, T
         if key not in lines:
             test = tests.get(key)
             post = post_of(session, test) if test and test.state != State.FIXED else None
-            rate = (test.record.failures, test.record.runs) if test else (0, 0)
+            rate = (
+                (test.record.failures, test.record.runs)
+                if test and not test.record.is_breakage
+                else (0, 0)
+            )
             lines[key] = Line(failed, [], post.number if post else None, *rate)
         lines[key].origins.append(failed.origin)
     return list(lines.values())

@@ -1,7 +1,6 @@
 """Judge tests from the stored runs, and update their standings."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from datetime import timedelta
 from functools import cache, partial
 
@@ -14,6 +13,7 @@ from bot.jobs.digest.totals import count_harm
 from bot.jobs.intake.mends import look_for_mends
 from bot.jobs.issues.updates import has_more_to_say
 from bot.jobs.pull_comments import queue_pull_passes
+from bot.jobs.rates import recount_rates
 from bot.jobs.skips.due import propose_skips
 from bot.jobs.skips.green_runs import act_on_flakes
 from bot.jobs.snapshot import Snapshot
@@ -21,7 +21,6 @@ from bot.jobs.standing import add_to_timeline, apply_config, apply_event, mark_s
 from bot.lifecycle.decide import Judgement, issue_to_reopen, judge
 from bot.lifecycle.evidence import Contains
 from bot.lifecycle.machine import OPEN, is_tracked
-from bot.lifecycle.rates import counted
 from bot.model.names import without_case
 from bot.model.results import RETRIED, Kind
 from bot.model.runs import Origin, Run
@@ -61,10 +60,11 @@ def review_new_results(bot: Bot, repository: Repository) -> None:
             keys |= _tests_with_news(recent)
         runs = [news for news in recent.unreviewed.values() if isinstance(news, Run)]
         reconsider(bot, repository, recent.history, keys)
+        recount_rates(bot, repository)
         count_harm(bot, repository, recent.history, runs, keys)
         queue_pull_passes(bot, repository, runs)
         if any(run.origin.backfilled or bot.now() - run.origin.finished_at > LATE for run in runs):
-            # Late runs come in a crowd, so one count a minute serves them all.
+            # Late runs come in a crowd, so one edit a minute serves them all.
             id = f"recount:{repository.id}:{bot.now():%Y-%m-%dT%H:%M}"
             bot.enqueue(catalog.update_repository(recount=True), repository, id=id, delay=60)
         with bot.change(repository) as (session, repository):
@@ -177,7 +177,7 @@ def has_tracked_tests(snapshot: Snapshot) -> bool:
 
 
 def review_tracked_tests(bot: Bot, repository: Repository) -> None:
-    """Judge every tracked test again: failures age out, the config changes, and counts move on."""
+    """Judge every tracked test again: failures age out, and the config changes."""
     with bot.change(repository) as (session, repository):
         apply_config(session, repository, bot.now())  # a test may have moved into a listed path
         for test, probing in xfailed_tests(session, repository.id):
@@ -186,33 +186,7 @@ def review_tracked_tests(bot: Bot, repository: Repository) -> None:
         tests = tests_in(session, repository.id, {State.SUSPECT, *OPEN})
     with bot.history(repository) as history:
         reconsider(bot, repository, history, {test.key for test in tests})
-        uncounted = [test.key for test in tests if not test.record.settled]
-        _count_again(bot, repository, history, uncounted, is_daily=True)
     for issue_id in sorted({test.issue_id for test in tests if test.issue_id}):
         with bot.history(repository) as history, bot.change(repository) as (session, row):
             issue = session.get_one(IssueRow, issue_id)
             issue.stale = issue.stale or has_more_to_say(bot, session, row, history, issue)
-
-
-def recount_rates(bot: Bot, repository: Repository) -> None:
-    """Count the tracked tests' failure rates again, after runs that were read late."""
-    with bot.db.read() as session:
-        tests = tests_in(session, repository.id, {State.SUSPECT, *OPEN})
-    if tests:
-        with bot.history(repository) as history:
-            _count_again(bot, repository, history, [test.key for test in tests])
-
-
-def _count_again(
-    bot: Bot,
-    repository: Repository,
-    history: History,
-    keys: Collection[str],
-    is_daily: bool = False,
-) -> None:
-    with bot.change(repository) as (session, _):
-        tests = tests_by_key(session, repository.id, keys).values()
-        for test in tests:
-            record = counted(history, test.key, test.standing, test.record, bot.now())
-            test.record = replace(record, settled=record.settled or is_daily)
-            mark_stale(session, test)

@@ -11,7 +11,7 @@ from bot.lifecycle.holding import Backlog, is_too_rare, unless_old_news
 from bot.lifecycle.issue_limits import Waiting
 from bot.lifecycle.machine import is_tracked, step
 from bot.lifecycle.rare_flakes import earlier_alike, with_unexplained
-from bot.lifecycle.rates import is_news, until_last_flake, with_rate
+from bot.lifecycle.rates import until_last_flake
 from bot.lifecycle.when_to_skip import skip_is_due
 from bot.model.runs import Failure, Trust
 from bot.model.standing import Event, FailureRecord, Standing, State
@@ -31,11 +31,13 @@ class Judgement:
     record: FailureRecord
     grounds: Sequence[Sighting]  # the failures that the events rest on
     latest: Failure | None  # tells the test's name and framework
+    undecided: Sequence[Sighting] = ()  # failures that may yet turn out to be flakes
 
     @property
     def last_seen(self) -> dict[str, str]:
         """The link and commit of the latest failure, for the test's timeline."""
-        last = self.grounds[-1].origin if self.grounds else None
+        origins = (sighting.origin for sighting in (*self.undecided, *self.grounds)[::-1])
+        last = max(origins, key=lambda origin: origin.finished_at, default=None)
         return {"url": last.url, "at": last.commit} if last else {}
 
     def signatures_for(self, kind: str) -> tuple[str, ...]:
@@ -68,17 +70,17 @@ def judge(
         judged_as = Standing(cutoff=standing.cutoff, fix=standing.fix)
         remembered = replace(record, signatures=(), kinds=(), jobs=(), last_failure=None)
     found = _weigh(history, key, judged_as, remembered, config, now, contains)
-    renewed = with_rate(history, key, judged_as, found.record, now)
-    needs_an_issue = Event.FLAKED in found.events and _is_new_flake(standing, record, found)
-    if needs_an_issue and is_too_rare(standing, record, renewed, found.grounds, backlog()):
-        if standing.state == State.FIXED:  # the check must not excuse the error that was fixed
-            signatures = signatures_of(found.grounds)
-            renewed = replace(renewed, signatures=signatures)
-        found = replace(found, events=[Event.FLAKED_RARELY])
-    if found.record == record and not is_news(record, renewed):
+    if Event.FLAKED in found.events and _is_new_flake(standing, record, found):
+        passes = sum(tally.passes for tally in history.tally(key).values())
+        if is_too_rare(standing, record, found.record, found.grounds, passes, backlog()):
+            renewed = found.record
+            if standing.state == State.FIXED:  # the check must not excuse the error that was fixed
+                renewed = replace(renewed, signatures=signatures_of(found.grounds))
+            found = replace(found, events=[Event.FLAKED_RARELY], record=renewed)
+    if found.record == record:
         return found
     until = until_last_flake(history, key, judged_as, found.record)
-    return replace(found, record=replace(renewed, until_last_flake=until))
+    return replace(found, record=replace(found.record, until_last_flake=until))
 
 
 def _is_new_flake(standing: Standing, record: FailureRecord, found: Judgement) -> bool:
@@ -141,7 +143,17 @@ def _weigh(
         harmful = [flake for flake in flakes if not can_be_excused(history, flake.origin, key)]
     if skip_is_due(latest.case, harmful, config, now):
         events.append(Event.FLAKED_OFTEN)
-    return Judgement(unless_old_news(events, standing, verdict, flakes), updated, flakes, latest)
+    events = unless_old_news(events, standing, verdict, flakes)
+    undecided = [
+        sighting
+        for sighting in verdict.sightings
+        if sighting.role is Role.OPEN
+        and (
+            sighting.origin.trust is Trust.DEFAULT
+            or sighting.failure.signature in updated.signatures
+        )
+    ]
+    return Judgement(events, updated, flakes, latest, undecided)
 
 
 def steady_failures(verdict: Verdict) -> list[Sighting]:

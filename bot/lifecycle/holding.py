@@ -35,6 +35,7 @@ def is_too_rare(
     before: FailureRecord,
     now: FailureRecord,
     flakes: Sequence[Sighting],
+    passes: int,
     backlog: Backlog,
 ) -> bool:
     """Return whether a flaky test that has no open issue should wait for its next failure."""
@@ -49,7 +50,6 @@ def is_too_rare(
         return not has_past and (runs < 2 or not is_back)
     if backlog.issues >= MANY_ISSUES:
         return True
-    passes = now.runs - now.failures + now.passes_elsewhere
     return passes >= MANY_PASSES
 
 

@@ -1,11 +1,15 @@
-"""Count a test's failure rate. Every issue, comment and page shows the stored result."""
+"""Count a test's failure rate in its current episode. Every surface shows the stored result."""
 
+from collections import Counter
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from bot.lifecycle.current_episode import failures_at_hand, summary_of
+from bot.model.runs import Trust
 from bot.model.standing import FailureRecord, SettingCount, Standing
 from bot.model.verdicts import Role
-from bot.triage.history import History
+from bot.triage.history import History, counts_against
+from bot.triage.passes import EVERY_BRANCH
 from bot.triage.retried import was_retried
 from bot.triage.successors import successors
 
@@ -17,58 +21,63 @@ FEWEST_RUNS, GROWTH, LONGEST_WAIT = 10, 0.25, timedelta(days=7)
 def counted(
     history: History, key: str, standing: Standing, record: FailureRecord, now: datetime
 ) -> FailureRecord:
-    """Return the record with its counts brought up to date from the history."""
-    until = until_last_flake(history, key, standing, record)
-    return replace(with_rate(history, key, standing, record, now), until_last_flake=until)
-
-
-def with_rate(
-    history: History, key: str, standing: Standing, record: FailureRecord, now: datetime
-) -> FailureRecord:
-    """Return the record with every count up to date but `until_last_flake`."""
-    index, tallies = history.index, history.tally(key)
-    hit = {setting: tally for setting, tally in tallies.items() if tally.failures}
-    record = replace(record, counted_at=now)
-    if not hit and standing.flaky and not standing.held:
-        return record  # its flakes have left the history, and the last count stands
-    others = [setting for setting in tallies if setting not in hit]
-    shown = sorted(hit, key=lambda setting: -hit[setting].failures) + others[:MOST_OTHER_SETTINGS]
-    verdict = history.judge(key)
-    passed_too = {s.origin.identity for s in verdict.flakes if s.role == Role.RETRIED}
+    """Return the record with its episode and its rate brought up to date from the history."""
+    index, at_hand = history.index, failures_at_hand(history, key, standing, record.episode, now)
+    failed = {
+        sighting.origin.identity: sighting.role
+        for sighting in at_hand.sightings
+        if at_hand.is_breakage or counts_against(sighting)
+    }
+    failures = Counter(index.records[run].setting for run in failed)
+    trusts = frozenset({Trust.DEFAULT}) if at_hand.is_breakage else EVERY_BRANCH
+    passes = history.passes.count(key, at_hand.start, trusts)
+    hit = sorted(failures, key=lambda setting: (-failures[setting], setting))
+    others = sorted(passes.keys() - failures.keys())
+    passed_too = [run for run, role in failed.items() if role is Role.RETRIED]
     retried = sum(was_retried(index, key, index.records[run]) for run in passed_too)
     # A job in which it failed for several commits has not been spared, though that is no flake.
-    broke_in = {index.setting_of(s.origin.job) for s in verdict.sightings if s.role == Role.STEADY}
-    failures = sum(tally.failures for tally in hit.values())
-    return replace(
+    broke_in = {s.origin.job for s in at_hand.verdict.sightings if s.role is Role.STEADY}
+    spared = set(others).difference(map(index.setting_of, broke_in))
+    renewed = replace(
         record,
-        settled=record.settled and failures == record.failures,
-        failures=failures,
-        runs=sum(tally.runs for tally in hit.values()),
+        episode=summary_of(history, at_hand, record.episode),
+        failures=len(failed),
+        runs=len(failed) + sum(passes[setting] for setting in hit),
         retried=retried,
         passed_same_code=len(passed_too) - retried,
-        passes_elsewhere=sum(
-            tallies[setting].passes for setting in others if setting not in broke_in
-        ),
+        passes_elsewhere=sum(passes[setting] for setting in spared),
         settings=tuple(
             SettingCount(
                 setting=setting,
-                failures=tallies[setting].failures,
-                runs=tallies[setting].runs,
-                successors=tuple(successors(index, setting)) if setting in hit else (),
+                failures=failures[setting],
+                runs=failures[setting] + passes[setting],
+                successors=tuple(successors(index, setting)) if failures[setting] else (),
             )
-            for setting in shown
+            for setting in hit + others[:MOST_OTHER_SETTINGS]
         ),
     )
+    return record if renewed == record and record.counted_at else replace(renewed, counted_at=now)
 
 
-def is_news(old: FailureRecord, new: FailureRecord) -> bool:
-    """Return whether the counts have changed enough to edit the test's issue."""
-    if not old.counted_at or not new.counted_at:
+def is_news(record: FailureRecord, now: datetime, even_greens: bool = False) -> bool:
+    """Return whether the counts have changed enough, since they were reported, to edit an issue."""
+    if record.reported is None:
         return True
-    return (
-        (old.failures, old.retried) != (new.failures, new.retried)
-        or new.runs - old.runs >= max(FEWEST_RUNS, GROWTH * old.runs)
-        or new.counted_at - old.counted_at >= LONGEST_WAIT
+    failures, retried, runs, at = record.reported
+    if (failures, retried) != (record.failures, record.retried):
+        return True
+    has_grown = record.runs - runs >= max(FEWEST_RUNS, GROWTH * runs)
+    return runs != record.runs and (even_greens or has_grown or now - at >= LONGEST_WAIT)
+
+
+def reported(
+    history: History, key: str, standing: Standing, record: FailureRecord, now: datetime
+) -> FailureRecord:
+    """Return a freshly counted record, noting that its counts are about to be shown on GitHub."""
+    return replace(
+        record,
+        reported=(record.failures, record.retried, record.runs, record.counted_at or now),
+        until_last_flake=until_last_flake(history, key, standing, record),
     )
 
 

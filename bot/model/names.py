@@ -47,6 +47,11 @@ def without_case(test: str) -> str:
     return f"{container}::{name}"
 
 
+def parameter_of(test: str) -> str:
+    """Return what sets one case of a test apart, such as `[2-3]`, or "" if it has no cases."""
+    return test.removeprefix(without_case(test)).lstrip("/")
+
+
 def with_case(test: str, case: str) -> str:
     """Append a case, such as a browser, to a test's id, unless that would change its key."""
     longer = f"{test}[{case.replace('[', '(').replace(']', ')')}]"

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from bot.model.results import Seed
+from bot.model.runs import Identity
+
 
 class State(StrEnum):
     HEALTHY = "healthy"
@@ -100,6 +103,34 @@ class SettingCount:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class SeenError:
+    """The failures of one episode that have one signature."""
+
+    signature: str
+    line: str  # the first of its message
+    runs: int  # CI runs, however many of their jobs failed
+    jobs: tuple[str, ...]
+    last_at: datetime
+    example: Identity  # the run that shows it best
+    case: str  # that failed there
+    seeds: tuple[tuple[Seed, ...], ...]  # with which that case failed, the latest first
+    place: str | None  # where shared code raises it; None if it is the test's own
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CurrentEpisode:
+    """The flake or breakage that a test has now, or had last. See lifecycle/current_episode.py."""
+
+    is_breakage: bool
+    since: datetime | None  # the break or the fix before which no run counts
+    fixed_at: datetime | None  # the last fix after which it failed again
+    first_at: datetime  # of its failures
+    last_at: datetime
+    errors: tuple[SeenError, ...]  # the one to lead with, then the commonest
+    parameters: tuple[tuple[str, int], ...]  # each with the CI runs in which it failed
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class FailureRecord:
     """What is remembered of a test's failures, for longer than the history is."""
 
@@ -110,22 +141,34 @@ class FailureRecord:
     # The time and signature of its latest unexplained failures. See lifecycle/rare_flakes.py.
     unexplained: tuple[tuple[datetime, str], ...] = ()
     package: str = ""  # the folder before its id, where it has a namesake
+    sought: bool = False  # its file has been looked for
 
-    # Its failure rate, as every issue, comment and page shows it. See bot/lifecycle/rates.py.
+    episode: CurrentEpisode | None = None
+    # Its failure rate in that, as every issue, comment and page shows it. See lifecycle/rates.py.
     failures: int = 0
     runs: int = 0  # in the settings where it failed
     retried: int = 0  # of `failures`, those that passed on a retry
     passed_same_code: int = 0  # of the other failures, those whose code passed in another run
     passes_elsewhere: int = 0
     settings: tuple[SettingCount, ...] = ()  # those where it failed, then some of the others
-    counted_at: datetime | None = None
-    settled: bool = False  # the daily review has counted it since it last failed
+    counted_at: datetime | None = None  # when a count last changed
+    # `failures`, `retried`, `runs` and `counted_at`, when they were last worth an issue's edit.
+    reported: tuple[int, int, int, datetime] | None = None
     # The failures and runs since its last fix, up to its last flake.
     until_last_flake: tuple[int, int] | None = None
 
     @property
     def rate(self) -> float | None:
         return self.failures / self.runs if self.runs else None
+
+    @property
+    def error(self) -> str:
+        """Return the first line of the error to lead with, if one is known."""
+        return self.episode.errors[0].line if self.episode else ""
+
+    @property
+    def is_breakage(self) -> bool:
+        return self.episode is not None and self.episode.is_breakage
 
     @property
     def while_flaking(self) -> tuple[int, int]:

@@ -8,9 +8,10 @@ import shlex
 from collections.abc import Sequence
 
 from bot.model.frameworks import framework_named
-from bot.model.names import without_case
+from bot.model.names import with_path, without_case, without_group
 from bot.model.redaction import MARK
 from bot.model.results import Seed
+from bot.model.trials import usable_seeds
 from bot.reports.seeds import LINES, Scope, lines_named
 
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -47,6 +48,30 @@ def reproduce(
     if row.shuffled_with and any(line.shuffles for line in lines):
         commands.append(row.shuffled_with(test, file))
     return " && ".join(dict.fromkeys(_with_seeds(words, usable, framework) for words in commands))
+
+
+def through_flakybot(
+    test: str, framework: str, file: str | None, seeds: Sequence[Seed], times: int
+) -> str | None:
+    """Return the `flakybot rerun` command, which also runs a test that flakybot has skipped.
+
+    None if it cannot do what `reproduce` would, as when a seed needs other tests to run too.
+    """
+    if MARK in test or "…" in test:
+        test = without_case(test)
+    usable = _usable(seeds, framework)
+    lines = (line for seed in usable for line in lines_named(seed.name, framework))
+    if (
+        not framework_named(framework).driver
+        or test.startswith("-")
+        or MARK in test
+        or list(usable_seeds(usable)) != usable
+        or any(line.shuffles or line.scope is Scope.MODULE for line in lines)
+    ):
+        return None
+    test = with_path(without_group(test), file) if file and file.endswith(".py") else test
+    pinned = (word for seed in usable for word in ("--seed", f"{seed.name}={seed.value}"))
+    return shlex.join(["flakybot", "rerun", test, f"{times}x", *pinned])
 
 
 def _with_seeds(words: list[str], seeds: Sequence[Seed], framework: str) -> str:

@@ -1,8 +1,8 @@
 """Reads a repository's test health from daily totals. docs/digest.md defines each number."""
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import pairwise
@@ -59,8 +59,12 @@ class Week:
 class Harm:
     failures: int = 0  # flaky ones, a job at a time
     runs: int = 0  # CI runs that it turned red
-    pulls: int = 0  # separate pull requests that it blocked
+    blocked: tuple[int, ...] = ()  # the numbers of the pull requests, the newest first
     seconds: int = 0
+
+    @property
+    def pulls(self) -> int:
+        return len(self.blocked)
 
     @property
     def rank(self) -> tuple[int, int, int, int]:
@@ -146,6 +150,17 @@ def harm_by_test(
     return {found: _harm(rows) for found, rows in spellings.items()}
 
 
+def flakes_by_day(
+    session: Session, repository_id: int, keys: Collection[str], days: Days
+) -> Counter[date]:
+    """Return the flaky failures of the test that has these keys."""
+    query = select(col(HarmDay.day), func.sum(HarmDay.failures)).filter_by(
+        repository_id=repository_id
+    )
+    query = query.where(col(HarmDay.test).in_(keys), col(HarmDay.day) >= days.first)
+    return Counter(dict(session.exec(query.group_by(col(HarmDay.day))).all()))
+
+
 def worst_first(ids: Iterable[int], harms: Mapping[int, Harm]) -> list[int]:
     """Sort test ids by their harm, the greatest first."""
     return sorted(sorted(ids), key=lambda id: harms.get(id, Harm()).rank, reverse=True)
@@ -153,9 +168,9 @@ def worst_first(ids: Iterable[int], harms: Mapping[int, Harm]) -> list[int]:
 
 def _harm(rows: Sequence[Sequence[Any]]) -> Harm:
     failures, runs, seconds, pulls = zip(*rows, strict=True)
-    blocked = set(" ".join(pulls).split())
+    blocked = tuple(sorted(map(int, set(" ".join(pulls).split())), reverse=True))
     lost = int(sum(seconds))  # PostgreSQL adds wide integers up as decimals
-    return Harm(failures=sum(failures), runs=sum(runs), seconds=lost, pulls=len(blocked))
+    return Harm(failures=sum(failures), runs=sum(runs), seconds=lost, blocked=blocked)
 
 
 def job_health(session: Session, repository: Repository, now: datetime) -> list[JobHealth]:

@@ -1,13 +1,17 @@
 """Queries for the web pages. None scans all of a repository's runs."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from datetime import datetime
 
 from sqlmodel import Session, col, func, select
 
+from bot.model.labels import label_of
+from bot.model.runs import Run
+from bot.model.standing import SeenError
 from bot.store.tables.posts import DELETED, Post
 from bot.store.tables.repositories import Repository
-from bot.store.tables.runs import FailureRow, Reading, RunRow
+from bot.store.tables.runs import FailureRow, Reading, RepeatsRow, RunRow
 from bot.store.tables.tests import Change, IssueRow, Test
 from bot.store.tables.trials import Trial
 from bot.store.tests import keys_of
@@ -73,6 +77,56 @@ def latest_failures(
     ids = session.exec(own.order_by(*order).offset(offset).limit(limit)).all()
     query = FAILURES.where(col(FailureRow.id).in_(ids)).order_by(*order)
     return [StoredFailure(*row) for row in session.exec(query)]
+
+
+def example_of(session: Session, test: Test, error: SeenError) -> StoredFailure | None:
+    """Return the failure that stands for one of an episode's errors, unless it has been pruned."""
+    provider, run, attempt, job, shard = error.example
+    if provider == "rerun":
+        batch = select(RepeatsRow).filter_by(repository_id=test.repository_id, trial=int(run))
+        found = [
+            StoredFailure(failure, Run(origin=row.facts.origin), None)
+            for row in session.exec(batch)
+            for failure in row.facts.failures
+        ]
+    else:
+        there = select(RunRow.id).filter_by(repository_id=test.repository_id, provider=provider)
+        there = there.filter_by(run=run, attempt=attempt, job=job, shard=shard)
+        query = FAILURES.where(
+            col(FailureRow.run_id).in_(there), col(FailureRow.test).in_(keys_of(session, test))
+        )
+        found = [StoredFailure(*row) for row in session.exec(query)]
+    wanted = (error.signature, error.case)
+    return next((it for it in found if (it.failure.signature, it.failure.case) == wanted), None)
+
+
+def failure_times(
+    session: Session, test: Test, keys: Collection[str], start: datetime
+) -> Sequence[datetime]:
+    """Return when each job in which the test failed ended."""
+    failed = select(FailureRow.run_id).filter_by(repository_id=test.repository_id)
+    query = select(RunRow.finished_at).where(
+        col(RunRow.id).in_(failed.where(col(FailureRow.test).in_(keys))),
+        RunRow.finished_at >= start,
+    )
+    return session.exec(query).all()
+
+
+def changes_since(
+    session: Session, test: Test, events: Collection[str], start: datetime
+) -> Sequence[tuple[datetime, str]]:
+    query = select(Change.at, Change.event).filter_by(test_id=test.id)
+    return session.exec(query.where(col(Change.event).in_(list(events)), Change.at >= start)).all()
+
+
+def labelled_since(session: Session, test: Test) -> datetime | None:
+    """Return when the test got its label, which a proposal or a new issue does not change."""
+    query = select(Change.at, Change.before, Change.after).filter_by(test_id=test.id)
+    changes = session.exec(
+        query.where(Change.before != Change.after).order_by(col(Change.id).desc())
+    )
+    moves = (at for at, before, after in changes if label_of(before) != label_of(after))
+    return next(moves, test.standing.since)
 
 
 def latest_changes(session: Session, test: Test, limit: int, offset: int = 0) -> list[Change]:

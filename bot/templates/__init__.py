@@ -21,7 +21,7 @@ def environment_for(folder: Path, **options: Any) -> jinja2.Environment:
 
     Values are escaped, and a missing one is an error.
     """
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(folder),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -30,6 +30,8 @@ def environment_for(folder: Path, **options: Any) -> jinja2.Environment:
         autoescape=True,
         **options,
     )
+    environment.globals.update(GET_FLAKYBOT=words.GET_FLAKYBOT, OWN_SKIPS_ONLY=words.OWN_SKIPS_ONLY)
+    return environment
 
 
 @cache

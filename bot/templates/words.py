@@ -2,11 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import Any
 
 from bot.model import labels
 from bot.templates.markdown import Markdown, text
+
+GET_FLAKYBOT = (
+    "To get `flakybot`, run `uv tool install .` or `pipx install .` in a clone of its source."
+)
+OWN_SKIPS_ONLY = "It cannot lift this test's skip, so take that off first."
 
 
 def count(number: int, noun: str = "", plural: str = "") -> str:
@@ -28,6 +33,10 @@ def day(moment: date) -> str:
     return f"{moment:%Y-%m-%d}"
 
 
+def minute(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
@@ -38,9 +47,12 @@ def duration(seconds: float) -> str:
 
 def quoted(test: str) -> str:
     """Spell a test's name as one word of a comment command."""
-    if not re.search(r"\s", re.sub(r"\[[^\[\]]*\]", "", test)):
+    if not re.search(r"\s|\A[`'\"\u201c]|`\Z", re.sub(r"\[[^\[\]]*\]", "", test)):
         return test
-    return f"`{test}`" if '" ' in test else f'"{test}"'
+    if '" ' not in test:
+        return f'"{test}"'
+    ticks = "`" * (1 + max(map(len, re.findall("`+", test)), default=0))
+    return f"{ticks} {test} {ticks}" if "`" in test else f"`{test}`"
 
 
 def listed(items: Iterable[str], most: int = 8) -> Markdown:
@@ -54,6 +66,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "count": count,
     "percent": percent,
     "day": day,
+    "minute": minute,
     "duration": duration,
     "listed": listed,
     "quoted": quoted,

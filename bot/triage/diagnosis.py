@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from math import ceil, comb, log
 
-from bot.model.names import without_case
+from bot.model.names import parameter_of, without_case
 from bot.model.results import Kind, Seed
 from bot.model.runs import Origin, Repeats, Trust
 from bot.model.verdicts import Role, Sighting, Verdict
@@ -72,12 +73,17 @@ class SkipScope:
     cases: tuple[str, ...] = ()  # ids, with parameters
 
 
-def diagnose(history: History, verdict: Verdict) -> Diagnosis:
-    sightings = _grounds(verdict)
+def diagnose(history: History, verdict: Verdict, start: datetime | None = None) -> Diagnosis:
+    """Summarise the failures and reruns from `start` on."""
+    sightings = [s for s in _grounds(verdict) if not start or began(s.origin) >= start]
     if not sightings:
         return Diagnosis()
-    failed, passed = _outcomes(history, verdict, sightings)
-    repeats = [r for r in history.repeats_of(verdict.test) if r.trust is not Trust.FORK]
+    failed, passed = _outcomes(history, verdict, sightings, start)
+    repeats = [
+        batch
+        for batch in history.repeats_of(verdict.test)
+        if batch.trust is not Trust.FORK and (not start or batch.finished_at >= start)
+    ]
     bisected = next((r for r in reversed(repeats) if r.polluters or r.cumulative), None)
     onset = _onset(verdict, failed, passed)
     # Runs from before it began would make whatever is new look guilty.
@@ -121,12 +127,12 @@ def _grounds(verdict: Verdict) -> list[Sighting]:
 
 
 def _outcomes(
-    history: History, verdict: Verdict, sightings: Sequence[Sighting]
+    history: History, verdict: Verdict, sightings: Sequence[Sighting], since: datetime | None = None
 ) -> tuple[list[Origin], list[Origin]]:
     """Return the recent CI runs in which the test failed, and those in which it passed."""
     failed = {s.origin.identity: s.origin for s in sightings if s.role is not Role.RERUN}
     forks_count = any(origin.trust is Trust.FORK for origin in failed.values())
-    start = None if verdict.breakage else history.index.window(verdict.test)
+    start = None if verdict.breakage else history.index.window(verdict.test, since)
     ran = [
         record
         for suite, records in history.index.suites_with(verdict.test)
@@ -210,7 +216,7 @@ def _parameter(sightings: Sequence[Sighting], runs: int) -> list[Where]:
     return [
         Where(
             facet="parameter",
-            value=cases[0].removeprefix(without_case(cases[0])).lstrip("/"),
+            value=parameter_of(cases[0]),
             failed=failed,
             runs=runs,
             failed_elsewhere=0,

@@ -16,7 +16,7 @@ from bot.triage.evidence import UNEXPLAINED
 from bot.triage.incidents import incidents_in, may_change
 from bot.triage.index import Index
 from bot.triage.mass_failures import MOST_ACCUSED, reread_masses
-from bot.triage.passes import Passes
+from bot.triage.passes import EVERY_BRANCH, TRUSTED, Passes
 from bot.triage.records import Record
 from bot.triage.shared_causes import SharedCauses
 from bot.triage.successors import successors
@@ -51,7 +51,7 @@ class History:
         self.policy = policy
         self.index = Index()
         self.causes = SharedCauses(self.index)
-        self._passes = Passes(self.index)
+        self.passes = Passes(self.index)
         self._repeats: dict[str, dict[int, Repeats]] = {}  # by test
         self._readings: dict[tuple[str, datetime | None], Episodes] = {}
         self._incidents: list[Incident] | None = None
@@ -145,6 +145,8 @@ class History:
 
     def judge_whole(self, test: str) -> Verdict:
         """Judge on every failure, not only the latest. Slower, and finds no companions."""
+        if self.index.window(test) is None:
+            return self._judge_alone(test, None)[0]
         reading = self._readings.setdefault((test, None), Episodes(self.index, test))
         return self._verdict(test, reading.episodes(whole=True), self.repeats_of(test), None)
 
@@ -224,7 +226,8 @@ class History:
         """Return the passes in every setting, and the settings that stand for `jobs`."""
         settings = set(map(self.index.setting_of, jobs or ()))
         replaced = {new: old for old in settings for new in successors(self.index, old)}
-        return self._passes.count(test, since, trusted_only, replaced), settings.union(replaced)
+        trusts = TRUSTED if trusted_only else EVERY_BRANCH
+        return self.passes.count(test, since, trusts, replaced), settings.union(replaced)
 
     def _flaked_in(self, test: str) -> set[Record]:
         """Return the runs that go into the test's failure rate."""
@@ -238,7 +241,7 @@ class History:
         self, test: str, episodes: list[Episode], repeats: list[Repeats], start: datetime | None
     ) -> Verdict:
         return verdict_of(
-            self.index, self._passes, self.causes, test, episodes, repeats, start, self.policy
+            self.index, self.passes, self.causes, test, episodes, repeats, start, self.policy
         )
 
     def _judge_alone(self, test: str, since: datetime | None) -> tuple[Verdict, set[str]]:

@@ -10,6 +10,9 @@ from bot.model.runs import Trust
 from bot.triage.index import Index, Suite, first_since
 from bot.triage.records import Record
 
+EVERY_BRANCH = frozenset(Trust)
+TRUSTED = EVERY_BRANCH - {Trust.FORK}
+
 _MOST_KEPT = 5000
 
 
@@ -22,41 +25,40 @@ class _Count:
 class Passes:
     def __init__(self, index: Index) -> None:
         self._index = index
-        self._counts: dict[tuple[str, datetime | None, bool], _Count] = {}
+        self._counts: dict[tuple[str, datetime | None, frozenset[Trust]], _Count] = {}
 
     def count(
         self,
         test: str,
         since: datetime | None = None,
-        trusted_only: bool = False,
+        trusts: frozenset[Trust] = EVERY_BRANCH,
         predecessors: Mapping[str, str] | None = None,
     ) -> Counter[str]:
         """Return, by setting, the runs in which the test ran and no attempt at it failed."""
         index, failing = self._index, self._index.failing[test]
         # A pass that is inferred depends on the test's failures, so no such count is kept.
         if index.with_dots or (failing and failing[-1].prefix_of(test)):
-            passes = self._count_anew(test, since, trusted_only, predecessors)
+            passes = self._count_anew(test, since, trusts, predecessors)
         else:
-            passes = self._updated(test, since, trusted_only).copy()
+            passes = self._updated(test, since, trusts).copy()
         if index.with_dots and not failing and not passes:
-            return self._count_unnamed(test, since, trusted_only)
+            return self._count_unnamed(test, since, trusts)
         for record in failing[first_since(failing, since) :]:
-            is_counted = not record.origin.cancelled and (record.trusted or not trusted_only)
+            is_counted = not record.origin.cancelled and record.origin.trust in trusts
             if is_counted and test in record.run.ran:
                 passes[record.setting] -= 1
         return +passes
 
-    def _updated(self, test: str, since: datetime | None, trusted_only: bool) -> Counter[str]:
-        index, key = self._index, (test, since, trusted_only)
+    def _updated(self, test: str, since: datetime | None, trusts: frozenset[Trust]) -> Counter[str]:
+        index, key = self._index, (test, since, trusts)
         count = self._counts.get(key)
         if not count or index.filings - count.seen > len(index.log):
             if len(self._counts) >= _MOST_KEPT:
                 self._counts.clear()
-            count = _Count(self._count_anew(test, since, trusted_only), index.filings)
+            count = _Count(self._count_anew(test, since, trusts), index.filings)
             self._counts[key] = count
         for suite, began, runs in islice(reversed(index.log), index.filings - count.seen):
-            is_wanted = not trusted_only or suite.trust is not Trust.FORK
-            if is_wanted and test in suite.ran and (not since or began >= since):
+            if suite.trust in trusts and test in suite.ran and (not since or began >= since):
                 count.runs[suite.setting] += runs
         count.seen = index.filings
         return count.runs
@@ -65,30 +67,32 @@ class Passes:
         self,
         test: str,
         since: datetime | None,
-        trusted_only: bool,
+        trusts: frozenset[Trust],
         predecessors: Mapping[str, str] | None = None,
     ) -> Counter[str]:
-        return self._sum(self._index.suites_with(test, predecessors, since), since, trusted_only)
+        return self._sum(self._index.suites_with(test, predecessors, since), since, trusts)
 
-    def _count_unnamed(self, test: str, since: datetime | None, trusted_only: bool) -> Counter[str]:
+    def _count_unnamed(
+        self, test: str, since: datetime | None, trusts: frozenset[Trust]
+    ) -> Counter[str]:
         """Count the passes of a test that no run names, since its last failure was forgotten."""
         suites = (
             (suite, records)
             for suite, records in self._index.suite.lists.items()
             if suite.dots and suite.dots.ran_whole_file(f"{test}.")
         )
-        return +self._sum(suites, since, trusted_only)
+        return +self._sum(suites, since, trusts)
 
     def _sum(
         self,
         suites: Iterable[tuple[Suite, list[Record]]],
         since: datetime | None,
-        trusted_only: bool,
+        trusts: frozenset[Trust],
     ) -> Counter[str]:
         index = self._index
         runs: Counter[str] = Counter()
         for suite, records in suites:
-            if not trusted_only or suite.trust is not Trust.FORK:
+            if suite.trust in trusts:
                 runs[suite.setting] += len(records) - first_since(records, since)
                 if index.folded.lists and (folded := index.folded[suite]):
                     recent = folded[first_since(folded, since) :]

@@ -12,7 +12,7 @@ from bot.triage.breakages import bad_luck, lasting_breakage
 from bot.triage.episodes import Episode
 from bot.triage.evidence import UNEXPLAINED, is_suspect, shows_flake
 from bot.triage.index import Index
-from bot.triage.passes import Passes
+from bot.triage.passes import TRUSTED, Passes
 from bot.triage.records import began
 from bot.triage.shared_causes import SharedCauses
 from bot.triage.signatures import BLANK
@@ -129,7 +129,7 @@ def _explained_by_chance(
     if not streaks:
         return set(unretried)
     trusted = [episode for episode in flakes + unretried if episode.records[0].trusted]
-    passed = passes.count(test, start, trusted_only=True)
+    passed = passes.count(test, start, TRUSTED)
     mixed = [r for r in repeats if r.trust is Trust.DEFAULT and 0 < r.failed < r.runs]
     rerun_rate = lower_bound(sum(r.failed for r in mixed), sum(r.runs for r in mixed))
     return bad_luck(streaks, trusted, passed, rerun_rate).union(unretried)

@@ -15,6 +15,7 @@ VIEWS: dict[str, View] = {
     "/r": repositories.index,
     f"/r/{_OWNER}": repositories.index,
     f"/r/{_REPO}": repositories.page,
+    f"/r/{_REPO}/tests": repositories.page,
     f"/r/{_REPO}/badge.svg": repositories.badge,
     f"/r/{_TEST}": tests.page,
     f"/r/{_TEST}/failures": tests.failures,

@@ -1,31 +1,31 @@
 """Convert a test's failures, run history, trials and timeline to JSON, for the API and pages."""
 
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
+from datetime import datetime
 from typing import Any
 
-from bot.jobs.issues.reproducing import commits_of, in_a_clone
-from bot.jobs.issues.text import reproduce_command
-from bot.jobs.issues.updates import subject_of
+from sqlmodel import Session
+
+from bot.jobs.issues.reproducing import reproduction
+from bot.jobs.issues.subject import Subject
 from bot.jobs.trials.answers import as_repeats
-from bot.model.diagnoses import Weakness
-from bot.model.frameworks import framework_named
+from bot.lifecycle.current_episode import MOST_KEPT, window_start
+from bot.model.diagnoses import Diagnosed, Weakness
+from bot.model.names import parameter_of
 from bot.model.runs import Origin, Run, Trust
+from bot.model.standing import CurrentEpisode, SeenError
 from bot.model.trials import Cause
+from bot.store.pages import example_of
 from bot.store.strips import Cell
 from bot.store.tables.tests import Change, Test
 from bot.store.tables.trials import Trial
 from bot.store.trials import StoredFailure
 from bot.templates import weaknesses
-from bot.triage.packages import within
 from handlers.pages.rendering import sentence, web_address
 
 Json = dict[str, Any]
-
-MOST_CAUSES = 10
-MOST_SEEDS = 10
 
 
 def of_run(origin: Origin) -> Json:
@@ -43,35 +43,63 @@ def of_run(origin: Origin) -> Json:
     }
 
 
-def of_failure(test: Test, failed: StoredFailure) -> Json:
+def of_failure(test: Subject, failed: StoredFailure, repeat: bool = False) -> Json:
     failure, origin = failed.failure, failed.run.origin
-    command = reproduce_command(subject_of(test), failure, failed.seeds)
+    steps = reproduction(test, failure, failed.seeds, origin, repeat)
     return of_run(origin) | {
         "case": failure.case,
+        "parameter": parameter_of(failure.case),
         "kind": failure.kind,
         "signature": failure.signature,
         "message": failure.message,
         "excerpt": failure.excerpt,
         "recovered": failure.recovered,
         "seeds": [asdict(seed) for seed in failed.seeds],
-        "reproduce": in_a_clone(command, origin),
-        "reproduce_at": commits_of(origin),
+        "reproduce": steps.command,
+        "reproduce_at": steps.commits,
     }
 
 
-def causes_of(test: Test, failures: Sequence[StoredFailure], trials: Sequence[Trial]) -> list[Json]:
-    """Group a test's failures in CI and in trials by error signature.
+def of_episode(episode: CurrentEpisode | None, now: datetime) -> Json | None:
+    if episode is None:
+        return None
+    is_in_window = episode.since is not None and episode.since > window_start(now)
+    return {
+        "kind": "breakage" if episode.is_breakage else "flake",
+        "counted_from": episode.since if is_in_window else None,
+        "first_at": episode.first_at,
+        "last_at": episode.last_at,
+        "parameters": [{"parameter": name, "failures": runs} for name, runs in episode.parameters],
+    }
 
-    Those that count as flakes come first, then the commonest.
-    """
+
+def causes_of(
+    session: Session,
+    test: Test,
+    subject: Subject,
+    failures: Sequence[StoredFailure],
+    trials: Sequence[Trial],
+) -> list[Json]:
+    """Return the errors of the test's current episode, and then the others in these failures."""
+    episode = test.record.episode
     in_ci: dict[str, list[StoredFailure]] = defaultdict(list)
     for failed in failures:
         in_ci[failed.failure.signature].append(failed)
     in_trials: dict[str, list[tuple[StoredFailure, Cause]]] = defaultdict(list)
     for failed, cause in _failures_in(trials, test):
         in_trials[cause.signature].append((failed, cause))
-    causes = [_cause(test, in_ci[one], in_trials[one]) for one in {**in_ci, **in_trials}]
-    return sorted(causes, key=lambda one: (not one["flake"], -one["failures"]))[:MOST_CAUSES]
+    current = {
+        error.signature: _current(subject, error, example, in_trials[error.signature])
+        for error in (episode.errors if episode else ())
+        if (example := example_of(session, test, error))
+    }
+    others = [
+        _other(subject, in_ci[signature], in_trials[signature])
+        for signature in {**in_ci, **in_trials}
+        if signature not in current and (in_ci[signature] or in_trials[signature])
+    ]
+    others.sort(key=lambda cause: cause["last_at"], reverse=True)
+    return [*current.values(), *others][:MOST_KEPT]
 
 
 def _failures_in(trials: Sequence[Trial], test: Test) -> Iterator[tuple[StoredFailure, Cause]]:
@@ -91,36 +119,50 @@ def _failures_in(trials: Sequence[Trial], test: Test) -> Iterator[tuple[StoredFa
                 yield StoredFailure(failure, Run(origin=repeats.origin), None), cause
 
 
-def _cause(
-    test: Test, in_ci: Sequence[StoredFailure], in_trials: Sequence[tuple[StoredFailure, Cause]]
+def _current(
+    test: Subject,
+    error: SeenError,
+    example: StoredFailure,
+    in_trials: Sequence[tuple[StoredFailure, Cause]],
 ) -> Json:
-    every = [*in_ci, *(failed for failed, _ in in_trials)]
-    origins = [failed.run.origin for failed in every]
-    seeds = [*(one.seeds for one in in_ci), *(s for _, cause in in_trials for s in cause.seeds)]
-    shown = max(every, key=_how_telling)
+    since = test.record.episode and test.record.episode.since
+    tried = [pair for pair in in_trials if not since or pair[0].run.origin.finished_at >= since]
+    seeds = [
+        *error.seeds,
+        *(
+            seeds
+            for failed, cause in tried
+            if parameter_of(failed.failure.case) == parameter_of(error.case)
+            for seeds in filter(None, cause.seeds)
+        ),
+    ]
     return {
-        "flake": shown.failure.signature in test.record.signatures,
-        "failures": len({failed.run.origin.identity for failed in in_ci}),
-        "in_trials": sum(cause.count for _, cause in in_trials),
-        "jobs": sorted({origin.job for origin in origins} - {""}),
-        "last_at": max(origin.finished_at for origin in origins),
-        "seeds": [
-            [asdict(seed) for seed in together]
-            for together in list(dict.fromkeys(filter(None, seeds)))[:MOST_SEEDS]
-        ],
-        "example": of_failure(test, shown),
+        "current": True,
+        "flake": error.signature in test.record.signatures and not test.record.is_breakage,
+        "failures": error.runs,
+        "in_trials": sum(cause.count for _, cause in tried),
+        "jobs": error.jobs,
+        "last_at": error.last_at,
+        "seeds": [list(map(asdict, together)) for together in dict.fromkeys(seeds)][:MOST_KEPT],
+        "example": of_failure(test, example, repeat=True),
     }
 
 
-def _how_telling(failed: StoredFailure) -> tuple[bool, ...]:
-    origin = failed.run.origin
-    return (
-        origin.trust != Trust.FORK,
-        bool(failed.seeds),
-        origin.provider != "rerun",
-        bool(failed.failure.excerpt),
-        origin.trust == Trust.DEFAULT,
-    )
+def _other(
+    test: Subject, in_ci: Sequence[StoredFailure], in_trials: Sequence[tuple[StoredFailure, Cause]]
+) -> Json:
+    every = [*in_ci, *(failed for failed, _ in in_trials)]
+    latest = max(every, key=lambda failed: failed.run.origin.finished_at)
+    return {
+        "current": False,
+        "flake": latest.failure.signature in test.record.signatures,
+        "failures": len({failed.run.origin.identity[:3] for failed in in_ci}),
+        "in_trials": sum(cause.count for _, cause in in_trials),
+        "jobs": sorted({failed.run.origin.job for failed in every} - {""}),
+        "last_at": latest.run.origin.finished_at,
+        "seeds": [list(map(asdict, latest.seeds))] if latest.seeds else [],
+        "example": of_failure(test, latest),
+    }
 
 
 def of_weakness(found: Weakness | None) -> Json | None:
@@ -139,8 +181,8 @@ def of_weakness(found: Weakness | None) -> Json | None:
     }
 
 
-def of_diagnosis(test: Test) -> Json | None:
-    if (diagnosed := test.diagnosis) is None:
+def of_diagnosis(diagnosed: Diagnosed | None) -> Json | None:
+    if diagnosed is None:
         return None
     explanation, failure = diagnosed.explanation, diagnosed.explanation.unexplained
     return {
@@ -155,18 +197,6 @@ def of_diagnosis(test: Test) -> Json | None:
         },
         "tried": {one.cause: weaknesses.tried(one) for one in explanation.tried},
     }
-
-
-def diagnose_command(test: Test) -> str | None:
-    """Return the `flakybot diagnose` command to run in a checkout.
-
-    None where flakybot cannot run a test of its framework.
-    """
-    if not framework_named(test.framework).driver or test.name.startswith("-"):
-        return None
-    package = test.record.package
-    command = shlex.join(["flakybot", "diagnose", within(package, test.name)])
-    return f"cd {shlex.quote(package)} && {command}" if package else command
 
 
 def of_strips(strips: Mapping[str, Sequence[Cell]]) -> list[Json]:
@@ -197,7 +227,7 @@ def of_trial(trial: Trial) -> Json:
     }
 
 
-def of_change(change: Change, issues: Mapping[int, int], github_url: str) -> Json:
+def of_change(change: Change, issues: Mapping[int, int], github_url: str, dry_run: bool) -> Json:
     issue = issues.get(change.issue_id or 0)
     entry = {
         "at": change.at,
@@ -207,4 +237,6 @@ def of_change(change: Change, issues: Mapping[int, int], github_url: str) -> Jso
         "issue": issue,
         "details": change.details,
     }
-    return entry | {"text": sentence("timeline", "told", change=entry, github=github_url)}
+    return entry | {
+        "text": sentence("timeline", "told", change=entry, github=github_url, dry_run=dry_run)
+    }

@@ -100,7 +100,6 @@ def _environment() -> jinja2.Environment:
     environment.filters.update(
         words.FILTERS,
         instant=_instant,
-        minute=lambda moment: f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
         ago=_ago,
         short_name=short_name,
         with_code=_with_code,

@@ -21,6 +21,7 @@ from bot.store.tables.repositories import Repository
 from handlers.pages import rendering
 from handlers.pages.evidence import Json
 from handlers.pages.paging import Paging, as_json
+from handlers.pages.shared_causes import shared_causes
 from handlers.pages.table import STATES, Rows, excused, table_of
 from handlers.pages.visits import NoSuchPage, Visit
 
@@ -142,6 +143,7 @@ def _health(visit: Visit, session: Session, repository: Repository, rows: Rows) 
     now, states = visit.bot.now(), count_states(session, [repository.id])[repository.id]
     return _summary(visit, session, repository, states) | {
         "fix_first": [rows.of(test) for test in rows.to_fix_first(FIX_FIRST)],
+        "shared_causes": shared_causes(session, repository.id, rows.open_tests),
         "excused": excused(session, repository, now, 7),
         "trend": [_week(week) for week in trend(session, repository, now)],
         "pull_requests": [

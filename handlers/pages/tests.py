@@ -7,9 +7,13 @@ from functools import partial, wraps
 from aiohttp import web
 from sqlmodel import Session
 
+from bot.jobs.issues.reproducing import diagnose_command
+from bot.jobs.issues.subject import Subject
+from bot.jobs.issues.updates import subject_of
 from bot.store.health import HARM_DAYS
 from bot.store.pages import (
     home_of,
+    labelled_since,
     latest_changes,
     latest_failures,
     latest_trials,
@@ -17,12 +21,14 @@ from bot.store.pages import (
 )
 from bot.store.strips import strips_of
 from bot.store.tables.repositories import Repository
+from bot.store.tables.skips import Marker
 from bot.store.tables.tests import IssueRow, Test
 from bot.store.tests import post_of, tests_of
 from handlers.pages import evidence, rendering
 from handlers.pages.evidence import Json
 from handlers.pages.paging import Page, Paging, as_json
 from handlers.pages.table import Rows, excused
+from handlers.pages.trend import trend_of
 from handlers.pages.visits import NoSuchPage, View, Visit
 
 CAUSES_FROM = 100  # failures
@@ -78,7 +84,7 @@ def page(visit: Visit, session: Session, repository: Repository, test: Test) -> 
         failures=_failures(session, test, FAILURES_SHOWN),
         changes=_changes(visit, session, repository, test, CHANGES_SHOWN),
         trials=_trials(session, test, TRIALS_SHOWN),
-        causes_from=CAUSES_FROM,
+        since=labelled_since(session, test),
         draft=post.wanted if post and not post.number and repository.config.dry_run else None,
     )
 
@@ -115,19 +121,26 @@ def _list(
 def _whole(visit: Visit, session: Session, repository: Repository, test: Test) -> Json:
     failed = latest_failures(session, test, CAUSES_FROM)
     tried = latest_trials(session, test, CAUSES_FROM_TRIALS)
+    subject = _subject(session, test)
     sharing = tests_of(session, session.get_one(IssueRow, test.issue_id)) if test.issue_id else []
     others = [{"id": one.id, "name": one.name} for one in sharing if one.id != test.id]
     return Rows(visit, session, repository, only=test.id).of(test) | {
         "relapses": test.standing.relapses,
         "companions": others[:MOST_COMPANIONS],
+        "trend": trend_of(session, repository, test, visit.bot.now()),
         "strips": evidence.of_strips(strips_of(session, test, failed)),
         "settings": [asdict(one) for one in test.record.settings],
         "excused": excused(session, repository, visit.bot.now(), HARM_DAYS, test.key),
-        "causes": evidence.causes_of(test, failed, tried),
-        "diagnosis": evidence.of_diagnosis(test),
-        "diagnose": evidence.diagnose_command(test),
+        "causes": evidence.causes_of(session, test, subject, failed, tried),
+        "diagnosis": evidence.of_diagnosis(subject.diagnosed),
+        "diagnose": diagnose_command(subject),
+        "keeps_skip": subject.keeps_skip,
         "trials": [evidence.of_trial(one) for one in tried[: TRIALS_SHOWN.size]],
     }
+
+
+def _subject(session: Session, test: Test) -> Subject:
+    return subject_of(test, session.get(Marker, test.id))
 
 
 def _trials(session: Session, test: Test, paging: Paging) -> Page[Json]:
@@ -136,7 +149,7 @@ def _trials(session: Session, test: Test, paging: Paging) -> Page[Json]:
 
 def _failures(session: Session, test: Test, paging: Paging) -> Page[Json]:
     found = paging.of_window(latest_failures(session, test, **paging.window))
-    return found.mapped(partial(evidence.of_failure, test))
+    return found.mapped(partial(evidence.of_failure, _subject(session, test)))
 
 
 def _changes(
@@ -144,4 +157,6 @@ def _changes(
 ) -> Page[Json]:
     issues, url = numbers_by_issue(session, repository.id), visit.github_url(repository)
     found = paging.of_window(latest_changes(session, test, **paging.window))
-    return found.mapped(lambda change: evidence.of_change(change, issues, url))
+    return found.mapped(
+        lambda change: evidence.of_change(change, issues, url, repository.config.dry_run)
+    )

@@ -9,6 +9,7 @@ request goes to a new server with a new connection, so nothing that was read bef
 
 import random
 import tempfile
+from collections import defaultdict
 from datetime import timedelta
 
 import requests
@@ -16,7 +17,7 @@ import requests
 from bot.jobs.standing import apply_event
 from bot.model.results import Kind
 from bot.model.runs import Failure, Origin, Run
-from bot.model.standing import Event
+from bot.model.standing import CurrentEpisode, Event, FailureRecord, SeenError
 from bot.store.database import Database
 from bot.store.runs import add_run, find_run, note_reading
 from bot.store.shared import share
@@ -57,6 +58,7 @@ def fill(session, repository, runs, now):
     flaky = [ensure_test(session, repository.id, "::".join(k.rsplit(".", 1))) for k in KEYS[::250]]
     for test in flaky:
         apply_event(session, test, Event.FLAKED, now)
+    seen = defaultdict(list)
     for number in range(runs):
         if number % 10 == 0:
             ran_id = share(session, repository.id, [*KEYS, f"tests.unit.test_new.test_{number}"])
@@ -70,6 +72,8 @@ def fill(session, repository, runs, now):
         )
         chances = ((flaky[0], 0.1), (rng.choice(flaky[1:]), 0.2))
         failures = tuple(failure_of(test) for test, chance in chances if rng.random() < chance)
+        for failure in failures:
+            seen[failure.test].append(origin)
         add_run(session, repository, Run(origin=origin, failures=failures), list)
         find_run(session, repository.id, origin).ran_id = ran_id
         note_reading(session, repository.id, origin.identity[:3], origin.finished_at, [])
@@ -81,6 +85,29 @@ def fill(session, repository, runs, now):
             seconds=600 * bool(failures),
             shares={failure.test: Share(1, True, 600) for failure in failures},
         )
+    for test in (test for test in flaky if seen[test.key]):
+        origins = seen[test.key]
+        error = SeenError(
+            signature="1:key",
+            line="KeyError: 'a'",
+            runs=len(origins),
+            jobs=JOBS,
+            last_at=origins[-1].finished_at,
+            example=origins[-1].identity,
+            case=test.name,
+            seeds=(),
+            place="pool.py:take",
+        )
+        episode = CurrentEpisode(
+            is_breakage=False,
+            since=None,
+            fixed_at=None,
+            first_at=origins[0].finished_at,
+            last_at=error.last_at,
+            errors=(error,),
+            parameters=(),
+        )
+        test.record = FailureRecord(episode=episode, failures=len(origins), runs=runs)
     recount(session, repository.id, counts, now)
     repository.last_result_at = now
 

@@ -1,6 +1,7 @@
 """Every place that shows a figure or a label, read back as plain values."""
 
 import re
+from datetime import datetime
 
 import lxml.etree
 
@@ -38,8 +39,18 @@ def label_counts(repo, status=None):
     }
 
 
-def rates(repo, name, status=None):
-    """By surface: the failures and runs of one flaky test."""
+def posted_rate(repo, name, status):
+    """The text with a test's rate, in its issue or else the status issue, and its time."""
+    [test] = json_of(repo, "/tests", q=name)["tests"]
+    if test["issue"]:
+        body = text = next(i.body for i in repo.issues if i.number == test["issue"])
+    else:
+        body, [text] = status.body, re.findall(rf"{name}` \| flaky (.*)", status.body)
+    return text, datetime.fromisoformat(re.search(r"counted on (\S+ \S+) UTC", body)[1] + "Z")
+
+
+def rates(repo, name, status=None, on_github=True):
+    """By surface: the failures and runs of one test. Texts `on_github` may leave out greens."""
     [test] = json_of(repo, "/tests", q=name)["tests"]
     page = html_of(repo.world, test["url"].removeprefix(repo.world.url))
     table = html_of(repo.world, f"/r/{repo.full_name}?q={name}")
@@ -51,10 +62,8 @@ def rates(repo, name, status=None):
         "its page": words_of(page.find_class("facts")[0]),
         "table": words_of(table.xpath("//td[@data-label='Rate']")[0]),
     }
-    if test["issue"]:
-        texts["its issue"] = next(i.body for i in repo.issues if i.number == test["issue"])
-    elif status:
-        [texts["status issue"]] = re.findall(rf"{name}` \| flaky (.*)", status.body)
+    if on_github:
+        texts["GitHub"] = posted_rate(repo, name, status)[0]
     if status:
         texts["status command"] = repo.say(status, f"@flakybot status {name}").body
     return {

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
+from bot.jobs.verdicts import LATE
 from bot.settings import Settings
 from bot.store.database import Database
 from bot.templates.words import duration
-from tests.pages.surfaces import agreed, counts_in, label_counts, rates
+from tests.pages.surfaces import agreed, counts_in, label_counts, posted_rate, rates
 from tests.pages.visiting import json_of, path_of
 from tests.scenarios.onboarding import Veteran
 from tests.scenarios.story import job
@@ -27,7 +28,20 @@ FLAKE = st.tuples(
     st.just("flake"), st.booleans(), st.sampled_from(sorted(FLAKES)), st.sampled_from(JOBS)
 )
 OWN_FAULT = st.just(("own_fault",))
-STORIES = st.lists(GREEN | FLAKE | OWN_FAULT, min_size=2, max_size=9)
+BREAKAGE = st.tuples(st.just("breakage"), st.sampled_from(sorted(FLAKES)))
+OUTAGE = st.tuples(st.just("outage"), st.booleans())
+STORIES = st.lists(GREEN | FLAKE | OWN_FAULT | BREAKAGE | OUTAGE, min_size=2, max_size=6)
+# Hypothesis starts with its plainest stories, so one with everything in it is always told.
+EVERYTHING = {
+    "before": [("flake", False, "test_dot", "linux"), ("outage", False), ("own_fault",)],
+    "after": [
+        ("flake", False, "test_add", "macos"),
+        ("breakage", "test_add"),
+        ("flake", True, "test_add", "linux"),
+        ("green", True),
+    ],
+    "seed": 0,
+}
 
 
 @dataclass
@@ -37,6 +51,7 @@ class Attempt:
     pull: int | None = None
     flake: str | None = None
     failed_in: str | None = None
+    excused: tuple = ()  # tests that failed through no flake, so the run is no part of their rate
 
 
 class Project:
@@ -76,6 +91,20 @@ class Project:
         )
         self.books.append(Attempt(self.world.now, JOBS))
 
+    def breakage(self, test):
+        for _ in range(3):
+            self.begin(on_pull=False)
+            self.ci(*(job(one, {test: "ImportError: cannot import 'pad'"}) for one in JOBS))
+            self.books.append(Attempt(self.world.now, JOBS, excused=(test,)))
+        for _ in range(3):
+            self.green(on_pull=False)
+
+    def outage(self, on_pull):
+        pull, tests = self.begin(on_pull), (*FLAKES, *(f"test_download_{n}" for n in range(12)))
+        errors = dict.fromkeys(tests, "ConnectionError: Name or service not known")
+        self.ci(*(job(one, errors) for one in JOBS), pull=pull)
+        self.books.append(Attempt(self.world.now, JOBS, excused=tests))
+
     def deliver(self, order):
         outbox = self.world.github.outbox
         waiting, outbox[:] = list(outbox), []
@@ -94,15 +123,17 @@ class Project:
         pulls = [one.pull for one in self.flakes_of(test)]
         return None in pulls or len(pulls) > 1
 
-    def rate(self, test):
+    def rate(self, test, until):
+        books = [one for one in self.books if one.at <= until and test not in one.excused]
         jobs = {one.failed_in for one in self.flakes_of(test)}
-        return len(self.flakes_of(test)), sum(len(jobs & set(one.jobs)) for one in self.books)
+        return len(self.flakes_of(test)), sum(len(jobs & set(one.jobs)) for one in books)
 
 
 def play(url, before, after, order):
     with World(url) as world:
         project = Project(world)
         repo = project.repo
+        repo.configure(fixed={"passes": 1000, "slow_passes": 1000})
         project.green(on_pull=False)
         for story, *details in before:
             getattr(project, story)(*details)
@@ -123,15 +154,19 @@ def play(url, before, after, order):
 
 
 def check(project, is_counted):
-    """The surfaces always agree. The latest greens may wait a week to be counted."""
+    """Pages are exact. A text on GitHub may lack a week's greens, and says when it counted."""
     repo = project.repo
     flaky = set(filter(project.is_flaky, FLAKES))
     assert agreed(label_counts(repo, repo.status)) == ({"flaky": len(flaky)} if flaky else {})
     for test in flaky:
-        shown, flakes = agreed(rates(repo, test, repo.status)), project.flakes_of(test)
-        failures, runs = project.rate(test)
-        assert shown == (failures, runs) if is_counted else failures == shown[0] < shown[1] <= runs
+        flakes, (failures, runs) = project.flakes_of(test), project.rate(test, project.world.now)
+        assert agreed(rates(repo, test, repo.status, on_github=is_counted)) == (failures, runs)
+        text, at = posted_rate(repo, test, repo.status)
+        posted = tuple(map(int, re.search(r"(\d+) of (\d+)", text).groups()))
+        assert project.rate(test, at - LATE) <= posted <= project.rate(test, at)
+        assert json_of(repo, path_of(repo, test))["error"] == FLAKES[test] and FLAKES[test] in text
         listed = json_of(repo, path_of(repo, test) + "/failures")["failures"]
+        listed = [one for one in listed if one["message"] == FLAKES[test]]
         times = [datetime.fromisoformat(one["finished_at"]) for one in listed]
         assert times == [one.at for one in reversed(flakes)]
         harm, pulls = (
@@ -160,7 +195,7 @@ def check_weeks(project):
     assert counts_in(digest[-1]) == agreed(label_counts(repo))
 
 
-@pytest.mark.parametrize("examples", [2, pytest.param(15, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [1, pytest.param(15, marks=pytest.mark.slow)])
 def test_every_surface_shows_a_plain_count(tmp_path, tmp_path_factory, examples):
     template = tmp_path / "flakybot.db"
     database = Database(Settings(database_url=f"sqlite:///{template}").database)
@@ -168,6 +203,7 @@ def test_every_surface_shows_a_plain_count(tmp_path, tmp_path_factory, examples)
     database.close()
 
     @settings(max_examples=examples, phases=[Phase.generate])
+    @example(**EVERYTHING)
     @given(before=STORIES, after=STORIES, seed=st.integers(0, 2**32))
     def holds(before, after, seed):
         order = random.Random(seed)

@@ -87,7 +87,7 @@ def test_the_narrowest_phone_fits_every_page_and_a_keyboard_copies_the_command(w
             page.goto(world.url + path)
             page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
             assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"], path
-        sizes = [link.bounding_box() for link in page.locator(".strip a").all()]
+        sizes = [mark.bounding_box() for mark in page.locator(".strip .mark").all()]
         copied = []
         for _ in range(60):
             page.keyboard.press("Tab")
@@ -96,5 +96,5 @@ def test_the_narrowest_phone_fits_every_page_and_a_keyboard_copies_the_command(w
                 page.wait_for_selector("button:focus:text('Copied')")
                 copied.append(page.evaluate("navigator.clipboard.readText()"))
 
-    assert sizes and all(min(size["width"], size["height"]) >= 24 for size in sizes)
+    assert len({size["width"] for size in sizes}) == 1 < len({size["height"] for size in sizes})
     assert {COMMAND, "MXNET_TEST_SEED=7"} <= set(copied)

@@ -113,7 +113,8 @@ def test_greens_edit_an_issue_only_once_they_amount_to_news(repo):
         repo.ci()
         repo.wait(days=1)
     assert issue.body == body
-    assert agreed(rates(repo, "test_countsketch")) == (1, 2)
+    assert "**1 of 2 runs**" in body and "counted on 2026-03-02" in body
+    assert agreed(rates(repo, "test_countsketch", on_github=False)) == (1, 7)
 
     repo.wait(days=2)
     assert agreed(rates(repo, "test_countsketch")) == (1, 7)

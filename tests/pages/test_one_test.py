@@ -184,5 +184,5 @@ def test_the_page_and_the_issue_give_one_command_for_a_crash(repo):
 
     [cause] = json_of(repo, path_of(repo, "test_method"))["causes"]
 
-    assert cause["example"]["reproduce"] == f"python -m pytest {FILE} -k test_method"
+    assert f"do python -m pytest {FILE} -k test_method ||" in cause["example"]["reproduce"]
     assert cause["example"]["reproduce"] in repo.issue_for("test_method").body

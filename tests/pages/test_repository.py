@@ -4,7 +4,7 @@ import requests
 
 from bot.github.budget import Need
 from tests.pages.visiting import get, html_of, json_of, words_of
-from tests.scenarios.story import FILE, SOURCE, Story
+from tests.scenarios.story import ERROR, FILE, SOURCE, Story
 
 
 def names(repo, **query):
@@ -55,7 +55,7 @@ def test_the_page_and_the_json_give_the_same_numbers(world, shop):
     assert (worst["harm"]["pull_requests"], worst["harm"]["seconds"]) == (2, 1800)
     assert "50% 5 of 10 runs CI time lost 50 min" in words_of(page)
     assert [words_of(cell) for cell in page.xpath("//tbody/tr[1]/*")[:4]] == [
-        "test_dot tests/test_operator.py · @acme/kernels",
+        f"test_dot tests/test_operator.py · @acme/kernels {ERROR}",
         "▲Flaky",
         "2",
         "30 min",

@@ -97,6 +97,7 @@ def test_a_hang_on_one_machine_names_the_machine(repo, snapshot):
         commit_and_run(repo, job(runner="5117", fails=hang if turn != 3 else ()))
         for runner in ("5118", "5119", "5120"):
             commit_and_run(repo, job(runner=runner))
+    repo.world.skip(days=6)
     repo.wait(days=1)
 
     [issue] = repo.accusations

@@ -55,6 +55,7 @@ class DigestTest:
     state: str
     issue: int | None
     owners: tuple[str, ...]
+    error: str = ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -165,6 +166,7 @@ def _named(session: Session, repository: Repository, ids: Sequence[int]) -> list
             name=short_name(test.name),
             state=test.state,
             issue=number,
+            error=test.record.error,
             owners=owners_of(repository.codeowners, test.path) if test.path else (),
         )
         for test, number in sorted(found, key=lambda pair: ids.index(pair[0].id))

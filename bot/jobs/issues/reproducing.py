@@ -2,14 +2,81 @@
 
 import math
 import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from bot.model.runs import Origin, Trust
+from bot.jobs.issues.subject import Subject
+from bot.model.frameworks import framework_named
+from bot.model.names import key_of
+from bot.model.results import Kind, Seed
+from bot.model.runs import Failure, Origin, Trust
+from bot.reports.reproduce import reproduce, through_flakybot
+from bot.triage.packages import within
 
 # Git wants a name for the merge's commit, and a new machine has none.
 _MERGE = "git -c user.name=flakybot -c user.email=flakybot@localhost merge --no-edit"
 
 _REPEATS = (10, 20, 50, 100, 200, 500, 1000)
-MOST_REPEATS = _REPEATS[-1]
+_OF_TIMING = (Kind.TIMEOUT, Kind.NETWORK)  # a seed does not bring these back
+_RUNS_FLAKYBOT = re.compile(r"\bflakybot(?:\.pyz?)?'? rerun ")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reproduction:
+    command: str | None  # to run in a fresh clone
+    commits: tuple[str, ...]  # where it failed, as `commits_of` gives them
+    times: int  # that it runs the test at most
+    is_enough: bool  # to be 95% sure of a failure
+
+
+def reproduction(
+    test: Subject, failure: Failure, seeds: Sequence[Seed], origin: Origin, repeat: bool = True
+) -> Reproduction:
+    """Return the command for a failure. With `repeat`, it runs the test until it is likely to fail.
+
+    A skipped test is run by `flakybot rerun`, or else at the commit where it failed.
+    """
+    is_seeded = seeds and failure.kind not in _OF_TIMING
+    is_repeatable = test.record.is_breakage or failure.command or is_seeded
+    times = runs_to_fail(test.record.rate) if repeat and not is_repeatable else 1
+    # A trial's own command also sets the seeds that only flakybot can set.
+    command = failure.command or _command(test, failure, seeds, times)
+    goes_back = test.is_skipped and not _RUNS_FLAKYBOT.search(command or "")
+    return Reproduction(
+        command=in_a_clone(command, origin, goes_back),
+        commits=commits_of(origin),
+        times=times,
+        is_enough=times < _REPEATS[-1] and bool(test.record.rate),
+    )
+
+
+def _command(test: Subject, failure: Failure, seeds: Sequence[Seed], times: int) -> str | None:
+    # A crash may name a method without its class, unless the source has confirmed the id.
+    is_confirmed = test.line and key_of(failure.case) == key_of(test.name)
+    file, died = test.path or failure.file, failure.died and not is_confirmed
+    package = failure.package
+    case, file = within(package, failure.case), file and file.removeprefix(f"{package}/")
+    command = None
+    if test.is_skipped and not (test.keeps_skip or died):
+        command = through_flakybot(case, failure.framework, file, seeds, times)
+    if not command:
+        command = reproduce(case, failure.framework, file, seeds, died=died)
+        if command and times > 1:
+            command = f"(for _ in $(seq {times}); do {command} || exit; done)"
+    return command and _in_folder(package, command)
+
+
+def diagnose_command(test: Subject) -> str | None:
+    """Return the `flakybot diagnose` command, or None if flakybot cannot run such a test."""
+    if not framework_named(test.framework).driver or test.name.startswith("-"):
+        return None
+    package = test.record.package
+    return _in_folder(package, shlex.join(["flakybot", "diagnose", within(package, test.name)]))
+
+
+def _in_folder(folder: str | None, command: str) -> str:
+    return f"cd {shlex.quote(folder)} && {command}" if folder else command
 
 
 def runs_to_fail(rate: float | None) -> int:
@@ -17,7 +84,7 @@ def runs_to_fail(rate: float | None) -> int:
     if not rate:
         return 100
     needed = math.log(0.05) / math.log1p(-rate) if rate < 1 else 1
-    return next((runs for runs in _REPEATS if runs >= needed), MOST_REPEATS)
+    return next((runs for runs in _REPEATS if runs >= needed), _REPEATS[-1])
 
 
 def commits_of(origin: Origin) -> tuple[str, ...]:
@@ -30,14 +97,16 @@ def commits_of(origin: Origin) -> tuple[str, ...]:
     return (origin.base, origin.head) if origin.base else (origin.head,)
 
 
-def in_a_clone(command: str | None, origin: Origin) -> str | None:
+def in_a_clone(command: str | None, origin: Origin, goes_back: bool = False) -> str | None:
     """Prefix `command` with the git steps that fetch the code that failed.
 
-    A clone has the default branch already.
+    A clone has the default branch already, and stays at its head unless it `goes_back`.
     """
     commits = commits_of(origin)
     are_whole = commits and all(re.fullmatch("[0-9a-f]{40,64}", commit) for commit in commits)
-    if not command or origin.trust == Trust.DEFAULT or not are_whole:
+    if not command or not are_whole:
         return command
+    if origin.trust == Trust.DEFAULT:
+        return f"git checkout --detach {commits[0]} &&\n{command}" if goes_back else command
     steps = [f"git fetch origin {' '.join(commits)}", f"git checkout --detach {commits[0]}"]
     return " &&\n".join([*steps, *(f"{_MERGE} {head}" for head in commits[1:]), command])

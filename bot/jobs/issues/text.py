@@ -1,50 +1,35 @@
 """Render an issue's title, labels and body from plain values, for the server and `scan`."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from bot.config.repository import Config
-from bot.jobs.issues.error_text import best_example, error_with_place, other_errors
-from bot.jobs.issues.reproducing import MOST_REPEATS, commits_of, in_a_clone, runs_to_fail
-from bot.lifecycle.decide import passes_since, steady_failures, why_no_passes
+from bot.jobs.issues.reproducing import diagnose_command, reproduction
+from bot.jobs.issues.subject import Subject
+from bot.lifecycle.current_episode import best_example, failures_at_hand, seeds_of
+from bot.lifecycle.decide import passes_since, why_no_passes
 from bot.lifecycle.evidence import matches, quiet_since, wait_for
 from bot.lifecycle.machine import SKIPPED, wants_open_issue
 from bot.lifecycle.rare_flakes import earlier_alike
 from bot.lifecycle.when_to_skip import may_skip, why_harmless
-from bot.model.diagnoses import Diagnosed
 from bot.model.frameworks import framework_named
-from bot.model.names import key_of, short_name, without_case
-from bot.model.results import Kind, Seed
-from bot.model.runs import Failure, Trust
-from bot.model.standing import FailureRecord, Standing, State
+from bot.model.names import short_name, without_case
+from bot.model.results import Kind
+from bot.model.runs import Trust
+from bot.model.standing import State
 from bot.model.verdicts import Incident, Role, Sighting
-from bot.reports.reproduce import reproduce
 from bot.templates import render, say
 from bot.templates.markdown import Markdown, inert
 from bot.triage.diagnosis import diagnose
-from bot.triage.history import History, counts_against
-from bot.triage.packages import within
+from bot.triage.error_text import error_with_place
+from bot.triage.history import History
 
 ROWS = 10
 TITLE_LIMIT = 200
-_OF_TIMING = (Kind.TIMEOUT, Kind.NETWORK)  # a seed does not bring these back
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Subject:
-    """A test of an issue."""
-
-    key: str
-    name: str
-    standing: Standing
-    record: FailureRecord
-    path: str | None = None
-    line: int | None = None
-    framework: str = ""
-    diagnosed: Diagnosed | None = None
+MOST_OTHER_ERRORS = 3
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,44 +65,39 @@ def labels_of(kind: str, tests: Sequence[Subject], config: Config) -> list[str]:
     return labels
 
 
-def evidence_of(history: History, tests: Sequence[Subject], links: IssueLinks) -> Markdown | None:
+def evidence_of(
+    history: History, tests: Sequence[Subject], links: IssueLinks, now: datetime
+) -> Markdown | None:
     """Render the issue's evidence section. None if the history has nothing new."""
-    lead = tests[0]
-    verdict = history.judge(lead.key)
-    broken = lead.standing.state == State.BROKEN or not lead.standing.flaky
-    if broken and verdict.breakage is None:
+    lead, episode = tests[0], tests[0].record.episode
+    at_hand = failures_at_hand(history, lead.key, lead.standing, episode, now)
+    if at_hand.breakage is None and (
+        lead.standing.state == State.BROKEN or not lead.standing.flaky
+    ):
         return None  # keep the text written during the breakage, which says more
-    own = [s for s in verdict.sightings if s.role == Role.RERUN or counts_against(s)]
-    sightings = steady_failures(verdict) if broken else own
-    if not sightings:
+    if not (episode and (sightings := at_hand.sightings)):
         return None
-    # What has come back since a fix may not be what was fixed.
-    cutoff = lead.standing.cutoff
-    since_fix = [s for s in sightings if cutoff and s.origin.finished_at > cutoff]
-    shown = best_example(since_fix if since_fix and lead.standing.relapses else sightings)
-    failure, seeds = shown.failure, _seeds_of(history, shown)
-    is_repeatable = broken or failure.command or (seeds and failure.kind not in _OF_TIMING)
-    times = 1 if is_repeatable else runs_to_fail(lead.record.rate)
+    shown = best_example(at_hand.recent)
     # A run is one row, however many of the test's cases failed in it.
     runs = list({sighting.origin.identity: sighting for sighting in sightings}.values())
+    repeats = (batch for batch in history.repeats_of(lead.key) if batch.trust == Trust.DEFAULT)
     return render(
         "evidence",
         tests=tests,
         links=links,
-        breakage=verdict.breakage if broken else None,
+        breakage=at_hand.breakage,
+        since=at_hand.since if at_hand.since == at_hand.start else None,
         jobs=[job for job, _ in Counter(run.origin.job for run in runs).most_common()],
         same_commit=all(_has_passed_too(history, s) for s in sightings if s.role == Role.RETRIED),
-        repeats=[batch for batch in history.repeats_of(lead.key) if batch.trust == Trust.DEFAULT],
+        repeats=[batch for batch in repeats if batch.finished_at >= at_hand.start],
         shown=shown,
-        error=error_with_place(failure),
+        error=error_with_place(shown.failure),
         earlier=earlier_alike(lead.record, sightings),
-        times=times,
-        is_enough=times < MOST_REPEATS and bool(lead.record.rate),
-        command=in_a_clone(reproduce_command(lead, failure, seeds, times), shown.origin),
-        commits=commits_of(shown.origin),
-        other_errors=other_errors(sightings, shown),
-        diagnosis=diagnose(history, verdict),
-        rows=[(run, _seeds_of(history, run)) for run in reversed(runs[-ROWS:])],
+        steps=reproduction(lead, shown.failure, seeds_of(history, shown), shown.origin),
+        diagnose=diagnose_command(lead),
+        other_errors=[error for error in episode.errors[1:] if error.line][:MOST_OTHER_ERRORS],
+        diagnosis=diagnose(history, at_hand.verdict, at_hand.start),
+        rows=[(run, seeds_of(history, run)) for run in reversed(runs[-ROWS:])],
         has_more=len(runs) > ROWS,
     )
 
@@ -127,28 +107,6 @@ def _has_passed_too(history: History, sighting: Sighting) -> bool:
     failed = history.index.records[sighting.origin.identity]
     others = history.index.commit[sighting.origin.commit]
     return any(other.passed(sighting.failure.test, failed) for other in others)
-
-
-def reproduce_command(
-    test: Subject, failure: Failure, seeds: Sequence[Seed], times: int = 1
-) -> str | None:
-    """Return the shell command that runs the test until it fails, `times` times at most."""
-    if failure.command:  # it also sets the seeds that only flakybot can set
-        return failure.command
-    # A crash may name a method without its class, unless the source has confirmed the id.
-    is_confirmed = test.line and key_of(failure.case) == key_of(test.name)
-    file, died = test.path or failure.file, failure.died and not is_confirmed
-    package = failure.package
-    case, file = within(package, failure.case), file and file.removeprefix(f"{package}/")
-    command = reproduce(case, failure.framework, file, seeds, died=died)
-    if command and times > 1:
-        command = f"(for _ in $(seq {times}); do {command} || exit; done)"
-    return f"cd {shlex.quote(package)} && {command}" if command and package else command
-
-
-def _seeds_of(history: History, sighting: Sighting) -> tuple[Seed, ...]:
-    run = history.index.records.get(sighting.origin.identity)
-    return run.run.seeds_of(sighting.failure) if run else sighting.failure.seeds
 
 
 def outlook_of(history: History, test: Subject, config: Config) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -11,33 +12,33 @@ from sqlmodel import Session, col, select
 from bot.github.codeowners import matches, owners_of
 from bot.github.errors import GitHubError
 from bot.jobs.context import Bot
+from bot.jobs.issues.locating import locate
+from bot.jobs.issues.subject import Subject
 from bot.jobs.issues.text import (
     IssueLinks,
-    Subject,
     body_of,
     evidence_of,
     labels_of,
     outlook_of,
     title_of,
 )
+from bot.jobs.rates import count_for_its_issue
 from bot.jobs.skips.progress import way_back
 from bot.jobs.snapshot import Snapshot
-from bot.jobs.source import CommitSource, target_of
 from bot.lifecycle.machine import is_tracked, wants_open_issue
-from bot.lifecycle.rates import counted
-from bot.markers.editing import inspect
 from bot.model.names import short_name
 from bot.model.standing import State
 from bot.store.posts import want_comment, want_issue
 from bot.store.tables.posts import DELETED, Content, Post
 from bot.store.tables.repositories import Repository
+from bot.store.tables.skips import Marker
 from bot.store.tables.tests import Change, IssueRow, Test
 from bot.store.tests import stale_issues, tests_of
 from bot.templates import say
 from bot.triage.history import History
 
 MOST_OUTLOOKS = 10
-_NUMBER = re.compile(r"(?<=[ (*])\d[\d,.]*(?=[ %)*])")
+_NUMBER = re.compile(r"(?<=[ (*])\d[\d,.]*(?=[ %)*])|(?<=counted on )\S+ \S+")
 
 
 def outdated_issues(snapshot: Snapshot) -> list[int]:
@@ -48,7 +49,8 @@ def update_issues(bot: Bot, repository: Repository) -> None:
     with bot.db.read() as session:
         stale = stale_issues(session, repository.id)
         new = [tests_of(session, issue)[:MOST_OUTLOOKS] for issue in stale if issue.post_id is None]
-    _locate(bot, repository, [test for tests in new for test in tests if test.path is None])
+    with suppress(GitHubError):  # an issue without owners is better than none
+        locate(bot, repository, [test for tests in new for test in tests if test.path is None])
     for issue in stale:
         update_issue(bot, repository, issue.id)
 
@@ -60,22 +62,6 @@ def update_issue(bot: Bot, repository: Repository, issue_id: int) -> None:
             return
     with bot.history(repository) as history, bot.change(repository) as (session, repository):
         write_issue(bot, session, repository, history, session.get_one(IssueRow, issue_id))
-
-
-def _locate(bot: Bot, repository: Repository, tests: Sequence[Test]) -> None:
-    """Find each test's file, which decides its owners, before its issue first goes out."""
-    if not tests:
-        return
-    repo = bot.repo(repository)
-    try:
-        source = CommitSource(repo, repo.git.head(repository.default_branch) or "HEAD")
-        findings = {test.id: inspect(source, target_of(test)) for test in tests}
-    except GitHubError:
-        return  # an issue without owners is better than none
-    with bot.change(repository) as (session, _):
-        for test_id, finding in findings.items():
-            if finding.path and not finding.moved_to:
-                session.get_one(Test, test_id).found_at(finding.path, finding.line)
 
 
 def issue_links(bot: Bot, repository: Repository, tests: Sequence[Test] = ()) -> IssueLinks:
@@ -91,7 +77,8 @@ def issue_links(bot: Bot, repository: Repository, tests: Sequence[Test] = ()) ->
     )
 
 
-def subject_of(test: Test) -> Subject:
+def subject_of(test: Test, marker: Marker | None = None) -> Subject:
+    is_liftable = marker is not None and marker.ours and not marker.refusal
     return Subject(
         key=test.key,
         name=test.name,
@@ -100,7 +87,9 @@ def subject_of(test: Test) -> Subject:
         path=test.path,
         line=test.line,
         framework=test.framework,
-        diagnosed=test.diagnosis,
+        diagnosed=None if test.record.is_breakage else test.diagnosis,
+        is_skipped=test.standing.marked,
+        keeps_skip=test.standing.marked and not is_liftable,
     )
 
 
@@ -113,7 +102,7 @@ def write_issue(
     post = session.get(Post, issue.post_id) if issue.post_id else None
     if tests:
         for test in tests:  # since the issue is edited anyway
-            test.record = counted(history, test.key, test.standing, test.record, bot.now())
+            count_for_its_issue(history, test, bot.now())
         issue.evidence, content = _content(bot, session, repository, history, issue, tests)
         # A title is chosen once: people search and link by it.
         content = replace(content, title=post.wanted.title) if post and post.sent else content
@@ -151,17 +140,22 @@ def _content(
     issue: IssueRow,
     tests: Sequence[Test],
 ) -> tuple[str, Content]:
-    """Return the issue's evidence section and its whole content."""
-    config, subjects = repository.config, [subject_of(test) for test in tests]
+    """Return the issue's evidence section, as a skip would quote it, and its whole content."""
+    config = repository.config
+    subjects = [subject_of(test, session.get(Marker, test.id)) for test in tests]
     links = issue_links(bot, repository, tests)
     earlier = select(Post).join(IssueRow).where(IssueRow.id == issue.earlier_id)
     if post := session.exec(earlier).first():
         links = replace(links, earlier=post.number, earlier_is_deleted=post.lost == DELETED)
     evidence = (
-        evidence_of(history, subjects, links)
+        evidence_of(history, subjects, links, bot.now())
         or issue.evidence
         or say("changes", "no_evidence", tests=subjects)
     )
+    quoted = evidence
+    if tests[0].state == State.DISABLING:  # the pull request is read after its merge too
+        skipped = [replace(subjects[0], is_skipped=True), *subjects[1:]]
+        quoted = evidence_of(history, skipped, links, bot.now()) or evidence
     outlooks = [
         outlook_of(history, subject, config) | {"back": way_back(session, test, config)}
         for test, subject in zip(tests[:MOST_OUTLOOKS], subjects, strict=False)
@@ -173,7 +167,7 @@ def _content(
         if any(matches(pattern, path) for pattern in patterns for path in paths)
     ]
     is_unfixed = all(test.state == State.IGNORED or not is_tracked(test.standing) for test in tests)
-    return evidence, Content(
+    return quoted, Content(
         title=title_of(issue.kind, subjects, _has_namesake(session, tests[0])),
         body=body_of(evidence, outlooks, config, links),
         labels=tuple(dict.fromkeys(labels_of(issue.kind, subjects, config) + areas)),
@@ -236,7 +230,7 @@ def _recurrences(
     if bot.now() - issue.told_at < timedelta(days=repository.config.issues.comment_every_days):
         return ""
     origins = {
-        flake.origin.identity: flake.origin
+        flake.origin.identity[:3]: flake.origin
         for test in tests
         if test.state in (State.FLAKY, State.DISABLING)
         for flake in history.judge(test.key, test.standing.cutoff).flakes

@@ -29,6 +29,7 @@ class FoundTest:
     call: Call
     failures: int
     runs: int  # in the settings where it failed
+    counted_at: datetime
     message: str
     last_at: datetime
     last_url: str
@@ -88,19 +89,15 @@ def tests_found(
 
 
 def _found(verdict: Verdict, record: FailureRecord) -> FoundTest:
-    steady = steady_failures(verdict) if verdict.call == Call.BROKEN else []
-    grounds = steady or verdict.flakes or verdict.sightings
-    failures = runs = len({sighting.origin.identity for sighting in grounds})
-    if record.failures and not steady:
-        failures, runs = record.failures, record.runs
-    last = grounds[-1]
+    last = (steady_failures(verdict) or verdict.flakes or verdict.sightings)[-1]
     return FoundTest(
         test=without_case(last.failure.case),
         framework=last.failure.framework,
         call=verdict.call,
-        failures=failures,
-        runs=runs,
-        message=last.failure.message.partition("\n")[0],
+        failures=record.failures,
+        runs=record.runs,
+        counted_at=record.counted_at or last.origin.finished_at,
+        message=record.error,
         last_at=last.origin.finished_at,
         last_url=last.origin.url,
     )

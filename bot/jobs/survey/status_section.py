@@ -79,7 +79,7 @@ def findings_inputs(snapshot: Snapshot) -> object:
     if row is None or backfill is None:
         return None
     tests = snapshot.tests(set(State))
-    held = [(test.id, test.state, test.record) for test in tests if test.standing.held]
+    held = [(test.id, test.state, test.record.reported) for test in tests if test.standing.held]
     issues = [(test.id, test.issue_id) for test in tests if test.issue_id]
     reruns = row.survey.rerun_jobs, ended_rehearsals(snapshot.session, snapshot.repository)
     return reruns, row.at, row.gaps, backfill.finished_at, held, issues

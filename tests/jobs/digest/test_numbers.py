@@ -90,7 +90,8 @@ def test_the_digest_prints_what_the_books_say(repo):
     assert f"bar [{100 * flaked_before / runs_before:.2f}, {100 * flaked / runs:.2f}]" in chart
     harms = project.harms(week.first, week.last, utc)
     worst = sorted(harms.items(), key=lambda pair: pair[1][2:], reverse=True)
-    assert [(row[0], row[1], row[3], row[4]) for row in rows_under(page, "Fix first")] == [
+    rows = rows_under(page, "Fix first")
+    assert [(re.match(r"test_\d+", row[0])[0], row[1], row[3], row[4]) for row in rows] == [
         (test.partition("::")[2], str(pulls), str(red), str(failures))
         for test, (failures, red, pulls, _) in worst
     ]
