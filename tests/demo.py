@@ -4,6 +4,7 @@ CI is real pytest on real checkouts, and reruns go through the shipped workflow'
 Only the clock is not real: days pass in an instant. With --exit, it does not wait at the end.
 """
 
+import difflib
 import os
 import re
 import signal
@@ -19,7 +20,15 @@ from rich.markdown import Markdown
 from rich.panel import Panel
 
 from tests.chaos.deployment import Deployment
-from tests.scenarios.real_project import BUGGY, UNLUCKY, RealProject
+from tests.scenarios.real_project import (
+    BACKWARDS,
+    BUGGY,
+    CONFIG,
+    PAYERS,
+    PAYERS_FILE,
+    UNLUCKY,
+    RealProject,
+)
 
 console = Console(highlight=False, width=min(Console().width, 110))
 
@@ -54,7 +63,7 @@ def note(text):
 
 def show(title, body):
     body = re.sub(r"<!--.*?-->|</?sub>", "", body)
-    body = re.sub(r"<details>.*?</details>", "*(a folded log excerpt)*", body, flags=re.DOTALL)
+    body = re.sub(r"<details>.*?</details>", "*(a folded section)*", body, flags=re.DOTALL)
     body = re.sub(r"```mermaid.*?```", "*(a trend chart)*", body, flags=re.DOTALL)
     console.print(Panel(Markdown(body), title=title, title_align="left"))
 
@@ -140,6 +149,26 @@ def digest(shop):
     show(f"#{status.number} {status.title}", status.comments[-1].body)
 
 
+def fix_by_rule(shop):
+    tell("Another test flakes, and a maintainer comments `@flakybot fix`.")
+    shop.configure(**CONFIG, rerun={"rehearse": False, "minutes": 2})
+    shop.push(PAYERS, "Name the payers")
+    shop.flake(seed=BACKWARDS)
+    issue = shop.accusations[-1]
+    shop.say(issue, "@flakybot fix")
+    note("In CI, flakybot diagnoses the test, writes a patch by rule, and proves it.")
+    shop.probe()
+    fix = shop.bot_pulls[-1]
+    show(f"#{fix.number} {fix.title}", fix.body)
+
+    tell("They read the patch, and merge it.")
+    shop.merge(fix)
+    versions = (text.splitlines() for text in (PAYERS[PAYERS_FILE], shop.read(PAYERS_FILE)))
+    note("\n".join(difflib.unified_diff(*versions, PAYERS_FILE, PAYERS_FILE, lineterm="")))
+    assert (issue.state, shop.build(BACKWARDS).conclusion) == ("closed", "success")
+    note(f"\n#{issue.number} is closed, and CI passes with the seed that failed.")
+
+
 def main():
     # The shipped workflow's steps and the pasted command need `python`, `flakybot` and pytest.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
@@ -155,6 +184,7 @@ def main():
             skip_and_fix(shop, issue)
             close_and_reopen(shop, issue)
             digest(shop)
+            fix_by_rule(shop)
             tell("Done. Have a look:")
             note(f"flakybot's pages: {url}/r/{shop.full_name}")
             note(f"the stand-in's issues: {shop.html_url}/issues")

@@ -8,6 +8,7 @@ from bot.github.values import Pull
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.issues.updates import update_issue
+from bot.jobs.posts.closed_by_people import follow_issue
 from bot.jobs.restore.own_work import look_for_own_work
 from bot.jobs.skips.due import (
     FOLLOWED,
@@ -17,6 +18,7 @@ from bot.jobs.skips.due import (
     wanted_pulls,
 )
 from bot.jobs.skips.kinds import KINDS
+from bot.jobs.skips.kinds.fix import FIX
 from bot.jobs.skips.proposals import new_proposals, reconcile
 from bot.jobs.skips.pull_writes import find_pull
 from bot.jobs.skips.source_state import follow_source
@@ -25,8 +27,10 @@ from bot.jobs.source import CommitSource
 from bot.jobs.steps import run_all
 from bot.lifecycle.machine import OPEN
 from bot.store.skips import live_proposals
+from bot.store.tables.posts import Post
 from bot.store.tables.repositories import Repository
 from bot.store.tables.skips import Proposal
+from bot.store.tables.tests import IssueRow
 from bot.store.tests import post_of
 
 SECOND_LOOK = 60  # seconds, for GitHub to work out whether a pull request can be merged
@@ -68,7 +72,9 @@ def _actions(
     found: list[tuple[Proposal, Pull | None]] = []
 
     def find(proposal: Proposal) -> None:
-        found.append((proposal, find_pull(bot, repository, proposal)))
+        found.append((proposal, pull := find_pull(bot, repository, proposal)))
+        if pull and pull.merged and proposal.kind == FIX.name:
+            _follow_its_issue(bot, repository, proposal)
 
     yield from (partial(find, proposal) for proposal in live)
     repo = bot.repo(repository)
@@ -90,6 +96,14 @@ def _actions(
     if any(pull and pull.state == "open" and pull.mergeable is None for _, pull in found):
         once, task = f"mergeable:{repository.id}:{head}", catalog.update_source(changed=True)
         bot.enqueue(task, repository, id=once, delay=SECOND_LOOK)
+
+
+def _follow_its_issue(bot: Bot, repository: Repository, proposal: Proposal) -> None:
+    """See whether a fix's merge has closed its issue, before a comment says that it stays open."""
+    with bot.db.read() as session:
+        post = session.get_one(Post, session.get_one(IssueRow, proposal.issue_id).post_id)
+    if post.number:
+        follow_issue(bot, repository, post.number)
 
 
 def _look_before_proposing(bot: Bot, repository: Repository) -> None:

@@ -8,7 +8,7 @@ import pytest
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-def test_the_demo_plays_a_whole_life_and_ends_with_a_digest():
+def test_the_demo_plays_a_whole_life_and_ends_with_a_fix():
     command = [sys.executable, "-m", "tests.demo", "--exit"]
     inactive = os.environ | {"PATH": os.defpath}  # as under `make demo`
 
@@ -18,4 +18,4 @@ def test_the_demo_plays_a_whole_life_and_ends_with_a_digest():
 
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Reopening" in done.stdout
-    assert "Flake digest" in done.stdout
+    assert "This is a proven fix" in done.stdout.partition("Flake digest")[2]

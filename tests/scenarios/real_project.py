@@ -49,6 +49,21 @@ FILES = {
     "pytest.ini": "[pytest]\npythonpath = .\njunit_logging = system-out\n",
     ".github/CODEOWNERS": "/tests/ @maintainer\n",
 }
+# A second flake, which a rule can fix: the test takes the order of a set for granted.
+BACKWARDS = 4  # a seed that fails it, and not the first
+PAYERS_FILE = "tests/test_payers.py"
+PAYERS = {
+    "payers.py": """def payers(payments):
+    return {name for name, cents in payments if cents}
+""",
+    PAYERS_FILE: """from payers import payers
+
+
+def test_each_payer_is_named_once():
+    payments = [("Ada", 300), ("Bob", 200), ("Ada", 100), ("Eve", 0)]
+    assert list(payers(payments)) == ["Ada", "Bob"]
+""",
+}
 CONFIG = {"green_runs": 60, "fixed": {"passes": 2}, "probes": {"suspects": False}}
 
 
@@ -77,7 +92,8 @@ class RealProject(Story):
                 [sys.executable, "-m", "pytest", "-v", "--junitxml=junit.xml"],
                 cwd=folder,
                 env=os.environ
-                | {"MXNET_TEST_SEED": str(seed), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+                | dict.fromkeys(("MXNET_TEST_SEED", "PYTHONHASHSEED"), str(seed))
+                | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
                 capture_output=True,
                 text=True,
             )
@@ -90,8 +106,8 @@ class RealProject(Story):
         job = self.job(branch or self.head, seed, report)
         return self.run(job, **({"branch": branch} if branch else {}))
 
-    def flake(self, branch=None):
-        run = self.build(UNLUCKY, branch)
+    def flake(self, branch=None, seed=UNLUCKY):
+        run = self.build(seed, branch)
         return self.retry(run, self.job(run.sha, LUCKY))
 
     def probe(self):

@@ -65,6 +65,8 @@ def test_the_fix_of_a_skipped_test_lifts_its_skip(repo):
     assert source(repo, ref=pull.head) == mended()
     merge(repo, pull)
     assert (issue.state, repo.state_of(TEST), len(bot_pulls(repo))) == ("closed", "fixed", 2)
+    assert "runs in CI again" in issue.comments[-1].body
+    assert "closes this issue" not in issue.comments[-1].body
     assert not repo.dispatches
 
 

@@ -132,7 +132,7 @@ def test_the_real_runner_finds_the_cause_and_then_clears_the_fix(world):
     carry_out()
 
     assert "**Cause: clock**" in issue.body
-    assert "passes" in pull.comments[0].body
+    assert "It passes under its trigger: yes." in pull.comments[0].body
 
 
 def test_a_cause_that_a_release_stored_holds_nothing_back_until_it_is_found_again(repo):

@@ -2,7 +2,17 @@
 
 import pytest
 
-from tests.scenarios.real_project import BUGGY, LUCKY, TESTS, UNLUCKY, RealProject
+from tests.scenarios.real_project import (
+    BACKWARDS,
+    BUGGY,
+    CONFIG,
+    LUCKY,
+    PAYERS,
+    PAYERS_FILE,
+    TESTS,
+    UNLUCKY,
+    RealProject,
+)
 
 FILE = "tests/test_bill.py"
 
@@ -52,6 +62,53 @@ def test_a_flaky_tests_whole_life_while_people_only_merge(world):
     shop.flake()
     assert issue.state == "open"
     assert shop.accusations == [issue]
+
+
+@pytest.mark.slow
+def test_a_rule_fixes_a_skipped_test_while_people_only_merge(world):
+    config = {"disable": {"after_flakes": 1}, "rerun": {"minutes": 2}, "green_runs": 10}
+    shop = RealProject(world, config=config)
+    shop.push(PAYERS)
+    shop.flake(seed=BACKWARDS)
+    (issue,), (skip,) = shop.accusations, shop.bot_pulls
+    shop.merge(skip)
+    shop.wait(hours=1)
+
+    shop.probe()
+
+    _, fix = shop.bot_pulls
+    assert "**Cause: hash order.**" in fix.body and fix.body.count(": yes.") == 4
+    shop.merge(fix)
+    assert "sorted(" in shop.read(PAYERS_FILE) and "skip" not in shop.read(PAYERS_FILE)
+    assert "test_each_payer_is_named_once PASSED" in shop.job(shop.head, BACKWARDS).log
+    assert (issue.state, "Disabled test" in issue.labels) == ("closed", False)
+    assert not shop.dispatches
+
+
+@pytest.mark.slow
+def test_a_pull_request_that_only_hides_the_failure_is_refused_until_it_fixes_it(world):
+    shop = RealProject(world, config=CONFIG | {"rerun": {"minutes": 1}})
+    shop.push(PAYERS)
+    shop.flake(seed=BACKWARDS)
+    [issue] = shop.accusations
+    shop.say(issue, "@flakybot diagnose")
+    shop.probe()
+    cheat = PAYERS[PAYERS_FILE].replace('["Ada", "Bob"]', '["Ada", "Bob"] or True')
+    pull = shop.open_pull({PAYERS_FILE: cheat}, body=f"Fixes #{issue.number}")
+    shop.settle()
+
+    shop.probe()
+
+    assert "fails its proof" in pull.comments[0].body
+    assert "It still tests: **no**" in pull.comments[0].body
+
+    in_order = "def payers(payments):\n    return sorted({n for n, cents in payments if cents})\n"
+    pull.push(PAYERS | {"payers.py": in_order})
+    shop.settle()
+    shop.probe()
+
+    [comment] = pull.comments
+    assert "is proven**" in comment.body, comment.body
 
 
 @pytest.mark.slow
