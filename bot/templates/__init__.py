@@ -47,7 +47,7 @@ def _environment() -> jinja2.Environment:
         **words.FILTERS,
         **weaknesses.FILTERS,
     )
-    environment.globals.update(proof_claims=briefs.PARTS)
+    environment.globals.update(brief=briefs.brief, proof_claims=briefs.PARTS)
     return environment
 
 

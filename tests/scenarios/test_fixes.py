@@ -1,14 +1,17 @@
 """A rule's proven fix becomes a pull request, and a person's fix gets the same proof."""
 
+import re
 from dataclasses import replace
 
 import pytest
+from markdown_it import MarkdownIt
 
 from bot.jobs.trials.fixes import objection_to
 from bot.markers.hunks import file_patch
 from bot.model.diagnoses import Explanation
 from bot.model.fixes import MAX_LINES, Checked, FilePatch, Fix, Hunk, ProofPart
 from bot.store.tables import tests as tables
+from bot.templates.briefs import brief
 from tests.scenarios.fixing import (
     FOUND,
     PROOF,
@@ -46,7 +49,8 @@ def test_a_fix_is_asked_for_and_merged_and_a_relapse_reopens_its_issue(repo, sna
     assert pull.auto_merge is None and not repo.dispatches
     assert f"#{pull.number} holds a proven fix" in repo.say(issue, "@flakybot fix").body
     assert repo.transcript(pull) == snapshot(name="pull request")
-    assert repo.transcript(issue).partition("### What happens")[2] == snapshot(name="issue")
+    said = re.sub(r"(?s)<details>.*?</details>", "(folded)", repo.transcript(issue))
+    assert said.partition("### What happens")[2] == snapshot(name="issue")
 
     merge(repo, pull)
     assert (issue.state, repo.state_of(TEST)) == ("closed", "fixed")
@@ -277,6 +281,23 @@ def test_one_tests_fix_does_not_close_an_issue_that_it_shares(repo):
 
     assert issue.state == "open"
     assert [repo.state_of(test) for test in ("test_add", "test_norm")] == ["flaky", "watching"]
+
+
+def test_the_issue_holds_a_brief_while_its_diagnosis_is_of_the_failure_at_hand(repo):
+    issue = with_workflow(repo).flaky()
+    assert "A brief" not in issue.body
+    repo.say(issue, "@flakybot diagnose")
+    found = replace(FOUND, message=f"{ERROR}\n```\n</details> @octocat {SECRET}")
+
+    answer(repo, runs=0, explanation=Explanation(found))
+
+    blocks = [token.content for token in MarkdownIt().parse(issue.body) if token.type == "fence"]
+    told = replace(found, message=found.message.replace(SECRET, "***"))
+    assert brief(f"{FILE}::{TEST}", told) in blocks
+    repo.merge_fix(closes=issue)
+    assert "A brief" not in issue.body
+    assert "A brief" not in repo.flaky({TEST: "KeyError: 'width'"}).body
+    assert len(repo.accusations) == 2
 
 
 def test_fix_is_refused_for_a_test_that_no_rule_may_edit(repo):

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from bot.model.hidden_text import Key, framed, section_of, with_section
 from bot.store.tables import metadata
 from tests.scenarios.digests import digests
-from tests.scenarios.fixing import ask, offered
+from tests.scenarios.fixing import ask, fix_answer, fix_of, offered
 from tests.scenarios.onboarding import Veteran, skip, with_skips
 from tests.scenarios.skipping import EAGER, TEST, bot_pulls, disabled, merge, proposed
-from tests.scenarios.story import ERROR
-from tests.scenarios.trials import with_workflow
+from tests.scenarios.story import ERROR, FILE, SOURCE
+from tests.scenarios.trials import answer, with_workflow
 
 
 class Backup:
@@ -128,6 +128,21 @@ def test_after_a_lost_database_a_fix_is_not_proposed_or_proven_again(old, empty,
         merge(old, pull)
         assert old.state_of(TEST) == "fixed"
     assert bot_pulls(old) == [pull] and not old.dispatches
+
+
+def test_after_a_lost_database_a_fix_that_was_reverted_is_not_proposed_unasked(old, empty):
+    issue, pull = offered(old)
+    merge(old, pull)
+    old.push({FILE: SOURCE})
+    empty.restore()
+    old.configure(rerun={"rehearse": False})
+    old.flake()
+    old.wait(hours=1)
+    answer(old, failed=3)
+
+    assert answer(old, **fix_answer(fix_of())).fix
+
+    assert (issue.state, bot_pulls(old)) == ("open", [pull])
 
 
 def test_a_skip_that_was_declined_can_be_asked_for_after_a_restore(repo):

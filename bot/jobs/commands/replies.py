@@ -7,7 +7,7 @@ from sqlmodel import Session
 
 from bot.jobs.context import Bot
 from bot.jobs.issues.updates import issue_links
-from bot.jobs.trials.fixes import declined_in, objection_to, proven_in
+from bot.jobs.trials.fixes import objection_to, proposed_in, proven_in
 from bot.jobs.verifications import verification_text
 from bot.model.results import Seed
 from bot.model.runs import Trust
@@ -92,7 +92,7 @@ def _offer(session: Session, asking: CommandRow, trial: Trial) -> dict[str, obje
     return {
         "is_made": fix and change_by_comment(session, test, Event.FIX_PROVEN, asking.comment_id),
         "objection": fix and objection_to(fix, test),
-        "declined": fix and declined_in(session, test, fix),
+        "declined": fix and proposed_in(session, test, fix),
         "issue": post and post.number,
         "here": post is not None and post.number == asking.number,
     }

@@ -47,9 +47,9 @@ def fingerprint(fix: Fix) -> str:
     return hashlib.sha256(ascii(sorted(edits)).encode()).hexdigest()[:24]
 
 
-def declined_in(session: Session, test: Test, fix: Fix) -> int | None:
-    """Return the number of a pull request with the same patch that someone has closed."""
-    query = select(Proposal).filter_by(issue_id=test.issue_id, kind="fix", outcome="declined")
+def proposed_in(session: Session, test: Test, fix: Fix, outcome: str = "declined") -> int | None:
+    """Return the number of a pull request that had the same patch, and ended in this way."""
+    query = select(Proposal).filter_by(issue_id=test.issue_id, kind="fix", outcome=outcome)
     return next((row.number for row in session.exec(query) if fingerprint(fix) in row.body), None)
 
 
@@ -67,7 +67,7 @@ def offer_fix(
     """Make a pull request due for the fix that a trial has just proved. Needs `Bot.change`."""
     fix, standing = proven_in(trial), test.standing
     comment = trial.kind.comment if isinstance(trial.kind, ForCommand) else None
-    if not fix or objection_to(fix, test) or declined_in(session, test, fix):
+    if not fix or objection_to(fix, test) or proposed_in(session, test, fix):
         if isinstance(trial.kind, ForNewProof):
             test.unjudged |= apply_event(session, test, Event.FIX_DROPPED, now, url=trial.url)
         return
@@ -77,6 +77,7 @@ def offer_fix(
     if comment and not wants_open_issue(standing) and (is_as_it_was or not is_tracked(standing)):
         apply_event(session, test, Event.TRACKED, now, comment=comment)  # for an issue to fix
     is_unasked = repository.config.fix.auto and not isinstance(trial.kind, ForNewProof)
+    is_unasked = is_unasked and not proposed_in(session, test, fix, "merged")  # and then reverted
     if comment or is_unasked or standing.offer:
         where = {"at": trial.commit, "url": trial.url}
         apply_event(session, test, Event.FIX_PROVEN, now, comment=comment, **where)

@@ -7,7 +7,7 @@ from bot.github.errors import NotFound
 from bot.jobs.context import Bot
 from bot.jobs.skips.kinds.kind import Drafting, ProposalKind
 from bot.jobs.source import View, target_of
-from bot.jobs.trials.fixes import declined_in, fingerprint, last_proven
+from bot.jobs.trials.fixes import fingerprint, last_proven, proposed_in
 from bot.jobs.trials.plan import Code, Experiment, order_trial
 from bot.jobs.trials.suspects import minutes_left
 from bot.lifecycle.machine import OPEN, UNFIXED
@@ -29,7 +29,7 @@ def _edit(drafting: Drafting, view: View, test: Test) -> tuple[Edit, None]:
     with drafting.bot.db.read() as session:
         if (proven := last_proven(session, test)) is None:
             raise CannotMark(Reason.NO_PATCH, "its patch is no longer stored")
-        if number := declined_in(session, test, proven[1]):
+        if number := proposed_in(session, test, proven[1]):
             raise CannotMark(Reason.NO_PATCH, f"pull request {number} had it, and was closed")
     if test.standing.marked:
         view.edits.update(enable(view, target_of(test)).files)
