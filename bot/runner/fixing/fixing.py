@@ -94,7 +94,7 @@ def fix(checkout: Checkout, inform: Callable[[Lab], Lab], agent: Agent | None = 
         min(FRESH_SECONDS, FRESH_SHARE * processes.budget), 2 * lab.driver.processes.seconds
     )
     control = lab.control if lab.control.seeds else Conditions(found.trigger.seeds)
-    prover = Prover(checkout, found.trigger, control, seconds)
+    prover = Prover(checkout, found.trigger, control, seconds, bool(found.matches_ci))
     try:
         if lab.is_pytest:
             is_late = checkout.deadline(RULES_SHARE if agent else 1)

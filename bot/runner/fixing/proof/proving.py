@@ -39,9 +39,13 @@ class Prover:
     """Proves patches against one trigger, and remembers what it learns of the old code."""
 
     def __init__(
-        self, checkout: Checkout, trigger: Trigger, control: Conditions, seconds: float
+        self, checkout: Checkout, trigger: Trigger, control: Conditions, seconds: float, is_cis: bool
     ) -> None:
-        """`control` lets the old test pass, and `seconds` is the length of a fresh diagnosis."""
+        """`control` lets the old test pass, and `seconds` is the length of a fresh diagnosis.
+
+        `is_cis` says that the trigger gives the error that CI saw, so that no other is the cause.
+        """
+        self._is_cis = is_cis
         self.checkout, self.triggered = checkout, Triggered(checkout, trigger)
         self.still_found: Weakness | None = None  # in the last patch, by the fresh diagnosis
         self._control, self._seconds = control, seconds
@@ -119,9 +123,11 @@ class Prover:
             checkout.processes.check()
             return None, f"It could not be checked, since {error}."
         checked = f"{count(assertions, 'assertion')} can still fail. " * bool(assertions)
+        if not caught:
+            return True, f"{checked}No fault was found that the old test catches and this one misses."
         return True, (
-            f"{checked}It caught {count(caught, 'fault')} that {'was' if caught == 1 else 'were'} "
-            "put in, and missed none that the old test caught."
+            f"{checked}It catches {count(caught, 'small fault')} put into what it runs, and misses "
+            "none that the old test catches."
         )
 
     def _edited_tests(self, patch: Patch) -> list[str]:
@@ -146,14 +152,14 @@ class Prover:
         except BadInput as error:
             return None, f"It could not be checked, since {error}."
         if broken:
-            more = f" and {len(broken) - 1} more" * (len(broken) > 1)
-            return False, f"{broken[0]}{more} passed before, and now fails, is skipped or is gone."
+            more = f" So it is with {len(broken) - 1} more." * (len(broken) > 1)
+            return False, f"{broken[0]} passed before, and now fails, is skipped or is gone.{more}"
         return True, f"{count(passed, 'test')} passed before, and still do." if passed > 1 else (
             "The one other test passed before, and still does." if passed else "There are none."
         )
 
     def _has_no_cause(self, patch: Patch) -> Result:
-        """Diagnose afresh. A weakness of another kind and error that the old code has is let be."""
+        """Diagnose afresh. Let be only an old weakness of another kind, whose error is not CI's."""
         checkout, trigger = self.checkout, self.triggered.trigger
         known: list[Weakness] = []
         for _ in range(1 + MOST_OLD_WEAKNESSES):
@@ -167,7 +173,7 @@ class Prover:
             self.still_found = found
             old = Triggered(checkout, found.trigger)
             is_old = not pauses_in(found.trigger.changes) and old.try_before()
-            is_other = found.cause is not trigger.cause
+            is_other = self._is_cis and found.cause is not trigger.cause
             if not (is_old and is_other and found.trigger.signature != trigger.signature):
                 self._other_triggers += [old] * is_old
                 return False, f"The cause is {found.cause}. {weaknesses.summary(found)}"
