@@ -21,6 +21,7 @@ class FlakeCause(StrEnum):
     TIMING = "timing"
     CLOCK = "clock"
     POLLUTED = "polluted"  # by another test
+    BRITTLE = "brittle"  # it needs another test to run first
     REPEAT = "repeat"  # by its own earlier run
     CONCURRENT = "concurrent"  # with a copy of itself, or with any process for a port
     NETWORK = "network"
@@ -51,7 +52,7 @@ class Weakness:
     control_runs: Count = 0  # none for `network`: no connection is let through
     matches_ci: StrictBool | None = None  # None: CI's failure was not known
     where: Ids = ()  # each `file:line`
-    state: Ids = ()  # what leaked, the ports and paths that copies compete for, or the hosts
+    state: Ids = ()  # what leaked, the contested ports and paths, the hosts, or the tests it needs
     message: Text = ""
     reproduce: Text = ""  # a shell command; untrusted like the rest
     tolerance: Text = ""  # the spread of the error, and a bound that would hold

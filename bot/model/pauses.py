@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+LATE_SECONDS = 0.6  # for which `late=N` holds up a process
 SECONDS = r"\d{1,3}(?:\.\d{1,6})?"
 PLACE = r"[^\n]+:\d{1,7}"
 PAUSE = (

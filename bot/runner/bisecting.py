@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from bot.model.results import Seed
 from bot.model.trials import Bisected, Problem
@@ -9,10 +10,13 @@ from bot.runner.drivers.base import Driver
 from bot.runner.repeating import redacted_texts, skipped
 from bot.runner.ruling_out import blames_forking
 from bot.runner.search import narrow
+from bot.runner.suspects import likeliest_first
 from bot.runner.values import COMMAND, CannotRun, Execution, RunPlan, Stopped
 
 CONFIRMATIONS = 4
 NEAREST = 6  # tried one by one before any group
+LARGE_SUITE = 100  # tests
+GROUPS = (25, 100, 400, 1600)  # so many of its likeliest tests are tried before all of them
 PATIENCE = 1.0  # seconds, after which an earlier test is put off as slow
 ONE_BY_ONE_SECONDS = 60
 
@@ -24,6 +28,7 @@ class Bisection:
     message: str = ""
     reproduce: str = ""
     searched: int = 0
+    cleared: int = 0  # of those, the tests after which it was seen to pass
     trials: int = 0
 
     @property
@@ -51,7 +56,13 @@ def bisect(
     except Stopped:
         found = Bisection(Bisected.UNFINISHED)
     message = redacted_texts(hunt.failure)[0] if hunt.failure else ""
-    return replace(found, message=message, searched=hunt.searched, trials=hunt.trials)
+    return replace(
+        found,
+        message=message,
+        searched=hunt.searched,
+        cleared=len(hunt.cleared),
+        trials=hunt.trials,
+    )
 
 
 def _nearest_first(tests: list[str], driver: Driver, is_recorded: bool) -> list[str]:
@@ -76,6 +87,7 @@ class _Hunt:
         self.confirmations = CONFIRMATIONS
         self.failure: Execution | None = None
         self.fatal: set[str] = set()  # tests that end the process before ours is reached
+        self.cleared: set[str] = set()
         self.slow: set[str] = set()  # left out until the quick ones have been tried
         self.patience: float | None = None
 
@@ -100,6 +112,7 @@ class _Hunt:
             orders.append(orders[-1][::-1])
         found = (
             self._one_by_one(suspects[:NEAREST])
+            or self._likeliest(suspects[NEAREST:] * (recorded is None))
             or self._together(orders)
             or self._one_by_one(suspects[NEAREST:])
         )
@@ -122,6 +135,19 @@ class _Hunt:
             if test not in self.slow | self.fatal and self.fails([test]):
                 return self._confirm([test], False, self.fails)
         return None
+
+    def _likeliest(self, suspects: list[str]) -> Bisection | None:
+        """In a large suite, try a few tests that look guilty, and then ever larger groups."""
+        driver = self.driver
+        if driver.runner != "pytest" or len(suspects) < LARGE_SUITE:
+            return None
+        ranked = likeliest_first(suspects, driver.test, driver.setup.folder)
+        places = {test: place for place, test in enumerate(driver.suite)}
+        sizes = [size for size in GROUPS if size < len(ranked) / 2]
+        groups = (ranked[start:end] for start, end in pairwise([NEAREST, *sizes]))
+        return self._one_by_one(ranked[:NEAREST]) or self._together(
+            [sorted(group, key=places.__getitem__) for group in groups]
+        )
 
     def _together(self, orders: list[list[str]]) -> Bisection | None:
         for order in dict.fromkeys(map(tuple, orders)):
@@ -157,6 +183,8 @@ class _Hunt:
             raise skipped(self.driver, run.message)
         if run.failed:
             self.failure = run
+        else:
+            self.cleared.update(tests)
         return run.failed
 
     def _by_import(self) -> Bisection | None:

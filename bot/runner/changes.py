@@ -2,6 +2,7 @@
 
 import re
 import signal
+import sys
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -15,6 +16,7 @@ KINDS = {
     "reads": (r"\d{1,7}", "1460"),
     "port": (r"taken|free", "taken"),
     "stall": (r"\d{1,10}", "7"),
+    "late": (r"\d{1,2}", "2"),
     "cpus": (r"[1-9]\d?", "8"),
     "tick": (SECONDS, "0.015625"),
     "busy": (r"[1-8]", "2"),
@@ -32,10 +34,12 @@ KINDS = {
 }
 # These need nothing of the test's runner. Windows cannot stop a process.
 FROM_OUTSIDE = frozenset({"busy", "zone", "copies", *["stall"] * hasattr(signal, "SIGSTOP")})
+FROM_OUTSIDE |= {"late"} if sys.platform == "linux" else set()
 IN_GO = frozenset({"pause", "times", "race", "cpus"})
 IN_NODE = frozenset({"pause", "clock", "cross", "random"})
-IN_PYTHON = frozenset(KINDS) - {"busy", "stall", "race", "cpus", "random"}
-DEPEND_ON_SPEED = {"pause", "cross", "copies", "busy", "stall", "race", "cpus", "tick"}
+IN_PYTHON = frozenset(KINDS) - {"busy", "stall", "late", "race", "cpus", "random"}
+NEED_THE_MACHINE = {"busy", "stall", "late", "copies"}  # no other run may overlap with theirs
+DEPEND_ON_SPEED = {"pause", "cross", "race", "cpus", "tick", *NEED_THE_MACHINE}
 
 
 def read_changes(texts: Iterable[str]) -> tuple[str, ...]:

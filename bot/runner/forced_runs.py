@@ -17,7 +17,7 @@ from bot.model.trials import Problem
 from bot.runner import seeds
 from bot.runner.changes import kind_named, read_changes, value_of
 from bot.runner.drivers.base import Driver
-from bot.runner.load import crowded, stalling
+from bot.runner.load import crowded, delaying, stalling
 from bot.runner.repeating import Progress, Repetition, skipped
 from bot.runner.values import CannotRun, Execution, RunPlan, Stopped
 
@@ -25,11 +25,16 @@ STAGGER_SECONDS = 0.04  # the second copy starts while the first is held; see pl
 
 
 def run_forced(driver: Driver, plan: RunPlan) -> Execution:
-    busy, stall = (value_of(kind, plan.changes) for kind in ("busy", "stall"))
+    busy, stall, late = (value_of(kind, plan.changes) for kind in ("busy", "stall", "late"))
+    born: list[int] = []
     with (
         crowded(driver.processes, driver.setup.folder, int(busy or 0)),
         stalling(driver.processes, stall),
+        delaying(driver.processes, late, born),
     ):
+        if late:
+            run = driver.run(plan)
+            return replace(run, seen={**run.seen, "processes": len(born)})
         if not (copies := value_of("copies", plan.changes)):
             return driver.run(plan)
         plans = [plan, _as_its_copy(plan)]

@@ -1,20 +1,23 @@
-"""Disturb any test's processes from outside: crowd the machine, or stop and continue them."""
+"""Disturb any test's processes from outside: crowd the machine, stop them, or hold one up."""
 
 import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from random import Random
 from subprocess import DEVNULL
 
-from bot.runner.processes import Processes, cores
+from bot.model.pauses import LATE_SECONDS
+from bot.runner.processes import Processes, cores, running
 
 MOST_SPINNERS = 64
 # Seconds. A process runs for as long as it is stopped, so a timeout with half to spare holds.
 SHORTEST_STALL, LONGEST_STALL = 0.002, 0.06
+BIRTH_POLL = 0.001
 _SPIN = "import os\nparent = os.getppid()\nwhile os.getppid() == parent: pass"
 
 
@@ -33,20 +36,42 @@ def crowded(processes: Processes, folder: Path, per_core: int) -> Iterator[None]
             processes.end(spinner)
 
 
-@contextmanager
-def stalling(processes: Processes, seed: str) -> Iterator[None]:
+def stalling(processes: Processes, seed: str) -> AbstractContextManager[None]:
     """Stop and continue the test's processes at moments drawn from the seed, if there is one."""
-    if not seed:
-        yield
-        return
+    return _meanwhile(partial(_stall, processes, Random(int(seed)))) if seed else nullcontext()
+
+
+def delaying(processes: Processes, nth: str, born: list[int]) -> AbstractContextManager[None]:
+    """Hold up the nth process that the test starts, at any depth, and list them all in `born`."""
+    return _meanwhile(partial(_delay, processes, int(nth), born)) if nth else nullcontext()
+
+
+@contextmanager
+def _meanwhile(disturb: Callable[[threading.Event], None]) -> Iterator[None]:
     ended = threading.Event()
-    thread = threading.Thread(target=_stall, args=(processes, Random(int(seed)), ended))
+    thread = threading.Thread(target=disturb, args=(ended,))
     thread.start()
     try:
         yield
     finally:
         ended.set()
         thread.join()
+
+
+def _delay(processes: Processes, nth: int, born: list[int], ended: threading.Event) -> None:
+    known = running()
+    while not ended.wait(BIRTH_POLL):
+        new = running() - known
+        known |= new
+        for process in sorted(int(name) for name in new if name.isdecimal()):
+            with suppress(OSError):
+                # A run's own first process leads its group.
+                if (group := os.getpgid(process)) != process and group in processes.groups():
+                    born.append(process)
+                    if len(born) == nth:
+                        os.kill(process, signal.SIGSTOP)
+                        ended.wait(LATE_SECONDS)
+                        os.kill(process, signal.SIGCONT)
 
 
 def _stall(processes: Processes, random: Random, ended: threading.Event) -> None:

@@ -28,7 +28,7 @@ class Child:
     ) -> None:
         # Inherited by all that it starts, so that even a daemon is known to be its own.
         self._mark = f"FLAKYBOT_CHILD_{uuid.uuid4().hex}"
-        self._older = _running()
+        self._older = running()
         try:
             self.process = subprocess.Popen(
                 command,
@@ -82,7 +82,7 @@ class Child:
 
     def _kill_strays(self) -> bool:
         found = False
-        for process in _running() - self._older:
+        for process in running() - self._older:
             with contextlib.suppress(OSError):
                 if self._mark.encode() in Path(f"/proc/{process}/environ").read_bytes():
                     os.kill(int(process), signal.SIGKILL)
@@ -90,7 +90,7 @@ class Child:
         return found
 
 
-def _running() -> set[str]:
+def running() -> set[str]:
     """Return the names in /proc, which include every process's id. Empty except on Linux."""
     return set(os.listdir("/proc")) if sys.platform == "linux" else set()  # noqa: PTH208 (speed)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from bot.model.diagnoses import FlakeCause, Tried, Unexplained, Wait, Weakness
-from bot.model.pauses import Pause, pauses_in
+from bot.model.pauses import LATE_SECONDS, Pause, pauses_in
 from bot.templates import markdown
 from bot.templates.words import count
 
@@ -39,6 +39,10 @@ USUAL_FIXES = {
     FlakeCause.POLLUTED: (
         "Have the earlier test put back what it changes, with a fixture or monkeypatch.",
         "Or have this test set up that state itself, instead of assuming it.",
+    ),
+    FlakeCause.BRITTLE: (
+        "Have this test set up what it needs itself, or move that step into a fixture of both.",
+        "If the two are one story, make them one test.",
     ),
     FlakeCause.REPEAT: (
         "Have the test put back what it changes, in a fixture that runs even after a failure.",
@@ -115,6 +119,8 @@ def summary(found: Weakness, code: Code = str) -> str:
             return _clock(changes, found.where, code)
         case FlakeCause.POLLUTED:
             return f"It fails after {_listed(trigger.earlier, code)}.{leaked}"
+        case FlakeCause.BRITTLE:
+            return f"It fails by itself, and passes after {state}."
         case FlakeCause.REPEAT:
             times = "twice" if changes.get("times") == "2" else "several times"
             return f"It fails when it runs {times} in one process.{leaked}"
@@ -128,7 +134,9 @@ def summary(found: Weakness, code: Code = str) -> str:
 
 def evidence(found: Weakness) -> str:
     words = f"It failed {found.failed:,} of {count(found.runs, 'run')} like this"
-    if found.control_runs:
+    if found.cause is FlakeCause.BRITTLE:
+        words += f", and {found.control_failed:,} of {found.control_runs:,} in that company."
+    elif found.control_runs:
         words += f", and {found.control_failed:,} of {found.control_runs:,} without the change."
     else:
         words += ". It was not tried with the network, since no connection is let through."
@@ -173,6 +181,9 @@ def _timing(spelt: Sequence[str], changes: dict[str, str], where: str, code: Cod
     if "cpus" in changes:
         repeats, cpus = code(changes.get("times", "1")), code(f"-cpu={changes['cpus']}")
         return f"It fails within {repeats} repeats with {cpus}{detector}: the schedule decides it."
+    if "late" in changes:
+        which, length = code(changes["late"]), code(f"{LATE_SECONDS:g} s")
+        return f"It fails when process {which} of those that it starts is {length} late."
     if "stall" in changes:
         return "It fails when its process is stopped now and then, for at most 0.06 s at a time."
     return f"It fails{detector or ' when the machine is busy'}."

@@ -4,21 +4,27 @@ Its runs are also observed, so that the experiments know what the test touches.
 """
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from bot.model.diagnoses import FlakeCause, Weakness
 from bot.model.results import Seed
 from bot.runner import seeds
+from bot.runner.choose_driver import driver_for
 from bot.runner.diagnosis.clock import ordinary_moments
 from bot.runner.diagnosis.lab import Conditions, Lab, located
 from bot.runner.processes import cores
 from bot.runner.repeating import signature_of, skipped
-from bot.runner.values import Execution, RunPlan
+from bot.runner.search import narrow
+from bot.runner.values import CannotRun, Execution, RunPlan
+from bot.templates.words import count
 
 SEEDS_BEFORE_CURES = 4
 MOST_SEEDS = 40
 STEADY_RUNS = 3
+MOST_EARLIER = 2000  # tests, among which one that it needs is sought
 SHORTEST_PATIENCE = 10
 REFUSALS = ("dns", "refused", "timeout", "reset", "down")
 LANES, LANES_IF_SLOW = 3, 6
@@ -35,7 +41,7 @@ def numbered(lab: Lab, number: int) -> Conditions:
 def find_control(lab: Lab) -> bool | Weakness:
     """Look for conditions under which the test passes, and return whether any were found.
 
-    For a test that cannot pass without the network, return that weakness instead.
+    For a test that cannot pass without the network or another test, return that weakness instead.
     """
     processes = lab.driver.processes
     conditions = numbered(lab, 1)
@@ -55,9 +61,11 @@ def find_control(lab: Lab) -> bool | Weakness:
             return found
         if number == SEEDS_BEFORE_CURES and _find_a_cure(lab, numbered(lab, 1), run):
             return True
+        if number == SEEDS_BEFORE_CURES and (found := _needs_other_tests(lab, conditions, run)):
+            return found
         if number >= SEEDS_BEFORE_CURES and processes.seconds > processes.budget / 2:
             break
-    lab.driver.notes["control"] = _why_none(lab, conditions)
+    lab.driver.notes["control"] = _why_none(lab)
     return False
 
 
@@ -165,10 +173,37 @@ def _find_a_cure(lab: Lab, conditions: Conditions, failure: Execution) -> bool:
     return False
 
 
-def _why_none(lab: Lab, conditions: Conditions) -> str:
-    earlier = tuple(lab.driver.before_in_its_file())
-    if earlier and lab.run(replace(conditions, earlier=earlier)).outcome == "passed":
-        return "It fails alone and passes after the earlier tests of its file, so it needs them."
+def _needs_other_tests(lab: Lab, alone: Conditions, failure: Execution) -> Weakness | None:
+    """Return a weakness if the test passes after some of the tests that its runner puts first.
+
+    An earlier test may only have used up some random numbers, so other seeds must agree.
+    """
+    driver = lab.driver
+
+    def passes_after(tests: Sequence[str], conditions: Conditions = alone) -> bool:
+        return lab.run(replace(conditions, earlier=tuple(tests))).outcome == "passed"
+
+    def needed_among(tests: list[str]) -> list[str]:
+        return narrow(tests, passes_after)[0] if tests and passes_after(tests) else []
+
+    lab.trying, found = FlakeCause.BRITTLE, None
+    needed = needed_among(driver.before_in_its_file())
+    if not needed and lab.is_pytest:
+        setup = replace(driver.setup, whole_suite=True, runner=driver.runner)
+        earlier = []
+        with suppress(CannotRun), driver_for(driver.test, setup, driver.processes) as whole:
+            earlier = whole.before()
+        needed = needed_among(earlier) if len(earlier) <= MOST_EARLIER else []
+    others = [numbered(lab, MOST_SEEDS + n) for n in range(3)]
+    if needed and all(passes_after(needed, other) for other in others):
+        lab.say(f"it passes after {count(len(needed), 'earlier test')}")
+        lab.control = replace(alone, earlier=tuple(needed))
+        found = lab.confirm(alone, failure)
+    lab.trying, lab.control = None, lab.control if found else Conditions(())
+    return found and located(found, [], needed)
+
+
+def _why_none(lab: Lab) -> str:
     if lab.driver.run(RunPlan(plain=True)).outcome == "passed":
         lab.unforced, lab.unforced_runs = [], 0
         return "It passed only without flakybot's hooks and seeds, so those may be at fault."

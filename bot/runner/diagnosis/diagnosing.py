@@ -68,7 +68,7 @@ def diagnose(lab: Lab) -> Explanation:
             lab.details.get(cause, "")[:MAX_TEXT],
             cause not in lab.unfinished or bool(found and found.cause is cause),
         )
-        for cause in (*EXPERIMENTS, FlakeCause.NETWORK)
+        for cause in (*EXPERIMENTS, FlakeCause.BRITTLE, FlakeCause.NETWORK)
         if cause in lab.details or (cause in lab.unfinished and not found)
     ]
     return Explanation(

@@ -16,7 +16,7 @@ from bot.model.results import Seed
 from bot.model.sent_fields import MAX_ID, MAX_NAMED, MAX_TEXT
 from bot.model.trials import Request
 from bot.runner import seeds
-from bot.runner.changes import DEPEND_ON_SPEED, kind_named
+from bot.runner.changes import DEPEND_ON_SPEED, NEED_THE_MACHINE, kind_named
 from bot.runner.drivers.base import Driver
 from bot.runner.forced_runs import paused_lines, run_forced
 from bot.runner.repeating import redacted_texts, runs_to_see, signature_of
@@ -239,7 +239,7 @@ class Lab:
     def _pairs(
         self, forced: Conditions, control: Conditions, how: dict[str, Any]
     ) -> Iterator[tuple[Execution, Execution]]:
-        is_alone = {"busy", "stall", "copies"} & set(map(kind_named, forced.changes))
+        is_alone = NEED_THE_MACHINE & set(map(kind_named, forced.changes))
         at_once = 0 if is_alone or not self.is_slow else self.lanes // 2
         for _ in range(0, MOST_PAIRS, at_once or 1):
             if at_once:

@@ -90,6 +90,8 @@ def _search(lab: Lab, driver: Driver, until: float = math.inf) -> tuple[str, ...
     if recorded and found.finding is Bisected.PASSES:
         found = bisect(driver, None, heard, lab.control.seeds, confirmations=1)
     if found.finding is Bisected.UNFINISHED:
+        if found.cleared and driver is not lab.driver:
+            lab.say(f"after {found.cleared:,} of {count(found.searched, 'other test')}")
         raise Stopped("out of time")
     is_clear = found.tests or found.finding is Bisected.PASSES
     lab.say(f"after {count(found.searched, 'other test')}" if is_clear else "no clear answer")

@@ -10,6 +10,7 @@ from bot.templates.words import count
 RACE_RUNS = 3
 BUSY_RUNS = 6
 STALLS = 12
+MOST_PROCESSES = 8
 SEGMENT = 1460  # bytes; a longer write may arrive in pieces
 CPUS = (8, 1, 2)
 BATCH_SECONDS = 2
@@ -45,6 +46,7 @@ def timing(lab: Lab) -> Steps:
     yield from recorded(search.try_each(search.likeliest()))
     yield from recorded(_short_reads(lab, tried))
     yield from recorded(_race_detector(lab, tried))
+    yield from recorded(_late_processes(lab, tried))
     yield LATER
     waits = search.try_each(search.outlasting())
     others = (_many_runs(lab, tried), _collections(lab, tried), waits, _load(lab, tried))
@@ -105,6 +107,20 @@ def _load(lab: Lab, tried: Tried) -> Steps:
     for _ in range(BUSY_RUNS):
         tried["busy"] = "a busy machine"
         yield lab.attempt(lab.control.plus("busy=3"))
+
+
+def _late_processes(lab: Lab, tried: Tried) -> Steps:
+    """Hold up each process in turn. This reaches those that a child starts, and other languages."""
+    sites = lab.seen.get("sites", ())
+    if not lab.can_force("late") or (
+        lab.can_force("listing") and not any("process" in s for s in sites)
+    ):
+        return
+    control = lab.control.plus("late=0")
+    started = min(lab.run(control).seen["processes"], MOST_PROCESSES)
+    for nth in range(started, 0, -1):  # a pool's workers come last
+        tried["late"] = f"a late start for {count(started - nth + 1, 'process', 'processes')}"
+        yield lab.attempt(lab.control.plus(f"late={nth}"), control)
 
 
 def _race_detector(lab: Lab, tried: Tried) -> Steps:

@@ -22,7 +22,7 @@ from .pauses import Pauses
 from .places import Places, StandIn, is_our_fault
 from .resources import Resources
 from .sockets import LostPort, ShortReads
-from .state import Snapshot, kind_of, module_of
+from .state import Snapshot, first_value, kind_of, module_of
 
 MOST_NAMES = 60
 HOLD_SECONDS = 0.1
@@ -97,7 +97,7 @@ class Forcing:
         changes.sort(key=lambda change: not change[1])
         self._seen["state"] = [(name, is_own) for name, is_own, _ in changes[:MOST_NAMES]]
         self._seen["state_kinds"] = {
-            name: (kind_of(undo), *module_of(name, self.places))
+            name: (kind_of(undo), *module_of(name, self.places), first_value(undo))
             for name, _, undo in changes[:MOST_NAMES]
         }
         undone = _values("undo", self._order["changes"])

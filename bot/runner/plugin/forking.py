@@ -13,24 +13,52 @@ import warnings
 from collections.abc import Callable
 from os import _exit, write
 from time import monotonic
+from types import SimpleNamespace
+from typing import Any
 
 POLL = 0.05
 DUMP_SECONDS = 1
+ENDING_SECONDS = 0.2  # that a thread of the imports gets to end
 
 
 def why_not() -> str:
     """Return why forking this process would be unsafe, or "" if it is safe."""
     if not hasattr(os, "fork"):
         return "this system cannot fork"
+    until = monotonic() + ENDING_SECONDS
     for thread in threading.enumerate():
         owner = getattr(getattr(thread, "_target", None), "__module__", "")
         # That plugin's thread only serves xdist workers, and there are none.
-        if thread is not threading.main_thread() and owner != "pytest_rerunfailures":
+        if thread is threading.main_thread() or owner == "pytest_rerunfailures" or _pool_of(thread):
+            continue
+        with contextlib.suppress(AssertionError, RuntimeError):  # a C library's cannot be joined
+            thread.join(max(until - monotonic(), 0))
+        if thread in threading.enumerate():
             return f"a thread ({thread.name}) was started at import"
     cuda = getattr(sys.modules.get("torch"), "cuda", None)
     if (cuda and cuda.is_initialized()) or _holds_a_gpu():
         return "CUDA was started at import"
     return ""
+
+
+def _pool_of(thread: Any) -> Any:
+    """Return the `ThreadPoolExecutor` whose only thread this is, if that waits for work."""
+    frame = sys._current_frames().get(thread.ident)
+    if frame and frame.f_code is getattr(_executors()._worker, "__code__", None):
+        pool = thread._args[0]()
+        return pool if pool and len(pool._threads) == 1 and pool._work_queue.empty() else None
+    return None
+
+
+def _executors() -> Any:
+    return sys.modules.get("concurrent.futures.thread", SimpleNamespace(_worker=None))
+
+
+def _restart(pool: Any) -> None:
+    """Give a pool a new thread in the child, in place of the one that a fork leaves behind."""
+    _executors()._threads_queues.pop(pool._threads.pop(), None)
+    pool._work_queue, pool._idle_semaphore = type(pool._work_queue)(), threading.Semaphore(0)
+    pool.submit(bool).result()
 
 
 def _holds_a_gpu() -> bool:
@@ -47,6 +75,7 @@ def in_child(
     `work` is given a function that restarts the timeout.
     """
     alive, beat = os.pipe()
+    pools = list(filter(None, map(_pool_of, threading.enumerate())))
     sys.stdout.flush()
     sys.stderr.flush()
     with warnings.catch_warnings():
@@ -56,6 +85,8 @@ def in_child(
         try:
             os.setpgid(0, 0)
             os.close(alive)
+            for pool in pools:
+                _restart(pool)
             work(lambda: write(beat, b"."))
             _exit(0)
         except BaseException:

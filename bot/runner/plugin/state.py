@@ -145,6 +145,15 @@ def kind_of(undo: Any) -> str:
     return ""
 
 
+def first_value(undo: Any) -> str:
+    """Return the source of the value before a change, if that is empty or a plain number."""
+    function = getattr(undo, "func", None)
+    if function is _refill:
+        return "" if undo.args[1] else "empty"
+    is_plain = function is _set and type(undo.args[2]) in (int, float, bool, type(None))
+    return repr(undo.args[2]) if is_plain else ""
+
+
 def module_of(name: str, places: Places) -> tuple[str, str]:
     """Return the module with which a change's name begins, and its file if it is the project's."""
     while name and name not in sys.modules:

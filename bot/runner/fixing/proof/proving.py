@@ -39,7 +39,12 @@ class Prover:
     """Proves patches against one trigger, and remembers what it learns of the old code."""
 
     def __init__(
-        self, checkout: Checkout, trigger: Trigger, control: Conditions, seconds: float, is_cis: bool
+        self,
+        checkout: Checkout,
+        trigger: Trigger,
+        control: Conditions,
+        seconds: float,
+        is_cis: bool,
     ) -> None:
         """`control` lets the old test pass, and `seconds` is the length of a fresh diagnosis.
 
@@ -124,7 +129,10 @@ class Prover:
             return None, f"It could not be checked, since {error}."
         checked = f"{count(assertions, 'assertion')} can still fail. " * bool(assertions)
         if not caught:
-            return True, f"{checked}No fault was found that the old test catches and this one misses."
+            return (
+                True,
+                f"{checked}No fault was found that the old test catches and this one misses.",
+            )
         return True, (
             f"{checked}It catches {count(caught, 'small fault')} put into what it runs, and misses "
             "none that the old test catches."

@@ -58,7 +58,7 @@ class Case:
 
     @cached_property
     def state_kinds(self) -> dict[str, list[str]]:
-        """Return the kind, the module and the file of each piece of state that has changed."""
+        """Return the kind, module, file and first value of each piece of state that has changed."""
         run = self.checkout.lab(self.base).run(self.forced, observe=("state",))
         return dict(run.seen.get("state_kinds", {}))
 

@@ -10,7 +10,7 @@ from bot.runner.fixing.assertions import words_in
 from bot.runner.fixing.functions import Definition, called
 from bot.runner.fixing.rules.case import Candidate, Case
 from bot.runner.fixing.rules.editor import Editor, module_name
-from bot.runner.fixing.rules.state import Restoration, State, restoration
+from bot.runner.fixing.rules.state import Restoration, State, reset, restoration
 
 MOST_STATES = 4
 MOST_SHARED = 3
@@ -35,6 +35,7 @@ def put_back(case: Case) -> Iterator[Candidate]:
     yield from _narrower_fixtures(case, polluter)
     for states in choices:
         yield from _around_each_test(case, polluter, states)
+    yield from _clean_start(case, case.test, leaked)
     for states in choices if polluter.module.path != case.test.module.path else ():
         yield from _autouse(case, polluter.module.path, states, scope="module")
     for states in choices if case.weakness.trigger.earlier else ():
@@ -167,6 +168,15 @@ def _autouse(
         yield case.candidate(
             f"A fixture in {path} puts back {_listed(states)} after {when}.", editor
         )
+
+
+def _clean_start(case: Case, test: Definition, leaked: Sequence[State]) -> Iterator[Candidate]:
+    """Have the test reset the state itself, for when later tests need what is left behind."""
+    editor = case.editor(test.module.path)
+    parts = [reset(editor, state) for state in leaked]
+    if parts and all(parts):
+        editor.insert_first(test, [line for lines in parts for line in lines])
+        yield case.candidate(f"{test.node.name} now resets {_listed(leaked)} first.", editor)
 
 
 def _narrower_fixtures(case: Case, polluter: Definition) -> Iterator[Candidate]:

@@ -20,6 +20,7 @@ class State:
     kind: str = ""  # also `copy`: all that the name holds; and `file`, `new file` or `new folder`
     module: str = ""  # with which the name begins
     file: str = ""  # of that module, if it is the project's
+    first_value: str = ""  # as source, or `empty`; unknown for any other
 
     @property
     def is_file(self) -> bool:
@@ -93,6 +94,24 @@ def restoration(editor: Editor, state: State, saved: str) -> Restoration | None:
             else [f"{holder}.__setitem__", key, value]
         ],
     )
+
+
+def reset(editor: Editor, state: State) -> list[str]:
+    """Return the lines that give the state its first value; none if that is not known."""
+    if state.kind.startswith("new"):
+        code = restoration(editor, state, "")
+        if state.name.startswith("os.environ["):
+            key = editor.string(state.name[len('os.environ["') : -2])
+            return [f"{editor.spell('os.environ')}.pop({key}, None)"]
+        return code.restore if code else []
+    if not (state.first_value or state.name.endswith(_CACHE)) or not (
+        node := _expression(editor, state)
+    ):
+        return []
+    name = ast.unparse(node).replace("'", editor.style.quote)
+    if state.first_value in ("", "empty"):
+        return [f"{name}.{'clear' if state.first_value else 'cache_clear'}()"]
+    return [*[f"global {name}"] * isinstance(node, ast.Name), f"{name} = {state.first_value}"]
 
 
 def _expression(editor: Editor, state: State) -> ast.expr | None:
