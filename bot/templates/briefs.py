@@ -40,7 +40,7 @@ def brief(test: str, found: Weakness) -> str:
     cause = [weaknesses.summary(found), found.tolerance, weaknesses.evidence(found)]
     parts = [
         f"Fix the flaky test {test}.",
-        f"The error:\n{textwrap.indent(error, '    ')}",
+        f"The error:\n{textwrap.indent(error, '    ')}" * bool(error),
         f"The cause is {found.cause}. {' '.join(filter(None, cause))}",
         f"Where: {', '.join(found.where)}" * bool(found.where),
         f"This command makes it fail:\n    {found.reproduce}" * bool(found.reproduce),

@@ -15,6 +15,7 @@ from bot.runner.fixing.patches import UNPATCHED, Patch
 from bot.runner.fixing.proof.proving import Prover
 from bot.runner.fixing.rules import RULES
 from bot.runner.fixing.rules.case import Candidate, Case
+from bot.runner.fixing.rules.formatting import formatted
 from bot.runner.values import Stopped
 from bot.templates import briefs
 
@@ -123,7 +124,7 @@ def _by_rule(
 ) -> None:
     """Prove each rule's patches in turn. One that uncovers another weakness is built upon."""
     unfinished: list[tuple[Candidate, Weakness]] = []
-    for patch, does in ((c.patch, f"{done} {c.does}".strip()) for c in _candidates(case)):
+    for patch, does in ((c.patch, f"{done} {c.does}".strip()) for c in candidates(case)):
         if not patch.paths or any(patch == attempt.patch for attempt in outcome.attempts):
             continue
         outcome.attempts.append(Attempt(patch, does, True, prover.prove(patch)))
@@ -140,13 +141,15 @@ def _by_rule(
         _by_rule(further, prover, outcome, is_late, candidate.does, causes + 1)
 
 
-def _candidates(case: Case) -> Iterator[Candidate]:
+def candidates(case: Case) -> Iterator[Candidate]:
+    """Yield the patches of each rule for the cause, provided that they edit only tests."""
+    folder = case.checkout.setup.folder
     for rule in RULES.get(case.weakness.cause, ()):
         with suppress(BadInput):  # such as a file that a tool writes
             case.checkout.doing = "Writing a patch"
             for candidate in rule(case):
                 if all(map(case.checkout.is_test_code, candidate.patch.paths)):
-                    yield candidate
+                    yield replace(candidate, patch=formatted(candidate.patch, folder))
 
 
 def _by_agent(

@@ -25,6 +25,7 @@ def fix_json(test: str, outcome: Outcome, kept: Patch, seconds: float) -> dict[s
         "why": outcome.why,
         "where": list(found.where) if found else [],
         "reproduce": (found and found.reproduce) or None,
+        "trigger": asdict(found.trigger) if found else None,
         "diff": kept.diff(),
         "proof": asdict(best.proof) if best and best.proof.parts else None,
         "refused": [

@@ -9,7 +9,7 @@ from bot.model.diagnoses import Explanation, FlakeCause, Trigger, Weakness
 from bot.model.fixes import Checked, Proof, ProofPart
 from bot.model.pauses import pauses_in
 from bot.runner.diagnosis.diagnosing import diagnose
-from bot.runner.diagnosis.lab import Conditions
+from bot.runner.diagnosis.lab import Conditions, Lab
 from bot.runner.diagnosis.output import headline
 from bot.runner.fixing.checkout import Checkout
 from bot.runner.fixing.functions import Functions
@@ -17,7 +17,7 @@ from bot.runner.fixing.patches import UNPATCHED, Patch
 from bot.runner.fixing.proof.other_tests import OtherTests
 from bot.runner.fixing.proof.shortcuts import shortcut
 from bot.runner.fixing.proof.still_tests import Refused, Version, check_still_tests
-from bot.runner.fixing.proof.triggers import Triggered
+from bot.runner.fixing.proof.triggers import FEWEST_RUNS, Triggered
 from bot.runner.repeating import redacted_texts
 from bot.runner.values import CannotRun, Execution, Stopped
 from bot.templates import weaknesses
@@ -171,11 +171,7 @@ class Prover:
         checkout, trigger = self.checkout, self.triggered.trigger
         known: list[Weakness] = []
         for _ in range(1 + MOST_OLD_WEAKNESSES):
-            seconds = min(self._seconds, 0.9 * checkout.seconds_left)
-            with checkout.new_lab(patch, seconds) as lab:
-                lab.suspected = [trigger.cause]
-                lab.explained = {(old.cause, old.trigger.signature) for old in known}
-                explanation = diagnose(lab)
+            explanation, lab = self._diagnose(patch, known)
             if not (found := explanation.found):
                 break
             self.still_found = found
@@ -192,7 +188,8 @@ class Prover:
         if explanation.unforced_failed and explanation.unexplained:
             failure = explanation.unexplained
             return False, f"{weaknesses.unexplained(failure)} {headline(failure.message)}"
-        if seconds < self._seconds / 2 or not _was_tried(trigger.cause, explanation):
+        is_hurried = lab.driver.processes.budget < self._seconds / 2
+        if is_hurried or not _was_tried(trigger.cause, explanation):
             return None, f"There was no time to look for {trigger.cause} again."
         runs, took = count(lab.runs.total(), "run"), duration(lab.driver.processes.seconds)
         left = [
@@ -202,6 +199,30 @@ class Prover:
         ]
         return True, f"It made {runs} in {took}.{''.join(left)}"
 
+    def _diagnose(self, patch: Patch, known: list[Weakness]) -> tuple[Explanation, Lab]:
+        """Diagnose, and again for longer if it did not get to the old cause."""
+        checkout, cause, seconds = self.checkout, self.triggered.trigger.cause, self._seconds
+        while True:
+            is_last = seconds >= 0.9 * checkout.seconds_left
+            try:
+                with checkout.new_lab(patch, min(seconds, 0.9 * checkout.seconds_left)) as lab:
+                    lab.suspected = [cause]
+                    lab.explained = {(old.cause, old.trigger.signature) for old in known}
+                    explanation = diagnose(lab)
+            except Stopped:
+                if is_last or checkout.processes.stopped:
+                    raise
+            else:
+                is_over = explanation.found or not lab.driver.processes.stopped
+                if is_last or is_over or _was_tried(cause, explanation):
+                    return explanation, lab
+            seconds *= 2
+
 
 def _was_tried(cause: FlakeCause, explanation: Explanation) -> bool:
-    return any(tried.cause is cause and (tried.runs or tried.detail) for tried in explanation.tried)
+    if cause in (FlakeCause.BRITTLE, FlakeCause.NETWORK):  # a control that passes rules these out
+        return explanation.unforced_runs > explanation.unforced_failed
+    return any(
+        tried.cause is cause and (tried.finished or tried.runs >= FEWEST_RUNS)
+        for tried in explanation.tried
+    )
