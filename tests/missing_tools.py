@@ -1,7 +1,8 @@
 """Remembers which tests lacked a tool, so that `pytest --lacked-tools` can run only those again.
 
 CI runs `make test` before it installs anything, as a newcomer would. A test lacked a tool if it
-skipped, or if its requests could not be checked against GitHub's description of its API.
+skipped. Requests that could not be checked against GitHub's description of its API are kept, and
+checked by a test that skips without it.
 """
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from tests.standin import contract
 
 KEY = "flakybot/lacked-tools"
+UNCHECKED = "flakybot/unchecked"  # each request or reply, and the first test that had it
 
 
 def pytest_addoption(parser):
@@ -32,8 +34,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    report.lacked_tool = report.skipped or contract.unchecked.is_set()
-    contract.unchecked.clear()
+    report.unchecked, contract.unchecked = contract.unchecked, []
     return report
 
 
@@ -41,11 +42,14 @@ class Recorder:
     """Runs in the main process, which gets the reports of xdist's workers."""
 
     def __init__(self, cache):
-        self.cache, self.lacked = cache, set()
+        self.cache, self.lacked, self.unchecked = cache, set(), {}
 
     def pytest_runtest_logreport(self, report):
-        if getattr(report, "lacked_tool", False):
+        if report.skipped:
             self.lacked.add(report.nodeid)
+        for exchange in getattr(report, "unchecked", ()):
+            self.unchecked.setdefault(exchange, report.nodeid)
 
     def pytest_sessionfinish(self):
         self.cache.set(KEY, sorted(self.lacked))
+        self.cache.set(UNCHECKED, self.unchecked)

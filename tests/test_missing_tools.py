@@ -1,6 +1,9 @@
+import json
 import os
 import subprocess
 from pathlib import Path
+
+from tests.missing_tools import UNCHECKED
 
 TESTS = """
 import os, pathlib, pytest
@@ -22,8 +25,10 @@ def test_only_the_tests_that_lacked_a_tool_run_again(tmp_path):
     env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 
     subprocess.check_output([*command, "-p", "xdist.plugin", "-n1"], cwd=tmp_path, env=env)
+    kept = json.loads((tmp_path / ".pytest_cache/v" / UNCHECKED).read_text())
     again = subprocess.check_output(
         [*command, "--lacked-tools"], cwd=tmp_path, env=env | {"INSTALLED": "1"}, text=True
     )
 
-    assert "2 passed, 1 deselected" in again and "test_plain" not in again
+    assert "1 passed, 2 deselected" in again and "test_with_a_tool" in again
+    assert kept == {'["request", "GET", "/app", {}, null]': "test_three.py::test_with_github"}

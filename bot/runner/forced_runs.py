@@ -33,7 +33,7 @@ def run_forced(driver: Driver, plan: RunPlan) -> Execution:
         delaying(driver.processes, late, born),
     ):
         if late:
-            run = driver.run(plan)
+            run = driver.run(replace(plan, fresh=True))  # or our own fork might be counted
             return replace(run, seen={**run.seen, "processes": len(born)})
         if not (copies := value_of("copies", plan.changes)):
             return driver.run(plan)

@@ -27,6 +27,17 @@ def hunt(project, source):
     return bisect(project.write("STATE = []\n" + source).driver(whole_suite=True))
 
 
+def test_a_large_suite_is_not_run_whole_when_a_test_looks_guilty(project):
+    filler = "@pytest.mark.parametrize('n', range(150))\ndef test_{}(n): pass\n"
+    project.write(filler.format("a") + "def test_bad(): os.environ['MODE'] = 'x'", "test_a.py")
+    project.write(filler.format("b") + "def test_it(): assert 'MODE' not in os.environ")
+    sizes = []
+
+    found = bisect(project.driver(whole_suite=True), progress=sizes.append, confirmations=1)
+
+    assert (found.polluters, max(sizes)) == (("test_a.py::test_bad",), 1)
+
+
 def test_a_case_that_is_collected_after_its_victim(project):
     victim = "def test_it(): assert 7 not in STATE\n"
 

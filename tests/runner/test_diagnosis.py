@@ -23,7 +23,7 @@ from bot.runner.diagnosis.lab import Lab
 from bot.runner.diagnosis.output import diagnosis_text
 from bot.runner.diagnosis.pausing import Search
 from bot.runner.diagnosis.unexplained import unexplained
-from bot.runner.forced_runs import relocated
+from bot.runner.forced_runs import relocated, run_forced
 from bot.runner.values import RunPlan
 from bot.templates import weaknesses
 from bot.triage.signatures import signature
@@ -590,3 +590,39 @@ def test_a_suite_that_cannot_run_twice_at_once_is_no_cause_of_one_test(project, 
     found = experiment(project, source, "concurrent", signatures=signatures)
 
     assert (found and found.cause) == cause
+
+
+@slow
+def test_a_test_that_needs_an_earlier_one_is_brittle(project):
+    project.write("def test_fill(): os.environ['CART'] = '1'\ndef test_other(): pass", "test_a.py")
+    driver = project.write("def test_it(): assert os.environ['CART']").driver(diagnosing=True)
+
+    found = diagnose(Lab(driver)).found
+
+    assert (found.cause, found.state) == ("brittle", ("test_a.py::test_fill",))
+    assert project.shell(found.reproduce).returncode == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_process_that_a_child_starts_can_be_held_up(project):
+    script = "sleep 999 & until grep -q stopped /proc/$!/status; do :; done; kill -9 $!"
+    source = f"def test_it(): subprocess.run({script!r}, shell=True, check=True)"
+    driver = project.write(source).driver(diagnosing=True, timeout=60)
+
+    assert run_forced(driver, RunPlan(changes=("late=2",))).outcome == "passed"
+
+
+def test_an_idle_thread_pool_of_the_imports_works_in_each_fork(project):
+    source = """
+        from concurrent.futures import ThreadPoolExecutor
+        POOL = ThreadPoolExecutor(1)
+        POOL.submit(int).result()
+        def test_it():
+            assert threading.active_count() == 2 and POOL.submit(os.getpid).result() == os.getpid()
+    """
+    driver = project.write(source).driver()
+
+    assert ([driver.run(RunPlan()).outcome for _ in range(2)], driver.forks) == (
+        ["passed"] * 2,
+        True,
+    )

@@ -4,7 +4,6 @@ import functools
 import gzip
 import json
 import re
-import threading
 from pathlib import Path
 
 SPEC = Path(__file__).parents[2] / ".tools/github/rest-api.json.gz"  # .ci/tools fetches it
@@ -12,7 +11,7 @@ WORD = re.compile(r"[A-Za-z_]{0,24}|[+-]1")
 # A discriminator points at references, which are gone once inlined; `oneOf` decides without it.
 UNUSED = ("examples", "discriminator")
 good_shapes = set()
-unchecked = threading.Event()  # set by a request that came while SPEC was missing
+unchecked = []  # what was sent while SPEC was missing, as JSON; see tests/missing_tools.py
 
 
 @functools.cache
@@ -78,7 +77,7 @@ def unknown_keys(schema, value):
 
 def request_problems(method, template, query, body):
     if not SPEC.exists():
-        unchecked.set()
+        unchecked.append(json.dumps(["request", method, template, dict(query), body]))
         return
     if not (described := operation(method, template)):
         yield "GitHub has no such route"
@@ -108,18 +107,26 @@ def shape(value):
 
 
 def reply_problems(method, template, status, body):
+    key = (method, template, status, shape(body))
+    if not SPEC.exists() and key not in good_shapes:
+        good_shapes.add(key)
+        unchecked.append(json.dumps(["reply", method, template, status, body], default=str))
     if not SPEC.exists() or not (described := operation(method, template)):
         return []
     if str(status) not in described["responses"]:
         return [f"GitHub never answers {status}"]
     schema = json_schema(described["responses"][str(status)])
-    key = (method, template, status, shape(body))
     if not schema or key in good_shapes:
         return []
     problems = [f"in the reply, {error}" for error in errors(schema, body)]
     if not problems:
         good_shapes.add(key)
     return problems
+
+
+def problems_of(recorded):
+    kind, *exchange = json.loads(recorded)
+    return list((request_problems if kind == "request" else reply_problems)(*exchange))
 
 
 def webhook_problems(delivery):

@@ -14,12 +14,23 @@ import requests
 from bot.github import browser_codes
 from bot.github.errors import Gone, NotFound, Rejected
 from bot.settings import Settings
+from tests.missing_tools import UNCHECKED
 from tests.standin import Job, contract
 from tests.standin.git import git
 from tests.standin.routing import routes
 
 both_hosts = pytest.mark.parametrize("github", [False, True], indirect=True, ids=["com", "ghes"])
 needs_spec = pytest.mark.skipif(not contract.SPEC.exists(), reason="run .ci/tools for GitHub's API")
+
+
+@needs_spec
+def test_what_the_last_run_could_not_check_is_as_github_describes_it(cache):
+    wrong = json.dumps(["request", "GET", "/app", {"colour": "red"}, None])
+    sent = {**cache.get(UNCHECKED, {}), wrong: "this test"}
+
+    found = [(test, contract.problems_of(exchange)) for exchange, test in sent.items()]
+
+    assert [pair for pair in found if pair[1]] == [("this test", ["unknown parameter colour"])]
 
 
 @needs_spec

@@ -33,7 +33,7 @@ def why_not() -> str:
             continue
         with contextlib.suppress(AssertionError, RuntimeError):  # a C library's cannot be joined
             thread.join(max(until - monotonic(), 0))
-        if thread in threading.enumerate():
+        if thread in threading.enumerate() and not _pool_of(thread):
             return f"a thread ({thread.name}) was started at import"
     cuda = getattr(sys.modules.get("torch"), "cuda", None)
     if (cuda and cuda.is_initialized()) or _holds_a_gpu():
