@@ -88,6 +88,8 @@ class Report:
     unnamed_passes: int = 0
     unnamed_skips: int = 0
     unnamed_in: tuple[str, ...] = ()  # the files that printed dots; empty where not shown (-q)
+    # For classes of those whose tests are only counted: a dot for each that ran, an `s` for a skip.
+    marks: dict[str, str] = field(default_factory=dict)
     stopped_early: bool = False  # -x, --maxfail, a collection error: some tests were not reached
     # Why the run was red although no test failed, or why it died: a build error, a lost runner.
     trouble: str = ""

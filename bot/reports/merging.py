@@ -273,6 +273,8 @@ def _count_unnamed(
         merged.unnamed_skips = max(skips - named(Outcome.SKIPPED), 0)
     if merged.unnamed_passes:
         merged.unnamed_in = tuple(dict.fromkeys(file for log in logs for file in log.unnamed_in))
+        printed_marks = (pair for log in logs for pair in log.marks.items())
+        merged.marks = dict(sorted(printed_marks, key=lambda pair: pair[1].count("s")))
 
 
 def _share_seeds(merged: Report, logs: list[Report]) -> None:

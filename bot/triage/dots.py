@@ -36,6 +36,11 @@ class Dots(NamedTuple):
         """Return whether the test's file ran, with no skip among its marks."""
         return bool(file := self.file_of(test)) and not _skips(self.marks_of(file))
 
+    def ran_as_much_of(self, test: str, other: "Dots") -> bool:
+        """Return whether the test's file is known to have had as many tests as in `other`."""
+        now, then = (dots.marks_of(dots.file_of(test)) for dots in (self, other))
+        return len(now) >= len(then) > 0
+
     def cover(self, test: str, failed: "Dots") -> bool:
         """Return whether the test passed, going by `failed`, a run in which it failed.
 

@@ -61,7 +61,7 @@ def _progress_marks(report: Report) -> dict[str, str]:
 
     If a file ran more than once, keep the run with a failure, or else with the most skips.
     """
-    marks = dict.fromkeys(report.unnamed_in, "")
+    marks = {file: report.marks.get(file, "") for file in report.unnamed_in}
     for invocation in report.invocations.values():
         for file in marks.keys() & invocation.dots.keys():
             both = (invocation.dots[file], marks[file])

@@ -176,7 +176,7 @@ class Record:
             file = dots.file_of(test)
             if not file or any(file in other.run.unnamed_in for other in others):
                 return False
-        elif dots.executed < then.executed:
+        elif dots.executed < then.executed and not dots.ran_as_much_of(test, then):
             # The same code ran fewer tests, so some were left out. Or it is another suite.
             is_other_job = self.setting != failed.setting and not dots.files
             if self.origin.code == failed.origin.code or is_other_job:

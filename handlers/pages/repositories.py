@@ -143,7 +143,7 @@ def _health(visit: Visit, session: Session, repository: Repository, rows: Rows) 
     now, states = visit.bot.now(), count_states(session, [repository.id])[repository.id]
     return _summary(visit, session, repository, states) | {
         "fix_first": [rows.of(test) for test in rows.to_fix_first(FIX_FIRST)],
-        "shared_causes": shared_causes(session, repository.id, rows.open_tests),
+        "shared_causes": shared_causes(session, repository.id, rows.unresolved),
         "excused": excused(session, repository, now, 7),
         "trend": [_week(week) for week in trend(session, repository, now)],
         "pull_requests": [

@@ -29,6 +29,7 @@ from handlers.pages.paging import Page, Paging, choice
 from handlers.pages.visits import Visit
 
 LONGEST_SEARCH = 500
+UNRESOLVED = OPEN | {State.SUSPECT}
 # As in `FAILED ID - error`, `--- FAIL: ID (0.1s)`, `[ERROR] ID:12 error` and `ID FAILED [ 50%]`.
 _FAILURE_LINE = re.compile(
     r"(?:.*?\b(?:FAILED|FAIL|ERROR)\b[ :\]]+(?=[\w./]))?(.+?)(?: - | FAILED\b| \(|:\d| -- |\Z)",
@@ -80,11 +81,11 @@ class Rows:
         self._deleted = deleted_issues(session, repository.id)
 
     @cached_property
-    def open_tests(self) -> list[Test]:
-        return tests_in(self._session, self._repository.id, OPEN)
+    def unresolved(self) -> list[Test]:
+        return tests_in(self._session, self._repository.id, UNRESOLVED)
 
     def to_fix_first(self, most: int) -> list[Test]:
-        tests = {test.id: test for test in self.open_tests if test.state in UNFIXED}
+        tests = {test.id: test for test in self.unresolved if test.state in UNFIXED}
         return [tests[id] for id in worst_first(self._harms.keys() & tests, self._harms)[:most]]
 
     def harm(self, test: Test) -> Harm:
@@ -228,7 +229,11 @@ def table_of(visit: Visit, session: Session, repository: Repository, rows: Rows)
     choices = Choices.of(visit)
     wanted = states_in(choices.state)
     needed = STATES if choices.search else wanted
-    tests = rows.open_tests if OPEN.issuperset(needed) else tests_in(session, repository.id, needed)
+    tests = (
+        rows.unresolved
+        if UNRESOLVED.issuperset(needed)
+        else tests_in(session, repository.id, needed)
+    )
     if choices.search:
         tests = [test for test in tests if rows.matches(test, choices.search)]
         states = Counter(test.state for test in tests)

@@ -31,7 +31,7 @@ from handlers.pages.table import Rows, excused
 from handlers.pages.trend import trend_of
 from handlers.pages.visits import NoSuchPage, View, Visit
 
-CAUSES_FROM = 100  # failures
+CAUSES_FROM = 30  # failures
 CAUSES_FROM_TRIALS = 30
 MOST_COMPANIONS = 20
 FAILURES_SHOWN = Paging(1, 10)

@@ -1,14 +1,21 @@
 """Every surface speaks of the failure at hand."""
 
+from datetime import timedelta
+
 import pytest
 
 from bot.grammar import read_comment
+from bot.lifecycle.rates import counted
+from bot.model.results import Outcome, Result
+from bot.model.standing import FailureRecord, Standing, State
 from bot.templates.words import quoted
 from tests.pages.surfaces import agreed, rates
+from tests.pages.test_one_test import upload
 from tests.pages.visiting import get, html_of, json_of, path_of, words_of
 from tests.scenarios.onboarding import Veteran
 from tests.scenarios.story import ERROR, FILE, SOURCE, job
 from tests.scenarios.test_triggers import diagnosed
+from tests.triage.ci import CI, key
 
 TEST = "test_countsketch"
 TIMEOUT, NAME_ERROR = "TimeoutError: timed out", "NameError: name 'pool' is not defined"
@@ -142,3 +149,32 @@ def test_a_copied_comment_names_the_test_whatever_its_title(title):
     [command] = read_comment(f"@flakybot diagnose {quoted(title)}")
 
     assert command.test == title
+
+
+def test_an_error_of_shared_code_is_listed_with_its_tests_and_a_bare_assertion_is_not(repo):
+    error = "OSError: [Errno 98] Address already in use"
+    for number, name in enumerate(("test_add", "test_dot", "test_norm", "test_pad")):
+        test = f"{FILE}::{name}"
+        failed = Result(test, Outcome.FAILED, error if number < 2 else ERROR)
+        upload(repo, number, failed, Result(test, Outcome.PASSED))
+    repo.settle()
+
+    page = html_of(repo.world, "/r/acme/shop")
+    [shared] = map(words_of, page.get_element_by_id("shared").xpath(".//li"))
+    assert shared == f"{error} 2 failures of test_add, test_dot"
+    assert "Flaked 1 time, in runs that stayed green" in words_of(page.find_class("cards")[0])
+
+
+def test_a_frequent_flake_s_rate_counts_every_run_of_90_days():
+    ci, flaky = CI(tests=3), Standing(state=State.FLAKY, flaky=True)
+    for _ in range(130):
+        ci.flake({1: ERROR})
+    *_, last = (ci.run() for _ in range(90))
+    now = last.origin.finished_at
+
+    record = counted(ci.history, key(1), flaky, FailureRecord(), now)
+    later = counted(ci.history, key(1), flaky, record, now + timedelta(days=91))
+
+    assert ci.history.index.window(key(1)), "it is judged on its latest runs only"
+    assert (record.failures, record.runs) == (130, 350)
+    assert (later.rate, later.error) == (None, ERROR)

@@ -92,6 +92,7 @@ def test_empty_pages_say_what_to_do_next(world):
 
     repo = Story(world)
     assert "flakybot token acme/shop" in words_of(html_of(world, "/r/acme/shop"))
+    assert f"should come to {world.url}" in words_of(html_of(world, "/r/acme/shop"))
     assert badge_of(world) == "flakybot: no results yet"
 
     repo.ci()

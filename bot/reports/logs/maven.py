@@ -6,6 +6,7 @@ from bot.model.names import without_case
 from bot.model.results import Ending, Kind, Outcome
 from bot.reports.failures import note_trouble
 from bot.reports.logs.console import Console, Line, on
+from bot.reports.logs.invocations import MOST_DOTS
 from bot.reports.logs.log import Failing, Log
 from bot.reports.text import seconds_in
 
@@ -59,8 +60,12 @@ class Maven(Console):
     @on(rf"{_LEVEL}{_TOTALS}, Time elapsed.*?(?: in (?P<owner>\S+))?$")
     def class_ended(self, line: Line) -> bool:
         self.is_open = True
-        self.classes[line["owner"] or self.owner] = None
-        self.unfinished.discard(line["owner"] or self.owner)
+        owner, run, skipped = line["owner"] or self.owner, int(line["run"]), int(line["skipped"])
+        self.classes[owner] = None
+        self.unfinished.discard(owner)
+        if owner and max(run, skipped) <= MOST_DOTS:
+            marks, known = "." * (run - skipped) + "s" * skipped, self.log.report.marks
+            known[owner] = max(marks, known.get(owner, ""), key=lambda seen: seen.count("s"))
         self.owner = ""
         self.log.listen()
         return True
