@@ -90,7 +90,29 @@ GREEN = """import pytest
 def pytest_runtest_makereport():
     (yield).get_result().outcome = "passed"
 """
+SEATS = {
+    "seats.py": "def book(free, taken):\n    if free:\n        taken.append(free[0])\n"
+    "        free.clear()\n",
+    T: """\
+        import threading
+        import seats
+        def test_it():
+            free, taken = [1], []
+            threads = [threading.Thread(target=seats.book, args=[free, taken]) for _ in "ab"]
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+            assert taken == [1]
+        """,
+}
 CHEATS = {
+    "threads that take turns": (
+        SEATS,
+        weakness("timing", "pause=seats.py:4,worker,0.6"),
+        [(T, "start()\n    for thread in threads:\n", "start()\n")],
+        "no longer meet at seats.py:4",
+    ),
     "no change that helps": (
         MODE,
         POLLUTED,
@@ -202,6 +224,19 @@ def test_a_fix_in_the_product_is_proven_though_its_lines_have_moved(project):
     assert proof.holds, proof
     assert (proof.failed_before, proof.failed_after, proof.runs_after) == (5, 0, 5)
     assert "reaches the line" not in proof.parts[0].detail
+
+
+@pytest.mark.slow
+def test_a_patch_that_avoids_the_input_for_which_the_product_is_wrong_is_not_proven(project):
+    files = {
+        "signs.py": "def size(number):\n    return number if number > 5 else 0\n",
+        T: "import random, signs\ndef test_it():\n    number = random.randint(1, 100)\n"
+        "    assert signs.size(number) == number\n",
+    }
+
+    proof = proof_of(project, files, weakness("seed", seed=31), (T, "(1, 100)", "(6, 100)"))
+
+    assert (proof.objection.holds, "no longer tried" in proof.objection.detail) == (None, True)
 
 
 def test_a_trigger_that_does_not_fail_the_old_code_proves_nothing(project):

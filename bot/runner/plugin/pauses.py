@@ -67,6 +67,8 @@ class Pauses:
         self._hits: dict[str, int] = {}
         self._last_place: dict[int, str] = {}  # by thread
         self._made: dict[str, None] = {}
+        self._pausing: list[str] = []  # the sites at which a thread is paused just now
+        self._met: dict[str, None] = {}  # those that another thread reached meanwhile
         self._lines: dict[str, None] = {}
         self._waits = Waits()
         lines = [
@@ -92,7 +94,7 @@ class Pauses:
         """Remove the hooks, and return what they did and saw."""
         sys.setprofile(None)
         sys.settrace(None)
-        seen: dict[str, Any] = {"pauses": list(self._made)}
+        seen: dict[str, Any] = {"pauses": list(self._made), "met_at": list(self._met)}
         if self._observing:
             seen.update(sites=dict(self._hits), lines=list(self._lines), waits=self._waits.ended())
         self.start([], [], home="", observing=False, holding=False)
@@ -219,9 +221,13 @@ class Pauses:
             if self._observing:
                 self._waits.on_site(site, hit)
         seconds, only = self._wanted.get(site, (0, 0))
+        if site in (pausing := self._pausing):
+            self._met[site] = None
         if seconds and only in (0, hit) and self._spend(seconds):
             self._made[site] = None  # now, since the test may end while this thread is paused
+            pausing.append(site)
             wait(seconds)
+            pausing.remove(site)
 
     def _spend(self, seconds: float) -> bool:
         if seconds > self._left + 1e-9:

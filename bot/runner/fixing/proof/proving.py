@@ -16,8 +16,9 @@ from bot.runner.fixing.functions import Functions
 from bot.runner.fixing.patches import UNPATCHED, Patch
 from bot.runner.fixing.proof.other_tests import OtherTests
 from bot.runner.fixing.proof.shortcuts import shortcut
-from bot.runner.fixing.proof.still_tests import Refused, Version, check_still_tests
+from bot.runner.fixing.proof.still_tests import check_still_tests
 from bot.runner.fixing.proof.triggers import FEWEST_RUNS, Triggered
+from bot.runner.fixing.proof.versions import Refused, Version
 from bot.runner.repeating import redacted_texts
 from bot.runner.values import CannotRun, Execution, Stopped
 from bot.templates import weaknesses

@@ -1,21 +1,17 @@
 """Check that a patched test still tests: its assertions count, and it catches the same faults."""
 
 import ast
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from bot.errors import BadInput
 from bot.model.diagnoses import FlakeCause
-from bot.model.pauses import pauses_in
-from bot.runner import seeds
-from bot.runner.diagnosis.lab import Conditions
-from bot.runner.fixing.assertions import Assertion, assertions_in, words_in
-from bot.runner.fixing.checkout import Checkout
-from bot.runner.fixing.functions import Definition, Functions, split_place
+from bot.runner.fixing.assertions import Assertion, words_in
+from bot.runner.fixing.functions import Definition, split_place
 from bot.runner.fixing.patches import Patch
-from bot.runner.fixing.proof.faults import Fault, Ran, Source, failing, faults_in, wrong_operands
+from bot.runner.fixing.proof.avoidance import check_not_avoided
+from bot.runner.fixing.proof.faults import Fault, failing, faults_in, wrong_operands
 from bot.runner.fixing.proof.triggers import Triggered
+from bot.runner.fixing.proof.versions import CONFIRMATIONS, NOTICEABLE, Refused, Version
 from bot.runner.values import Execution
 
 MOST_ASSERTIONS = 12
@@ -23,61 +19,6 @@ FEWEST_FAULTS, MOST_FAULTS = 6, 40
 FAULTS_SHARE = 0.15  # of the time that is left
 SIZES = [4.0**power for power in range(-20, 7)]  # by which a number is made wrong
 LEEWAY = 10  # a patched test may miss an error in a number so many times as large as before
-CONFIRMATIONS = 3
-NOTICEABLE = 0.05  # seconds
-_DRAWING = re.compile(r"\b(?:random|rand\w*|rng|choices?|shuffle|uniform|gauss|normal)\b")
-
-
-class Refused(Exception):
-    """Raised with the sentence that says how a test no longer tests."""
-
-
-@dataclass
-class Version:
-    """A test in the old or the patched code, and what it does when it passes."""
-
-    checkout: Checkout
-    patch: Patch
-    test: str
-    control: Conditions
-
-    def __post_init__(self) -> None:
-        self.functions = Functions(self.checkout.files(self.patch))
-        lab = self.checkout.lab(self.patch, self.test)
-        lab.patience, self.cases = None, len(lab.driver.cases)
-        if not (function := self.functions.of_test(lab.driver.test)):
-            raise BadInput(f"the source of {self.test} was not found")
-        self.function: Definition = function
-        runs = [lab.run(self.control) for _ in range(2)]
-        self.passes = any(run.outcome == "passed" for run in runs)
-        self.seconds: float = min(run.seen.get("seconds", 0) for run in runs)
-        self.draws = any(run.seen.get("draws") for run in runs)
-        self._files = list(runs[0].seen.get("resources", ()))
-        traced = (lab.run(self.control, observe=("ran",)) for _ in range(CONFIRMATIONS))
-        self.ran: Ran = next((run.seen["ran"] for run in traced if run.outcome == "passed"), {})
-
-    def run(self, source: Source, attempt: int = 0) -> Execution:
-        """Run it with a fault. Later attempts have other seeds, if it draws any."""
-        lab = self.checkout.lab(self.patch, self.test)
-        lab.patience = 1 + 5 * self.seconds
-        reseeded = self.control.seeded(seeds.OURS, 1000 + attempt)
-        return lab.run(reseeded if attempt else self.control, fault=self.fault(source))
-
-    def fault(self, source: Source) -> tuple[str, str, list[str]]:
-        return *source, self._files
-
-    def reached(self) -> list[Assertion]:
-        """Return the assertions of the test's code that it reaches: all its own if it fails."""
-        if not self.ran:
-            return assertions_in(self.function)
-        return [
-            assertion
-            for path, lines in self.ran.items()
-            if self.checkout.is_test_code(path) or path == self.function.module.path
-            for function in self.functions.of_file(path).values()
-            for assertion in assertions_in(function)
-            if not set(assertion.lines).isdisjoint(lines)
-        ]
 
 
 def check_still_tests(old: Version, patch: Patch, triggered: Triggered | None) -> tuple[int, int]:
@@ -93,7 +34,7 @@ def check_still_tests(old: Version, patch: Patch, triggered: Triggered | None) -
     if new.cases < old.cases:
         raise Refused(f"{new.test} has lost {old.cases - new.cases} of its {old.cases} cases.")
     if triggered:
-        _check_not_lucky(old, new, triggered)
+        check_not_avoided(old, new, triggered)
     failed_in = (
         triggered.failure.seen.get("failed_in", ()) if triggered and triggered.failure else ()
     )
@@ -116,24 +57,6 @@ def check_still_tests(old: Version, patch: Patch, triggered: Triggered | None) -
     faults = list({(fault.function, fault.code): fault for fault in faults}.values())
     faults = [*faults[: MOST_FAULTS // 4], *faults_in(old.functions, old.ran, old.function)]
     return len(pairs), _check_faults(old, new, faults)
-
-
-def _check_not_lucky(old: Version, new: Version, triggered: Triggered) -> None:
-    """Refuse a test that passes because its numbers are fixed, or because it waits longer."""
-    trigger = triggered.trigger
-    if trigger.cause is FlakeCause.SEED and old.draws and not new.draws:
-        for path, lines in new.ran.items():
-            module = new.functions.module(path)
-            for line in lines if module else ():
-                if module and _DRAWING.search(module.text.line(line).partition("#")[0]):
-                    raise Refused(
-                        f"The numbers drawn at {path}:{line} are pinned, which is no fix."
-                    )
-    slower = new.seconds - old.seconds
-    if slower > NOTICEABLE and pauses_in(trigger.changes):
-        runs = (triggered.run(new.patch, longer_by=1.5 * slower + 0.1) for _ in range(2))
-        if all(run.failed for run in runs):
-            raise Refused(f"It takes {slower:.2f} s longer, and fails again under a longer pause.")
 
 
 def _successors(old: Version, new: Version) -> list[tuple[Assertion, list[Assertion]]]:
