@@ -1,4 +1,4 @@
-"""The tables of docs/ that come from the code. `python -m tests.references` writes them again."""
+"""The lists in docs/ that come from the code. `python -m tests.references` writes them again."""
 
 import importlib
 import json
@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from bot.config.repository import Config
 from bot.jobs.catalog import JOBS
-from bot.jobs.dispatch import FOR_A_REPOSITORY, FOR_THE_SERVER
+from bot.queue.tasks import Lane
 from bot.settings import Settings
 from handlers.cli import COMMANDS
 
@@ -18,10 +18,9 @@ DOCS = Path(__file__).parents[1] / "docs"
 BLOCK = re.compile(r"(<!-- from the code: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
-def table(head, rows):
-    lines = [head, ["---"] * len(head), *rows]
-    cells = ([" ".join(cell.split()).replace("|", r"\|") for cell in line] for line in lines)
-    return "".join(f"| {' | '.join(line)} |\n" for line in cells)
+def entry(name, default, meaning):
+    named = f"`{name}` ({value})" if (value := shown(default)) else f"`{name}`"
+    return f"- {named}: {' '.join(meaning.split())}\n"
 
 
 def shown(default):
@@ -38,11 +37,11 @@ def keys(model, prefix=""):
         if isinstance(default, BaseModel):
             yield from keys(type(default), f"{name}.")
         else:
-            yield f"`{prefix}{name}`", shown(default), field.description
+            yield entry(prefix + name, default, field.description)
 
 
 def config():
-    return table(["Key", "Default", "Meaning"], keys(Config))
+    return "".join(keys(Config))
 
 
 def settings():
@@ -50,11 +49,10 @@ def settings():
         alias = field.validation_alias
         return alias.choices[0] if alias else f"FLAKYBOT_{name.upper()}"
 
-    rows = (
-        (f"`{variable(name, field)}`", shown(field.default), field.description)
+    return "".join(
+        entry(variable(name, field), field.default, field.description)
         for name, field in Settings.model_fields.items()
     )
-    return table(["Variable", "Default", "Meaning"], rows)
 
 
 def usage(name):
@@ -63,25 +61,23 @@ def usage(name):
     params = typer.main.get_command(app).params
     given = [(one.metavar or one.name).upper() for one in params if one.param_type_name != "option"]
     flags = [one.opts[0] for one in params if one.param_type_name == "option" and not one.hidden]
-    return f"`{' '.join([name, *given])}`", COMMANDS[name], " ".join(f"`{flag}`" for flag in flags)
+    return " ".join([name, *given, *(f"[{flag}]" for flag in flags)])
 
 
 def commands():
-    return table(["Command", "Does", "Options"], map(usage, COMMANDS))
+    return "".join(f"- `{usage(name)}`: {does}\n" for name, does in COMMANDS.items())
 
 
 def jobs():
-    def row(job):
-        function = (FOR_A_REPOSITORY | FOR_THE_SERVER)[job.name]
-        file = function.__module__.removeprefix("bot.jobs.").replace(".", "/")
-        return f"`{job.name}`", job.lane, job.declared.__doc__, f"`{file}.py`"
+    def names(lane):
+        return ", ".join(f"`{job.name}`" for job in JOBS.values() if job.lane == lane)
 
-    return table(["Job", "Lane", "Does", "In `bot/jobs/`"], map(row, JOBS.values()))
+    return "".join(f"- {lane}: {names(lane)}\n" for lane in Lane)
 
 
 def filled(text):
-    tables = {"jobs": jobs, "config": config, "settings": settings, "commands": commands}
-    return BLOCK.sub(lambda block: block[1] + tables[block[2]]() + block[3], text)
+    lists = {"jobs": jobs, "config": config, "settings": settings, "commands": commands}
+    return BLOCK.sub(lambda block: block[1] + lists[block[2]]() + block[3], text)
 
 
 if __name__ == "__main__":
