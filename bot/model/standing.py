@@ -171,6 +171,11 @@ class FailureRecord:
         return self.episode is not None and self.episode.is_breakage
 
     @property
+    def fixed_at(self) -> datetime | None:
+        """Return the time of the last fix after which it failed again."""
+        return self.episode.fixed_at if self.episode else None
+
+    @property
     def while_flaking(self) -> tuple[int, int]:
         """Return the failures and runs from which to compute how many green runs prove a fix.
 

@@ -130,6 +130,31 @@ def test_after_a_lost_database_a_fix_is_not_proposed_or_proven_again(old, empty,
     assert bot_pulls(old) == [pull] and not old.dispatches
 
 
+def test_a_restored_fix_holds_back_a_skip_only_for_the_rest_of_its_week(old, empty):
+    _, pull = offered(old, **EAGER | {"disable": {"after_flakes": 2}})
+    old.world.skip(days=4)
+    empty.restore()
+    for _ in range(2):
+        old.flake(sha=old.push())
+    assert bot_pulls(old) == [pull]
+
+    old.wait(days=3)
+
+    assert [one.title for one in bot_pulls(old)[1:]] == [f"Skip flaky {TEST}"]
+
+
+def test_a_restored_fix_that_conflicts_is_withdrawn_and_can_be_asked_for_again(old, empty):
+    issue, pull = offered(old)
+    empty.restore()
+
+    old.push({FILE: SOURCE.replace(f"def {TEST}():\n", f"def {TEST}():\n    names = []\n")})
+    old.wait(hours=1)
+
+    assert pull.state == "closed" and "conflicts" in pull.comments[-1].body
+    assert pull.branch in old.branches  # a person may have pushed to it
+    assert "Trying to fix" in old.say(issue, "@flakybot fix").body
+
+
 def test_after_a_lost_database_a_fix_that_was_reverted_is_not_proposed_unasked(old, empty):
     issue, pull = offered(old)
     merge(old, pull)

@@ -47,6 +47,28 @@ def test_a_new_flake_is_diagnosed_once_and_its_issue_holds_the_cause(repo, snaps
     assert [one.request.diagnose for one in trials(repo)] == [False, True]
 
 
+@pytest.mark.parametrize("error", [ERROR, "KeyError: 'width'"])
+@pytest.mark.parametrize("fixes", [False, True])
+def test_a_flake_after_a_fix_is_diagnosed_once_more(repo, error, fixes):
+    def trials_after(failure):
+        issue, asked = repo.flaky({"test_countsketch": failure}), []
+        for _ in range(3):
+            repo.wait(days=1)
+            while repo.dispatches:
+                is_diagnosis = request_of(repo.dispatches[0]).diagnose
+                found = {"runs": 0, "explanation": Explanation(FOUND)}
+                asked.append(answer(repo, **found if is_diagnosis else {}))
+        return issue, [(one.fix, one.signatures) for one in asked if one.diagnose]
+
+    with_workflow(repo, probes={}, disable={"auto": False}, fix={"auto": fixes})
+    issue, first = trials_after(ERROR)
+    repo.merge_fix(closes=issue)
+    issue, second = trials_after(error)
+
+    assert (first, second) == ([(fixes, (signature(ERROR),))], [(fixes, (signature(error),))])
+    assert "Cause: timing" in issue.body
+
+
 @pytest.mark.parametrize(
     ("fields", "words"),
     [

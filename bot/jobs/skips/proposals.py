@@ -102,6 +102,11 @@ def _bring_up_to_date(
     conflicts = pull is not None and pull.mergeable is False and proposal.base != source.commit
     differs = {test.id for test in tests} != set(proposal.tests)
     is_ours, is_fix = pull and pull.head in proposal.heads, proposal.kind == FIX.name
+    if is_fix and conflicts and not proposal.heads:  # it was restored, and cannot be written again
+        with bot.change(repository) as (session, _):
+            _refuse(session, tests[0].id, proposal, "it conflicts with newer changes", bot.now())
+        _withdraw(bot, repository, source, proposal, pull)
+        return
     if is_ours and is_fix:  # its proof is of those files, and a new skip must be lifted
         differs = files_changed(bot, repository, tests[0], source.commit, since=proposal.base)
     if pull is None or ((conflicts or differs) and is_ours):

@@ -168,8 +168,13 @@ def is_plain(trial: Trial) -> bool:
 
 
 def _errors_in_ci(test: Test, failures: Sequence[StoredFailure]) -> tuple[str, ...]:
-    """Return the signatures of the test's flakes, or else of any of its failures."""
+    """Return the signatures of the test's flakes, or else of any of its failures.
+
+    An error that a fix has ended is left out.
+    """
     known = test.record.signatures[::-1] or [one.failure.signature for one in failures]
+    if (episode := test.record.episode) and episode.since and not episode.is_breakage:
+        known = [error.signature for error in episode.errors]
     return tuple(one for one in dict.fromkeys(known) if one != BLANK)[:MAX_CAUSES]
 
 

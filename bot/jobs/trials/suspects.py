@@ -1,7 +1,8 @@
 """Rerun suspected flaky tests: alone, then in CI's order, then bisecting for a polluter.
 
-A newly flaky test gets the same and then a diagnosis, once, so that its issue can say why.
-For a pytest test, that trial also tries the rules that write a fix.
+A newly flaky test gets the same and then a diagnosis, so that its issue can say why. For a pytest
+test, that trial also tries the rules that write a fix. All this happens once, and once more each
+time that the test fails again after a fix.
 """
 
 from collections.abc import Sequence
@@ -134,7 +135,14 @@ def _steps_due(session: Session, repository: Repository, now: datetime) -> list[
 
 def _has_waited(session: Session, test: Test, now: datetime) -> bool:
     """Return whether a retry in CI has had its chance, or the test's trials have begun anyway."""
-    return now - (test.standing.since or now) >= TOO_NEW or bool(trials_of(session, test, PURPOSE))
+    is_new = now - (test.standing.since or now) < TOO_NEW
+    return not is_new or bool(_since_its_fix(test, trials_of(session, test, PURPOSE)))
+
+
+def _since_its_fix(test: Test, trials: Sequence[Trial]) -> list[Trial]:
+    """Leave out the trials from before a fix after which the test has failed again."""
+    fixed_at = test.record.fixed_at
+    return [trial for trial in trials if not fixed_at or trial.ordered_at >= fixed_at]
 
 
 def _may_be_fixed(test: Test, config: Config) -> bool:
@@ -154,8 +162,9 @@ def _next_step(session: Session, test: Test, config: Config, now: datetime) -> N
         )
         again = NextTrial(test, Mode.RERUN, Company.ALONE, None, len(past), diagnose=True)
         return None if has_tried else again
-    since = test.standing.since
-    recent = [trial for trial in past if since is None or trial.ordered_at > since - NOT_AGAIN_FOR]
+    since, trials = test.standing.since, _since_its_fix(test, trials)
+    own = _since_its_fix(test, past)
+    recent = [trial for trial in own if since is None or trial.ordered_at > since - NOT_AGAIN_FOR]
     answered = [trial for trial in recent if trial.answer]
     is_waiting = any(trial.finished_at is None for trial in past)
     if is_waiting or len(recent) - len(answered) >= MOST_UNANSWERED:
@@ -167,10 +176,17 @@ def _next_step(session: Session, test: Test, config: Config, now: datetime) -> N
         return None
     if test.state != State.DISABLED and (rerun := _next_rerun(last)):
         return NextTrial(test, *rerun, last, len(past))
-    is_new = test.state in DIAGNOSED and test.standing.flaky and not test.diagnosed
-    if is_new and not any(trial.request.diagnose and trial.answer for trial in past):
+    is_new = test.state in DIAGNOSED and test.standing.flaky and not _is_diagnosed(test, trials)
+    if is_new and not any(trial.request.diagnose and trial.answer for trial in own):
         return NextTrial(test, Mode.RERUN, Company.ALONE, last, len(past), diagnose=True)
     return None
+
+
+def _is_diagnosed(test: Test, since_its_fix: Sequence[Trial]) -> bool:
+    """A diagnosis from before a fix does not count, since the fix may have cured that cause."""
+    answers = (trial.answer for trial in since_its_fix if trial.trust is Trust.DEFAULT)
+    is_fresh = not test.record.fixed_at or any(one and one.explanation for one in answers)
+    return test.diagnosed is not None and is_fresh
 
 
 def _next_rerun(last: Trial | None) -> tuple[Mode, Company] | None:
