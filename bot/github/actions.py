@@ -5,9 +5,14 @@ from datetime import datetime
 from typing import BinaryIO
 from urllib.parse import quote
 
-from github.GithubObject import NotSet
-
-from bot.github.actions_values import Annotation, Artifact, Workflow, WorkflowJob, WorkflowRun
+from bot.github.actions_values import (
+    Annotation,
+    Artifact,
+    CheckRun,
+    Workflow,
+    WorkflowJob,
+    WorkflowRun,
+)
 from bot.github.errors import NotFound, Rejected
 from bot.github.paging import ShortListing, read_all
 from bot.github.repo_api import RepoApi
@@ -17,6 +22,7 @@ ARTIFACT_LIMIT = 200 << 20
 LOG_LIMIT = 1 << 30
 SUMMARY_BYTES = 65_000  # GitHub's docs say characters, but it counts bytes
 JOBS_A_PAGE = 30  # a page of about 90 takes GitHub so long that it answers 502
+_OUR_CHECKS = "flakybot"  # their `external_id`; with no server, the App that makes them is Actions
 
 
 class Actions:
@@ -142,14 +148,26 @@ class Actions:
 
         With no conclusion it is pending. Raises Forbidden without `checks: write`.
         """
-        summary = summary.encode(errors="replace")[:SUMMARY_BYTES].decode(errors="ignore")
-        self._api.writing(f"report the check {name!r} on {head[:7]}: {title}").create_check_run(
-            name,
-            head,
-            status="completed" if conclusion else "in_progress",
-            conclusion=conclusion or NotSet,
-            output={"title": title, "summary": summary},
-        )
+        fields = {"name": name, "head_sha": head, "external_id": _OUR_CHECKS}
+        what = f"report the check {name!r} on {head[:7]}: {title}"
+        self._api.write(what, "POST", "/check-runs", fields | _result(conclusion, title, summary))
+
+    def pending_checks(self, head: str) -> list[CheckRun]:
+        """List the commit's check runs that `post_check` made and that have no conclusion."""
+        path = f"/commits/{quote(head)}/check-runs"
+        found = self._api.listing(path, "check_runs", status="in_progress", filter="all")
+        return [CheckRun.from_json(run) for run in found if run.get("external_id") == _OUR_CHECKS]
+
+    def edit_check(self, run: CheckRun, conclusion: str, title: str, summary: str) -> None:
+        """Change a check run's result. Raises Forbidden if another App made it."""
+        what, path = f"report the check {run.name!r}: {title}", f"/check-runs/{run.id}"
+        self._api.write(what, "PATCH", path, _result(conclusion, title, summary))
+
+
+def _result(conclusion: str, title: str, summary: str) -> dict[str, object]:
+    summary = summary.encode(errors="replace")[:SUMMARY_BYTES].decode(errors="ignore")
+    ended = {"status": "completed", "conclusion": conclusion} if conclusion else {}
+    return {"status": "in_progress", "output": {"title": title, "summary": summary}, **ended}
 
 
 def _workflow_path(file: str) -> str:

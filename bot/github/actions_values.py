@@ -95,6 +95,12 @@ class Annotation(GitHubValue):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class CheckRun(GitHubValue):
+    id: int = 0
+    name: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Artifact(GitHubValue):
     id: int = 0
     name: str = ""

@@ -13,6 +13,7 @@ from bot.github.values import Pull
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.excuses.check import check_excuses
+from bot.jobs.issues.reproducing import diagnose_command
 from bot.jobs.issues.updates import issue_links
 from bot.jobs.retries import can_retry, retry_flakes
 from bot.jobs.verifications import verification_text
@@ -49,7 +50,9 @@ def queue_pull_passes(bot: Bot, repository: Repository, runs: Iterable[Run]) -> 
         for run in runs
         if not run.origin.backfilled and run.origin.finished_at >= repository.enrolled_at
     ]
-    checked = (o for o in origins if o.red and o.trust != Trust.DEFAULT and o.event)
+    red = (o for o in origins if o.red and o.trust != Trust.DEFAULT and o.event)
+    # A `pull_request_target` run may have tested the base. Its pending check is looked at later.
+    checked = (o for o in red if o.head or o.event != "pull_request_target")
     for head in sorted(set(map(_checked_commit, checked))) if repository.config.check.jobs else ():
         bot.enqueue(catalog.update_check(head=head), repository)
     for number in sorted({origin.pull_request for origin in origins if origin.pull_request}):
@@ -129,12 +132,14 @@ def _about_ci(
     ]
     if not (found.any_known or unsteady or has_comment):
         return ""
+    first = unsteady[0].failure if unsteady else None
     return render(
         "pull_comment",
         **lines,
         found=found,
         head=_head_of(newest),
         unsteady=unsteady,
+        diagnose=first and diagnose_command(first.case, first.framework, first.package),
         retried=retried,
         excused_by=repository.config.check.name if is_excused else "",
         ejected=any(

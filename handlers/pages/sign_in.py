@@ -3,7 +3,7 @@
 import hmac
 import re
 import secrets
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from aiohttp import web
 
@@ -22,6 +22,11 @@ def start(visit: Visit) -> web.Response:
     if not visit.can_sign_in:
         raise BadInput("signing in needs FLAKYBOT_CLIENT_ID and FLAKYBOT_CLIENT_SECRET")
     state, back = secrets.token_urlsafe(24), _own_page(visit.request.query.get("next", ""))
+    if seen := _other_address(
+        visit
+    ):  # GitHub comes back to the public one, and the cookie must too
+        there = f"{visit.site}/auth/sign-in?{urlencode({'next': back})}"
+        return visit.page("address", problem="elsewhere", seen=seen, there=there)
     response = visit.redirect(sign_in_url(visit.bot.settings, f"{visit.site}/auth/callback", state))
     visit.set_cookie(response, _cookie(state), f"{state}.{quote(back, safe='')}", STATE_SECONDS)
     return response
@@ -29,6 +34,8 @@ def start(visit: Visit) -> web.Response:
 
 def finish(visit: Visit) -> web.Response:
     query, settings = visit.request.query, visit.bot.settings
+    if query.get("error") == "redirect_uri_mismatch":
+        return visit.page("address", 400, problem="callback")
     state, _, back = visit.cookie(_cookie(query.get("state", ""))).partition(".")
     ours, theirs = (one.encode(errors="replace") for one in (state, query.get("state", "")))
     if not state or not hmac.compare_digest(ours, theirs):
@@ -58,6 +65,24 @@ def end(visit: Visit) -> web.Response:
             end_sign_in(session, secret)
         visit.set_cookie(response, SESSION_COOKIE, "", 0)
     return response
+
+
+def _other_address(visit: Visit) -> str:
+    """Return where the browser has reached us, if that is not at the public address.
+
+    A proxy may change the Host, but not the Referer, which our pages send only to their own site.
+    """
+    seen = _origin(visit.request.headers.get("Referer", ""))
+    return seen if visit.bot.settings.public_url and seen != _origin(visit.site) else ""
+
+
+def _origin(url: str) -> str:
+    try:
+        parts = urlsplit(url.lower())
+    except ValueError:
+        return ""
+    usual_port = {"http": ":80", "https": ":443"}.get(parts.scheme)
+    return f"{parts.scheme}://{parts.netloc.removesuffix(usual_port)}" if usual_port else ""
 
 
 def _cookie(state: str) -> str:

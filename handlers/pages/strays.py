@@ -42,6 +42,9 @@ def _unknown(visit: Visit) -> web.Response:
         return visit.redirect(f"{visit.root}{path}{query}")
     if path in ("/setup", "/setup/callback") and visit.bot.settings.registered:
         return visit.page("registered", 404)
+    if visit.root and path == f"{visit.root}/auth/sign-in":
+        there = f"{visit.site}/auth/sign-in"
+        return visit.page("address", 404, problem="path", there=there)
     raise NoSuchPage
 
 

@@ -25,6 +25,7 @@ from bot.store.tables.skips import Marker
 from bot.store.tables.tests import IssueRow, Test
 from bot.store.tests import post_of, tests_of
 from handlers.pages import evidence, rendering
+from handlers.pages.errors import causes_of
 from handlers.pages.evidence import Json
 from handlers.pages.paging import Page, Paging, as_json
 from handlers.pages.table import Rows, excused
@@ -131,9 +132,9 @@ def _whole(visit: Visit, session: Session, repository: Repository, test: Test) -
         "strips": evidence.of_strips(strips_of(session, test, failed)),
         "settings": [asdict(one) for one in test.record.settings],
         "excused": excused(session, repository, visit.bot.now(), HARM_DAYS, test.key),
-        "causes": evidence.causes_of(session, test, subject, failed, tried),
+        "causes": causes_of(session, test, subject, failed, tried),
         "diagnosis": evidence.of_diagnosis(subject.diagnosed),
-        "diagnose": diagnose_command(subject),
+        "diagnose": diagnose_command(subject.name, subject.framework, subject.record.package),
         "keeps_skip": subject.keeps_skip,
         "trials": [evidence.of_trial(one) for one in tried[: TRIALS_SHOWN.size]],
     }

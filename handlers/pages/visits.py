@@ -64,14 +64,9 @@ class Visit:
 
     @property
     def sign_in_url(self) -> str:
-        """Return the sign-in link.
-
-        It uses the public address, since GitHub comes back there and the cookie must too.
-        """
-        base = (self.bot.settings.public_url or "").rstrip("/")
         is_page = self.request.path.startswith("/r/")
         back = "?" + urlencode({"next": self.request.raw_path}) if is_page else ""
-        return f"{base}/auth/sign-in{back}"
+        return f"{self.root}/auth/sign-in{back}"
 
     def repository(self) -> Repository:
         name = "{owner}/{repo}".format_map(self.request.match_info)

@@ -108,8 +108,8 @@ def test_the_manifest_asks_for_no_more_than_the_bot_needs(site):
     asked = json.loads(form.fields["manifest"])
 
     writes = {name for name, level in asked["default_permissions"].items() if level == "write"}
-    assert writes == {"actions", "checks", "contents", "issues", "pull_requests"}
-    assert asked["default_permissions"].keys() - writes == {"members", "metadata", "statuses"}
+    assert writes == {"actions", "checks", "contents", "issues", "pull_requests", "statuses"}
+    assert asked["default_permissions"].keys() - writes == {"members", "metadata"}
     assert (asked["name"], asked["public"]) == ('"><script>', False)
     assert asked["callback_urls"] == [f"{PUBLIC}/auth/callback"]
 

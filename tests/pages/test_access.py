@@ -270,6 +270,32 @@ def test_behind_a_proxy_links_keep_its_path_and_cookies_are_secure(world, repo):
     assert links and all(link.startswith("/flakybot/") for link in links)
 
 
+@pytest.mark.parametrize("public", ["https://typo.test", "https://typo.test/flakybot"])
+def test_with_a_wrong_public_address_signing_in_says_how_to_mend_it(world, private, public):
+    world.configure(public_url=public)
+    [link] = html_of(world, "/").xpath("//header/a/@href")
+
+    page = requests.get(world.url + link, headers={"Referer": world.url}, allow_redirects=False)
+
+    for words in (f'href="{public}/auth/sign-in', "FLAKYBOT_PUBLIC_URL", "/auth/callback"):
+        assert words in page.text
+    assert ("a proxy must take off" if public.endswith("bot") else world.url) in page.text
+
+
+@pytest.mark.parametrize("referer", ["https://ci.test/flakybot/r/acme/shop", "", "http://["])
+def test_at_the_public_address_signing_in_goes_straight_to_github(world, repo, referer):
+    world.configure(public_url="https://CI.test:443/flakybot")
+    url = f"{world.url}/auth/sign-in"
+
+    assert requests.get(url, headers={"Referer": referer}, allow_redirects=False).status_code == 303
+
+
+def test_a_callback_that_github_does_not_know_is_named(world, repo):
+    page = get(world, "/auth/callback?error=redirect_uri_mismatch")
+
+    assert page.status_code == 400 and "not one of the App's callback URLs" in page.text
+
+
 def test_without_a_client_secret_the_operator_is_told_what_to_set(world, private):
     world.configure(client_secret=None)
 

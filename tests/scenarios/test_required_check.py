@@ -78,6 +78,32 @@ def test_open_pull_requests_get_it_under_its_new_name(repo):
     assert sorted((one["head_sha"], one["status"]) for one in renamed) == sorted(
         [(green.head, "completed"), (waiting.head, "in_progress")]
     )
+    assert checks(repo, waiting.head)[0]["conclusion"] == "cancelled"
+
+
+def test_no_check_run_is_left_pending_by_an_attempt(repo):
+    pull = start(repo)
+    run = repo.repo.ci(pull=pull)
+    repo.settle()
+    run.finish(job(fails=FLAKE))
+    repo.settle()
+    run.restart(None, "maintainer")
+    repo.settle()
+    assert ended(repo, pull.head)[0] is None
+
+    run.finish(job())
+    repo.settle()
+
+    assert [one.get("conclusion") for one in checks(repo, pull.head)] == ["failure", "success"]
+
+
+@pytest.mark.parametrize(("fails", "conclusion"), [((), "success"), (FLAKE, "failure")])
+def test_a_pull_request_target_run_counts_for_the_pull_request_s_head(repo, fails, conclusion):
+    pull = start(repo)
+
+    repo.run(job(fails=fails), pull=pull, event="pull_request_target")
+
+    assert ended(repo, pull.head)[0] == conclusion and not checks(repo, repo.head)
 
 
 def test_a_long_summary_is_cut_by_its_bytes(repo):

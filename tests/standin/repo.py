@@ -264,7 +264,9 @@ class Repo:
 
         One that a workflow's token opened runs only once approved, as its second attempt.
         """
-        if pull:
+        if pull and event == "pull_request_target":  # its `head_sha` is still the pull request's
+            sha = sha or self.head
+        elif pull:
             assert pull.mergeable, "GitHub starts no run for a pull request that conflicts"
         branch = pull.branch if pull else branch or self.default_branch
         run = Run(

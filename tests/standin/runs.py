@@ -78,6 +78,8 @@ class Run:
         self.sha, self.branch, self.pull = sha, branch, pull
         self.head_sha, self.head_repo = (pull.head, pull.head_repo) if pull else (sha, repo)
         self.ref = f"refs/pull/{pull.number}/merge" if pull else f"refs/heads/{branch}"
+        if event == "pull_request_target":
+            self.ref = f"refs/heads/{repo.default_branch}"
         self.title = pull.title if pull else repo.git.commits[sha].message.partition("\n")[0]
         self.id = self.github.next_id()
         self.number = 1 + sum(run.workflow is workflow for run in repo.runs)

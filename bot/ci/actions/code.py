@@ -146,7 +146,7 @@ class CodeFinder:
     def _of_target_run(self, checkout: Checkout | None) -> Code:
         """Identify the code of a `pull_request_target` run.
 
-        The run's own head may be the base's, and by default the base is what it checks out.
+        Its head is the pull request's, but by default the base is what it checks out.
         """
         code = self._of_checkout(checkout) if checkout else None
         if code and code.pull_request:

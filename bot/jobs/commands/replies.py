@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from sqlmodel import Session
 
 from bot.jobs.context import Bot
+from bot.jobs.issues.reproducing import despite_a_skip
 from bot.jobs.issues.updates import issue_links
 from bot.jobs.trials.fixes import objection_to, proposed_in, proven_in
 from bot.jobs.verifications import verification_text
@@ -73,6 +74,7 @@ def _text(
     causes = [_shown(cause, answer, trial) for cause in answer.causes]
     values |= {
         "offer": _offer(session, asking, trial) if trial.request.fix else None,
+        "command": _lasting(answer.reproduce, trial),
         "interval": interval(answer.failed, answer.runs),
         "bound": upper_bound(answer.failed, answer.runs),
         "recorded": [
@@ -107,9 +109,15 @@ def _shown(cause: Cause, answer: Answer, trial: Trial) -> ShownCause:
         request = trial.request
         command = reproduce(request.test, answer.framework, request.file, seeds)
         cause = replace(cause, reproduce=command or "")
+    cause = replace(cause, reproduce=_lasting(cause.reproduce, trial))
     labels = list(dict.fromkeys(filter(None, map(_label, cause.seeds))))
     replays = [(_label(replay.seeds), replay) for replay in own]
     return ShownCause(cause, labels, replays, _seed_decides(own, answer))
+
+
+def _lasting(command: str, trial: Trial) -> str:
+    """A reply is not edited when its test is skipped later, so its command must work then too."""
+    return despite_a_skip(command, trial.commit) if trial.trust is Trust.DEFAULT else command
 
 
 def _seed_decides(replays: Sequence[Replay], answer: Answer) -> bool | None:

@@ -1,6 +1,5 @@
 """The check that can be required in place of the test jobs."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -9,13 +8,12 @@ from fnmatch import fnmatchcase
 from bot.ci.actions.jobs import job_names
 from bot.ci.actions.jobs_to_come import jobs_to_come
 from bot.ci.actions.runs import is_a_trial
-from bot.errors import DryRun
 from bot.github.actions_values import WorkflowJob, WorkflowRun
-from bot.github.errors import Forbidden
 from bot.jobs import catalog
 from bot.jobs.context import Bot
 from bot.jobs.excuses.edits import edits_of
 from bot.jobs.excuses.rulings import Ruled, note_excused, rule_on
+from bot.jobs.excuses.sending import send_check
 from bot.jobs.snapshot import Snapshot
 from bot.model.runs import Run
 from bot.store.checks import LONGEST_WAIT, forget_outdated_checks, unsettled_checks
@@ -26,8 +24,7 @@ from bot.store.trials import last_verification
 from bot.templates import say
 from bot.triage.excuses import Ruling
 
-log = logging.getLogger(__name__)
-
+# A `pull_request_target` run is listed under the pull request's head; only GITHUB_SHA is the base.
 CHECKED_EVENTS = ("pull_request", "pull_request_target", "merge_group", "push")
 FIRST_LOOK = timedelta(minutes=5)
 MOST_PULLS = 500  # open ones, newest first, that get the check again when its config changes
@@ -98,42 +95,11 @@ def check_excuses(bot: Bot, repository: Repository, head: str, rerun: bool = Fal
     sent = SentCheck(
         repository_id=repository.id, head=head, at=bot.now(), conclusion=conclusion, summary=summary
     )
-    # After Re-run, GitHub shows the check as queued until it gets an answer, even the same one.
-    is_due = rerun or _is_news(bot, sent)
-    if is_due and not _send(bot, repository, sent, say("check", "title", **values)):
+    if not send_check(bot, repository, sent, say("check", "title", **values), rerun):
         return False
     if conclusion == "success":
         note_excused(bot, repository, ruled.ruling)
     return is_green and bool(ruled.ruling.excused)
-
-
-def _is_news(bot: Bot, check: SentCheck) -> bool:
-    with bot.db.read() as session:
-        last = session.get(SentCheck, (check.repository_id, check.head))
-    if not (last and last.summary and last.conclusion == check.conclusion):
-        return True
-    # A pending check is not sent again for each job that ends: writes are scarce.
-    return bool(check.conclusion) and last.summary != check.summary
-
-
-def _send(bot: Bot, repository: Repository, check: SentCheck, title: str) -> bool:
-    """A new check run replaces the last of its name, so sending one twice does no harm."""
-    try:
-        name = repository.config.check.name
-        bot.repo(repository).actions.post_check(
-            name, check.head, check.conclusion, title, check.summary
-        )
-    except DryRun as write:
-        log.info("dry run: would %s", write)
-        return False
-    except Forbidden:
-        log.warning("%s wants a check, and the App lacks `checks: write`", repository.full_name)
-        return False
-    with bot.change(repository) as (session, current):
-        if current.config.check != repository.config.check:
-            check.summary = ""
-        session.merge(check)
-    return True
 
 
 def _named_jobs(bot: Bot, repository: Repository, head: str) -> _Jobs:

@@ -42,9 +42,8 @@ def reproduction(
     times = runs_to_fail(test.record.rate) if repeat and not is_repeatable else 1
     # A trial's own command also sets the seeds that only flakybot can set.
     command = failure.command or _command(test, failure, seeds, times)
-    goes_back = test.is_skipped and not _RUNS_FLAKYBOT.search(command or "")
     return Reproduction(
-        command=in_a_clone(command, origin, goes_back),
+        command=in_a_clone(command, origin, test.is_skipped),
         commits=commits_of(origin),
         times=times,
         is_enough=times < _REPEATS[-1] and bool(test.record.rate),
@@ -67,12 +66,11 @@ def _command(test: Subject, failure: Failure, seeds: Sequence[Seed], times: int)
     return command and _in_folder(package, command)
 
 
-def diagnose_command(test: Subject) -> str | None:
+def diagnose_command(test: str, framework: str, package: str | None) -> str | None:
     """Return the `flakybot diagnose` command, or None if flakybot cannot run such a test."""
-    if not framework_named(test.framework).driver or test.name.startswith("-"):
+    if not framework_named(framework).driver or test.startswith("-"):
         return None
-    package = test.record.package
-    return _in_folder(package, shlex.join(["flakybot", "diagnose", within(package, test.name)]))
+    return _in_folder(package, shlex.join(["flakybot", "diagnose", within(package, test)]))
 
 
 def _in_folder(folder: str | None, command: str) -> str:
@@ -97,16 +95,23 @@ def commits_of(origin: Origin) -> tuple[str, ...]:
     return (origin.base, origin.head) if origin.base else (origin.head,)
 
 
-def in_a_clone(command: str | None, origin: Origin, goes_back: bool = False) -> str | None:
+def in_a_clone(command: str | None, origin: Origin, is_skipped: bool = False) -> str | None:
     """Prefix `command` with the git steps that fetch the code that failed.
 
-    A clone has the default branch already, and stays at its head unless it `goes_back`.
+    A clone has the default branch already, and stays at its head if the test runs there.
     """
     commits = commits_of(origin)
     are_whole = commits and all(re.fullmatch("[0-9a-f]{40,64}", commit) for commit in commits)
     if not command or not are_whole:
         return command
     if origin.trust == Trust.DEFAULT:
-        return f"git checkout --detach {commits[0]} &&\n{command}" if goes_back else command
+        return despite_a_skip(command, commits[0]) if is_skipped else command
     steps = [f"git fetch origin {' '.join(commits)}", f"git checkout --detach {commits[0]}"]
     return " &&\n".join([*steps, *(f"{_MERGE} {head}" for head in commits[1:]), command])
+
+
+def despite_a_skip(command: str, commit: str) -> str:
+    """Make the command go back to a commit of the default branch, unless it lifts a skip itself."""
+    if not command or _RUNS_FLAKYBOT.search(command):
+        return command
+    return f"git checkout --detach {shlex.quote(commit)} &&\n{command}"

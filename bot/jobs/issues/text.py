@@ -94,7 +94,7 @@ def evidence_of(
         error=error_with_place(shown.failure),
         earlier=earlier_alike(lead.record, sightings),
         steps=reproduction(lead, shown.failure, seeds_of(history, shown), shown.origin),
-        diagnose=diagnose_command(lead),
+        diagnose=diagnose_command(lead.name, lead.framework, lead.record.package),
         other_errors=[error for error in episode.errors[1:] if error.line][:MOST_OTHER_ERRORS],
         diagnosis=diagnose(history, at_hand.verdict, at_hand.start),
         rows=[(run, seeds_of(history, run)) for run in reversed(runs[-ROWS:])],

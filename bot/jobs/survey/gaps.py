@@ -50,7 +50,8 @@ def words_for(gap: Gap) -> dict[str, str]:
 
 def missing_permissions(held: Mapping[str, str]) -> list[str]:
     """Return the permissions that every installation needs and `held` lacks."""
-    wanted = shipped_manifest()["default_permissions"] | {"checks": "read"}
+    # Only the required check needs to write these two.
+    wanted = shipped_manifest()["default_permissions"] | {"checks": "read", "statuses": "read"}
     needed = {name: level for name, level in wanted.items() if name != "members"}
     return [
         f"{name}: {level}"

@@ -182,6 +182,25 @@ def create_check_run(call):
     return Reply(run_shapes.check_run(call.repo, check), 201)
 
 
+@route("PATCH", "~/check-runs/{check_run_id}", "checks:write")
+def update_check_run(call):
+    check = found(it for it in call.repo.check_runs if it["id"] == call.number("check_run_id"))
+    check_length("CheckRun", "summary", call.json["output"]["summary"].encode(), 65535)
+    check.update(call.json)
+    return run_shapes.check_run(call.repo, check)
+
+
+@route("GET", "~/commits/{ref}/check-runs", "checks:read")
+def check_runs(call):
+    """Only the App's. GitHub also lists one for each job."""
+    sha = found([call.repo.resolve(call.args["ref"])])
+    runs = [it for it in call.repo.check_runs if it["head_sha"] == sha]
+    if call.query.get("filter") != "all":
+        runs = list({it["name"]: it for it in runs}.values())
+    runs = [it for it in runs[::-1] if call.query.get("status", it["status"]) == it["status"]]
+    return call.page(runs, lambda it: run_shapes.check_run(call.repo, it), "check_runs")
+
+
 @route("GET", f"{RUN}/artifacts", READ)
 def artifacts(call):
     run = run_of(call)
