@@ -1,7 +1,7 @@
 """The kinds of job, each with its lane and arguments. dispatch.py names the function that runs it.
 
 Calling an entry gives a task for `Bot.enqueue`. Tasks are stored, so a change to a name or an
-argument needs a rule in migrations/jobs.py. The docstrings make the table in docs/architecture.md.
+argument needs a rule in migrations/jobs.py.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,5 +1,6 @@
 """Each rule's patch is small, is in the file's style, and cures the trigger."""
 
+import textwrap
 from itertools import islice
 
 import pytest
@@ -48,6 +49,37 @@ RULES = {
         },
         weakness("polluted", earlier=[f"{T}::A::test_a"], state=("shop.RATE",)),
         ['    self.addCleanup(setattr, shop, "RATE", shop.RATE)'],
+    ),
+    "a closed event loop": (
+        {
+            T: "import asyncio\nasyncio.set_event_loop(asyncio.new_event_loop())\ndef test_it():\n"
+            "    loop = asyncio.get_event_loop()\n    loop.call_soon(int)\n    loop.close()\n"
+        },
+        weakness("repeat", "times=2", message="RuntimeError: Event loop is closed"),
+        ["    asyncio.set_event_loop(asyncio.new_event_loop())"],
+    ),
+    "a handler": (
+        {
+            T: "import logging\ndef test_it():\n    log = logging.getLogger('shop')\n"
+            "    handler = logging.NullHandler()\n    log.addHandler(handler)\n"
+            "    assert log.handlers == [handler]\n"
+        },
+        weakness("repeat", "times=2"),
+        ["def test_it(request):", "    request.addfinalizer(lambda: log.removeHandler(handler))"],
+    ),
+    "a mock": (
+        {
+            T: "import pytest, unittest.mock\nSEND = unittest.mock.Mock()\ndef test_it():\n"
+            "    SEND.to()\n    SEND.to.assert_called_once()\n"
+        },
+        weakness("repeat", "times=2", state=("test_it.SEND._mock_children",)),
+        [
+            "@pytest.fixture",
+            "def restore_send():",
+            "    yield",
+            "    SEND.reset_mock()",
+            "def test_it(restore_send):",
+        ],
     ),
     "a wide fixture": (
         {
@@ -153,6 +185,18 @@ def test_the_first_patch_of_a_rule_cures_the_trigger(project, files, found, adde
         lines = candidate.patch.diff().splitlines()[2:]
         assert [line[1:] for line in lines if line[0] == "+" and line != "+"] == added
         assert triggered.run(candidate.patch).outcome == "passed"
+
+
+@pytest.mark.slow
+def test_a_second_polluter_gets_the_fixture_that_the_first_was_given(project):
+    files = {**MODE, T: textwrap.dedent(MODE[T]) + "\n\ndef test_b():\n    shop.use('b')\n"}
+    patch = UNPATCHED
+    with checkout_of(project.folder, files) as checkout:
+        for name in ("test_sandbox", "test_b"):
+            found = weakness("polluted", earlier=[f"{T}::{name}"], state=("shop.SETTINGS",))
+            patch = next(candidates(Case(checkout, patch, found, CONTROL))).patch
+
+    assert [patch.after[T].count(w) for w in (b"def restore_", b"(restore_settings)")] == [1, 2]
 
 
 HALF_FILLED = {

@@ -64,7 +64,7 @@ def answer_proof(request: Request, answer: Answer, setup: Setup, processes: Proc
         control = lab.control if find_control(lab) is True else Conditions(request.trigger.seeds)
         seconds = min(DIAGNOSIS_SECONDS, FRESH_SHARE * processes.budget)
         prover = Prover(checkout, replace(request.trigger, changes=changes), control, seconds, True)
-        proof = _redacted(prover.prove(patch))
+        proof = _redacted(prover.prove(patch, past_doubts=True))
     return replace(
         answer,
         proof=proof,

@@ -79,7 +79,8 @@ def put_in(places: Places, file: str, source: str) -> None:
     codes = {_key(code): code for code in _inner(compiled(path))}
     for function in functions:
         if function.__name__ != "<lambda>":  # two on one line could not be told apart
-            function.__code__ = codes.get(_key(function.__code__), function.__code__)
+            old = function.__code__  # whose flags a decorator may have changed
+            function.__code__ = codes.get(_key(old), old).replace(co_flags=old.co_flags)
 
 
 def spoil(value: Any, size: float) -> Any:

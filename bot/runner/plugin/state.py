@@ -79,7 +79,7 @@ class Snapshot:
             old, new = self._modules.get(name, _ABSENT), sys.modules.get(name, _ABSENT)
             if old is not new and (old is not _ABSENT or self._is_own(new) or not _file_of(new)):
                 undo = functools.partial(_put, sys.modules, name, old)
-                yield f'sys.modules["{name}"]', False, undo
+                yield f'sys.modules["{name}"]', self._is_own(new), undo
         if random.getstate() != self._random:
             yield "the state of random", False, lambda: random.setstate(self._random)
 
@@ -202,6 +202,9 @@ def _same(old: Any, new: Any) -> bool:
 def _put(mapping: Any, key: str, old: Any) -> None:
     if old is _ABSENT:
         del mapping[key]
+        if mapping is sys.modules:  # or `from package import module` would find it all the same
+            package, _, name = key.rpartition(".")
+            vars(sys.modules[package]).pop(name, None)
     else:
         mapping[key] = old
 

@@ -60,8 +60,8 @@ class Prover:
         self._old: dict[str, Version] = {}
         self._after: list[Execution] = []
 
-    def prove(self, patch: Patch) -> Proof:
-        """Check each part in turn, until one fails or the time is up."""
+    def prove(self, patch: Patch, past_doubts: bool = False) -> Proof:
+        """Check each part in turn, until one fails. `past_doubts` goes on after an unknown one."""
         checkout, triggered = self.checkout, self.triggered
         self.still_found, self._after = None, []
         checks: dict[ProofPart, Callable[[Patch], Result]] = {
@@ -81,7 +81,7 @@ class Prover:
             except Stopped as reason:
                 parts.append(Checked(part, None, f"It was stopped: {reason}."))
                 break
-            if any(checked.holds is False for checked in parts):
+            if any(c.holds is False or not (c.holds or past_doubts) for c in parts):
                 break
         failed = sum(run.outcome != "passed" for run in self._after)
         return Proof(tuple(parts), triggered.failed, triggered.runs, failed, len(self._after))

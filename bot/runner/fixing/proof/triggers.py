@@ -51,10 +51,9 @@ class Triggered:
     def run(self, patch: Patch, longer_by: float = 0, **how: object) -> Execution:
         trigger, lab = self.trigger, self.checkout.lab(patch)
         changes = [_lengthened(_moved(change, patch), longer_by) for change in trigger.changes]
-        slow_start = (
-            None if trigger.earlier else max(SHORTEST_PATIENCE, lab.driver.setup.timeout / 5)
-        )
-        lab.patience = (trigger.timeout + longer_by if trigger.timeout else 0) or slow_start
+        took = self.failure.seen.get("seconds") if self.failure else None
+        patience = trigger.timeout or (took is not None and max(SHORTEST_PATIENCE, 10 * took))
+        lab.patience = patience + longer_by if patience else None
         return lab.run(
             Conditions(trigger.seeds, tuple(changes), trigger.earlier),
             fresh=self.is_fresh,

@@ -84,10 +84,7 @@ class Editor:
         return [line.removeprefix(indent) for line in self.style.call(indent, start, arguments)]
 
     def insert_before(self, statement: ast.stmt, lines: Sequence[str]) -> None:
-        line = self.module.first_line(statement)
-        while self.module.text.line(line - 1).lstrip().startswith("#"):
-            line -= 1
-        self._insert(line, statement, lines)
+        self._insert(self._line_above(statement) + 1, statement, lines)
 
     def insert_after(self, statement: ast.stmt, lines: Sequence[str]) -> None:
         self._insert(last_line(statement) + 1, statement, lines)
@@ -108,7 +105,9 @@ class Editor:
         body = self.module.tree.body
         before = before or next(filter(_is_a_test, body), None)
         if before:
-            self.insert_before(before, [*lines, *[""] * (1 + (before in body))])
+            gap, above = [""] * (1 + (before in body)), self._line_above(before)
+            is_close = self.module.text.line(above).strip()[-1:] not in ("", ":")
+            self.insert_before(before, [*gap * is_close, *lines, *gap])
         elif body:
             self.insert_after(body[-1], ["", "", *lines])
         else:
@@ -144,6 +143,13 @@ class Editor:
                 code = f"{name}, " if has_more else f"{', ' * is_second}{name}"
             self._splices.append(Splice(at, at, code.encode()))
         return name
+
+    def _line_above(self, statement: ast.stmt) -> int:
+        """Return the line above a statement, its decorators and its comments."""
+        line = self.module.first_line(statement) - 1
+        while self.module.text.line(line).lstrip().startswith("#"):
+            line -= 1
+        return line
 
     def _insert(self, line: int, like: ast.stmt, lines: Sequence[str]) -> None:
         indent = self.module.text.indent(like.lineno)

@@ -3,6 +3,7 @@
 import ast
 import posixpath
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from bot.markers.python.module import Function, keyword, spelling
@@ -57,7 +58,9 @@ def _described(case: Case, name: str) -> State:
         return State(
             path, "file" if is_old else "new file" if PurePosixPath(path).suffix else "new folder"
         )
-    return State(name, *case.state_kinds.get(name, ()))
+    state = State(name, *case.state_kinds.get(name, ()))
+    mock, is_mock, _ = name.partition("._mock_")
+    return replace(state, name=mock, kind="mock", first_value="") if is_mock else state
 
 
 def _shared(case: Case, polluter: Definition) -> Iterator[State]:
@@ -133,7 +136,9 @@ def _around_the_polluter(
     if not (code := _restoration(editor, states)):
         return
     if editor.takes_fixtures(polluter):
-        editor.add_function(_fixture(editor, states, code), (*polluter.classes, polluter.node)[0])
+        if _fixture_name(states) not in editor.module.bindings():  # as after an earlier rule
+            place = (*polluter.classes, polluter.node)[0]
+            editor.add_function(_fixture(editor, states, code), place)
         editor.fixture(polluter, _fixture_name(states))
     else:
         editor.insert_first(polluter, _cleanups(editor, polluter.node.body[-1], code))
@@ -161,7 +166,9 @@ def _autouse(
     case: Case, path: str, states: Sequence[State], scope: str = ""
 ) -> Iterator[Candidate]:
     editor = case.editor(path)
-    if code := _restoration(editor, states):
+    if (code := _restoration(editor, states)) and _fixture_name(
+        states
+    ) not in editor.module.bindings():
         options = ["autouse=True", *[f"scope={editor.string(scope)}"] * bool(scope)]
         editor.add_function(_fixture(editor, states, code, f"({', '.join(options)})"))
         when = "its last test" if scope else "each test"
@@ -191,17 +198,18 @@ def _narrower_fixtures(case: Case, polluter: Definition) -> Iterator[Candidate]:
             for call in (
                 function.node.decorator_list if function.node.name in (names or own & its) else ()
             ):
-                if (
-                    isinstance(call, ast.Call)
-                    and called(call) == "fixture"
-                    and keyword(call, "scope")
-                ):
+                if isinstance(call, ast.Call) and called(call) == "fixture" and _is_wide(call):
                     editor = case.editor(path)
                     rest = [function.module.source(k) for k in call.keywords if k.arg != "scope"]
                     start = function.module.source(call.func)
                     editor.replace(call, f"{start}({', '.join(rest)})" if rest else start)
                     does = f"Each test now gets its own value of the fixture {function.node.name}."
                     yield case.candidate(does, editor)
+
+
+def _is_wide(fixture: ast.Call) -> bool:
+    scope = keyword(fixture, "scope")
+    return bool(scope and ast.unparse(scope.value) != "'function'")
 
 
 def _restoration(editor: Editor, states: Sequence[State]) -> Restoration | None:

@@ -17,7 +17,7 @@ class State:
     """Something that a test changes, as bot/runner/plugin/state.py names it."""
 
     name: str
-    kind: str = ""  # also `copy`: all that the name holds; and `file`, `new file` or `new folder`
+    kind: str = ""  # also `mock`, `file`, `new file`, `new folder`, or `copy` for all that it holds
     module: str = ""  # with which the name begins
     file: str = ""  # of that module, if it is the project's
     first_value: str = ""  # as source, or `empty`; unknown for any other
@@ -67,8 +67,8 @@ def restoration(editor: Editor, state: State, saved: str) -> Restoration | None:
     if not (node := _expression(editor, state)):
         return None
     code = ast.unparse(node).replace("'", editor.style.quote)
-    if name.endswith(_CACHE):
-        return Restoration([], [f"{code}.cache_clear()"], [[f"{code}.cache_clear"]])
+    if method := "cache_clear" * name.endswith(_CACHE) or "reset_mock" * (kind == "mock"):
+        return Restoration([], [f"{code}.{method}()"], [[f"{code}.{method}"]])
     if fill := _CONTAINERS.get(kind):
         copied = f"{'list' if kind == 'deque' else kind}({code})"
         return Restoration(
@@ -79,8 +79,12 @@ def restoration(editor: Editor, state: State, saved: str) -> Restoration | None:
     holder, key = _holder_and_key(editor, node)
     if kind.startswith("new"):
         remove = f"{holder}.pop" if isinstance(node, ast.Name | ast.Subscript) else ""
+        calls = [[remove, key, "None"]]
+        if name.startswith("sys.modules[") and "." in key:
+            package, _, module = map(editor.string, key[1:-1].rpartition("."))
+            calls.append([f"vars({holder}[{package}]).pop", module, "None"])
         if remove:
-            return Restoration([], [f"{remove}({key}, None)"], [[remove, key, "None"]])
+            return Restoration([], [f"{call}({', '.join(words)})" for call, *words in calls], calls)
         lines = [f"if {key} in vars({holder}):", f"    del {code}"]
         return Restoration([], lines, [["delattr", holder, key]])
     value = f"{editor.spell('copy.deepcopy')}({code})" if kind == "copy" else code
