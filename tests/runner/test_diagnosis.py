@@ -626,3 +626,37 @@ def test_an_idle_thread_pool_of_the_imports_works_in_each_fork(project):
         ["passed"] * 2,
         True,
     )
+
+
+@pytest.mark.parametrize("cause", ["repeat", "polluted"])
+def test_a_run_that_only_uses_up_random_numbers_leaks_nothing(project, cause):
+    unlucky = list(islice(iter(Random(1).random, None), 2))[1]  # the control's second number
+    source = f"def test_a(): random.random()\ndef test_it(): assert random.random() != {unlucky}"
+
+    assert experiment(project, source, cause, steps=1) is None
+
+
+def test_after_one_hang_the_next_gets_less_time(project):
+    lab = Lab(project.write("def test_it(): time.sleep(999)").driver(diagnosing=True))
+    lab.seconds_a_run, lab.patience = 0.01, 0.1
+    lab.run(lab.control)
+    lab.patience = 600
+
+    assert "still running after 1.6 s" in lab.run(lab.control).message
+
+
+def test_a_parameter_that_a_plugin_resolves_is_resolved_anew_for_a_second_run(project):
+    lazy = """
+        def pytest_runtest_setup(item):
+            if item.callspec.params["cart"] == "lazy":
+                item.callspec.params["cart"] = []
+    """
+    source = """
+        @pytest.mark.parametrize("cart", ["lazy"])
+        def test_it(cart):
+            cart.append(1)
+            assert cart == [1]
+    """
+    project.write(lazy, "conftest.py")
+
+    assert experiment(project, source, "repeat") is None

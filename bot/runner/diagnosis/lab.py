@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Final, Literal
 
 from bot.model.diagnoses import FlakeCause, Trigger, Weakness
+from bot.model.pauses import pauses_in
 from bot.model.redaction import redact
 from bot.model.results import Seed
 from bot.model.sent_fields import MAX_ID, MAX_NAMED, MAX_TEXT
@@ -29,6 +30,7 @@ MOST_PAIRS = 60
 PATIENT_PAIRS = 12  # that a lead gets, once every experiment has had a turn
 BY_CHANCE = 0.005  # five of five against none of five is just below it
 BY_CHANCE_IF_UNSTEADY = 0.0001  # a test that fails by itself gives many false leads
+HANG_SECONDS = 1.5  # more than the pauses of a run can add up to
 SLOW = 2  # seconds a run; from there on, every run that can is made beside others
 
 # An experiment yields after each small step, so that the budget can be shared out. With LATER it
@@ -98,6 +100,7 @@ class Lab:
     leads: list[Lead] = field(default_factory=list)
     is_confirming: bool = False
     explained: set[tuple[FlakeCause | None, str]] = field(default_factory=set)  # with signatures
+    _has_hung: bool = False
     suspected: Sequence[FlakeCause] = ()  # tried first
 
     def __post_init__(self) -> None:
@@ -144,7 +147,9 @@ class Lab:
     def run(self, conditions: Conditions, **how: Any) -> Execution:
         self.progress(self)
         plan = RunPlan(conditions.seeds, conditions.earlier, True, changes=conditions.changes)
-        run = run_forced(self.driver, replace(plan, patience=self.patience, **how))
+        patience = self.patience if how.get("fresh") else self._patience_for(conditions)
+        run = run_forced(self.driver, replace(plan, patience=patience, **how))
+        self._has_hung |= run.outcome == "timeout"
         self.runs[self.trying] += run.seen.get("swept", 1)
         if run.failed and run.seen.get("our_fault"):
             error = redacted_texts(run)[0].strip().partition("\n")[0][:200]
@@ -158,6 +163,16 @@ class Lab:
             self.unforced += [run] * run.failed
             self.is_unsteady |= run.failed and conditions == self.control
         return run
+
+    def _patience_for(self, conditions: Conditions) -> float | None:
+        """Once a test has hung for its full time, give up on it sooner, or hangs eat the budget.
+
+        A cause is still confirmed in a new process with the full time.
+        """
+        if not (self._has_hung and self.patience and self.seconds_a_run):
+            return self.patience
+        paused = sum(pause.seconds for pause in pauses_in(conditions.changes))
+        return min(self.patience, HANG_SECONDS + 10 * self.seconds_a_run + paused)
 
     def run_all(self, each: Sequence[Conditions], **how: Any) -> list[Execution]:
         """Make several runs, side by side as far as they may be."""
@@ -254,9 +269,11 @@ class Lab:
         """Return the weakness if it also shows in a new process, which rules out our forks."""
         fewest = 3 if DEPEND_ON_SPEED & set(map(kind_named, forced.changes)) else 1
         enough = max(fewest, runs_to_see(failed, runs + (failed < runs)))
-        if not any(self.run(forced, fresh=True).failed for _ in range(enough)):
+        again = (self.run(forced, fresh=True) for _ in range(enough))
+        if not (last := next((run for run in again if run.failed), None)):
             return None
-        return self.weakness(forced, first, failed, runs, enough)
+        failure = last if first.outcome == "timeout" else first  # which may have had less time
+        return self.weakness(forced, failure, failed, runs, enough)
 
     def weakness(
         self, forced: Conditions, failure: Execution, failed: int, runs: int, enough: int = 1

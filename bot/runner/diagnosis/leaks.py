@@ -6,12 +6,14 @@ These experiments, `polluted` and `repeat`, also name the leaked state where the
 import math
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 from bot.model.diagnoses import FlakeCause, Weakness
 from bot.model.trials import Bisected
 from bot.runner import orders, seeds
 from bot.runner.bisecting import bisect
 from bot.runner.choose_driver import driver_for
+from bot.runner.diagnosis.chance import draws_numbers
 from bot.runner.diagnosis.lab import LATER, Conditions, Lab, Steps, located
 from bot.runner.diagnosis.timing import shows_races
 from bot.runner.drivers.base import Driver
@@ -69,8 +71,7 @@ def repeat(lab: Lab) -> Steps:
         return
     lab.say("twice, and five times, in one process")
     for times in (2, 5):
-        found = lab.attempt(forced := lab.control.plus(f"times={times}"))
-        yield found and _with_state(lab, found, forced)
+        yield _leak(lab, lab.control.plus(f"times={times}"))
 
 
 def _search(lab: Lab, driver: Driver, until: float = math.inf) -> tuple[str, ...]:
@@ -99,12 +100,21 @@ def _search(lab: Lab, driver: Driver, until: float = math.inf) -> tuple[str, ...
 
 
 def _try_after(lab: Lab, earlier: tuple[str, ...]) -> Weakness | None:
-    forced = replace(lab.control, earlier=earlier)
     lab.patience, patience = None, lab.patience  # a polluter may be slow
-    found = lab.attempt(forced) if earlier else None
-    found = found and _with_state(lab, found, forced)
+    found = _leak(lab, replace(lab.control, earlier=earlier)) if earlier else None
     lab.patience = patience
     return found
+
+
+def _leak(lab: Lab, forced: Conditions) -> Weakness | None:
+    """Confirm that what ran first makes the test fail, and not only by using up random numbers."""
+    if not lab.is_news(run := lab.run(forced)):
+        return None
+    others = (lab.run(forced.seeded(seeds.OURS, seeds.draw(lab.driver.setup))) for _ in range(4))
+    if draws_numbers(lab) and len(list(islice((o for o in others if not o.failed), 2))) == 2:
+        return None
+    found = lab.confirm(forced, run)
+    return found and _with_state(lab, found, forced)
 
 
 def _with_state(lab: Lab, found: Weakness, forced: Conditions) -> Weakness:

@@ -291,11 +291,14 @@ class Serving:
 
     def _run_item(self, item: Any, following: Any) -> None:
         self.reports = []
+        parameters = getattr(getattr(item, "callspec", None), "params", {})
+        collected = dict(parameters)
         try:
             self.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         except (KeyboardInterrupt, pytest.exit.Exception) as error:
             os.write(self.log, f"The test ended pytest with {error!r}\n".encode())
             _exit(2)
+        parameters.update(collected)  # a plugin for lazy fixtures puts their values in
         self._renew(item)
         if following and any(report.failed and report.when == "setup" for report in self.reports):
             with contextlib.suppress(Exception):  # or a wider fixture's error would be cached

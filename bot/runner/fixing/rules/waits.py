@@ -45,7 +45,7 @@ def wait_for_it(case: Case) -> Iterator[Candidate]:
     yield from _timeouts(case, function)
     places = [pause.place for pause in pauses if not case.is_in_tests(pause.place)]
     if places and not sleeps:
-        case.reasons.append(f"The race is at {places[0]}, in the product's code.")
+        case.reasons.append(f"What makes it fail is a pause in the product's code, at {places[0]}.")
 
 
 def _joins(case: Case, function: Definition, sleep: ast.stmt) -> Iterator[Candidate]:
