@@ -660,3 +660,26 @@ def test_a_parameter_that_a_plugin_resolves_is_resolved_anew_for_a_second_run(pr
     project.write(lazy, "conftest.py")
 
     assert experiment(project, source, "repeat") is None
+
+
+@slow
+def test_a_lost_update_in_a_long_loop_is_forced_by_a_pause(project):
+    source = """
+        TOTAL = [0]
+        def add(number): return number + 1
+        def count():
+            for _ in range(3000):
+                TOTAL[0] = add(TOTAL[0])
+        def test_it():
+            threads = [threading.Thread(target=count) for _ in range(3)]
+            for thread in threads: thread.start()
+            for thread in threads: thread.join()
+            assert TOTAL == [9000]
+    """
+    driver = project.write(source).driver(diagnosing=True)
+
+    def outcome(seconds):
+        changes = ("switch=0.999", f"pause=test_it.py:4,worker,{seconds},hit:1")
+        return run_forced(driver, RunPlan(changes=changes)).outcome
+
+    assert (outcome(0), outcome(0.7)) == ("passed", "failed")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from bot.model.diagnoses import Explanation, FlakeCause, Weakness
+from bot.model.diagnoses import Explanation, FlakeCause, Unexplained, Weakness
 from bot.runner.diagnosis.lab import Lab
 from bot.runner.output import inert, took
 from bot.templates import weaknesses
@@ -58,9 +58,7 @@ def diagnosis_text(explanation: Explanation, lab: Lab) -> str:
         stopped = " It was interrupted." * (driver.processes.stopped == "interrupted")
         lines = [f"{driver.test}: no cause{whose} was found in {took(driver)}.{stopped}"]
         if failure := explanation.unexplained:
-            lines += ["", weaknesses.unexplained(failure), ""]
-            lines += [f"Failure:   {headline(failure.message)}"]
-            lines += [f"Reproduce: {failure.reproduce}"] * bool(failure.reproduce)
+            lines += unexplained_lines(failure)
         if explanation.tried:
             lines += ["", "Tried:"]
             lines += [f"  {one.cause:<11} {weaknesses.tried(one)}" for one in explanation.tried]
@@ -83,6 +81,15 @@ def weakness_lines(found: Weakness) -> Iterator[str]:
         yield found.tolerance
     yield weaknesses.evidence(found)
     yield ""
+    yield from failure_lines(found)
+
+
+def unexplained_lines(failure: Unexplained) -> list[str]:
+    lines = ["", weaknesses.unexplained(failure), "", f"Failure:   {headline(failure.message)}"]
+    return lines + [f"Reproduce: {failure.reproduce}"] * bool(failure.reproduce)
+
+
+def failure_lines(found: Weakness) -> Iterator[str]:
     yield f"Failure:   {headline(found.message)}"
     if found.where:
         yield f"Where:     {', '.join(found.where)}"

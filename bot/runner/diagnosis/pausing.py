@@ -25,6 +25,7 @@ MIXED_ROUNDS = 6
 SHORT_TIMEOUT = 1  # seconds; a longer one is fair
 TIMEOUT_THAT_CI_MET = 10  # up to this, one is outlasted if that gives CI's own error
 BY_CHANCE = 0.03
+RARE_SWITCHES = "switch=0.5"
 
 Group = list[Pause]
 
@@ -35,6 +36,7 @@ class Search:
         self.hits: dict[str, int] = lab.seen.get("sites", {})
         self.reached: set[str] = set()
         self._begun: list[Iterator[Group]] = []
+        self._base = lab.control  # to which pauses are added
         self._too_heavy: set[str] = set()  # hooks that alone make it fail
         sites = [Pause.at(site) for site in self.hits]
         self.starts = [site for site in sites if site.who == "start"]
@@ -76,7 +78,7 @@ class Search:
         lab = self.lab
         groups = (group for group in groups if _hook_for(group) not in self._too_heavy)
         while batch := list(islice(groups, lab.lanes)):
-            runs = lab.run_all([lab.control.plus(*group) for group in batch])
+            runs = lab.run_all([self._base.plus(*group) for group in batch])
             self.reached.update(pause.site for group in batch for pause in group)
             for group, run in zip(batch, runs, strict=True):
                 is_fair = max(pause.seconds for pause in group) <= _outlasting(SHORT_TIMEOUT)
@@ -149,7 +151,7 @@ class Search:
         if not group or self._fails_with_hooks_alone(group, failure):
             return None
         lead = Lead(
-            lab.control.plus(*group), failure, cause=lab.trying, control=self._control(group)
+            self._base.plus(*group), failure, cause=lab.trying, control=self._control(group)
         )
         lab.leads += [lead] * (not lab.is_unsteady)
         lab.is_confirming = True
@@ -161,7 +163,7 @@ class Search:
             lead.runs, lab.is_confirming = 4, False
             return None
         lab.leads = [other for other in lab.leads if other is not lead]
-        found = lab.confirm(lab.control.plus(*group), failure, self._control(group))
+        found = lab.confirm(self._base.plus(*group), failure, self._control(group))
         return found and located(found, [pause.place for pause in group])
 
     def _fails_with_hooks_alone(self, group: Group, failure: Execution) -> bool:
@@ -172,6 +174,12 @@ class Search:
         no_pauses = [replace(pause, seconds=0) for pause in group]
         if not self._fails(no_pauses, failure, tries=1, in_a_row=2):
             return False
+        # Hooks stretch a thread's work over more of Python's switches, unless those are rarer too.
+        usual, self._base = self._base, self._base.plus(RARE_SWITCHES)
+        is_new = usual != self._base and lab.can_force("switch")
+        if is_new and not self._fails(no_pauses, failure, tries=3):
+            return False
+        self._base = usual
         self._too_heavy.add(_hook_for(group))
         lab.driver.notes["hooks"] = (
             "The hooks for some pauses slow the test so much that it fails with no pause at all. "
@@ -180,7 +188,7 @@ class Search:
         return True
 
     def _control(self, group: Group) -> Conditions:
-        return self.lab.control.plus(*(replace(pause, seconds=0) for pause in group))
+        return self._base.plus(*(replace(pause, seconds=0) for pause in group))
 
     def _fails(self, group: Group, failure: Execution, tries: int = 2, in_a_row: int = 1) -> bool:
         """Return whether these pauses bring the failure back, more often than chance would."""
@@ -191,7 +199,7 @@ class Search:
             tries = 1 if rate > 0.2 else tries
 
         def fails_once() -> bool:
-            run = lab.run(lab.control.plus(*group))
+            run = lab.run(self._base.plus(*group))
             return run.failed and (wanted not in lab.wanted or signature_of(run) in lab.wanted)
 
         return any(all(fails_once() for _ in range(in_a_row)) for _ in range(tries))
@@ -222,7 +230,7 @@ class Search:
             count = min(max(lab.lanes, 2), len(group))
             parts = [group[start::count] for start in range(count)]
             parts = [[_stretched(part[0], group)] for part in parts] if adds_up else parts
-            runs = lab.run_all([lab.control.plus(*part) for part in parts])
+            runs = lab.run_all([self._base.plus(*part) for part in parts])
             if not (failing := [part for part, run in zip(parts, runs, strict=True) if run.failed]):
                 break
             group = failing[0]

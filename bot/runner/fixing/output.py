@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from bot.model.fixes import ProofPart
-from bot.runner.diagnosis.output import headline
+from bot.runner.diagnosis.output import failure_lines, unexplained_lines
 from bot.runner.fixing.fixing import Outcome
 from bot.runner.fixing.patches import Patch
 from bot.runner.output import inert
@@ -54,13 +54,10 @@ def fix_text(test: str, outcome: Outcome, kept: Patch, seconds: float) -> str:
         lines += [briefs.verdict(parts[part]) for part in ProofPart]
         lines += ["", "The patch is in the working tree. Read it before you commit it."]
     elif found:
-        lines += ["", f"Failure:   {headline(found.message)}"]
-        lines += [f"Where:     {', '.join(found.where)}"] * bool(found.where)
-        lines += [f"Reproduce: {found.reproduce}"] * bool(found.reproduce)
-        lines += [f"Usual fix: {weaknesses.usual_fix(found)[0]}", "", "Nothing was changed."]
+        lines += ["", *failure_lines(found)]
+        lines += ["", "Nothing was changed."]
         if all(attempt.by_rule for attempt in outcome.attempts) and "command" not in outcome.why:
             lines[-1] += " To hand the test to a coding agent, add --with 'COMMAND'."
     elif failure:
-        lines += ["", weaknesses.unexplained(failure), f"Failure:   {headline(failure.message)}"]
-        lines += [f"Reproduce: {failure.reproduce}"] * bool(failure.reproduce)
+        lines += unexplained_lines(failure)
     return inert([*lines, *[""] * bool(outcome.notes), *outcome.notes])

@@ -61,6 +61,8 @@ class Forcing:
         self._apply(changes, running=True)
         if "busy" in self._changes:
             sys.setswitchinterval(1e-5)
+        if "switch" in self._changes:
+            sys.setswitchinterval(float(self._changes["switch"]))
         self._sockets: list[ShortReads | LostPort] = []
         if "reads" in self._changes:
             self._sockets.append(ShortReads(self.places, int(self._changes["reads"])))

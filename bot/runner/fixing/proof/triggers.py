@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from bot.model.diagnoses import Trigger
-from bot.model.pauses import Pause
+from bot.model.pauses import Pause, pauses_in
 from bot.runner.changes import kind_named
 from bot.runner.diagnosis.lab import Conditions
 from bot.runner.fixing.checkout import Checkout
@@ -14,6 +14,7 @@ from bot.runner.values import Execution
 
 FEWEST_RUNS = 5
 MOST_RUNS = 100
+LONGER = 0.3  # seconds
 SHORTEST_PATIENCE = 30  # seconds; a poll in a fix may well wait for ten
 _AT_IMPORT_TOO = {"clock", "zone", "listing", "tick", "draws", "offline"}
 _PLACE = re.compile(r"((?:pause=|collect=|listing=\w+,))(.+?):(\d+)(?=,|$)")
@@ -29,11 +30,13 @@ class Triggered:
     failed: int = 0
     runs: int = 0
     is_fresh: bool = False  # it takes a new process for each run
+    longer_by: float = 0  # its pauses must be so much longer on this machine
 
     def try_before(self) -> bool:
         """Return whether the old code fails."""
         count = min(max(FEWEST_RUNS, 2 * self.trigger.runs), MOST_RUNS)
-        for self.is_fresh in (False, True):
+        ways = [(False, 0.0), (True, 0), *[(False, LONGER)] * bool(pauses_in(self.trigger.changes))]
+        for self.is_fresh, self.longer_by in ways:
             runs = [self.run(UNPATCHED) for _ in range(count)]
             if failures := [run for run in runs if run.failed]:
                 break
@@ -50,6 +53,7 @@ class Triggered:
 
     def run(self, patch: Patch, longer_by: float = 0, **how: object) -> Execution:
         trigger, lab = self.trigger, self.checkout.lab(patch)
+        longer_by += self.longer_by
         changes = [_lengthened(_moved(change, patch), longer_by) for change in trigger.changes]
         took = self.failure.seen.get("seconds") if self.failure else None
         patience = trigger.timeout or (took is not None and max(SHORTEST_PATIENCE, 10 * took))

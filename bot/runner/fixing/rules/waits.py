@@ -5,9 +5,9 @@ import copy
 from collections.abc import Iterator
 
 from bot.markers.python.module import keyword
-from bot.model.pauses import pauses_in
+from bot.model.pauses import Pause, pauses_in
 from bot.runner.fixing.assertions import check_of
-from bot.runner.fixing.functions import Definition, called, number
+from bot.runner.fixing.functions import Definition, called, number, split_place
 from bot.runner.fixing.rules.case import Candidate, Case
 from bot.runner.fixing.rules.editor import Editor
 
@@ -43,8 +43,10 @@ def wait_for_it(case: Case) -> Iterator[Candidate]:
         yield from _joins(case, function, sleeps[-1])
         yield from _polls(case, function, block[block.index(sleeps[-1]) :], failing)
     yield from _timeouts(case, function)
-    places = [pause.place for pause in pauses if not case.is_in_tests(pause.place)]
-    if places and not sleeps:
+    met = [Pause.at(site).place for site in case.failure.seen["met_at"]] if case.failure else []
+    if places := [place for place in met if not function.has_line(*split_place(place))]:
+        case.reasons.append(f"Two threads are at {places[0]} at once, in the code under test.")
+    elif places := [pause.place for pause in pauses if not case.is_in_tests(pause.place)]:
         case.reasons.append(f"What makes it fail is a pause in the product's code, at {places[0]}.")
 
 
