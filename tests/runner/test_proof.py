@@ -31,7 +31,7 @@ POLLUTED = weakness("polluted", earlier=[f"{T}::test_sandbox"])
 
 def proof_of(project, files, found, *replacements, seconds=3):
     with checkout_of(project.folder, files) as checkout:
-        prover = Prover(checkout, found.trigger, CONTROL, seconds, is_cis=False)
+        prover = Prover(checkout, found.trigger, CONTROL, seconds, matches_ci=False)
         return prover.prove(patch_of(checkout, *replacements))
 
 
@@ -241,7 +241,7 @@ def test_a_patch_that_avoids_the_input_for_which_the_product_is_wrong_is_not_pro
 
 def test_a_trigger_that_does_not_fail_the_old_code_proves_nothing(project):
     with checkout_of(project.folder, MODE) as checkout:
-        prover = Prover(checkout, weakness("seed").trigger, CONTROL, 3, is_cis=False)
+        prover = Prover(checkout, weakness("seed").trigger, CONTROL, 3, matches_ci=False)
         prover.triggered.runs = 5  # as after five passes
 
         holds, detail = prover._cures(patch_of(checkout, (T, "import shop", "import shop  # ok")))

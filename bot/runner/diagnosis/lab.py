@@ -121,9 +121,13 @@ class Lab:
         return self.driver.runner == "pytest"
 
     @property
+    def is_python(self) -> bool:
+        return self.driver.runner in ("pytest", "django", "unittest")
+
+    @property
     def varies_hashes(self) -> bool:
-        is_python = self.driver.runner in ("pytest", "django", "unittest", COMMAND)
-        return is_python and not seeds.own_hash_seed(self.driver.setup)
+        may_be_python = self.is_python or self.driver.runner == COMMAND
+        return may_be_python and not seeds.own_hash_seed(self.driver.setup)
 
     @property
     def is_slow(self) -> bool:

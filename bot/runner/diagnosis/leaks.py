@@ -119,7 +119,7 @@ def _leak(lab: Lab, forced: Conditions) -> Weakness | None:
 
 def _with_state(lab: Lab, found: Weakness, forced: Conditions) -> Weakness:
     """Add to the finding the leaked state which, when restored, lets the test pass."""
-    if not lab.can_force("listing"):  # only the same hooks see its state
+    if not lab.is_python:
         return found
     try:
         seen = lab.run(forced, observe=("state",)).seen

@@ -112,9 +112,7 @@ def _load(lab: Lab, tried: Tried) -> Steps:
 def _late_processes(lab: Lab, tried: Tried) -> Steps:
     """Hold up each process in turn. This reaches those that a child starts, and other languages."""
     sites = lab.seen.get("sites", ())
-    if not lab.can_force("late") or (
-        lab.can_force("listing") and not any("process" in s for s in sites)
-    ):
+    if not lab.can_force("late") or (lab.is_python and not any("process" in s for s in sites)):
         return
     control = lab.control.plus("late=0")
     started = min(lab.run(control).seen["processes"], MOST_PROCESSES)

@@ -77,7 +77,7 @@ def fix(checkout: Checkout, inform: Callable[[Lab], Lab], agent: Agent | None = 
     seconds = min(DIAGNOSIS_SECONDS, DIAGNOSIS_SHARE * processes.budget)
     with checkout.new_lab(UNPATCHED, seconds) as bare:
         checkout.test = bare.driver.test
-        if agent and not bare.can_force("listing"):
+        if agent and not bare.is_python:
             raise BadInput(
                 f"a fix can be proven only for Python's tests, not {bare.driver.runner}'s"
             )

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from bot.errors import BadInput
 from bot.markers.hunks import file_patch
@@ -94,13 +95,18 @@ def _back_to(commit: str, checkout: Checkout) -> Patch:
     top = folder / os.fsdecode(git(folder, "rev-parse", "--show-cdup") or b"").strip()
     names = map(os.fsdecode, filter(None, listed.split(b"\0")))
     paths = {os.path.relpath(top / name, folder).replace(os.sep, "/"): name for name in names}
-    paths = {path: name for path, name in paths.items() if not (folder / path).is_dir()}
+    paths = {path: name for path, name in paths.items() if _can_swap(folder / path)}
     after = {path: edits.read(path) for path in paths}
     base = {path: git(folder, "cat-file", "--filters", f"{commit}:{paths[path]}") for path in paths}
     edits.change(after, base)
     with suppress(BadInput):
         unskip(edits, checkout.test)
     return Patch({path: edits.read(path) for path in paths}, after)
+
+
+def _can_swap(file: Path) -> bool:
+    """A submodule is no file, and flakybot may be running from the archive."""
+    return not file.is_dir() and file.suffix != ".pyz"
 
 
 def _with_patch(result: Fix, patch: Patch, setup: Setup) -> Fix:

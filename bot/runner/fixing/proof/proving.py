@@ -45,13 +45,13 @@ class Prover:
         trigger: Trigger,
         control: Conditions,
         seconds: float,
-        is_cis: bool,
+        matches_ci: bool,
     ) -> None:
         """`control` lets the old test pass, and `seconds` is the length of a fresh diagnosis.
 
-        `is_cis` says that the trigger gives the error that CI saw, so that no other is the cause.
+        `matches_ci` says that the trigger gives CI's error, so that no other is the cause.
         """
-        self._is_cis = is_cis
+        self._matches_ci = matches_ci
         self.checkout, self.triggered = checkout, Triggered(checkout, trigger)
         self.still_found: Weakness | None = None  # in the last patch, by the fresh diagnosis
         self._control, self._seconds = control, seconds
@@ -110,7 +110,7 @@ class Prover:
 
     def _still_tests(self, patch: Patch) -> Result:
         checkout = self.checkout
-        if not checkout.lab(patch).can_force("listing"):
+        if not checkout.lab(patch).is_python:
             return None, "Faults can be put only into Python."
         assertions = caught = 0
         try:
@@ -178,7 +178,7 @@ class Prover:
             self.still_found = found
             old = Triggered(checkout, found.trigger)
             is_old = not pauses_in(found.trigger.changes) and old.try_before()
-            is_other = self._is_cis and found.cause is not trigger.cause
+            is_other = self._matches_ci and found.cause is not trigger.cause
             if not (is_old and is_other and found.trigger.signature != trigger.signature):
                 self._other_triggers += [old] * is_old
                 return False, f"The cause is {found.cause}. {weaknesses.summary(found)}"

@@ -65,8 +65,9 @@ class Editor:
     def rename(self, node: ast.expr, old: str, new: str) -> None:
         """Replace a name inside an f-string, where a node's column is not to be trusted."""
         text = self.module.text
-        at = text.data.index(f"{{{old}".encode(), text.start_of(node.lineno)) + 1
-        self._splices.append(Splice(at, at + len(old), new.encode()))
+        start, end = text.start_of(node.lineno), text.start_of(node.lineno + 1)
+        if (at := text.data.find(f"{{{old}}}".encode(), start, end)) >= 0:
+            self._splices.append(Splice(at + 1, at + 1 + len(old), new.encode()))
 
     def decorate(self, function: Definition, decorator: str) -> None:
         self._insert(function.node.lineno, function.node, [decorator])

@@ -1,6 +1,7 @@
 """Have a test bind port 0, and ask which free port it was given, in place of a fixed one."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from bot.runner.fixing.functions import Definition, called
@@ -13,6 +14,7 @@ _ASKING = (
     "{}.sockets[0].getsockname()[1]",
     "{}.port",
 )
+_PICKING = re.compile(r"(?:^|_)port(?:$|_)|Port$")
 DOES = "The test now binds port 0, and asks which free port it was given."
 
 
@@ -63,7 +65,7 @@ def _binding(case: Case, test: Definition) -> tuple[ast.stmt, ast.expr] | None:
 
     def is_port(node: ast.expr) -> bool:
         value = local.get(ast.unparse(node), test.module.assigned(node))
-        return ast.unparse(value) in numbers or "port" in called(value).lower()
+        return ast.unparse(value) in numbers or bool(_PICKING.search(called(value)))
 
     for node in ast.walk(test.node):
         if isinstance(node, ast.Name | ast.Constant) and is_port(node):
