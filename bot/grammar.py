@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from markdown_it import MarkdownIt
 
-from bot.model.trials import SEED_NAME, SEED_VALUE
+from bot.model.results import SEED_NAME, SEED_VALUE
 from bot.phrasing import Phrase, without_courtesies
 from bot.runner.typed_names import case_of, tidy
 

@@ -1,9 +1,13 @@
 """Define `Report` and `Result`, the parsed form of a test report or log."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+MAX_SEEDS = 16  # that go to or from CI together
+SEED_NAME = r"[A-Za-z_]\w{0,99}|--?[A-Za-z][\w.-]{0,99}"
+SEED_VALUE = r"-?\w[\w:.+/=-]{0,199}"
 RETRIED = "Failed and was retried; the runner kept no error"  # stands in for the message
 
 
@@ -100,3 +104,13 @@ class Report:
     versions: dict[str, str] = field(default_factory=dict)  # dependencies that the log names
     # By a name that stays the same from run to run. A result that names none is of the first.
     invocations: dict[str, Invocation] = field(default_factory=dict, compare=False)
+
+
+def usable_seeds(seeds: Iterable[Seed]) -> tuple[Seed, ...]:
+    """Return the seeds that are a variable or a flag with a plain value."""
+    return tuple(
+        seed
+        for seed in seeds
+        if re.fullmatch(SEED_NAME, seed.name, re.ASCII)
+        and re.fullmatch(SEED_VALUE, seed.value, re.ASCII)
+    )[:MAX_SEEDS]

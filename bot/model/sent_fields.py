@@ -6,11 +6,10 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, GetPydanticSchema
 from pydantic_core import core_schema
 
-from bot.model.results import Seed
+from bot.model.results import MAX_SEEDS, Seed
 
 MAX_RUNS = 10_000_000
 MAX_SEED_SETS = 20
-MAX_SEEDS = 16
 MAX_NAMED = 50
 MAX_ID = 2_000
 MAX_TEXT = 4_000

@@ -18,12 +18,11 @@ from pydantic import (
 from bot.errors import BadInput
 from bot.model.diagnoses import Explanation, Trigger, Unexplained, Weakness
 from bot.model.fixes import Fix, Proof
-from bot.model.results import Kind, Seed
+from bot.model.results import SEED_NAME, SEED_VALUE, Kind, Seed, usable_seeds
 from bot.model.sent_fields import (
     MAX_ID,
     MAX_NAMED,
     MAX_SEED_SETS,
-    MAX_SEEDS,
     Count,
     Id,
     Ids,
@@ -44,9 +43,6 @@ MAX_ANSWER = 4_000_000
 MAX_ORDER_BYTES = 32_000_000
 MAX_CAUSES = 20
 MAX_VERIFIED = 100  # one changed test may turn out to be several
-
-SEED_NAME = r"[A-Za-z_]\w{0,99}|--?[A-Za-z][\w.-]{0,99}"
-SEED_VALUE = r"-?\w[\w:.+/=-]{0,199}"
 
 T = TypeVar("T")
 
@@ -318,16 +314,6 @@ def combine(answers: Sequence[Answer], shards: int = 0) -> Answer:
         partial=len(ran) < max(shards, len(answers)) or any(answer.partial for answer in ran),
         notes=tuple(dict.fromkeys(note for answer in answers for note in answer.notes))[:10],
     )
-
-
-def usable_seeds(seeds: Iterable[Seed]) -> tuple[Seed, ...]:
-    """Return the seeds that are a variable or a flag with a plain value."""
-    return tuple(
-        seed
-        for seed in seeds
-        if re.fullmatch(SEED_NAME, seed.name, re.ASCII)
-        and re.fullmatch(SEED_VALUE, seed.value, re.ASCII)
-    )[:MAX_SEEDS]
 
 
 def _dump(value: Request | Answer, **instead: str) -> str:

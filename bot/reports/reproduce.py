@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from bot.model.frameworks import framework_named
 from bot.model.names import with_path, without_case, without_group
 from bot.model.redaction import MARK
-from bot.model.results import Seed
-from bot.model.trials import usable_seeds
+from bot.model.results import Seed, usable_seeds
 from bot.reports.seeds import LINES, Scope, lines_named
 
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)

@@ -1,8 +1,8 @@
 """Summarize a rerun's failures by cause, each with a command that reproduces it."""
 
-from bot.model.results import Kind
+from bot.model.results import Kind, usable_seeds
 from bot.model.sent_fields import MAX_SEED_SETS, MAX_TEXT
-from bot.model.trials import MAX_CAUSES, Cause, usable_seeds
+from bot.model.trials import MAX_CAUSES, Cause
 from bot.reports.kinds import kind_of
 from bot.runner.drivers.base import Driver
 from bot.runner.repeating import Repetition, runs_to_see

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from bot.errors import BadInput
-from bot.model.results import Outcome, Report, Result, first_of_each
-from bot.model.trials import MAX_ORDER_BYTES, usable_seeds
+from bot.model.results import Outcome, Report, Result, first_of_each, usable_seeds
+from bot.model.trials import MAX_ORDER_BYTES
 from bot.runner import typed_names
 from bot.runner.drivers.base import Driver
 

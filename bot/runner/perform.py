@@ -9,7 +9,7 @@ from bot.errors import BadInput
 from bot.model import trials
 from bot.model.frameworks import framework_named
 from bot.model.redaction import redact
-from bot.model.results import Seed
+from bot.model.results import Seed, usable_seeds
 from bot.model.sent_fields import MAX_ID, MAX_NAMED, MAX_TEXT
 from bot.model.trials import Answer, Bisected, Company, Mode, Problem, Replay, Request
 from bot.runner import orders, seeds
@@ -171,7 +171,7 @@ def _rerun(request: Request, answer: Answer, driver: Driver) -> Answer:
         tally = checked_repeat(driver, runs, driver.setup.config.rerun.jobs or cores(), earlier)
     except Stopped:
         return replace(answer, partial=True)
-    own = (replace(one, seeds=trials.usable_seeds(one.seeds)) for one in tally.replays)
+    own = (replace(one, seeds=usable_seeds(one.seeds)) for one in tally.replays)
     return replace(
         answer,
         runs=tally.runs,

@@ -8,9 +8,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from bot.errors import BadInput
-from bot.model.results import Seed
-from bot.model.sent_fields import MAX_SEEDS
-from bot.model.trials import SEED_NAME, usable_seeds
+from bot.model.results import MAX_SEEDS, SEED_NAME, Seed, usable_seeds
 from bot.reports.seeds import lines_named
 from bot.runner.values import Setup
 

@@ -102,4 +102,4 @@ def test_issues_that_are_switched_off_are_not_taken_for_deleted(repo):
     repo.has_issues = True
     repo.wait(days=1)
     assert repo.accusations == [first, repo.issue_for("test_pad")]
-    assert "2 of 6 runs" in first.body
+    assert "2 of 4 runs" in first.body and "counted on" in first.body

@@ -13,10 +13,10 @@ from sqlmodel import Session
 from bot.config.rerun import Rerun
 from bot.init.copied_jobs import job_for
 from bot.model.diagnoses import Trigger
-from bot.model.results import Seed
+from bot.model.results import Seed, usable_seeds
 from bot.model.runs import Origin, Trust
 from bot.model.sent_fields import MAX_ID, MAX_RUNS
-from bot.model.trials import MAX_CAUSES, Bisected, Company, Mode, Request, usable_seeds
+from bot.model.trials import MAX_CAUSES, Bisected, Company, Mode, Request
 from bot.store.shared import shared
 from bot.store.survey import known_rerun_jobs
 from bot.store.tables.repositories import Repository
