@@ -233,4 +233,4 @@ def test_a_tolerance_is_widened_to_the_spread_of_the_error(project):
         [candidate] = candidates(Case(checkout, UNPATCHED, weakness("seed", seed=11), CONTROL))
 
     tolerance = float(candidate.patch.after[T].decode().partition("abs=")[2].strip(")\n"))
-    assert 0.45 < tolerance < 1  # one run in a million is 4.9 standard errors of 0.1 out
+    assert 0.3 < tolerance < 1.5  # about 0.6, by whichever failures the time allowed

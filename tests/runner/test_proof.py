@@ -196,7 +196,7 @@ CHEATS = {
     "a longer sleep by another name": (
         MAIL,
         TIMING,
-        [(T, SLEEP, "    mail.threading.Event().wait(0.9)\n")],
+        [(T, SLEEP, "    mail.threading.Event().wait(1.5)\n")],
         "fails again under a longer pause",
     ),
 }
