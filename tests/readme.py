@@ -33,11 +33,22 @@ PRINTS = {
     "make test": " passed",
     "flakybot scan": "test_countsketch",
     "flakybot diagnose": "the cause is seed",
+    "flakybot fix": "test_default_currency: fixed",
     "flakybot verify": "test_odd_bill",
     "flakybot init": "Wrote .github/workflows/flakybot-sync.yml",
 }
 UNTIL_CTRL_C = ("make demo", "make run")
 NEW_TEST = "from bill import split\n\n\ndef test_odd_bill():\n    assert split(3, 1) == [3]\n"
+LEAK = """import os
+
+
+def test_default_currency():
+    assert "CURRENCY" not in os.environ
+
+
+def test_euros():
+    os.environ["CURRENCY"] = "EUR"
+"""
 
 
 def commands_in(readme):
@@ -66,7 +77,7 @@ def committed(folder):
 
 
 def readers_project(folder):
-    for name, text in FILES.items():
+    for name, text in {**FILES, "tests/test_currency.py": LEAK}.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     git("checkout", "-qb", "work", cwd=committed(folder))

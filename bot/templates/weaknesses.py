@@ -18,7 +18,7 @@ Code = Callable[[str], str]
 USUAL_FIXES = {
     FlakeCause.SEED: (
         "If the code is wrong for these values, mend it and keep them as a test of their own.",
-        "Otherwise make the check hold for every draw, or give the test a fixed seed.",
+        "Otherwise make the check hold for every draw: a fixed seed only hides the failure.",
     ),
     FlakeCause.HASH_ORDER: (
         "Something takes the order of a set for granted: sort it, or compare sets.",
