@@ -1,9 +1,10 @@
 """Define a fix for a flaky test and its proof, as they are sent from CI and stored."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import StrictBool
 
@@ -56,6 +57,10 @@ class Proof:
         """Return the part that failed, or else one that could not be checked."""
         doubts = [checked for checked in self.parts if not checked.holds]
         return min(doubts, key=lambda checked: checked.holds is None, default=None)
+
+    def reworded(self, edit: Callable[[str], str]) -> Self:
+        """Return the proof with each detail edited, such as to redact it."""
+        return replace(self, parts=tuple(replace(p, detail=edit(p.detail)) for p in self.parts))
 
 
 @dataclass(frozen=True)

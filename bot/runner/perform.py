@@ -8,7 +8,6 @@ from bot.config.reading import local_config
 from bot.errors import BadInput
 from bot.model import trials
 from bot.model.frameworks import framework_named
-from bot.model.redaction import redact
 from bot.model.results import Seed, usable_seeds
 from bot.model.sent_fields import MAX_ID, MAX_NAMED, MAX_TEXT
 from bot.model.trials import Answer, Bisected, Company, Mode, Problem, Replay, Request
@@ -24,7 +23,7 @@ from bot.runner.fixing.in_ci import answer_fix, answer_proof
 from bot.runner.forced_runs import relocated, repeat_forced
 from bot.runner.processes import Processes, cores
 from bot.runner.project_command import Listener
-from bot.runner.repeating import replay
+from bot.runner.repeating import replay, sendable
 from bot.runner.ruling_out import blames_forking, checked_repeat
 from bot.runner.values import CannotRun, Setup, Stopped
 from bot.runner.verifying import verify
@@ -53,19 +52,15 @@ def perform(
     except CannotRun as error:
         candidates = tuple(one[:MAX_ID] for one in error.candidates[:MAX_NAMED])
         answer = replace(
-            answer, problem=error.problem, detail=text(error.detail), candidates=candidates
+            answer, problem=error.problem, detail=sendable(error.detail), candidates=candidates
         )
     except BadInput as error:
-        answer = replace(answer, problem=Problem.ERROR, detail=text(str(error)))
+        answer = replace(answer, problem=Problem.ERROR, detail=sendable(str(error)))
     return replace(answer, seconds=round(processes.seconds, 2))
 
 
 def checked_out(folder: Path) -> str:
     return (git(folder, "rev-parse", "--verify", "--quiet", "HEAD") or b"").decode().strip()
-
-
-def text(words: str) -> str:
-    return redact(words)[:MAX_TEXT]
 
 
 def _carry_out(
@@ -125,7 +120,7 @@ def _carry_out(
     with driver_for(request.test, setup, processes) as driver:
         answer = replace(answer, test=driver.test[:MAX_ID], framework=driver.runner)
         answer = carry_out(request, answer, driver)
-        return replace(answer, notes=tuple(map(text, driver.notes.values()))[:10])
+        return replace(answer, notes=tuple(map(sendable, driver.notes.values()))[:10])
 
 
 def _bisect(request: Request, answer: Answer, driver: Driver) -> Answer:

@@ -61,6 +61,11 @@ class Repetition:
             same.append(replace(run, message=message, excerpt="" if same else excerpt))
 
 
+def sendable(words: str) -> str:
+    """Redact a text, and cut it to the length that an answer may hold."""
+    return redact(words)[:MAX_TEXT]
+
+
 def redacted_texts(run: Execution) -> tuple[str, str]:
     """Return a failure's message and excerpt, redacted as those of a CI report are."""
     redacted = redact_failure(run.message, run.excerpt)

@@ -7,8 +7,7 @@ from fnmatch import fnmatchcase
 
 from bot.model.frameworks import framework_named
 from bot.model.names import without_case
-from bot.model.redaction import redact
-from bot.model.sent_fields import MAX_ID, MAX_TEXT
+from bot.model.sent_fields import MAX_ID
 from bot.model.trials import Cause, ChangedTest, Verified
 from bot.runner.causes import causes_of
 from bot.runner.choose_driver import driver_for
@@ -16,7 +15,7 @@ from bot.runner.diagnosis.diagnosing import diagnose
 from bot.runner.diagnosis.lab import Lab
 from bot.runner.drivers.base import Driver
 from bot.runner.processes import Processes, cores
-from bot.runner.repeating import Repetition
+from bot.runner.repeating import Repetition, sendable
 from bot.runner.ruling_out import checked_repeat
 from bot.runner.values import CannotRun, Isolate, RunPlan, Setup, Stopped
 
@@ -97,7 +96,7 @@ class _Turns:
                 fitting = list(dict.fromkeys(map(without_case, fitting)))
             if cases := [replace(changed, test=t, pattern="") for t in fitting if t not in known]:
                 return [_Candidate(one, Verified(one.test[:MAX_ID])) for one in cases]
-            message = redact(error.detail)[:MAX_TEXT]
+            message = sendable(error.detail)
             candidate.result = replace(candidate.result, problem=error.problem, message=message)
         return []
 

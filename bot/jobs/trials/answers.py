@@ -6,7 +6,6 @@ from datetime import datetime
 
 from bot.jobs.context import Bot
 from bot.model.diagnoses import Weakness
-from bot.model.fixes import Proof
 from bot.model.redaction import redact, redact_command, redact_id
 from bot.model.redaction.credentials import without_credentials
 from bot.model.runs import Failure, Repeats
@@ -124,15 +123,9 @@ def _redacted(answer: Answer) -> Answer:
             answer.fix,
             weakness=_redacted_weakness(answer.fix.weakness),
             why=redact(answer.fix.why),
-            proof=_redacted_proof(answer.fix.proof),
+            proof=answer.fix.proof and answer.fix.proof.reworded(redact),
         ),
-        proof=_redacted_proof(answer.proof),
-    )
-
-
-def _redacted_proof(proof: Proof | None) -> Proof | None:
-    return proof and replace(
-        proof, parts=tuple(replace(part, detail=redact(part.detail)) for part in proof.parts)
+        proof=answer.proof and answer.proof.reworded(redact),
     )
 
 

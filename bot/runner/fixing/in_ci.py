@@ -9,8 +9,7 @@ from pathlib import Path
 from bot.errors import BadInput
 from bot.markers.hunks import file_patch
 from bot.model.fixes import MAX_FILES, MAX_HUNKS, MAX_LINES, Checked, Fix, Proof, ProofPart
-from bot.model.redaction import redact
-from bot.model.sent_fields import MAX_ID, MAX_TEXT
+from bot.model.sent_fields import MAX_ID
 from bot.model.trials import Answer, Request
 from bot.runner.branch import git
 from bot.runner.diagnosis.control import find_control
@@ -21,6 +20,7 @@ from bot.runner.fixing.patches import UNPATCHED, Patch
 from bot.runner.fixing.proof.proving import Prover
 from bot.runner.forced_runs import relocated
 from bot.runner.processes import Processes
+from bot.runner.repeating import sendable
 from bot.runner.temporary_edits import temporary_edits
 from bot.runner.unskipping import unskip
 from bot.runner.values import CannotRun, Setup
@@ -32,7 +32,7 @@ def answer_fix(request: Request, answer: Answer, setup: Setup, processes: Proces
     with _checkout(request, setup, processes) as checkout:
         outcome = fix(checkout, lambda lab: lab.informed_by(request))
     best, found = outcome.best, outcome.explanation.found
-    result = Fix(found, _text(outcome.why), _redacted(best.proof) if best else None)
+    result = Fix(found, sendable(outcome.why), best.proof.reworded(sendable) if best else None)
     if outcome.proven:
         result = _with_patch(result, outcome.proven.patch, setup)
     return replace(
@@ -41,7 +41,7 @@ def answer_fix(request: Request, answer: Answer, setup: Setup, processes: Proces
         framework=outcome.runner,
         explanation=outcome.explanation,
         fix=result,
-        notes=tuple(map(_text, outcome.notes))[:10],
+        notes=tuple(map(sendable, outcome.notes))[:10],
     )
 
 
@@ -60,12 +60,12 @@ def answer_proof(request: Request, answer: Answer, setup: Setup, processes: Proc
             lab = checkout.lab(UNPATCHED)
         except BadInput as error:
             why = error.detail if isinstance(error, CannotRun) else error
-            unknown = Checked(ProofPart.TRIGGER, None, _text(f"It could not be checked: {why}."))
+            unknown = Checked(ProofPart.TRIGGER, None, sendable(f"It could not be checked: {why}."))
             return replace(answer, proof=Proof((unknown,)), triggered=False)
         control = lab.control if find_control(lab) is True else Conditions(request.trigger.seeds)
         seconds = min(DIAGNOSIS_SECONDS, FRESH_SHARE * processes.budget)
         prover = Prover(checkout, replace(request.trigger, changes=changes), control, seconds, True)
-        proof = _redacted(prover.prove(patch, past_doubts=True))
+        proof = prover.prove(patch, past_doubts=True).reworded(sendable)
     return replace(
         answer,
         proof=proof,
@@ -122,11 +122,3 @@ def _with_patch(result: Fix, patch: Patch, setup: Setup) -> Fix:
             result, why="The proven patch is too large to send. Run flakybot fix by hand."
         )
     return replace(result, patch=tuple(files))
-
-
-def _redacted(proof: Proof) -> Proof:
-    return replace(proof, parts=tuple(replace(p, detail=_text(p.detail)) for p in proof.parts))
-
-
-def _text(words: str) -> str:
-    return redact(words)[:MAX_TEXT]

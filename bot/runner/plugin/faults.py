@@ -1,7 +1,7 @@
 """Put a fault into the code that a test runs, in this process only, and record the lines it runs.
 
 A fault is a changed copy of one file's source, with every line where it was. Its functions take the
-place of the loaded ones. The copies are made in bot/runner/fixing/faults.py.
+place of the loaded ones. The copies are made in fixing/proof/faults.py.
 """
 
 from __future__ import annotations

@@ -202,8 +202,8 @@ def _same(old: Any, new: Any) -> bool:
 def _put(mapping: Any, key: str, old: Any) -> None:
     if old is _ABSENT:
         del mapping[key]
-        if mapping is sys.modules:  # or `from package import module` would find it all the same
-            package, _, name = key.rpartition(".")
+        package, _, name = key.rpartition(".")
+        if mapping is sys.modules and package:  # or `from package import name` would find it
             vars(sys.modules[package]).pop(name, None)
     else:
         mapping[key] = old

@@ -66,7 +66,7 @@ def restoration(editor: Editor, state: State, saved: str) -> Restoration | None:
         state = State("os.environ", kind := "dict", "os")
     if not (node := _expression(editor, state)):
         return None
-    code = ast.unparse(node).replace("'", editor.style.quote)
+    code = _requoted(editor, ast.unparse(node))
     if method := "cache_clear" * name.endswith(_CACHE) or "reset_mock" * (kind == "mock"):
         return Restoration([], [f"{code}.{method}()"], [[f"{code}.{method}"]])
     if fill := _CONTAINERS.get(kind):
@@ -103,16 +103,16 @@ def restoration(editor: Editor, state: State, saved: str) -> Restoration | None:
 def reset(editor: Editor, state: State) -> list[str]:
     """Return the lines that give the state its first value; none if that is not known."""
     if state.kind.startswith("new"):
-        code = restoration(editor, state, "")
         if state.name.startswith("os.environ["):
             key = editor.string(state.name[len('os.environ["') : -2])
             return [f"{editor.spell('os.environ')}.pop({key}, None)"]
+        code = restoration(editor, state, "")
         return code.restore if code else []
     if not (state.first_value or state.name.endswith(_CACHE)) or not (
         node := _expression(editor, state)
     ):
         return []
-    name = ast.unparse(node).replace("'", editor.style.quote)
+    name = _requoted(editor, ast.unparse(node))
     if state.first_value in ("", "empty"):
         return [f"{name}.{'clear' if state.first_value else 'cache_clear'}()"]
     return [*[f"global {name}"] * isinstance(node, ast.Name), f"{name} = {state.first_value}"]
@@ -140,9 +140,11 @@ def _holder_and_key(editor: Editor, node: ast.expr) -> tuple[str, str]:
             key = ast.unparse(index)
         case _:
             return "globals()", editor.string(ast.unparse(node))
-    return ast.unparse(holder).replace("'", editor.style.quote), key.replace(
-        "'", editor.style.quote
-    )
+    return _requoted(editor, ast.unparse(holder)), _requoted(editor, key)
+
+
+def _requoted(editor: Editor, code: str) -> str:
+    return code.replace("'", editor.style.quote)
 
 
 def _for_file(editor: Editor, state: State, saved: str) -> Restoration:
