@@ -1,6 +1,7 @@
 """Use git to find the tests that a branch adds or edits, uncommitted work included."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -21,6 +22,8 @@ _FETCH = "In CI, fetch the history too: actions/checkout needs fetch-depth: 0"
 
 
 def base_of(folder: Path, given: str | None) -> str:
+    if not shutil.which("git"):
+        raise BadInput("cannot start git: it is not on the path")
     if git(folder, "rev-parse", "--verify", "HEAD") is None:
         raise BadInput("this folder is not in a git checkout that has a commit")
     target = next(filter(None, map(os.environ.get, _TARGETS)), "")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from bot.config.reading import local_config
+from bot.errors import BadInput
 from bot.runner import verifying
 from bot.runner.branch import base_of, changed_since
 from bot.runner.processes import Processes
@@ -274,3 +275,10 @@ def test_gtest_and_ctest_run_what_is_built(branch, monkeypatch):
     assert not branch.shell("cmake -B build && cmake --build build").returncode
 
     assert verified(branch, monkeypatch) == {"lists": (0, 8, None), "Fits": (4, 4, None)}
+
+
+def test_a_missing_git_is_named_as_the_cause(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    with pytest.raises(BadInput, match="cannot start git"):
+        base_of(tmp_path, None)
